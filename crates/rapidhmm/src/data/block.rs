@@ -1,0 +1,166 @@
+//! Columns that share one array.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use super::Spans;
+use crate::error::require;
+use crate::simd::{GROUP, LANES, Row, into_lanes};
+use crate::{Result, vectorized};
+
+/// A number type that observations can be read from in place.
+pub trait Number: Copy + Send + Sync + 'static {
+    #[doc(hidden)]
+    fn wrap(values: Cow<'_, [Self]>) -> Values<'_>;
+    #[doc(hidden)]
+    fn widen(self) -> f64;
+}
+
+macro_rules! numbers {
+    ($($variant:ident $type:ty),*) => {
+        #[derive(Clone, Debug)]
+        pub enum Values<'a> {
+            $($variant(Cow<'a, [$type]>)),*
+        }
+
+        $(impl Number for $type {
+            fn wrap(values: Cow<'_, [Self]>) -> Values<'_> {
+                Values::$variant(values)
+            }
+
+            #[inline(always)]
+            fn widen(self) -> f64 {
+                self as f64
+            }
+        })*
+
+        /// Evaluates the expression with the values as a slice of their own type.
+        macro_rules! typed {
+            ($values:expr, $slice:ident => $body:expr) => {
+                match $values {
+                    $(Values::$variant($slice) => $body),*
+                }
+            };
+        }
+    };
+}
+
+numbers!(F64 f64, F32 f32, I64 i64, I32 i32, U16 u16, U8 u8);
+
+/// One column, or several stored row after row, borrowed or owned.
+#[derive(Clone, Debug)]
+pub struct Block<'a> {
+    values: Values<'a>,
+    rows: usize,
+    width: usize,
+    stride: usize,
+    missing: Option<f64>,
+    lag: usize,
+}
+
+impl<'a> Block<'a> {
+    /// A single column.
+    pub fn column<T: Number>(values: impl Into<Cow<'a, [T]>>) -> Self {
+        let values = values.into();
+        Self { rows: values.len(), values: T::wrap(values), width: 1, stride: 1, missing: None, lag: 0 }
+    }
+
+    /// `width` columns, stored row after row.
+    pub fn matrix<T: Number>(values: impl Into<Cow<'a, [T]>>, width: usize) -> Result<Self> {
+        let flat = Self::column(values);
+        require!(width > 0, "the data are empty: at least one column is needed");
+        require!(flat.rows % width == 0, "{} values do not make whole rows of {width} columns", flat.rows);
+        Ok(Self { rows: flat.rows / width, width, stride: width, ..flat })
+    }
+
+    /// Reads `code` as a missing value, for integer types, which have no NaN.
+    pub fn with_missing(self, code: f64) -> Self {
+        Self { missing: Some(code), ..self }
+    }
+
+    /// The number of rows.
+    pub fn rows(&self) -> usize {
+        self.rows
+    }
+
+    /// The number of columns.
+    pub fn width(&self) -> usize {
+        self.width
+    }
+
+    /// One value; NaN if it is missing or outside the block.
+    pub fn get(&self, row: usize, column: usize) -> f64 {
+        if row >= self.rows || column >= self.width {
+            return f64::NAN;
+        }
+        let value = typed!(&self.values, values => values[row * self.stride + column].widen());
+        if self.missing == Some(value) { f64::NAN } else { value }
+    }
+
+    /// A view of some of the columns.
+    pub(crate) fn select(&self, columns: Range<usize>) -> Block<'_> {
+        let values = typed!(&self.values, values => Number::wrap(Cow::Borrowed(&values[columns.start..])));
+        Block { values, width: columns.len(), ..*self }
+    }
+
+    /// The block as it was `lag` rows earlier; missing at the start of each sequence.
+    pub(crate) fn lagged(self, lag: usize) -> Self {
+        Self { lag, ..self }
+    }
+
+    /// Fills `out` in lane order, `width` rows a step. A lane that passes the last row repeats it.
+    pub(super) fn gather(&self, spans: &Spans, out: &mut [Row]) {
+        let has_past = self.lag == 0 || spans.positions.iter().all(|&position| position >= self.lag);
+        typed!(&self.values, values => if self.stride == self.width && has_past {
+            self.transpose(values, spans, out);
+        } else {
+            self.pick(values, spans, out);
+        });
+        if let Some(code) = self.missing {
+            vectorized!(s => for row in out {
+                *row = row.load(s).eq(code).select(f64::NAN, row.load(s)).row();
+            });
+        }
+    }
+
+    /// Each lane's values lie side by side, so they move a group at a time.
+    fn transpose<T: Number>(&self, values: &[T], spans: &Spans, out: &mut [Row]) {
+        let starts = spans.rows.map(|row| (row - self.lag) * self.width);
+        vectorized!(s => into_lanes(s, out, #[inline(always)] |lane, first| {
+            let at = starts[lane] + first;
+            let group = values.get(at..at + GROUP).and_then(|group| group.try_into().ok());
+            let group: [T; GROUP] = group.unwrap_or_else(|| self.past_the_end(values, at));
+            let mut wide = [0.0; GROUP];
+            for i in 0..GROUP {
+                wide[i] = group[i].widen();
+            }
+            wide
+        }));
+    }
+
+    #[cold]
+    fn past_the_end<T: Number>(&self, values: &[T], at: usize) -> [T; GROUP] {
+        let last_row = &values[values.len() - self.width..];
+        let mut column = if self.width == 1 { 0 } else { at % self.width };
+        std::array::from_fn(|i| {
+            let value = *values.get(at + i).unwrap_or(&last_row[column]);
+            column = if column + 1 == self.width { 0 } else { column + 1 };
+            value
+        })
+    }
+
+    fn pick<T: Number>(&self, values: &[T], spans: &Spans, out: &mut [Row]) {
+        for (step, out) in out.chunks_exact_mut(self.width).enumerate() {
+            for lane in 0..LANES {
+                if spans.positions[lane] + step < self.lag {
+                    out.iter_mut().for_each(|row| row[lane] = f64::NAN);
+                } else {
+                    let row = (spans.rows[lane] + step - self.lag).min(self.rows - 1);
+                    out.iter_mut()
+                        .zip(&values[row * self.stride..])
+                        .for_each(|(row, x)| row[lane] = x.widen());
+                }
+            }
+        }
+    }
+}

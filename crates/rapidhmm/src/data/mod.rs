@@ -1,0 +1,144 @@
+//! Observations, borrowed in the caller's own layout and number type.
+
+mod block;
+mod frames;
+mod support;
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+pub use block::{Block, Number};
+pub use frames::Frames;
+pub(crate) use frames::{Reader, Spans};
+pub use support::Support;
+
+use crate::Result;
+use crate::error::require;
+
+/// A table of observations with one frame a row, split into sequences. NaN is a missing value.
+///
+/// Its columns are those of its [`Block`]s, side by side, in the order of
+/// [`Model::columns`](crate::Model::columns).
+///
+/// ```
+/// use rapidhmm::{Block, Data};
+///
+/// let (steps, turns) = ([0.4, 2.5, f64::NAN, 0.3], [1_u8, 0, 0, 1]);
+/// let data = Data::new([Block::column(&steps[..]), Block::column(&turns[..])])?.with_lengths(&[3, 1])?;
+/// assert_eq!((data.rows(), data.width(), data.sequences().len()), (4, 2, 2));
+/// # Ok::<(), rapidhmm::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Data<'a> {
+    blocks: Vec<Block<'a>>,
+    labels: Option<Block<'a>>,
+    sequences: Cow<'a, [Range<usize>]>,
+    rows: usize,
+}
+
+impl<'a> Data<'a> {
+    /// One sequence, with the columns of these blocks.
+    pub fn new(blocks: impl IntoIterator<Item = Block<'a>>) -> Result<Self> {
+        let blocks: Vec<_> = blocks.into_iter().collect();
+        let rows = blocks.first().map_or(0, Block::rows);
+        require!(rows > 0, "the data are empty: at least one row and one column are needed");
+        for block in &blocks {
+            require!(block.rows() == rows, "the columns differ in length: {rows} and {} rows", block.rows());
+        }
+        Ok(Self { blocks, labels: None, sequences: std::iter::once(0..rows).collect(), rows })
+    }
+
+    /// One sequence with a single column.
+    pub fn column<T: Number>(values: &'a [T]) -> Result<Self> {
+        Self::new([Block::column(values)])
+    }
+
+    /// One sequence, stored row after row with `width` values each.
+    pub fn matrix<T: Number>(values: &'a [T], width: usize) -> Result<Self> {
+        Self::new([Block::matrix(values, width)?])
+    }
+
+    /// Splits the rows into consecutive sequences of these lengths.
+    pub fn with_lengths(self, lengths: &[usize]) -> Result<Self> {
+        require!(!lengths.contains(&0), "lengths must be positive, but one is 0");
+        let total = lengths.iter().fold(0_usize, |total, &length| total.saturating_add(length));
+        require!(total == self.rows, "the lengths sum to {total}, but the data have {} rows", self.rows);
+        let mut end = 0;
+        let sequences = lengths.iter().map(|length| {
+            end += length;
+            end - length..end
+        });
+        Ok(Self { sequences: sequences.collect(), ..self })
+    }
+
+    /// Adds each row's known state, counted from 0; it is -1 or missing where unknown.
+    pub fn with_labels(self, labels: Block<'a>) -> Result<Self> {
+        require!(
+            labels.width() == 1 && labels.rows() == self.rows,
+            "labels must hold one state for each of the {} rows, but have {} values",
+            self.rows,
+            labels.width() * labels.rows()
+        );
+        Ok(Self { labels: Some(labels.with_missing(-1.0)), ..self })
+    }
+
+    /// The number of rows.
+    pub fn rows(&self) -> usize {
+        self.rows
+    }
+
+    /// The number of rows that belong to a sequence: all of them, except in an [excerpt](Self::excerpt).
+    pub fn frames(&self) -> usize {
+        self.sequences.iter().map(Range::len).sum()
+    }
+
+    /// The number of columns.
+    pub fn width(&self) -> usize {
+        self.blocks.iter().map(Block::width).sum()
+    }
+
+    /// The rows of each sequence.
+    pub fn sequences(&self) -> &[Range<usize>] {
+        &self.sequences
+    }
+
+    /// The known states, if any were given.
+    pub fn labels(&self) -> Option<&Block<'a>> {
+        self.labels.as_ref()
+    }
+
+    /// The values of one row.
+    pub fn row(&self, row: usize) -> impl Iterator<Item = f64> {
+        self.blocks.iter().flat_map(move |block| (0..block.width()).map(move |column| block.get(row, column)))
+    }
+
+    /// The same table, copying nothing, in which only these ascending runs of rows count as sequences.
+    pub fn excerpt(&self, sequences: Vec<Range<usize>>) -> Result<Data<'_>> {
+        let inside = |rows: &Range<usize>| !rows.is_empty() && rows.end <= self.rows;
+        require!(
+            !sequences.is_empty()
+                && sequences.iter().all(inside)
+                && sequences.is_sorted_by(|a, b| a.end <= b.start),
+            "an excerpt needs ascending, non-empty runs of the data's {} rows",
+            self.rows
+        );
+        Ok(Data {
+            blocks: self.columns(0..self.width()),
+            labels: self.labels.as_ref().map(|labels| labels.select(0..1)),
+            sequences: sequences.into(),
+            rows: self.rows,
+        })
+    }
+
+    /// Views of a range of the columns.
+    pub(crate) fn columns(&self, range: Range<usize>) -> Vec<Block<'_>> {
+        let mut end = 0;
+        let parts = self.blocks.iter().filter_map(|block| {
+            let first = end;
+            end += block.width();
+            let part = range.start.max(first)..range.end.min(end);
+            (!part.is_empty()).then(|| block.select(part.start - first..part.end - first))
+        });
+        parts.collect()
+    }
+}

@@ -1,0 +1,189 @@
+//! One symbol a frame, from a table of probabilities.
+
+use std::sync::OnceLock;
+
+use rand::RngExt;
+use serde::{Deserialize, Serialize};
+
+use super::{Density, Family, Tails, dirichlet_log_prior, maximize_simplex};
+use crate::error::require;
+use crate::simd::{GROUP, LANES, Row, Scratch, into_lanes, ln_in_place, out_of_lanes};
+use crate::{Domain, Frames, Parameter, Parameters, Result, Rng, Support, vectorized};
+
+/// Symbols 0, 1, 2, ... in one column. The parameter `probabilities` is states × symbols.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub struct Categorical {
+    /// The number of symbols.
+    pub symbols: usize,
+}
+
+/// Tables and counts hold one line a symbol and a last one for a missing value, so that a frame touches
+/// one line. A line has an entry for each state, padded to whole groups.
+fn line_len(states: usize) -> usize {
+    states.next_multiple_of(GROUP)
+}
+
+/// The count of each symbol in one state.
+fn counts(statistics: &[f64], states: usize, state: usize) -> impl Iterator<Item = f64> + Clone {
+    let lines = statistics.chunks_exact(line_len(states));
+    lines.clone().take(lines.len() - 1).map(move |line| line[state])
+}
+
+impl Family for Categorical {
+    fn name(&self) -> &'static str {
+        "categorical"
+    }
+
+    fn options(&self) -> serde_json::Value {
+        serde_json::json!(self)
+    }
+
+    fn support(&self) -> Support {
+        Support::Symbol(self.symbols)
+    }
+
+    fn parameters(&self, states: usize, width: usize) -> Result<Vec<Parameter>> {
+        require!(width == 1, "a categorical emission reads one column of symbols, not {width} columns");
+        Ok(vec![Parameter::new("probabilities", Domain::Simplex, &[states, self.symbols])?])
+    }
+
+    fn density<'a>(&'a self, parameters: &'a Parameters) -> Result<Box<dyn Density + 'a>> {
+        Ok(Box::new(Table {
+            probabilities: &parameters["probabilities"],
+            states: parameters.states(),
+            symbols: self.symbols,
+            lines: OnceLock::new(),
+            log_lines: OnceLock::new(),
+            cumulative: OnceLock::new(),
+        }))
+    }
+
+    fn maximize(&self, parameters: &mut Parameters, statistics: &mut [f64]) {
+        let (states, table) = (parameters.states(), &mut parameters.list_mut()[0]);
+        if table.fixed {
+            return;
+        }
+        let prior = table.prior().map(|prior| prior.total.clone());
+        for (state, row) in table.values_mut().chunks_exact_mut(self.symbols).enumerate() {
+            let prior = prior.as_ref().map(|prior| &prior[state * self.symbols..]);
+            maximize_simplex(row, counts(statistics, states, state), prior);
+        }
+    }
+
+    fn log_prior(&self, parameters: &Parameters) -> f64 {
+        dirichlet_log_prior(&parameters.list()[0])
+    }
+
+    fn gradient(&self, parameters: &Parameters, statistics: &[f64]) -> Option<Vec<f64>> {
+        let states = parameters.states();
+        let terms =
+            (0..states).flat_map(|state| counts(statistics, states, state)).zip(&parameters["probabilities"]);
+        Some(terms.map(|(count, &probability)| if count > 0.0 { count / probability } else { 0.0 }).collect())
+    }
+}
+
+struct Table<'a> {
+    probabilities: &'a [f64],
+    states: usize,
+    symbols: usize,
+    lines: OnceLock<Scratch>,
+    log_lines: OnceLock<Scratch>,
+    cumulative: OnceLock<Vec<f64>>,
+}
+
+impl Table<'_> {
+    fn row(&self, state: usize) -> &[f64] {
+        &self.probabilities[state * self.symbols..][..self.symbols]
+    }
+
+    fn transposed(&self) -> Scratch {
+        let mut rows = Scratch::filled(self.statistics_len().div_ceil(LANES), 1.0);
+        let lines = Row::flatten_mut(&mut rows).chunks_exact_mut(line_len(self.states));
+        for (symbol, line) in lines.take(self.symbols).enumerate() {
+            line.iter_mut()
+                .zip(self.probabilities.chunks_exact(self.symbols))
+                .for_each(|(to, row)| *to = row[symbol]);
+        }
+        rows
+    }
+
+    /// P(X ≤ symbol) for each symbol.
+    fn cumulative(&self, state: usize) -> &[f64] {
+        let running = |row| {
+            <[f64]>::iter(row).scan(0.0, |sum, probability| {
+                *sum += probability;
+                Some(*sum)
+            })
+        };
+        let all = self
+            .cumulative
+            .get_or_init(|| self.probabilities.chunks(self.symbols).flat_map(running).collect());
+        &all[state * self.symbols..][..self.symbols]
+    }
+
+    /// Where each lane's line begins, counted in groups.
+    #[inline(always)]
+    fn lines_of<S: crate::simd::Simd>(&self, s: S, symbols: &Row) -> [usize; LANES] {
+        let symbols = symbols.load(s);
+        (symbols.is_nan().select(self.symbols as f64, symbols) * (line_len(self.states) / GROUP) as f64)
+            .indices()
+    }
+
+    fn look_up(&self, lines: &[Row], frames: &Frames, out: &mut [Row]) {
+        let groups = Row::flatten(lines).as_chunks::<GROUP>().0;
+        vectorized!(s => for (symbols, out) in frames.rows().iter().zip(out.chunks_exact_mut(self.states)) {
+            let lines = self.lines_of(s, symbols);
+            into_lanes(s, out, #[inline(always)] |lane, state| groups[lines[lane] + state / GROUP]);
+        });
+    }
+}
+
+impl Density for Table<'_> {
+    fn log_density(&self, frames: &Frames, out: &mut [Row]) {
+        let lines = self.log_lines.get_or_init(|| {
+            let mut lines = self.transposed();
+            ln_in_place(Row::flatten_mut(&mut lines));
+            lines
+        });
+        self.look_up(lines, frames, out);
+    }
+
+    fn probability(&self, frames: &Frames, out: &mut [Row]) -> bool {
+        self.look_up(self.lines.get_or_init(|| self.transposed()), frames, out);
+        true
+    }
+
+    fn statistics_len(&self) -> usize {
+        (self.symbols + 1) * line_len(self.states)
+    }
+
+    fn accumulate(&self, frames: &Frames, weights: &[Row], statistics: &mut [f64]) {
+        let groups = statistics.as_chunks_mut::<GROUP>().0;
+        vectorized!(s => for (symbols, weights) in frames.rows().iter().zip(weights.chunks_exact(self.states)) {
+            let lines = self.lines_of(s, symbols);
+            out_of_lanes(s, weights, #[inline(always)] |lane, state, weights| {
+                let counts = &mut groups[lines[lane] + state / GROUP];
+                *counts = crate::simd::add_groups(s, *counts, weights);
+            });
+        });
+    }
+
+    fn sample(&self, state: usize, _: &[f64], rng: &mut Rng, out: &mut [f64]) {
+        let cumulative = self.cumulative(state);
+        let draw = rng.random::<f64>() * cumulative[self.symbols - 1];
+        out[0] = cumulative.partition_point(|&sum| sum <= draw).min(self.symbols - 1) as f64;
+    }
+
+    fn mean(&self, state: usize, _: usize, _: &[f64]) -> f64 {
+        self.row(state).iter().enumerate().map(|(symbol, probability)| symbol as f64 * probability).sum()
+    }
+
+    fn tails(&self, state: usize, _: usize, _: &[f64], value: f64) -> Tails {
+        let cumulative = self.cumulative(state);
+        let up_to = |symbol: f64| {
+            if symbol < 0.0 { 0.0 } else { cumulative[(symbol as usize).min(self.symbols - 1)] }
+        };
+        Tails { below: up_to(value.ceil() - 1.0), above: cumulative[self.symbols - 1] - up_to(value.floor()) }
+    }
+}

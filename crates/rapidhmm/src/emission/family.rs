@@ -1,0 +1,139 @@
+//! What a family of distributions has to provide. A family sees frames and weights, never a recursion.
+
+use std::fmt::Debug;
+
+use crate::simd::{LANES, Row};
+use crate::{Frames, Parameter, Parameters, Result, Rng, Support};
+
+/// A kind of distribution for the observations in each state, with its options but without its parameters.
+///
+/// The *inputs* of a frame are its observed columns, then its [covariates](Self::covariates), then the
+/// observed columns once more for each [lag](Self::lags). All but the observed columns are *regressors*.
+pub trait Family: Debug + Send + Sync {
+    /// The name under which the family is saved, such as `von-mises`.
+    fn name(&self) -> &'static str;
+
+    /// The options that are saved with the name.
+    fn options(&self) -> serde_json::Value {
+        serde_json::json!({})
+    }
+
+    /// The values that each observed column may hold.
+    fn support(&self) -> Support;
+
+    /// The names of further columns that the distribution depends on.
+    fn covariates(&self) -> &[String] {
+        &[]
+    }
+
+    /// How many earlier rows of the observed columns it depends on.
+    fn lags(&self) -> usize {
+        0
+    }
+
+    /// Declares the parameters for this many states and observed columns.
+    fn parameters(&self, states: usize, width: usize) -> Result<Vec<Parameter>>;
+
+    /// Prepares the distributions of all states for use on many frames.
+    fn density<'a>(&'a self, parameters: &'a Parameters) -> Result<Box<dyn Density + 'a>>;
+
+    /// The M-step: moves the parameters to the maximum of Q, or towards it, given the sums that
+    /// [`Density::accumulate`] made under them.
+    ///
+    /// It honours each parameter's `fixed`, `floor` and prior, and leaves a state that got no weight as it
+    /// is. Sums that were taken about the old parameters are rewritten about the new ones, so that online
+    /// EM can go on adding to them.
+    fn maximize(&self, parameters: &mut Parameters, statistics: &mut [f64]);
+
+    /// The term that the priors add to the objective which [`maximize`](Self::maximize) climbs.
+    fn log_prior(&self, _parameters: &Parameters) -> f64 {
+        0.0
+    }
+
+    /// The gradient of Q, and so of the log-likelihood, in the values of all parameters end to end, each
+    /// value taken as free. Without it, standard errors fall back on differences of the likelihood.
+    fn gradient(&self, _parameters: &Parameters, _statistics: &[f64]) -> Option<Vec<f64>> {
+        None
+    }
+
+    /// Adapts to the scale of the data before a fit: sets each `floor` that is empty, and holds fixed what
+    /// the data cannot inform. `inputs` is a sample, row after row.
+    fn calibrate(&self, _parameters: &mut Parameters, _inputs: &[f64]) {}
+
+    /// A first guess at the parameters that are not fixed, from a sample of `inputs` (row after row) and
+    /// each row's weight in each state. By default, a few M-steps on those weights.
+    fn guess(
+        &self,
+        parameters: &mut Parameters,
+        inputs: &[f64],
+        weights: &[f64],
+        _rng: &mut Rng,
+    ) -> Result<()> {
+        fit_weighted(self, parameters, inputs, weights, 3)
+    }
+
+    /// Whether a state, or a part of one, rests on too few distinct points to support its parameters.
+    fn has_collapsed(&self, _parameters: &Parameters, _statistics: &[f64]) -> bool {
+        false
+    }
+}
+
+/// A family at given parameters. Tables of states hold one [`Row`] a state for each step of the frames.
+pub trait Density: Sync {
+    /// Writes ln bₜ(j) for every frame and state. A missing value contributes 0. Never NaN or +∞.
+    fn log_density(&self, frames: &Frames, out: &mut [Row]);
+
+    /// Writes bₜ(j) itself and returns true, if that is cheaper than its logarithm and never above one.
+    fn probability(&self, _frames: &Frames, _out: &mut [Row]) -> bool {
+        false
+    }
+
+    /// How many sums [`accumulate`](Self::accumulate) keeps.
+    fn statistics_len(&self) -> usize;
+
+    /// Adds the frames, weighted by γₜ(j), to the sufficient statistics. These start at zero, and the
+    /// statistics of two parts of the data merge by addition.
+    fn accumulate(&self, frames: &Frames, weights: &[Row], statistics: &mut [f64]);
+
+    /// Draws one frame's observed columns.
+    fn sample(&self, state: usize, regressors: &[f64], rng: &mut Rng, out: &mut [f64]);
+
+    /// The expected value of one observed column.
+    fn mean(&self, state: usize, column: usize, regressors: &[f64]) -> f64;
+
+    /// The probabilities that one observed column falls below and above `value`.
+    fn tails(&self, state: usize, column: usize, regressors: &[f64], value: f64) -> Tails;
+}
+
+/// The two tails of a distribution about a value. Whatever they leave is the mass at the value itself.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Tails {
+    /// P(X < value).
+    pub below: f64,
+    /// P(X > value).
+    pub above: f64,
+}
+
+/// Takes M-steps on a table of `inputs` whose rows have known `weights` in each state.
+pub fn fit_weighted<F: Family + ?Sized>(
+    family: &F,
+    parameters: &mut Parameters,
+    inputs: &[f64],
+    weights: &[f64],
+    steps: usize,
+) -> Result<()> {
+    let states = parameters.states();
+    let rows = weights.len() / states;
+    let mut padded = weights.to_vec();
+    padded.resize(rows.next_multiple_of(LANES) * states, 0.0);
+    let (frames, weights) =
+        (Frames::from_table(inputs, inputs.len() / rows), Frames::from_table(&padded, states));
+    for _ in 0..steps {
+        let density = family.density(parameters)?;
+        let mut statistics = vec![0.0; density.statistics_len()];
+        density.accumulate(&frames, weights.rows(), &mut statistics);
+        drop(density);
+        family.maximize(parameters, &mut statistics);
+    }
+    Ok(())
+}

@@ -1,0 +1,10 @@
+//! The largest models accepted. Anything larger is refused before memory is set aside for it.
+
+/// States in a model. Past a few thousand, the transitions have to be sparse.
+pub const MAX_STATES: usize = 100_000;
+
+/// Columns that one emission reads.
+pub const MAX_COLUMNS: usize = 100_000;
+
+/// Values in one parameter, such as states × states or states × symbols.
+pub const MAX_VALUES: usize = 1 << 27;

@@ -1,0 +1,116 @@
+//! Which columns a model reads, and in what order.
+
+use std::ops::Range;
+
+use crate::error::require;
+use crate::transition::Rule;
+use crate::{Data, Error, Model, Result, Support};
+
+/// One column that a model reads.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Column<'a> {
+    /// Its name, if the model knows one.
+    pub name: Option<&'a str>,
+    /// The values that it may hold.
+    pub support: Support,
+    /// What the model does with it.
+    pub role: Role,
+}
+
+/// What a model does with a column.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    /// The emission with this index describes it.
+    Observed(usize),
+    /// The emission with this index depends on it.
+    Covariate(usize),
+    /// The transitions depend on it.
+    Transition,
+}
+
+impl Model {
+    /// The columns that [`Data`] for this model has, in order: each emission's observed columns followed by
+    /// its covariates, and last those that the transitions read. A name may come more than once.
+    pub fn columns(&self) -> Vec<Column<'_>> {
+        fn covariates(names: &[String], role: Role) -> impl Iterator<Item = Column<'_>> {
+            names.iter().map(move |name| Column { name: Some(name), support: Support::Covariate, role })
+        }
+        let mut columns = Vec::new();
+        for (index, emission) in self.emissions.iter().enumerate() {
+            let (support, role) = (emission.family().support(), Role::Observed(index));
+            let names =
+                (0..emission.width()).map(|column| emission.columns().get(column).map(String::as_str));
+            columns.extend(names.map(|name| Column { name, support, role }));
+            columns.extend(covariates(emission.family().covariates(), Role::Covariate(index)));
+        }
+        match self.transitions.rule() {
+            Rule::Logit(logit) => columns.extend(covariates(logit.covariates(), Role::Transition)),
+            _ => columns.extend(vec![
+                Column { name: None, support: Support::Weight, role: Role::Transition };
+                self.transitions.width()
+            ]),
+        }
+        columns
+    }
+
+    /// Each emission's observed columns and its covariates, as places in [`columns`](Self::columns).
+    pub fn emission_columns(&self) -> impl Iterator<Item = (Range<usize>, Range<usize>)> {
+        self.emissions.iter().scan(0, |end, emission| {
+            let (first, middle) = (*end, *end + emission.width());
+            *end = middle + emission.family().covariates().len();
+            Some((first..middle, middle..*end))
+        })
+    }
+
+    /// The places of the columns that the transitions read.
+    pub fn transition_columns(&self) -> Range<usize> {
+        let first = self.emission_columns().last().map_or(0, |(_, covariates)| covariates.end);
+        first..first + self.transitions.width()
+    }
+
+    /// The inputs of emission `index` (see [`Family`](crate::Family)) at one row of the sequence that begins
+    /// at row `first`.
+    pub fn inputs(&self, index: usize, data: &Data, first: usize, row: usize) -> impl Iterator<Item = f64> {
+        let (observed, covariates) = self.emission_columns().nth(index).unwrap_or_default();
+        let lags = self.emissions.get(index).map_or(0, |emission| emission.family().lags());
+        let present = data.row(row).take(covariates.end).skip(observed.start);
+        present.chain((1..=lags).flat_map(move |lag| {
+            let earlier = row.checked_sub(lag).filter(|&earlier| earlier >= first).unwrap_or(data.rows());
+            data.row(earlier).take(observed.end).skip(observed.start)
+        }))
+    }
+
+    /// Fails unless the data have as many columns as the model reads.
+    pub(crate) fn check_width(&self, data: &Data) -> Result<()> {
+        let (expected, found) = (self.transition_columns().end, data.width());
+        require!(expected == found, "the model reads {expected} column(s), but the data have {found}");
+        Ok(())
+    }
+
+    /// Fails with the first value that the model cannot take. Inference makes this check as it reads.
+    pub fn check_data(&self, data: &Data) -> Result<()> {
+        self.check_width(data)?;
+        let mut columns = self.columns();
+        columns.push(Column {
+            name: Some("labels"),
+            support: Support::Label(self.states()),
+            role: Role::Transition,
+        });
+        for row in 0..data.rows() {
+            let values = data.row(row).chain(data.labels().map(|labels| labels.get(row, 0)));
+            for (column, (value, Column { name, support, .. })) in values.zip(&columns).enumerate() {
+                if !support.admits(value) {
+                    let name = name.map_or_else(|| column.to_string(), |name| format!("{name:?}"));
+                    return Err(Error::Observation {
+                        row,
+                        column,
+                        name,
+                        value,
+                        expected: support.to_string(),
+                    });
+                }
+            }
+        }
+        Ok(())
+    }
+}

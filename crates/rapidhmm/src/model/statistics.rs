@@ -1,0 +1,35 @@
+//! What an E-step learns from the data.
+
+use serde::{Deserialize, Serialize};
+
+/// Expected counts and sums under one model. Those of two parts of the data merge by addition, which is all
+/// that threads, streams and clusters need.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+pub struct Statistics {
+    /// The log-likelihood of the data.
+    pub log_likelihood: f64,
+    /// Σ γ₁: the expected number of sequences that begin in each state.
+    pub start: Vec<f64>,
+    /// Σ ξₜ: the expected number of times that each move is made.
+    pub moves: Vec<f64>,
+    /// The further sums that transitions driven by covariates need.
+    pub covariates: Vec<f64>,
+    /// Each emission's sufficient statistics.
+    pub emissions: Vec<Vec<f64>>,
+}
+
+impl Statistics {
+    /// Adds the statistics of more data under the same model.
+    pub fn merge(&mut self, other: &Self) {
+        self.log_likelihood += other.log_likelihood;
+        let theirs = [&other.start, &other.moves, &other.covariates].into_iter().chain(&other.emissions);
+        for (ours, theirs) in self.sums_mut().zip(theirs) {
+            ours.iter_mut().zip(theirs).for_each(|(sum, term)| *sum += term);
+        }
+    }
+
+    /// Every array of sums.
+    pub fn sums_mut(&mut self) -> impl Iterator<Item = &mut Vec<f64>> {
+        [&mut self.start, &mut self.moves, &mut self.covariates].into_iter().chain(&mut self.emissions)
+    }
+}

@@ -1,0 +1,150 @@
+//! Where the work runs: threads, instruction set and interruption.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+
+use crate::simd::{self, Level};
+use crate::{Error, Result};
+
+/// Settings for every call made inside [`Runtime::install`]. None of them but the instruction set changes
+/// a single bit of any result.
+///
+/// ```
+/// let answer = rapidhmm::Runtime::new().threads(1).install(|| 6 * 7);
+/// assert_eq!(answer, 42);
+/// ```
+#[derive(Clone, Default)]
+pub struct Runtime {
+    threads: Option<usize>,
+    level: Option<Level>,
+    interrupt: Option<Arc<dyn Fn() -> bool + Send + Sync>>,
+}
+
+thread_local! {
+    static CURRENT: RefCell<Runtime> = const { RefCell::new(Runtime::new()) };
+}
+
+impl Runtime {
+    /// As many threads as `OMP_NUM_THREADS` allows, or else one a core, and the widest vectors at hand.
+    pub const fn new() -> Self {
+        Self { threads: None, level: None, interrupt: None }
+    }
+
+    /// Uses at most this many threads, the calling one among them.
+    pub fn threads(self, threads: usize) -> Self {
+        Self { threads: Some(threads.max(1)), ..self }
+    }
+
+    /// Uses this instruction set, one of [`simd::levels`].
+    pub fn level(self, level: Level) -> Self {
+        Self { level: Some(level), ..self }
+    }
+
+    /// Polls `check` often, from any thread, and ends with [`Error::Interrupted`] once it returns true.
+    pub fn interrupt_when(self, check: impl Fn() -> bool + Send + Sync + 'static) -> Self {
+        Self { interrupt: Some(Arc::new(check)), ..self }
+    }
+
+    /// Runs `work` on this thread with these settings.
+    pub fn install<T>(self, work: impl FnOnce() -> T) -> T {
+        struct Restore(Runtime);
+        impl Drop for Restore {
+            fn drop(&mut self) {
+                CURRENT.set(std::mem::take(&mut self.0));
+            }
+        }
+        let _restore = Restore(CURRENT.replace(self));
+        work()
+    }
+
+    /// The settings in force on this thread.
+    pub fn current() -> Self {
+        CURRENT.with_borrow(Clone::clone)
+    }
+
+    /// The number of threads that these settings come to.
+    pub fn thread_count(&self) -> usize {
+        const MOST: usize = 1024;
+        static CORES: OnceLock<usize> = OnceLock::new();
+        let from_environment = || std::env::var("OMP_NUM_THREADS").ok()?.parse().ok().filter(|&n| n > 0);
+        let cores = || *CORES.get_or_init(|| std::thread::available_parallelism().map_or(1, usize::from));
+        self.threads.or_else(from_environment).unwrap_or_else(cores).min(MOST)
+    }
+}
+
+/// The instruction set in force on this thread.
+pub(crate) fn level() -> Level {
+    CURRENT.with_borrow(|runtime| runtime.level).unwrap_or_else(simd::default_level)
+}
+
+/// Fails if the caller has asked to stop.
+pub(crate) fn poll() -> Result<()> {
+    let check = CURRENT.with_borrow(|runtime| runtime.interrupt.clone());
+    if check.is_some_and(|check| check()) { Err(Error::Interrupted) } else { Ok(()) }
+}
+
+/// Runs tasks `0..count` on all threads and hands the results to `merge` in that order, so that the
+/// outcome does not depend on the thread count. Parallel calls inside a task stay on its thread.
+pub(crate) fn in_order<T: Send>(
+    count: usize,
+    task: impl Fn(usize) -> Result<T> + Sync,
+    mut merge: impl FnMut(T) + Send,
+) -> Result<()> {
+    let runtime = Runtime::current();
+    let threads = if count > 1 { runtime.thread_count() } else { 1 };
+    let Some(pool) = (threads > 1).then(|| pool(threads - 1)).flatten() else {
+        return (0..count).try_for_each(|index| task(index).map(&mut merge));
+    };
+
+    let next = AtomicUsize::new(0);
+    let queue = Mutex::new((0, BTreeMap::new(), merge, Ok(())));
+    let take_tasks = || {
+        while let index = next.fetch_add(1, Ordering::Relaxed)
+            && index < count
+        {
+            let result = task(index);
+            if result.is_err() {
+                next.store(count, Ordering::Relaxed);
+            }
+            let (merged, waiting, merge, outcome) =
+                &mut *queue.lock().unwrap_or_else(PoisonError::into_inner);
+            waiting.insert(index, result);
+            while outcome.is_ok()
+                && let Some(result) = waiting.remove(merged)
+            {
+                *outcome = result.map(&mut *merge);
+                *merged += 1;
+            }
+        }
+    };
+    let work = || runtime.clone().threads(1).install(take_tasks);
+    // The caller works too: it starts while the others are waking, and it alone can see Python's signals.
+    pool.in_place_scope(|scope| {
+        (1..threads.min(count)).for_each(|_| scope.spawn(|_| work()));
+        work();
+    });
+    queue.into_inner().unwrap_or_else(PoisonError::into_inner).3
+}
+
+/// The results of tasks `0..count`, computed on all threads.
+pub(crate) fn map<T: Send>(count: usize, task: impl Fn(usize) -> Result<T> + Sync) -> Result<Vec<T>> {
+    let mut results = Vec::with_capacity(count);
+    in_order(count, task, |result| results.push(result))?;
+    Ok(results)
+}
+
+/// This process's pool of the given size, unless threads cannot be started. A forked child inherits the
+/// parent's pools without their threads, so pools are keyed by process and never dropped.
+fn pool(size: usize) -> Option<&'static rayon::ThreadPool> {
+    static POOLS: Mutex<Vec<((u32, usize), &rayon::ThreadPool)>> = Mutex::new(Vec::new());
+    let key = (std::process::id(), size);
+    let mut pools = POOLS.lock().unwrap_or_else(PoisonError::into_inner);
+    if let Some(&(_, pool)) = pools.iter().find(|(known, _)| *known == key) {
+        return Some(pool);
+    }
+    let pool = Box::leak(Box::new(rayon::ThreadPoolBuilder::new().num_threads(size).build().ok()?));
+    pools.push((key, pool));
+    Some(pool)
+}

@@ -1,0 +1,78 @@
+//! Vectors and the few kernels built on them: the only code that knows about instruction sets.
+//!
+//! Memory holds [`Row`]s of [`LANES`] numbers and registers hold [`Vector`]s. Code inside
+//! [`vectorized!`](crate::vectorized) is compiled once for each instruction set. It stays fast only while
+//! everything that touches a vector is inlined into it: use `for` loops, and mark helper functions and
+//! closures `#[inline(always)]`.
+//!
+//! ```
+//! use rapidhmm::{simd::Row, vectorized};
+//!
+//! let mut rows = [Row::splat(0.0); 4];
+//! vectorized!(s => for row in &mut rows {
+//!     *row = (row.load(s).exp() + 1.0).row();
+//! });
+//! assert_eq!(rows[3][15], 2.0);
+//! ```
+
+mod elementary;
+mod gram;
+mod matrix;
+mod scratch;
+mod semiring;
+mod slice;
+mod transpose;
+mod vector;
+
+use std::sync::OnceLock;
+
+#[doc(hidden)]
+pub use fearless_simd::dispatch;
+pub use fearless_simd::{Level, Simd};
+pub use gram::{Columns, add_gram, add_lower_gram};
+pub use matrix::Matrix;
+pub(crate) use matrix::WideMatrix;
+pub use scratch::Scratch;
+pub(crate) use semiring::{LogSumExp, MaxPlus};
+pub use semiring::{Semiring, SumProduct};
+pub use slice::{ln_in_place, sum};
+pub use transpose::{GROUP, add_groups, into_lanes, out_of_lanes};
+pub use vector::{LANES, Mask, Operand, Row, Vector};
+
+/// Evaluates an expression with `s` bound to the instruction set in force.
+#[macro_export]
+macro_rules! vectorized {
+    ($s:pat => $body:expr) => {
+        $crate::simd::dispatch!($crate::simd::level(), $s => $body)
+    };
+}
+
+/// The instruction set in force on this thread.
+pub fn level() -> Level {
+    crate::runtime::level()
+}
+
+/// Every instruction set that this machine runs, widest first.
+pub fn levels() -> Vec<Level> {
+    let widest = Level::new();
+    let mut levels = vec![widest];
+    #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
+    {
+        levels.extend(widest.as_avx512().and(widest.as_avx2()).map(Level::Avx2));
+        levels.extend(widest.as_avx2().map(|_| Level::baseline()));
+    }
+    levels
+}
+
+/// The widest instruction set whose vectors are within `RAPIDHMM_VECTOR_BITS`, if that is set.
+pub(crate) fn default_level() -> Level {
+    fn bits<S: Simd>(_: S) -> usize {
+        64 * <S::f64s as fearless_simd::SimdBase<S>>::LEN
+    }
+    static LEVEL: OnceLock<Level> = OnceLock::new();
+    *LEVEL.get_or_init(|| {
+        let most = std::env::var("RAPIDHMM_VECTOR_BITS").ok().and_then(|bits| bits.parse().ok());
+        let allowed = |&level: &Level| most.is_none_or(|most| dispatch!(level, s => bits(s)) <= most);
+        levels().into_iter().find(allowed).unwrap_or(Level::baseline())
+    })
+}

@@ -1,0 +1,79 @@
+//! The three arithmetics in which one recursion gives the likelihood, its logarithm or the best path.
+
+use super::{Simd, Vector};
+
+/// A way to add and multiply probabilities.
+pub trait Semiring: 'static {
+    /// Whether numbers stand for their exponentials.
+    const LOGARITHMIC: bool;
+    /// An impossible event.
+    const ZERO: f64 = if Self::LOGARITHMIC { f64::NEG_INFINITY } else { 0.0 };
+    /// A certain event.
+    const ONE: f64 = if Self::LOGARITHMIC { 0.0 } else { 1.0 };
+
+    /// One event or the other.
+    fn plus<S: Simd>(a: Vector<S>, b: Vector<S>) -> Vector<S>;
+
+    /// One event and the other.
+    #[inline(always)]
+    fn times<S: Simd>(a: Vector<S>, b: Vector<S>) -> Vector<S> {
+        if Self::LOGARITHMIC { a + b } else { a * b }
+    }
+
+    /// `a` times `b`, plus `sum`.
+    #[inline(always)]
+    fn times_plus<S: Simd>(a: Vector<S>, b: Vector<S>, sum: Vector<S>) -> Vector<S> {
+        if Self::LOGARITHMIC { Self::plus(a + b, sum) } else { a.mul_add(b, sum) }
+    }
+
+    /// The probability that a number stands for.
+    #[inline(always)]
+    fn probability<S: Simd>(a: Vector<S>) -> Vector<S> {
+        if Self::LOGARITHMIC { a.exp() } else { a }
+    }
+}
+
+/// Ordinary arithmetic.
+pub struct SumProduct;
+
+impl Semiring for SumProduct {
+    const LOGARITHMIC: bool = false;
+
+    #[inline(always)]
+    fn plus<S: Simd>(a: Vector<S>, b: Vector<S>) -> Vector<S> {
+        a + b
+    }
+}
+
+/// Logarithms, where only the better of two alternatives counts: Viterbi's arithmetic.
+pub struct MaxPlus;
+
+impl Semiring for MaxPlus {
+    const LOGARITHMIC: bool = true;
+
+    #[inline(always)]
+    fn plus<S: Simd>(a: Vector<S>, b: Vector<S>) -> Vector<S> {
+        a.max(b)
+    }
+}
+
+/// Logarithms, added by log-sum-exp: slow, but nothing underflows.
+pub struct LogSumExp;
+
+impl Semiring for LogSumExp {
+    const LOGARITHMIC: bool = true;
+
+    // One copy serves every kernel, since a call costs little beside an `exp` and a `ln`.
+    #[inline(never)]
+    fn plus<S: Simd>(a: Vector<S>, b: Vector<S>) -> Vector<S> {
+        a.simd().vectorize(
+            #[inline(always)]
+            || {
+                // Shift by the larger term, so that no exponential overflows.
+                let larger = a.max(b);
+                let gap = a.min(b) - larger.max(f64::MIN);
+                if gap.lt(-40.0).all() { larger } else { larger + (gap.exp() + 1.0).ln() }
+            },
+        )
+    }
+}
