@@ -10,6 +10,7 @@ mod model;
 mod parameter;
 mod runtime;
 pub mod simd;
+pub mod textbook;
 pub mod transition;
 
 pub use data::{Block, Data, Frames, Number, Support};
