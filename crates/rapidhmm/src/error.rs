@@ -38,6 +38,14 @@ pub enum Error {
         /// The sequence, counted from 0.
         sequence: usize,
     },
+    /// A file could not be read or written.
+    #[error("{}: {source}", path.display())]
+    File {
+        /// The file.
+        path: std::path::PathBuf,
+        /// What the operating system said.
+        source: std::io::Error,
+    },
     /// The [`Runtime`](crate::Runtime)'s interrupt check asked to stop.
     #[error("interrupted")]
     Interrupted,

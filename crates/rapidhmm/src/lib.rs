@@ -5,6 +5,7 @@
 mod data;
 pub mod emission;
 mod error;
+mod file;
 pub mod limits;
 mod model;
 mod parameter;
@@ -16,6 +17,7 @@ pub mod transition;
 pub use data::{Block, Data, Frames, Number, Support};
 pub use emission::{Density, Emission, Family};
 pub use error::{Error, Result};
+pub use file::ModelFile;
 pub use model::{Column, Model, Role, Start, Statistics};
 pub use parameter::{Domain, Parameter, Parameters, Prior};
 pub use runtime::Runtime;

@@ -8,3 +8,6 @@ pub const MAX_COLUMNS: usize = 100_000;
 
 /// Values in one parameter, such as states × states or states × symbols.
 pub const MAX_VALUES: usize = 1 << 27;
+
+/// Bytes in a model file, which is room for some forty million values.
+pub const MAX_FILE_BYTES: u64 = 1 << 30;

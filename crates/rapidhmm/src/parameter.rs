@@ -1,5 +1,6 @@
 //! Named arrays of numbers. Fitting, files, summaries and bindings all see a model through these.
 
+use std::cell::Cell;
 use std::ops::Index;
 
 use crate::limits::MAX_VALUES;
@@ -7,6 +8,19 @@ use crate::{Error, Result};
 
 /// How far from one the probabilities that a user gives may sum.
 const SUM_TOLERANCE: f64 = 1e-5;
+
+thread_local! {
+    static MOST_VALUES: Cell<usize> = const { Cell::new(MAX_VALUES) };
+}
+
+/// Runs `build` with a lower limit on the size of a new parameter. Only a family knows what shapes its
+/// options imply, so this is how a reader refuses them before the memory is taken.
+pub(crate) fn with_most_values<T>(most: usize, build: impl FnOnce() -> T) -> T {
+    let before = MOST_VALUES.replace(most.min(MAX_VALUES));
+    let built = build();
+    MOST_VALUES.set(before);
+    built
+}
 
 /// The values that a parameter may take. All are finite.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -59,10 +73,11 @@ impl Parameter {
     /// matrices, ones where values are positive and zeros elsewhere.
     pub fn new(name: &'static str, domain: Domain, shape: &[usize]) -> Result<Self> {
         let size = shape.iter().try_fold(1_usize, |size, &axis| size.checked_mul(axis));
-        let Some(size @ 1..=MAX_VALUES) = size else {
+        let most = MOST_VALUES.get();
+        let Some(size) = size.filter(|size| (1..=most).contains(size)) else {
             return Err(Error::parameter(
                 name,
-                format!("has shape {shape:?}, but must hold 1 to {MAX_VALUES} values"),
+                format!("has shape {shape:?}, but must hold 1 to {most} values"),
             ));
         };
         let last = shape.last().copied().unwrap_or(1);

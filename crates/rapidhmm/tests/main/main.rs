@@ -1,3 +1,4 @@
 //! The integration tests, as one program so that they link once.
 
+mod model_file;
 mod textbook;

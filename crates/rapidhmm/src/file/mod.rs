@@ -1,0 +1,172 @@
+//! The model file: versioned JSON that people can read. `docs/model-file.md` describes the format.
+
+mod array;
+mod document;
+
+use std::fs::{self, File};
+use std::io::{self, Read, Write};
+use std::path::Path;
+use std::sync::Arc;
+
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+use self::document::Document;
+use crate::error::require;
+use crate::limits::MAX_FILE_BYTES;
+use crate::{Emission, Error, Family, Model, Result, emission, parameter};
+
+const FORMAT: &str = "rapidhmm";
+const VERSION: u64 = 1;
+
+/// A model with the notes that a program keeps beside it.
+///
+/// ```
+/// use rapidhmm::{Emission, Model, ModelFile, emission::Categorical};
+///
+/// let mut file = ModelFile::new(Model::from_emissions(vec![Emission::new(Categorical { symbols: 4 }, 2, 1)?])?);
+/// file.notes.insert("group".into(), "chromosome".into());
+/// let read = ModelFile::from_json(&file.to_json()?)?;
+/// assert_eq!((read.model.states(), &read.notes), (2, &file.notes));
+/// # Ok::<(), rapidhmm::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct ModelFile {
+    /// The model.
+    pub model: Model,
+    /// Whatever else a program needs. The library stores it and makes no use of it.
+    pub notes: Map<String, Value>,
+}
+
+impl ModelFile {
+    /// A file with no notes.
+    pub fn new(model: Model) -> Self {
+        Self { model, notes: Map::new() }
+    }
+
+    /// The file's text. Every number reads back bit for bit.
+    pub fn to_json(&self) -> Result<String> {
+        write(&self.model, &self.notes)
+    }
+
+    /// Reads a file's text.
+    pub fn from_json(text: &str) -> Result<Self> {
+        Self::from_json_with(text, emission::family)
+    }
+
+    /// Reads a file that has families of your own: `family` makes one from its name and options, and can
+    /// leave the built-in ones to [`emission::family`].
+    pub fn from_json_with(
+        text: &str,
+        family: impl FnMut(&str, Value) -> Result<Arc<dyn Family>>,
+    ) -> Result<Self> {
+        check_size(text.len() as u64)?;
+        let text = text.strip_prefix('\u{feff}').unwrap_or(text);
+        check_version(text)?;
+        let document: Document = serde_json::from_str(text).map_err(damaged)?;
+        // Each value takes a byte or more, so a short file cannot claim a great deal of memory.
+        parameter::with_most_values(text.len().max(1 << 16), || document.build(family)).map_err(damaged)
+    }
+
+    /// Writes the file whole, or else leaves what was at `path` as it was.
+    pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
+        replace(path.as_ref(), &self.to_json()?)
+    }
+
+    /// Reads the file at `path`.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
+        let failed = |source| Error::File { path: path.into(), source };
+        let named = |error| Error::Input(format!("{}: {error}", path.display()));
+        let file = File::open(path).map_err(failed)?;
+        check_size(file.metadata().map_err(failed)?.len()).map_err(named)?;
+        let mut bytes = Vec::new();
+        file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes).map_err(failed)?;
+        let not_text = |_| Error::Input("this is not a rapidhmm model file, which is JSON in UTF-8".into());
+        str::from_utf8(&bytes).map_err(not_text).and_then(Self::from_json).map_err(named)
+    }
+}
+
+impl Model {
+    /// The text of a [`ModelFile`] with no notes.
+    pub fn to_json(&self) -> Result<String> {
+        write(self, &Map::new())
+    }
+
+    /// The model in a [`ModelFile`]'s text.
+    pub fn from_json(text: &str) -> Result<Self> {
+        ModelFile::from_json(text).map(|file| file.model)
+    }
+
+    /// Writes a [`ModelFile`] with no notes, whole or not at all.
+    pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
+        replace(path.as_ref(), &self.to_json()?)
+    }
+
+    /// The model in the [`ModelFile`] at `path`.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
+        ModelFile::load(path).map(|file| file.model)
+    }
+}
+
+fn write(model: &Model, notes: &Map<String, Value>) -> Result<String> {
+    model.check()?;
+    model.parameters().try_for_each(|parameter| parameter.check(parameter.values()))?;
+    let text = serde_json::to_string_pretty(&Document::of(model, notes)).map_err(damaged)? + "\n";
+    // A file that would not open is worse than none, since its owner finds out too late.
+    let mut families = model.emissions.iter().map(Emission::family);
+    ModelFile::from_json_with(&text, |name, _| families.next().cloned().ok_or_else(|| damaged(name)))
+        .map_err(|error| Error::Input(format!("the model was not saved, as it would not open: {error}")))?;
+    Ok(text)
+}
+
+fn check_size(bytes: u64) -> Result<()> {
+    require!(bytes <= MAX_FILE_BYTES, "a model file has at most {MAX_FILE_BYTES} bytes, not {bytes}");
+    Ok(())
+}
+
+/// Looks at nothing but the format and version, since a later version may differ in all the rest.
+fn check_version(text: &str) -> Result<()> {
+    #[derive(Deserialize)]
+    struct Header {
+        format: Option<String>,
+        version: Option<u64>,
+    }
+    require!(text.trim_start().starts_with('{'), "this is not a rapidhmm model file, which is a JSON object");
+    let Header { format, version } = serde_json::from_str(text).map_err(damaged)?;
+    require!(
+        format.as_deref() == Some(FORMAT),
+        "this is not a rapidhmm model file: it lacks \"format\": \"{FORMAT}\""
+    );
+    match version {
+        Some(1..=VERSION) => Ok(()),
+        None | Some(0) => Err(damaged("it has no version")),
+        Some(newer) => Err(Error::Input(format!(
+            "the model file has version {newer}, but this release reads up to {VERSION}; upgrade rapidhmm"
+        ))),
+    }
+}
+
+fn damaged(cause: impl std::fmt::Display) -> Error {
+    Error::Input(format!("the model file is damaged: {cause}"))
+}
+
+/// Writes beside the destination and then renames, which happens whole or not at all.
+fn replace(path: &Path, text: &str) -> Result<()> {
+    let attempt = || -> io::Result<()> {
+        let target = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
+        let folder = target.parent().unwrap_or(&target);
+        let mut file = tempfile::Builder::new().make_in(folder, |name| File::create_new(name))?;
+        if let Ok(old) = fs::metadata(&target) {
+            if !old.is_file() {
+                return Err(io::Error::other("not a regular file"));
+            }
+            file.as_file().set_permissions(old.permissions())?;
+        }
+        file.as_file_mut().write_all(text.as_bytes())?;
+        file.as_file().sync_all()?;
+        file.persist(&target)?;
+        Ok(())
+    };
+    attempt().map_err(|source| Error::File { path: path.into(), source })
+}
