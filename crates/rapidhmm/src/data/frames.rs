@@ -21,11 +21,6 @@ impl Spans {
         let from = |first: usize| std::array::from_fn(|lane| first + lane * steps);
         Self { rows: from(row), positions: from(position) }
     }
-
-    /// The same lanes, `steps` rows on.
-    pub fn advanced(&self, steps: usize) -> Self {
-        Self { rows: self.rows.map(|row| row + steps), positions: self.positions.map(|at| at + steps) }
-    }
 }
 
 /// A tile of observations: for each step, one [`Row`] a column, with another frame in every lane.

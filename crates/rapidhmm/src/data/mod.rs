@@ -123,7 +123,7 @@ impl<'a> Data<'a> {
             self.rows
         );
         Ok(Data {
-            blocks: self.columns(0..self.width()),
+            blocks: self.columns(0..self.width()).collect(),
             labels: self.labels.as_ref().map(|labels| labels.select(0..1)),
             sequences: sequences.into(),
             rows: self.rows,
@@ -131,14 +131,13 @@ impl<'a> Data<'a> {
     }
 
     /// Views of a range of the columns.
-    pub(crate) fn columns(&self, range: Range<usize>) -> Vec<Block<'_>> {
+    pub(crate) fn columns(&self, range: Range<usize>) -> impl Iterator<Item = Block<'_>> {
         let mut end = 0;
-        let parts = self.blocks.iter().filter_map(|block| {
+        self.blocks.iter().filter_map(move |block| {
             let first = end;
             end += block.width();
             let part = range.start.max(first)..range.end.min(end);
             (!part.is_empty()).then(|| block.select(part.start - first..part.end - first))
-        });
-        parts.collect()
+        })
     }
 }

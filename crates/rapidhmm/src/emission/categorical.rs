@@ -97,13 +97,21 @@ impl Table<'_> {
         &self.probabilities[state * self.symbols..][..self.symbols]
     }
 
-    fn transposed(&self) -> Scratch {
-        let mut rows = Scratch::filled(self.statistics_len().div_ceil(LANES), 1.0);
-        let lines = Row::flatten_mut(&mut rows).chunks_exact_mut(line_len(self.states));
-        for (symbol, line) in lines.take(self.symbols).enumerate() {
-            line.iter_mut()
-                .zip(self.probabilities.chunks_exact(self.symbols))
-                .for_each(|(to, row)| *to = row[symbol]);
+    fn transposed(&self, floor: f64) -> Scratch {
+        let (line_len, mut rows) =
+            (line_len(self.states), Scratch::new(self.statistics_len().div_ceil(LANES)));
+        let (lines, missing) = Row::flatten_mut(&mut rows).split_at_mut(self.symbols * line_len);
+        missing.fill(1.0);
+        // A few symbols at a time, so that their lines stay in the cache while each state adds its entry.
+        for (block, lines) in lines.chunks_mut(LANES * line_len).enumerate() {
+            lines.fill(1.0);
+            for state in 0..self.states {
+                for (line, &probability) in
+                    lines.chunks_exact_mut(line_len).zip(&self.row(state)[block * LANES..])
+                {
+                    line[state] = if 0.0 < probability && probability < floor { floor } else { probability };
+                }
+            }
         }
         rows
     }
@@ -142,16 +150,19 @@ impl Table<'_> {
 impl Density for Table<'_> {
     fn log_density(&self, frames: &Frames, out: &mut [Row]) {
         let lines = self.log_lines.get_or_init(|| {
-            let mut lines = self.transposed();
+            let mut lines = self.transposed(0.0);
             ln_in_place(Row::flatten_mut(&mut lines));
             lines
         });
         self.look_up(lines, frames, out);
     }
 
-    fn probability(&self, frames: &Frames, out: &mut [Row]) -> bool {
-        self.look_up(self.lines.get_or_init(|| self.transposed()), frames, out);
+    fn has_probability(&self) -> bool {
         true
+    }
+
+    fn probability(&self, frames: &Frames, floor: f64, out: &mut [Row]) {
+        self.look_up(self.lines.get_or_init(|| self.transposed(floor)), frames, out);
     }
 
     fn statistics_len(&self) -> usize {

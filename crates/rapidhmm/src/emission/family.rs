@@ -83,10 +83,14 @@ pub trait Density: Sync {
     /// Writes ln bₜ(j) for every frame and state. A missing value contributes 0. Never NaN or +∞.
     fn log_density(&self, frames: &Frames, out: &mut [Row]);
 
-    /// Writes bₜ(j) itself and returns true, if that is cheaper than its logarithm and never above one.
-    fn probability(&self, _frames: &Frames, _out: &mut [Row]) -> bool {
+    /// Whether bₜ(j) itself is cheaper than its logarithm, and never above one.
+    fn has_probability(&self) -> bool {
         false
     }
+
+    /// Writes bₜ(j), if the family [has it](Self::has_probability). Values between zero and `floor` are
+    /// raised to `floor`, which is the same in every call.
+    fn probability(&self, _frames: &Frames, _floor: f64, _out: &mut [Row]) {}
 
     /// How many sums [`accumulate`](Self::accumulate) keeps.
     fn statistics_len(&self) -> usize;

@@ -1,11 +1,15 @@
 //! A hidden Markov model: a start, transitions, and one emission for each group of columns.
 
 mod columns;
+mod evidence;
+mod inference;
+mod paths;
 mod statistics;
 
 use std::borrow::Cow;
 
 pub use columns::{Column, Role};
+pub use paths::StateIndex;
 pub use statistics::Statistics;
 
 use crate::error::require;

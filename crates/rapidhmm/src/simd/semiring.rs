@@ -6,6 +6,8 @@ use super::{Simd, Vector};
 pub trait Semiring: 'static {
     /// Whether numbers stand for their exponentials.
     const LOGARITHMIC: bool;
+    /// Whether alternatives add up, as opposed to the best one standing for all.
+    const SUMS: bool = true;
     /// An impossible event.
     const ZERO: f64 = if Self::LOGARITHMIC { f64::NEG_INFINITY } else { 0.0 };
     /// A certain event.
@@ -13,6 +15,9 @@ pub trait Semiring: 'static {
 
     /// One event or the other.
     fn plus<S: Simd>(a: Vector<S>, b: Vector<S>) -> Vector<S>;
+
+    /// The sum over all lanes, in every lane.
+    fn total<S: Simd>(a: Vector<S>) -> Vector<S>;
 
     /// One event and the other.
     #[inline(always)]
@@ -24,6 +29,12 @@ pub trait Semiring: 'static {
     #[inline(always)]
     fn times_plus<S: Simd>(a: Vector<S>, b: Vector<S>, sum: Vector<S>) -> Vector<S> {
         if Self::LOGARITHMIC { Self::plus(a + b, sum) } else { a.mul_add(b, sum) }
+    }
+
+    /// What `a` must be multiplied by to give one; zero for zero.
+    #[inline(always)]
+    fn inverse<S: Simd>(a: Vector<S>) -> Vector<S> {
+        a.gt(Self::ZERO).select(if Self::LOGARITHMIC { -a } else { a.recip() }, Self::ZERO)
     }
 
     /// The probability that a number stands for.
@@ -43,6 +54,11 @@ impl Semiring for SumProduct {
     fn plus<S: Simd>(a: Vector<S>, b: Vector<S>) -> Vector<S> {
         a + b
     }
+
+    #[inline(always)]
+    fn total<S: Simd>(a: Vector<S>) -> Vector<S> {
+        Vector::splat(a.simd(), a.sum())
+    }
 }
 
 /// Logarithms, where only the better of two alternatives counts: Viterbi's arithmetic.
@@ -50,10 +66,16 @@ pub struct MaxPlus;
 
 impl Semiring for MaxPlus {
     const LOGARITHMIC: bool = true;
+    const SUMS: bool = false;
 
     #[inline(always)]
     fn plus<S: Simd>(a: Vector<S>, b: Vector<S>) -> Vector<S> {
         a.max(b)
+    }
+
+    #[inline(always)]
+    fn total<S: Simd>(a: Vector<S>) -> Vector<S> {
+        Vector::splat(a.simd(), a.largest())
     }
 }
 
@@ -75,5 +97,11 @@ impl Semiring for LogSumExp {
                 if gap.lt(-40.0).all() { larger } else { larger + (gap.exp() + 1.0).ln() }
             },
         )
+    }
+
+    #[inline(always)]
+    fn total<S: Simd>(a: Vector<S>) -> Vector<S> {
+        let largest = a.largest().max(f64::MIN);
+        Vector::splat(a.simd(), largest + (a - largest).exp().sum().ln())
     }
 }

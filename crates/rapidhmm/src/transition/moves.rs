@@ -98,6 +98,16 @@ impl Moves {
         numbers.map(move |number| listed.map_or(number - first, |listed| listed.targets[number]))
     }
 
+    /// The number of the move between two states, if there is one.
+    pub fn number(&self, origin: usize, target: usize) -> Option<usize> {
+        let numbers = self.out_of(origin);
+        let offset = match &self.listed {
+            Some(listed) => listed.targets[numbers.clone()].binary_search(&target).ok()?,
+            None => target,
+        };
+        Some(numbers.start + offset)
+    }
+
     /// The origin and target of each move in turn.
     pub fn iter(&self) -> impl Iterator<Item = (usize, usize)> + Clone {
         (0..self.states).flat_map(|origin| self.targets(origin).map(move |target| (origin, target)))

@@ -1,0 +1,199 @@
+//! Segments that run together, and the two ways to lay their vectors out.
+
+use crate::data::Spans;
+use crate::simd::{GROUP, LANES, Row, Scratch, into_lanes, out_of_lanes};
+use crate::vectorized;
+
+/// Consecutive rows of one sequence.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Segment {
+    pub row: usize,
+    /// How far `row` is from the start of the sequence.
+    pub position: usize,
+    pub len: usize,
+    /// Whether the sequence ends with this segment.
+    pub is_last: bool,
+}
+
+/// How the *column* of a lattice, its vectors for one step, lies in rows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Layout {
+    /// A row for each state, and a segment in each lane.
+    Chains,
+    /// One segment alone, with its states spread over the lanes.
+    States,
+}
+
+/// Up to [`LANES`] segments that advance in step.
+#[derive(Clone, Copy)]
+pub struct Batch<'a> {
+    pub segments: &'a [Segment],
+    pub layout: Layout,
+    pub states: usize,
+    /// The length of the longest segment.
+    pub len: usize,
+}
+
+/// A run of a lattice's columns, as the evidence sees it: `steps` steps with another frame in every lane.
+/// The columns of a lone segment are dealt out to the lanes, `steps` to each.
+pub struct Tile {
+    pub columns: std::ops::Range<usize>,
+    pub steps: usize,
+    pub spans: Spans,
+    /// How many of the steps are real frames in each lane.
+    pub lengths: Row,
+}
+
+impl Tile {
+    /// A tile of `len` consecutive frames from `row`, which is at `position` in its sequence.
+    pub fn along(row: usize, position: usize, len: usize) -> Self {
+        let steps = len.div_ceil(LANES);
+        let mut spans = Spans::along(row, position, steps);
+        for lane in len.div_ceil(steps)..LANES {
+            (spans.rows[lane], spans.positions[lane]) = (spans.rows[0], spans.positions[0]);
+        }
+        let lengths = Row(std::array::from_fn(|lane| len.saturating_sub(lane * steps).min(steps) as f64));
+        Self { columns: 0..len, steps, spans, lengths }
+    }
+}
+
+impl<'a> Batch<'a> {
+    pub fn new(segments: &'a [Segment], layout: Layout, states: usize) -> Self {
+        Self { segments, layout, states, len: segments.iter().map(|segment| segment.len).max().unwrap_or(0) }
+    }
+
+    /// The rows in a column.
+    pub fn height(&self) -> usize {
+        match self.layout {
+            Layout::Chains => self.states,
+            Layout::States => self.states.div_ceil(LANES),
+        }
+    }
+
+    /// Where a segment's entry for a state is among the numbers of a column.
+    #[inline(always)]
+    pub fn index(&self, lane: usize, state: usize) -> usize {
+        match self.layout {
+            Layout::Chains => state * LANES + lane,
+            Layout::States => state,
+        }
+    }
+
+    /// The segment that a lane belongs to. Idle lanes shadow the first.
+    fn segment(&self, lane: usize) -> &Segment {
+        self.segments.get(lane).unwrap_or(&self.segments[0])
+    }
+
+    /// A number for each lane, from the segment that it belongs to.
+    pub fn per_lane(&self, value: impl Fn(&Segment) -> f64) -> Row {
+        match self.layout {
+            Layout::Chains => Row(std::array::from_fn(|lane| value(self.segment(lane)))),
+            Layout::States => Row::splat(value(&self.segments[0])),
+        }
+    }
+
+    /// A number for each lane, from the index of its segment; `idle` in the lanes that have none.
+    pub fn per_segment(&self, idle: f64, value: impl Fn(usize) -> f64) -> Row {
+        match self.layout {
+            Layout::Chains => {
+                Row(std::array::from_fn(|i| if i < self.segments.len() { value(i) } else { idle }))
+            }
+            Layout::States => Row::splat(value(0)),
+        }
+    }
+
+    /// The steps in a tile that goes to a job: enough to repay a sum across the lanes for every statistic.
+    pub fn tile_steps(&self) -> usize {
+        (8192 / self.states).clamp(2, 32)
+    }
+
+    /// The most columns in a tile of at most `steps` steps.
+    pub fn tile_len(&self, steps: usize) -> usize {
+        self.len.min(if self.layout == Layout::States { steps * LANES } else { steps })
+    }
+
+    /// Covers the lattice with tiles of at most `steps` steps.
+    pub fn tiles(&self, steps: usize) -> impl DoubleEndedIterator<Item = Tile> {
+        let most = self.tile_len(steps);
+        (0..self.len).step_by(most).map(move |first| {
+            let len = most.min(self.len - first);
+            if self.layout == Layout::States {
+                let Segment { row, position, .. } = self.segments[0];
+                return Tile {
+                    columns: first..first + len,
+                    ..Tile::along(row + first, position + first, len)
+                };
+            }
+            let mut tile = Tile {
+                columns: first..first + len,
+                steps: len,
+                spans: Spans::default(),
+                lengths: Row::default(),
+            };
+            for lane in 0..LANES {
+                let segment = self.segment(lane);
+                let skipped = if first < segment.len { first } else { 0 };
+                tile.spans.rows[lane] = segment.row + skipped;
+                tile.spans.positions[lane] = segment.position + skipped;
+                if lane < self.segments.len() {
+                    tile.lengths[lane] = segment.len.saturating_sub(first).min(len) as f64;
+                }
+            }
+            tile
+        })
+    }
+
+    /// Has `write` make a table of the tile, one row a state for each step, and stores it as `columns`.
+    pub fn fill_columns(&self, tile: &Tile, columns: &mut [Row], write: impl FnOnce(&mut [Row])) {
+        if self.layout == Layout::Chains {
+            return write(columns);
+        }
+        let mut table = Scratch::new(tile.steps * self.states);
+        write(&mut table);
+        let groups_in_column = self.height() * LANES / GROUP;
+        let groups = Row::flatten_mut(columns).as_chunks_mut::<GROUP>().0;
+        vectorized!(s => {
+            groups.chunks_exact_mut(groups_in_column).for_each(|column| column[groups_in_column - 1] = [0.0; GROUP]);
+            for (step, rows) in table.chunks_exact(self.states).enumerate() {
+                out_of_lanes(s, rows, #[inline(always)] |lane, state, values| {
+                    if let Some(group) = groups.get_mut((lane * tile.steps + step) * groups_in_column + state / GROUP) {
+                        *group = values;
+                    }
+                });
+            }
+        });
+    }
+
+    /// The tile's `columns` as a table, one row a state for each step. Lanes left over hold `padding`.
+    pub fn table<'c>(&self, tile: &Tile, columns: &'c [Row], padding: f64) -> Table<'c> {
+        if self.layout == Layout::Chains {
+            return Table::Borrowed(columns);
+        }
+        let mut table = Scratch::new(tile.steps * self.states);
+        let groups_in_column = self.height() * LANES / GROUP;
+        let (groups, padding) = (Row::flatten(columns).as_chunks::<GROUP>().0, [padding; GROUP]);
+        vectorized!(s => for (step, rows) in table.chunks_exact_mut(self.states).enumerate() {
+            into_lanes(s, rows, #[inline(always)] |lane, state| {
+                *groups.get((lane * tile.steps + step) * groups_in_column + state / GROUP).unwrap_or(&padding)
+            });
+        });
+        Table::Made(table)
+    }
+}
+
+/// Rows that are either part of a lattice or were rearranged from it.
+pub enum Table<'a> {
+    Borrowed(&'a [Row]),
+    Made(Scratch),
+}
+
+impl std::ops::Deref for Table<'_> {
+    type Target = [Row];
+
+    fn deref(&self) -> &[Row] {
+        match self {
+            Self::Borrowed(rows) => rows,
+            Self::Made(rows) => rows,
+        }
+    }
+}

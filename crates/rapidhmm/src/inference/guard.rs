@@ -1,0 +1,49 @@
+//! Knowing when scaling was not enough.
+//!
+//! The scaled recursion raises every likelihood, weight and α̂ that is not truly zero to at least [`FLOOR`].
+//! So nothing underflows, zeros are exact, and the only error is the mass that was added. The *doubt* is a
+//! bound on that mass's share of the result.
+//!
+//! Where every move is likely, a frame's added mass is at most `FLOOR / cₜ` and later evidence can favour it
+//! by no more than one over the least weight, so it is enough to watch cₜ. Any other chain is *guarded*: a
+//! second vector carries the added mass through the same recursion.
+
+use crate::simd::{Semiring, Simd, Vector};
+
+/// The least non-zero factor. A product of three is still a normal number.
+pub const FLOOR: f64 = 1e-100;
+
+/// A chain with a weight below this is guarded.
+pub const LEAST_UNGUARDED_WEIGHT: f64 = 1e-30;
+
+/// A scaling factor below this puts an unguarded sequence in doubt: with it and the least weight, a frame
+/// adds a share of 10⁻²⁵ a state.
+pub const LEAST_UNGUARDED_SCALE: f64 = 1e-45;
+
+/// A sequence with more doubt than this is redone in log space.
+pub const TOLERATED_DOUBT: f64 = 1e-13;
+
+/// Bounds what one step adds to an entry before scaling: by raising a weight, a likelihood and α̂ itself.
+pub const ADDED_PER_STEP: f64 = 4.0 * FLOOR;
+
+/// Posteriors below this are mostly the floor's doing, and are reported as zero.
+const LEAST_POSTERIOR: f64 = 1e-80;
+
+/// Raises a probability to the floor, unless it is zero.
+pub fn raise(probability: f64) -> f64 {
+    if probability > 0.0 { probability.max(FLOOR) } else { 0.0 }
+}
+
+/// The exponential of a log-probability, raised to the floor unless it is zero.
+#[inline(always)]
+pub fn raised_exp<S: Simd>(log: Vector<S>) -> Vector<S> {
+    const LN_FLOOR: f64 = -100.0 * std::f64::consts::LN_10;
+    log.gt(f64::NEG_INFINITY).select(log.max(LN_FLOOR).exp_in_range(), 0.0)
+}
+
+/// A posterior probability as it is reported.
+#[inline(always)]
+pub fn posterior<R: Semiring, S: Simd>(value: Vector<S>) -> Vector<S> {
+    let probability = R::probability(value);
+    probability.ge(LEAST_POSTERIOR).select(probability.min(1.0), 0.0)
+}

@@ -1,0 +1,195 @@
+//! The backward recursion over one batch: β̂ₜ₋₁(i) = Σⱼ Aᵢⱼ rₜ(j), with the ratio rₜ = β̂ₜ bₜ / cₜ.
+//!
+//! Then γₜ = α̂ₜ β̂ₜ and ξₜ(i, j) = α̂ₜ₋₁(i) Aᵢⱼ rₜ(j). The message to an earlier segment is γ at its last frame.
+
+use super::chain::Chain;
+use super::forward::Lattice;
+use super::guard::{self, FLOOR};
+use super::seams::Relay;
+use super::{Job, Sums, Tile};
+use crate::simd::{Columns, Row, Scratch, Semiring, Simd, Vector, add_gram};
+use crate::vectorized;
+
+/// The posteriors of one tile. They are zero in the lanes that hold no frame.
+pub struct Smoothed<'a> {
+    pub tile: &'a Tile,
+    /// γₜ: a row for each state at each step.
+    pub states: &'a [Row],
+    /// ξₜ: a row for each move at each step, if counts are kept and the weights change with time.
+    pub moves: &'a [Row],
+}
+
+/// Takes a tile's posteriors, and adds them to the sums if it is given any.
+pub type Collect<'a> = dyn Fn(&Smoothed, Option<&mut [Vec<f64>]>) + Sync + 'a;
+
+/// Hands the posteriors to a function, a tile at a time.
+pub struct Smooth<'a> {
+    pub states: usize,
+    /// Empty, or the lengths of Σ γ₁, of Σ ξₜ and then of the function's own sums.
+    pub sum_lens: &'a [usize],
+    pub collect: &'a Collect<'a>,
+}
+
+impl Job for Smooth<'_> {
+    fn message_len(&self) -> usize {
+        self.states
+    }
+
+    fn sum_lens(&self) -> &[usize] {
+        self.sum_lens
+    }
+
+    fn visit<R: Semiring>(&self, lattice: &mut Lattice<R>, mut relay: Relay, mut sums: Option<&mut Sums>) {
+        let (batch, height) = (lattice.batch, lattice.batch.height());
+        let last_betas = last_betas(lattice, &relay);
+        let mut beta = Scratch::filled(height, R::ZERO);
+        let mut smoothed = Scratch::new(batch.tile_len(batch.tile_steps()) * height);
+        for tile in batch.tiles(batch.tile_steps()).rev() {
+            let smoothed = &mut smoothed[..tile.columns.len() * height];
+            vectorized!(s => retreat(s, lattice, &tile, &last_betas, &mut beta, smoothed));
+            let (states, mut moves) = (batch.table(&tile, smoothed, 0.0), &[][..]);
+            let own_sums =
+                sums.as_mut().and_then(|sums| sums.split_first_chunk_mut()).map(|([starts, counts], own)| {
+                    count_starts(&tile, &states, starts);
+                    moves = count_moves(lattice, &tile, counts);
+                    own
+                });
+            (self.collect)(&Smoothed { tile: &tile, states: &states, moves }, own_sums);
+        }
+
+        let (before, beta) = (Row::flatten(&lattice.filtered), Row::flatten(&beta));
+        for (lane, message) in relay.to_send().enumerate() {
+            for (state, gamma) in message.iter_mut().enumerate() {
+                let at = batch.index(lane, state);
+                *gamma = if R::LOGARITHMIC { (before[at] + beta[at]).exp() } else { before[at] * beta[at] };
+            }
+            // Rounding must not pile up along a sequence.
+            let total = message.iter().sum::<f64>().max(f64::MIN_POSITIVE);
+            message.iter_mut().for_each(|gamma| *gamma /= total);
+        }
+    }
+
+    fn finish<R: Semiring>(&self, chain: &Chain<R>, sums: &mut Sums) {
+        if let (false, Some(weights), Some(counts)) = (R::LOGARITHMIC, chain.problem.weights, sums.get_mut(1))
+        {
+            counts.iter_mut().zip(weights).for_each(|(count, weight)| *count *= weight);
+        }
+    }
+}
+
+/// β̂ at each segment's last frame: γ / α̂, or one where the sequence ends. Lanes without a sound verdict get
+/// zero, and so count for nothing.
+fn last_betas<R: Semiring>(lattice: &Lattice<R>, relay: &Relay) -> Scratch {
+    let (batch, height) = (&lattice.batch, lattice.batch.height());
+    let sound =
+        batch.per_segment(R::ZERO, |lane| if lattice.verdicts[lane].is_sound() { R::ONE } else { R::ZERO });
+    let mut betas = Scratch::new(height);
+    betas.fill(sound);
+    for (lane, message) in relay.received().enumerate().filter(|(_, message)| !message[0].is_nan()) {
+        let filtered = Row::flatten(&lattice.filtered[batch.segments[lane].len * height..]);
+        for (state, &gamma) in message.iter().enumerate() {
+            let at = batch.index(lane, state);
+            Row::flatten_mut(&mut betas)[at] = match (filtered[at] > R::ZERO, R::LOGARITHMIC) {
+                (false, _) => R::ZERO,
+                (true, false) => gamma / filtered[at],
+                (true, true) => gamma.ln() - filtered[at],
+            };
+        }
+    }
+    betas
+}
+
+/// Takes β̂ back through one tile. Writes γ to `smoothed`, and the ratios over the lattice's evidence.
+#[inline(always)]
+fn retreat<R: Semiring, S: Simd>(
+    s: S,
+    lattice: &mut Lattice<R>,
+    tile: &Tile,
+    last_betas: &[Row],
+    beta: &mut [Row],
+    smoothed: &mut [Row],
+) {
+    let (chain, batch) = (lattice.chain, lattice.batch);
+    let (height, moves) = (batch.height(), chain.varying_weights());
+    let product = chain.product(&chain.outgoing, batch.layout);
+    let lengths = batch.per_lane(|segment| segment.len as f64).load(s);
+    let shortest = -(-lengths).largest() as usize;
+    let beta = &mut beta[..height];
+
+    for (t, smoothed) in tile.columns.clone().zip(smoothed.chunks_exact_mut(height)).rev() {
+        if t + 1 >= shortest {
+            let ends = lengths.eq((t + 1) as f64);
+            for (beta, last) in beta.iter_mut().zip(last_betas) {
+                *beta = ends.select(last.load(s), beta.load(s)).row();
+            }
+        }
+        let filtered = &lattice.filtered[(t + 1) * height..][..height];
+        let ratios = &mut lattice.evidence[t * height..][..height];
+        for j in 0..height {
+            smoothed[j] = guard::posterior::<R, S>(R::times(filtered[j].load(s), beta[j].load(s))).row();
+            let ratio = R::times(ratios[j].load(s), beta[j].load(s));
+            // A ratio below the floor stands for even less probability, and would breed slow subnormals.
+            ratios[j] = if R::LOGARITHMIC { ratio } else { ratio.ge(FLOOR).select(ratio, 0.0) }.row();
+        }
+        if t == 0 {
+            let begins = batch.per_lane(|segment| segment.position as f64).load(s).eq(0.0);
+            for ratio in &mut *ratios {
+                *ratio = begins.select(R::ZERO, ratio.load(s)).row();
+            }
+        }
+        let weights = &lattice.weights[t * moves..][..moves];
+        product.apply::<R, S>(
+            s,
+            weights,
+            ratios,
+            #[inline(always)]
+            |i, sum| beta[i] = sum.row(),
+        );
+    }
+}
+
+/// Adds γ at the frames that begin a sequence, which can only be in a tile's first step.
+fn count_starts(tile: &Tile, smoothed: &[Row], starts: &mut [f64]) {
+    if tile.columns.start == 0 {
+        let positions = Row(tile.spans.positions.map(|position| position as f64));
+        vectorized!(s => for (count, gamma) in starts.iter_mut().zip(smoothed) {
+            *count += positions.load(s).eq(0.0).select(gamma.load(s), 0.0).sum();
+        });
+    }
+}
+
+/// Adds ξₜ to the counts. Constant weights in ordinary arithmetic are left out here, and multiplied in once
+/// at the finish. Weights that change with time are overwritten with ξₜ, and returned.
+fn count_moves<'a, R: Semiring>(lattice: &'a mut Lattice<R>, tile: &Tile, counts: &mut [f64]) -> &'a [Row] {
+    let (chain, batch) = (lattice.chain, lattice.batch);
+    let (states, height, moves) = (batch.states, batch.height(), chain.varying_weights());
+    let rows = tile.columns.start * height..tile.columns.end * height;
+    let before = batch.table(tile, &lattice.filtered[rows.clone()], R::ZERO);
+    let ratios = batch.table(tile, &lattice.evidence[rows], R::ZERO);
+    let joint = &mut lattice.weights[tile.columns.start * moves..tile.columns.end * moves];
+
+    if !R::LOGARITHMIC && moves == 0 && !chain.problem.moves.is_listed() && !chain.outgoing.is_sparse() {
+        add_gram(Columns::new(&before, states), Columns::new(&ratios, states), counts);
+        return joint;
+    }
+    vectorized!(s => for origin in 0..states {
+        for edge in chain.outgoing.of(origin) {
+            let (target, number) = (edge.other as usize, edge.number as usize);
+            let mut sum = Vector::splat(s, 0.0);
+            for step in 0..tile.steps {
+                let both = R::times(before[step * states + origin].load(s), ratios[step * states + target].load(s));
+                sum += if moves > 0 {
+                    let weight = &mut joint[step * moves + number];
+                    *weight = guard::posterior::<R, _>(R::times(both, weight.load(s))).row();
+                    weight.load(s)
+                } else if R::LOGARITHMIC {
+                    (both + edge.weight).exp()
+                } else {
+                    both
+                };
+            }
+            counts[number] += sum.sum();
+        }
+    });
+    joint
+}

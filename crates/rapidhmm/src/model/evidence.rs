@@ -1,0 +1,129 @@
+//! A model and its data as the engine sees them: a source of likelihoods.
+
+use crate::data::{Reader, Spans};
+use crate::inference::{Evidence, FLOOR, Smoothed};
+use crate::simd::{Row, Scratch};
+use crate::transition::Rule;
+use crate::{Data, Density, Model, Result, Support, vectorized};
+
+/// Each emission's density with the columns that it reads. Their likelihoods multiply, and a known label is
+/// one more factor, of zero or one.
+pub(super) struct Observed<'a> {
+    model: &'a Model,
+    data: &'a Data<'a>,
+    emissions: Vec<(Box<dyn Density + 'a>, Reader<'a>)>,
+    transitions: Reader<'a>,
+    labels: Option<Reader<'a>>,
+}
+
+impl<'a> Observed<'a> {
+    pub fn new(model: &'a Model, data: &'a Data<'a>) -> Result<Self> {
+        model.check()?;
+        model.check_width(data)?;
+        let read = |columns, support| data.columns(columns).map(move |block| (block, support));
+        let emissions =
+            model.emissions.iter().zip(model.emission_columns()).map(|(emission, (observed, covariates))| {
+                let present = read(observed.clone(), emission.family().support());
+                let past = (1..=emission.family().lags()).flat_map(|lag| {
+                    read(observed.clone(), emission.family().support()).map(move |(b, s)| (b.lagged(lag), s))
+                });
+                Ok((
+                    emission.density()?,
+                    Reader::new(present.chain(read(covariates, Support::Covariate)).chain(past)),
+                ))
+            });
+        let support =
+            if let Rule::FromData = model.transitions.rule() { Support::Weight } else { Support::Covariate };
+        Ok(Self {
+            model,
+            data,
+            emissions: emissions.collect::<Result<_>>()?,
+            transitions: Reader::new(read(model.transition_columns(), support)),
+            labels: data
+                .labels()
+                .map(|labels| Reader::new([(labels.select(0..1), Support::Label(model.states()))])),
+        })
+    }
+
+    /// Fails if any value read so far was outside its support.
+    pub fn check(&self) -> Result<()> {
+        let mut readers =
+            self.emissions.iter().map(|(_, reader)| reader).chain([&self.transitions]).chain(&self.labels);
+        if readers.any(Reader::has_refused) { self.model.check_data(self.data) } else { Ok(()) }
+    }
+
+    /// The lengths of the sums that [`accumulate`](Self::accumulate) adds to.
+    pub fn sum_lens(&self) -> impl Iterator<Item = usize> {
+        let covariates = match self.model.transitions.rule() {
+            Rule::Logit(logit) => logit.statistics_len(self.model.transitions.moves()),
+            _ => 0,
+        };
+        [covariates].into_iter().chain(self.emissions.iter().map(|(density, _)| density.statistics_len()))
+    }
+
+    /// Adds a tile to the sums of the transitions' covariates, and to those of each emission.
+    pub fn accumulate(&self, smoothed: &Smoothed, sums: &mut [Vec<f64>]) {
+        let (spans, steps) = (&smoothed.tile.spans, smoothed.tile.steps);
+        if let Rule::Logit(logit) = self.model.transitions.rule() {
+            let covariates = self.transitions.read(spans, steps);
+            logit.accumulate(self.model.transitions.moves(), &covariates, smoothed.moves, &mut sums[0]);
+        }
+        for ((density, reader), sums) in self.emissions.iter().zip(&mut sums[1..]) {
+            if !sums.is_empty() {
+                density.accumulate(&reader.read(spans, steps), smoothed.states, sums);
+            }
+        }
+    }
+}
+
+impl Evidence for Observed<'_> {
+    fn log_likelihoods(&self, spans: &Spans, steps: usize, out: &mut [Row]) {
+        let (density, reader) = &self.emissions[0];
+        density.log_density(&reader.read(spans, steps), out);
+        for (density, reader) in &self.emissions[1..] {
+            let mut terms = Scratch::new(out.len());
+            density.log_density(&reader.read(spans, steps), &mut terms);
+            vectorized!(s => for (sum, term) in out.iter_mut().zip(&*terms) {
+                *sum = (sum.load(s) + term.load(s)).row();
+            });
+        }
+        if let Some(labels) = &self.labels {
+            let labels = labels.read(spans, steps);
+            vectorized!(s => for (label, out) in labels.rows().iter().zip(out.chunks_exact_mut(self.model.states())) {
+                for (state, log) in out.iter_mut().enumerate() {
+                    let allowed = label.load(s).is_nan() | label.load(s).eq(state as f64);
+                    *log = allowed.select(log.load(s), f64::NEG_INFINITY).row();
+                }
+            });
+        }
+    }
+
+    fn likelihoods(&self, spans: &Spans, steps: usize, out: &mut [Row]) -> bool {
+        match (&self.emissions[..], &self.labels) {
+            ([(density, reader)], None) if density.has_probability() => {
+                density.probability(&reader.read(spans, steps), FLOOR, out);
+                true
+            }
+            _ => false,
+        }
+    }
+
+    fn log_weights(&self, spans: &Spans, steps: usize, out: &mut [Row]) {
+        let columns = self.transitions.read(spans, steps);
+        if let Rule::Logit(logit) = self.model.transitions.rule() {
+            logit.log_probabilities(self.model.transitions.moves(), &columns, out);
+        } else {
+            out.copy_from_slice(columns.rows());
+            crate::simd::ln_in_place(Row::flatten_mut(out));
+        }
+    }
+
+    fn cost(&self) -> usize {
+        // A table is looked up, whereas every number of any other family takes part in every frame.
+        let costs = self.model.emissions.iter().map(|emission| match emission.family().support() {
+            Support::Symbol(_) => self.model.states(),
+            _ => emission.parameters().list().iter().map(|parameter| parameter.values().len()).sum(),
+        });
+        costs.sum::<usize>() + 8 * self.data.width()
+    }
+}

@@ -1,0 +1,219 @@
+//! What a model says about data: likelihoods, state probabilities and expected counts.
+
+use std::sync::{Mutex, PoisonError};
+
+use super::evidence::Observed;
+use crate::error::require;
+use crate::inference::{
+    Evidence, Filter, Outcome, Output, Problem, Score, Smooth, Smoothed, Tile, sum_paths,
+};
+use crate::simd::{LANES, Row, Scratch};
+use crate::{Data, Error, Model, Result, Statistics, runtime};
+
+impl Model {
+    /// ln p(data), summed over the sequences; -∞ if one of them is impossible.
+    ///
+    /// ```
+    /// use rapidhmm::{Data, Emission, Model, Start, Transitions, emission::Categorical};
+    ///
+    /// let coin = Emission::new(Categorical { symbols: 2 }, 2, 1)?.with("probabilities", &[0.5, 0.5, 0.1, 0.9])?;
+    /// let model = Model::new(Start::given(&[1.0, 0.0])?, Transitions::dense(&[0.8, 0.2, 0.3, 0.7])?, vec![coin])?;
+    /// let tosses = Data::column(&[0_u8, 1])?;
+    /// let likelihood: f64 = 0.5 * (0.8 * 0.5 + 0.2 * 0.9);
+    /// assert!((model.log_likelihood(&tosses)? - likelihood.ln()).abs() < 1e-15);
+    /// assert!((model.posteriors(&tosses)?[3] - 0.18 / 0.58).abs() < 1e-15);
+    /// assert_eq!(model.viterbi(&tosses)?.1, [0, 0]);
+    /// # Ok::<(), rapidhmm::Error>(())
+    /// ```
+    pub fn log_likelihood(&self, data: &Data) -> Result<f64> {
+        Ok(self.score_sequences(data)?.iter().sum())
+    }
+
+    /// The log-likelihood of each sequence.
+    pub fn score_sequences(&self, data: &Data) -> Result<Vec<f64>> {
+        Ok(self.infer(data, |problem, _| sum_paths(problem, &Score))?.scores)
+    }
+
+    /// p(state at t | data up to t), rows × states.
+    pub fn filter(&self, data: &Data) -> Result<Vec<f64>> {
+        let mut filtered = vec![0.0; data.rows() * self.states()];
+        self.filter_into(data, &mut filtered)?;
+        Ok(filtered)
+    }
+
+    /// As [`filter`](Self::filter), into the caller's array. Returns the log-likelihood.
+    pub fn filter_into(&self, data: &Data, filtered: &mut [f64]) -> Result<f64> {
+        let out = table(data, self.states(), filtered)?;
+        total(
+            &self.infer(data, |problem, _| {
+                sum_paths(problem, &Filter(&|tile, table| out.scatter(tile, table)))
+            })?,
+        )
+    }
+
+    /// The state probabilities at the last row of the last sequence, given that sequence.
+    pub fn last_filtered(&self, data: &Data) -> Result<Vec<f64>> {
+        let (states, sequence) = (self.states(), data.sequences().len() - 1);
+        let last = data.excerpt(data.sequences()[sequence..].to_vec())?;
+        let (row, found) = (last.sequences()[0].end - 1, Mutex::new(Vec::new()));
+        let keep = |tile: &Tile, table: &[Row]| {
+            for (lane, &first) in tile.spans.rows.iter().enumerate() {
+                if (first..first + tile.lengths[lane] as usize).contains(&row) {
+                    let column = table[(row - first) * states..][..states].iter().map(|row| row[lane]);
+                    *found.lock().unwrap_or_else(PoisonError::into_inner) = column.collect();
+                }
+            }
+        };
+        let outcome = self.infer(&last, |problem, _| sum_paths(problem, &Filter(&keep)))?;
+        total(&outcome).map_err(|_| Error::Impossible { sequence })?;
+        Ok(found.into_inner().unwrap_or_else(PoisonError::into_inner))
+    }
+
+    /// p(state at t | the whole sequence), rows × states.
+    pub fn posteriors(&self, data: &Data) -> Result<Vec<f64>> {
+        let mut posteriors = vec![0.0; data.rows() * self.states()];
+        self.posteriors_into(data, &mut posteriors)?;
+        Ok(posteriors)
+    }
+
+    /// As [`posteriors`](Self::posteriors), into the caller's array. Returns the log-likelihood.
+    pub fn posteriors_into(&self, data: &Data, posteriors: &mut [f64]) -> Result<f64> {
+        let out = table(data, self.states(), posteriors)?;
+        self.smooth(data, &|smoothed| out.scatter(smoothed.tile, smoothed.states))
+    }
+
+    /// The E-step: the expected counts and sums from which the parameters are re-estimated.
+    pub fn expect(&self, data: &Data) -> Result<Statistics> {
+        self.expect_and(data, &|_| ())
+    }
+
+    /// The E-step, which also writes the posteriors (rows × states). For transitions that change with time,
+    /// `joint` (rows × moves) gets the probability of each move into each row.
+    pub fn expect_into(
+        &self,
+        data: &Data,
+        posteriors: &mut [f64],
+        joint: Option<&mut [f64]>,
+    ) -> Result<Statistics> {
+        require!(
+            joint.is_none() || self.transitions.constant().is_none(),
+            "each row's moves are kept only for transitions that change with time"
+        );
+        let posteriors = table(data, self.states(), posteriors)?;
+        let joint = joint.map(|joint| table(data, self.transitions.moves().count(), joint)).transpose()?;
+        self.expect_and(data, &|smoothed| {
+            posteriors.scatter(smoothed.tile, smoothed.states);
+            if let Some(joint) = joint.as_ref().filter(|_| !smoothed.moves.is_empty()) {
+                joint.scatter(smoothed.tile, smoothed.moves);
+            }
+        })
+    }
+
+    /// Writes ln bₜ(j), rows × states.
+    pub fn log_densities_into(&self, data: &Data, log_densities: &mut [f64]) -> Result<()> {
+        let out = table(data, self.states(), log_densities)?;
+        self.sum_over_tiles(data, |_, tile, logs| {
+            out.scatter(tile, logs);
+            0.0
+        })?;
+        Ok(())
+    }
+
+    /// Adds up `term` over tiles that cover the sequences. It is given each tile's log-likelihoods.
+    pub(super) fn sum_over_tiles(
+        &self,
+        data: &Data,
+        term: impl Fn(&Observed, &Tile, &[Row]) -> f64 + Sync,
+    ) -> Result<f64> {
+        const TILES_IN_TASK: usize = 64;
+        let observed = Observed::new(self, data)?;
+        let tile_len = LANES * (1024 / self.states()).clamp(1, 32);
+        let (mut tasks, mut frames) = (vec![Vec::new()], 0);
+        for rows in data.sequences() {
+            for first in (0..rows.len()).step_by(TILES_IN_TASK * tile_len) {
+                let positions = first..rows.len().min(first + TILES_IN_TASK * tile_len);
+                if frames >= TILES_IN_TASK * tile_len {
+                    tasks.push(Vec::new());
+                    frames = 0;
+                }
+                frames += positions.len();
+                tasks.last_mut().into_iter().for_each(|task| task.push((rows.start, positions.clone())));
+            }
+        }
+        let task = |index: usize| {
+            runtime::poll()?;
+            let tiles =
+                tasks[index].iter().flat_map(|(start, positions): &(usize, std::ops::Range<usize>)| {
+                    let tile = move |first: usize| {
+                        Tile::along(start + first, first, tile_len.min(positions.end - first))
+                    };
+                    positions.clone().step_by(tile_len).map(tile)
+                });
+            let terms = tiles.map(|tile| {
+                let mut logs = Scratch::new(tile.steps * self.states());
+                observed.log_likelihoods(&tile.spans, tile.steps, &mut logs);
+                term(&observed, &tile, &logs)
+            });
+            Ok(terms.sum::<f64>())
+        };
+        let sum = runtime::map(tasks.len(), task)?.iter().sum();
+        observed.check()?;
+        Ok(sum)
+    }
+
+    /// Hands the posteriors to `look`, and returns the log-likelihood.
+    pub(super) fn smooth(&self, data: &Data, look: &(dyn Fn(&Smoothed) + Sync)) -> Result<f64> {
+        let job = Smooth { states: self.states(), sum_lens: &[], collect: &|smoothed, _| look(smoothed) };
+        total(&self.infer(data, |problem, _| sum_paths(problem, &job))?)
+    }
+
+    fn expect_and(&self, data: &Data, look: &(dyn Fn(&Smoothed) + Sync)) -> Result<Statistics> {
+        let outcome = self.infer(data, |problem, observed| {
+            let sum_lens: Vec<_> =
+                [self.states(), problem.moves.count()].into_iter().chain(observed.sum_lens()).collect();
+            let collect = |smoothed: &Smoothed, sums: Option<&mut [Vec<f64>]>| {
+                look(smoothed);
+                sums.into_iter().for_each(|sums| observed.accumulate(smoothed, sums));
+            };
+            sum_paths(problem, &Smooth { states: self.states(), sum_lens: &sum_lens, collect: &collect })
+        })?;
+        let log_likelihood = total(&outcome)?;
+        let mut sums = outcome.sums.into_iter();
+        let [start, moves, covariates] = std::array::from_fn(|_| sums.next().unwrap_or_default());
+        Ok(Statistics { log_likelihood, start, moves, covariates, emissions: sums.collect() })
+    }
+
+    /// Sets up the engine's problem for `solve`, and fails if the data turned out to be bad.
+    pub(super) fn infer(
+        &self,
+        data: &Data,
+        solve: impl FnOnce(Problem, &Observed) -> Result<Outcome>,
+    ) -> Result<Outcome> {
+        let observed = Observed::new(self, data)?;
+        let problem = Problem {
+            start: &self.start_probabilities()?,
+            moves: self.transitions.moves(),
+            weights: self.transitions.constant(),
+            evidence: &observed,
+            sequences: data.sequences(),
+        };
+        let outcome = solve(problem, &observed)?;
+        observed.check()?;
+        Ok(outcome)
+    }
+}
+
+/// The caller's array as an output with `width` values a row.
+pub(super) fn table<'a, T: Copy>(data: &Data, width: usize, array: &'a mut [T]) -> Result<Output<'a, T>> {
+    let (rows, len) = (data.rows(), array.len());
+    require!(rows.checked_mul(width) == Some(len), "the output must hold {rows} × {width} values, not {len}");
+    Ok(Output::new(array))
+}
+
+/// The sum of the scores, if every sequence is possible.
+pub(super) fn total(outcome: &Outcome) -> Result<f64> {
+    match outcome.scores.iter().position(|&score| score == f64::NEG_INFINITY) {
+        Some(sequence) => Err(Error::Impossible { sequence }),
+        None => Ok(outcome.scores.iter().sum()),
+    }
+}

@@ -1,0 +1,155 @@
+//! State paths: the best one, the likeliest state at each frame, and draws from the posterior.
+
+use rand::{RngExt, SeedableRng};
+
+use super::inference::{table, total};
+use crate::error::require;
+use crate::inference::{Choice, Evidence, Output, Smoothed, Trace, best_paths, sum_paths};
+use crate::simd::{LANES, Scratch, Vector};
+use crate::{Data, Model, Result, Rng, vectorized};
+
+/// An integer type that a path can be written in.
+pub trait StateIndex: Copy + Send + Sync {
+    /// The largest state that it holds.
+    const MOST: u32;
+    /// A state that is at most [`MOST`](Self::MOST).
+    fn from_state(state: u32) -> Self;
+    /// The state again.
+    fn state(self) -> usize;
+}
+
+macro_rules! state_index {
+    ($($type:ty: $most:expr),*) => {$(
+        impl StateIndex for $type {
+            const MOST: u32 = $most;
+
+            fn from_state(state: u32) -> Self {
+                state as Self
+            }
+
+            fn state(self) -> usize {
+                self as usize
+            }
+        }
+    )*};
+}
+
+state_index!(u8: 255, u32: u32::MAX, i64: u32::MAX, usize: u32::MAX);
+
+impl Model {
+    /// The most probable path, with ln p(path, data).
+    pub fn viterbi(&self, data: &Data) -> Result<(f64, Vec<usize>)> {
+        let mut path = vec![0; data.rows()];
+        Ok((self.viterbi_into(data, &mut path)?, path))
+    }
+
+    /// As [`viterbi`](Self::viterbi), into the caller's array.
+    pub fn viterbi_into<T: StateIndex>(&self, data: &Data, path: &mut [T]) -> Result<f64> {
+        let out = self.paths(data, 1, path)?;
+        self.trace(
+            data,
+            &Trace { paths: 1, choice: Choice::Best, write: &|_, row, states| write(&out, row, states) },
+        )
+    }
+
+    /// Fills `paths` (any number × rows) with draws from p(path | data).
+    pub fn sample_paths_into<T: StateIndex>(&self, data: &Data, seed: u64, paths: &mut [T]) -> Result<()> {
+        let (rows, count) = (data.rows(), (paths.len() / data.rows()).max(1));
+        let out = self.paths(data, count, paths)?;
+        // Draws are keyed by seed plus place, so neighbouring seeds are first moved far apart.
+        let choice = Choice::Drawn { seed: Rng::seed_from_u64(seed).random() };
+        let write = |path: usize, row: usize, states: &[u32]| write(&out, path * rows + row, states);
+        self.trace(data, &Trace { paths: count, choice, write: &write }).map(drop)
+    }
+
+    /// Writes the state with the largest posterior at each row, and returns ln p(that path, data), which
+    /// is -∞ if the path makes a forbidden move.
+    pub fn likeliest_states_into<T: StateIndex>(&self, data: &Data, path: &mut [T]) -> Result<f64> {
+        let out = self.paths(data, 1, path)?;
+        self.smooth(data, &|smoothed| write_likeliest(&out, smoothed))?;
+        self.path_log_probability(data, path)
+    }
+
+    /// ln p(path, data).
+    pub fn path_log_probability<T: StateIndex>(&self, data: &Data, path: &[T]) -> Result<f64> {
+        let (states, moves) = (self.states(), self.transitions.moves());
+        require!(path.len() == data.rows(), "the path has {} states for {} rows", path.len(), data.rows());
+        require!(
+            path.iter().all(|index| index.state() < states),
+            "the path leaves the model's {states} states"
+        );
+        let start = self.start_probabilities()?;
+        let constant =
+            self.transitions.constant().map(|weights| weights.iter().map(|w| w.ln()).collect::<Vec<_>>());
+        self.sum_over_tiles(data, |observed, tile, log_likelihoods| {
+            let mut varying = Scratch::new(if constant.is_some() { 0 } else { tile.steps * moves.count() });
+            if constant.is_none() {
+                observed.log_weights(&tile.spans, tile.steps, &mut varying);
+            }
+            let frames =
+                (0..LANES).flat_map(|lane| (0..tile.lengths[lane] as usize).map(move |step| (lane, step)));
+            let terms = frames.map(|(lane, step)| {
+                let row = tile.spans.rows[lane] + step;
+                let arrival = if tile.spans.positions[lane] + step == 0 {
+                    start[path[row].state()].ln()
+                } else {
+                    moves.number(path[row - 1].state(), path[row].state()).map_or(
+                        f64::NEG_INFINITY,
+                        |number| {
+                            constant.as_ref().map_or_else(
+                                || varying[step * moves.count() + number][lane],
+                                |logs| logs[number],
+                            )
+                        },
+                    )
+                };
+                arrival + log_likelihoods[step * states + path[row].state()][lane]
+            });
+            terms.sum()
+        })
+    }
+
+    fn paths<'a, T: StateIndex>(
+        &self,
+        data: &Data,
+        count: usize,
+        paths: &'a mut [T],
+    ) -> Result<Output<'a, T>> {
+        let states = self.states();
+        require!(
+            states - 1 <= T::MOST as usize,
+            "{} cannot hold {states} states",
+            std::any::type_name::<T>()
+        );
+        table(data, count, paths)
+    }
+
+    fn trace(&self, data: &Data, job: &Trace) -> Result<f64> {
+        total(&self.infer(data, |problem, _| match job.choice {
+            Choice::Best => best_paths(problem, job),
+            Choice::Drawn { .. } => sum_paths(problem, job),
+        })?)
+    }
+}
+
+fn write<T: StateIndex>(out: &Output<T>, at: usize, states: &[u32]) {
+    out.fill(at, states.len(), |out| {
+        out.iter_mut().zip(states).for_each(|(to, &state)| *to = T::from_state(state))
+    });
+}
+
+fn write_likeliest<T: StateIndex>(out: &Output<T>, Smoothed { tile, states, .. }: &Smoothed) {
+    for (step, posteriors) in states.chunks_exact(states.len() / tile.steps).enumerate() {
+        let likeliest = vectorized!(s => {
+            let (mut largest, mut likeliest) = (Vector::splat(s, -1.0), Vector::splat(s, 0.0));
+            for (state, posterior) in posteriors.iter().enumerate() {
+                likeliest = posterior.load(s).gt(largest).select(state as f64, likeliest);
+                largest = largest.max(posterior.load(s));
+            }
+            likeliest.indices()
+        });
+        for lane in (0..LANES).filter(|&lane| (step as f64) < tile.lengths[lane]) {
+            write(out, tile.spans.rows[lane] + step, &[likeliest[lane] as u32]);
+        }
+    }
+}
