@@ -347,7 +347,7 @@ fn renormalize<R: Semiring, S: Simd>(
 /// Hands on the vectors of the segments that end at step `t`.
 #[inline(never)]
 fn hand_on(batch: &Batch, t: usize, filtered: &[Row], doubtful: &[Row], relay: &mut Relay) {
-    for (lane, vector) in relay.to_send().enumerate().filter(|&(lane, _)| batch.segments[lane].len == t + 1) {
+    for (lane, vector) in relay.replies().enumerate().filter(|&(lane, _)| batch.segments[lane].len == t + 1) {
         for (part, column) in vector.chunks_exact_mut(batch.states).zip([filtered, doubtful]) {
             (0..batch.states).for_each(|state| part[state] = Row::flatten(column)[batch.index(lane, state)]);
         }

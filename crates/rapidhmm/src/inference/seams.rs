@@ -32,7 +32,7 @@ impl<'a> Relay<'a> {
         self.vectors.chunks_exact(self.width.max(1))
     }
 
-    pub fn to_send(&mut self) -> impl Iterator<Item = &mut [f64]> {
+    pub fn replies(&mut self) -> impl Iterator<Item = &mut [f64]> {
         self.vectors.chunks_exact_mut(self.width.max(1))
     }
 }
@@ -130,7 +130,7 @@ impl<'a, Note: Copy + Default + Send + Sync> Sweep<'a, Note> {
     /// How many segments the chain has taken to forget; `None` if that was ever half a piece.
     pub fn memory(&self) -> Option<usize> {
         let forgot = self.tracks.iter().all(|track| 2 * track.repaired <= track.notes.len());
-        forgot.then(|| self.tracks.iter().map(|track| track.repaired).max().unwrap_or(0))
+        forgot.then(|| self.tracks.iter().map(|track| track.repaired).fold(1, usize::max))
     }
 
     pub fn is_settled(&self) -> bool {
@@ -203,8 +203,8 @@ impl<'a, Note: Copy + Default + Send + Sync> Sweep<'a, Note> {
         };
         runtime::in_order(tasks.len(), task, merge)?;
 
-        for index in 0..self.tracks.len() {
-            if chosen[index] && self.has_successor(index) {
+        for (index, &has_run) in chosen.iter().enumerate() {
+            if has_run && self.has_successor(index) {
                 let [track, next] = &mut self.tracks[index..index + 2] else { continue };
                 let (old, new) = (&mut next.vectors[..width], &track.vectors[track.notes.len() * width..]);
                 if !pass.agree(old, new) {

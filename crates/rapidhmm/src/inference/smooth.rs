@@ -58,7 +58,7 @@ impl Job for Smooth<'_> {
         }
 
         let (before, beta) = (Row::flatten(&lattice.filtered), Row::flatten(&beta));
-        for (lane, message) in relay.to_send().enumerate() {
+        for (lane, message) in relay.replies().enumerate() {
             for (state, gamma) in message.iter_mut().enumerate() {
                 let at = batch.index(lane, state);
                 *gamma = if R::LOGARITHMIC { (before[at] + beta[at]).exp() } else { before[at] * beta[at] };

@@ -67,7 +67,7 @@ impl Job for Trace<'_> {
                 (self.write)(path, segment.row, &states[1..=segment.len]);
             }
             relay
-                .to_send()
+                .replies()
                 .zip(states.iter().step_by(stride))
                 .for_each(|(message, &state)| message[path] = state.into());
         }

@@ -1,0 +1,337 @@
+//! The tuned engine against the textbook, at each instruction set, over shapes that straddle lanes, tiles,
+//! segments and pieces.
+
+use proptest::prelude::{ProptestConfig, any, prop_assert, proptest};
+use proptest::test_runner::RngSeed;
+use rand::seq::IndexedRandom;
+use rand::{RngExt, SeedableRng};
+use rapidhmm::emission::{Categorical, Precomputed};
+use rapidhmm::textbook::{Method, Trellis};
+use rapidhmm::{Block, Data, Emission, Error, Model, Moves, Rng, Runtime, Start, Transitions, simd};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Chain {
+    Mixing,
+    Sticky,
+    /// With zeros, and values down to 1e-300.
+    Hostile,
+    LeftToRight,
+    Periodic,
+    BlockDiagonal,
+    Changing,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Evidence {
+    Mild,
+    /// Too faint for the chain to forget.
+    Faint,
+    /// Long runs that make a state underflow, and then bring it back.
+    Fading,
+    Outliers,
+    Forbidding,
+    Symbols,
+}
+
+struct Case {
+    states: usize,
+    lengths: Vec<usize>,
+    start: Vec<f64>,
+    /// One matrix, or one a row.
+    matrices: Vec<f64>,
+    logs: Vec<f64>,
+    model: Model,
+    data: Data<'static>,
+}
+
+fn normalized(mut weights: Vec<f64>) -> Vec<f64> {
+    let total: f64 = weights.iter().sum();
+    weights.iter_mut().for_each(|weight| *weight /= total);
+    weights
+}
+
+fn hostile_simplex(rng: &mut Rng, len: usize) -> Vec<f64> {
+    let mut weights: Vec<_> =
+        (0..len).map(|_| *[0.0, 1e-300, 1e-120, 1e-40, 1e-20, 0.3, 0.5, 1.0].choose(rng).unwrap()).collect();
+    weights[rng.random_range(0..len)] = 1.0;
+    normalized(weights)
+}
+
+fn matrix(rng: &mut Rng, chain: Chain, k: usize) -> Vec<f64> {
+    let row = |i: usize| {
+        if chain == Chain::Hostile || chain == Chain::Changing && rng.random_bool(0.1) {
+            return hostile_simplex(rng, k);
+        }
+        let weight = |j: usize| match chain {
+            Chain::Sticky if i != j => 1e-5,
+            Chain::LeftToRight if j == i + 1 || j == i + 2 => 0.01,
+            Chain::LeftToRight => f64::from(i == j),
+            Chain::Periodic => f64::from(j == (i + 1) % k),
+            Chain::BlockDiagonal if i % 2 != j % 2 => 0.0,
+            _ => rng.random_range(0.05..1.0),
+        };
+        normalized((0..k).map(weight).collect())
+    };
+    (0..k).flat_map(row).collect()
+}
+
+fn log_likelihoods(rng: &mut Rng, evidence: Evidence, k: usize, rows: usize) -> Vec<f64> {
+    let mut favoured = 0;
+    // Only one outlier is huge: two could cancel, and leave an answer that rests on their last digits.
+    let huge = rng.random_range(0..rows);
+    let frame = |t| {
+        if rng.random_bool(0.02) {
+            favoured = rng.random_range(0..k);
+        }
+        let outlier = if t == huge { 1e17 } else { 900.0 * f64::from(rng.random_bool(0.01)) };
+        let log = |j: usize| match evidence {
+            Evidence::Faint => rng.random_range(-1.01..-1.0),
+            Evidence::Fading if j != favoured => rng.random_range(-15.0..-10.0),
+            Evidence::Outliers if outlier > 0.0 => -outlier * f64::from(1 + u8::from(rng.random_bool(0.3))),
+            Evidence::Forbidding if rng.random_bool(0.1 / k as f64) && j > 0 => f64::NEG_INFINITY,
+            _ => rng.random_range(-4.0..0.0),
+        };
+        (0..k).map(log).collect::<Vec<_>>()
+    };
+    (0..rows).flat_map(frame).collect()
+}
+
+impl Case {
+    fn random(seed: u64) -> Self {
+        use {Chain::*, Evidence::*};
+        let rng = &mut Rng::seed_from_u64(seed);
+        let chain =
+            *[Mixing, Sticky, Hostile, LeftToRight, Periodic, BlockDiagonal, Changing].choose(rng).unwrap();
+        let evidence = *[Mild, Faint, Fading, Outliers, Forbidding, Symbols].choose(rng).unwrap();
+        let states = *[1, 2, 2, 3, 3, 4, 5, 7, 8, 9, 15, 16, 17, 35].choose(rng).unwrap();
+        let budget = (60_000 / (states * states)).clamp(560, 4000);
+        let count = *[1, 1, 2, 3, 15, 16, 17, 40].choose(rng).unwrap();
+        let mut lengths: Vec<_> = (0..count).map(|_| rng.random_range(1..=budget / count)).collect();
+        if rng.random_bool(0.4) {
+            lengths[count / 2] = budget;
+        }
+        Self::new(rng, chain, evidence, states, lengths)
+    }
+
+    fn new(rng: &mut Rng, chain: Chain, evidence: Evidence, k: usize, lengths: Vec<usize>) -> Self {
+        let rows = lengths.iter().sum();
+        let start = if rng.random() { hostile_simplex(rng, k) } else { vec![1.0 / k as f64; k] };
+        let (emission, logs, block) = if evidence == Evidence::Symbols {
+            let mut rows_of = |_| if rng.random() { hostile_simplex(rng, 11) } else { vec![1.0 / 11.0; 11] };
+            let table: Vec<_> = (0..k).flat_map(&mut rows_of).collect();
+            let symbols: Vec<u8> = (0..rows).map(|_| rng.random_range(0..12)).collect();
+            let log = |j: usize, x: u8| if x == 11 { 0.0 } else { table[j * 11 + usize::from(x)].ln() };
+            let logs = symbols.iter().flat_map(|&x| (0..k).map(move |j| log(j, x))).collect();
+            let emission =
+                Emission::new(Categorical { symbols: 11 }, k, 1).unwrap().with("probabilities", &table);
+            (emission.unwrap(), logs, Block::column(symbols).with_missing(11.0))
+        } else {
+            let logs = log_likelihoods(rng, evidence, k, rows);
+            (Emission::new(Precomputed, k, k).unwrap(), logs.clone(), Block::matrix(logs, k).unwrap())
+        };
+        let mut blocks = vec![block];
+        let matrices: Vec<_> = (0..if chain == Chain::Changing { rows } else { 1 })
+            .flat_map(|_| matrix(rng, chain, k))
+            .collect();
+        let transitions = if chain == Chain::Changing {
+            blocks.push(Block::matrix(matrices.clone(), k * k).unwrap());
+            Transitions::from_data(Moves::all(k).unwrap())
+        } else if rng.random_bool(0.3) {
+            let moves = Moves::from_mask(&matrices.iter().map(|&p| p > 0.0).collect::<Vec<_>>()).unwrap();
+            Transitions::sparse(moves, &matrices.iter().copied().filter(|&p| p > 0.0).collect::<Vec<_>>())
+                .unwrap()
+        } else {
+            Transitions::dense(&matrices).unwrap()
+        };
+        let model = Model::new(Start::given(&start).unwrap(), transitions, vec![emission]).unwrap();
+        let data = Data::new(blocks).unwrap().with_lengths(&lengths).unwrap();
+        Self { states: k, lengths, start, matrices, logs, model, data }
+    }
+
+    fn trellises(&self) -> Vec<Trellis> {
+        let (k, changes) = (self.states, self.model.transitions.constant().is_none());
+        let trellis = |rows: &std::ops::Range<usize>| {
+            let matrices = if changes {
+                &self.matrices[(rows.start + 1) * k * k..rows.end * k * k]
+            } else {
+                &self.matrices
+            };
+            Trellis::weighted(&self.start, matrices, &self.logs[rows.start * k..rows.end * k]).unwrap()
+        };
+        self.data.sequences().iter().map(trellis).collect()
+    }
+
+    /// ln p(path, data), with each frame's largest log-likelihood left out so that outliers hide nothing.
+    fn merit(&self, path: &[usize]) -> f64 {
+        let k = self.states;
+        let mut merit = 0.0;
+        for rows in self.data.sequences() {
+            for t in rows.clone() {
+                let matrix = &self.matrices[t * k * k % self.matrices.len()..];
+                let arrival =
+                    if t == rows.start { self.start[path[t]] } else { matrix[path[t - 1] * k + path[t]] };
+                let logs = &self.logs[t * k..][..k];
+                merit += arrival.ln() + (logs[path[t]] - logs.iter().copied().fold(f64::MIN, f64::max));
+            }
+        }
+        merit
+    }
+
+    /// Compares every result with the textbook's.
+    fn verify(&self) -> Result<(), String> {
+        let (trellises, model, data) = (self.trellises(), &self.model, &self.data);
+        let scores: Vec<_> =
+            trellises.iter().map(|t| t.forward(Method::Log).unwrap().log_likelihood).collect();
+        let at_each_level = |check: &dyn Fn() -> Result<(), String>| {
+            simd::levels().into_iter().try_for_each(|level| Runtime::new().level(level).install(check))
+        };
+        at_each_level(&|| close("scores", &model.score_sequences(data).unwrap(), &scores, 1e-10, 1e-11))?;
+        if let Some(first) = scores.iter().position(|&score| score == f64::NEG_INFINITY) {
+            let named = |error| matches!(error, Some(Error::Impossible { sequence }) if sequence == first);
+            let refused = named(model.posteriors(data).err()) && named(model.viterbi(data).err());
+            return refused.then_some(()).ok_or("an impossible sequence was not refused".into());
+        }
+
+        let filtered: Vec<_> = trellises.iter().flat_map(|t| t.filtered().unwrap().concat()).collect();
+        let expected: Vec<_> = trellises.iter().map(|trellis| trellis.expectations().unwrap()).collect();
+        let smoothed: Vec<_> = expected.iter().flat_map(|e| e.gamma.concat()).collect();
+        let starts: Vec<_> = (0..self.states).map(|j| expected.iter().map(|e| e.gamma[0][j]).sum()).collect();
+        let count = |(i, j): (usize, usize)| expected.iter().flat_map(|e| &e.xi).map(|xi| xi[i][j]).sum();
+        let counts: Vec<_> = model.transitions.moves().iter().map(count).collect();
+        let (best, paths): (Vec<_>, Vec<_>) =
+            trellises.iter().map(|trellis| trellis.viterbi().unwrap()).unzip();
+        at_each_level(&|| {
+            close("filter", &model.filter(data).unwrap(), &filtered, 0.0, 1e-9)?;
+            close(
+                "last",
+                &model.last_filtered(data).unwrap(),
+                &filtered[filtered.len() - self.states..],
+                0.0,
+                1e-9,
+            )?;
+            close("posteriors", &model.posteriors(data).unwrap(), &smoothed, 0.0, 1e-9)?;
+            let statistics = model.expect(data).unwrap();
+            close("start counts", &statistics.start, &starts, 1e-9, 1e-9)?;
+            close("move counts", &statistics.moves, &counts, 1e-9, 1e-9)?;
+            let (score, path) = model.viterbi(data).unwrap();
+            let rescored = model.path_log_probability(data, &path).unwrap();
+            close("best score", &[score, rescored], &[best.iter().sum(); 2], 1e-10, 1e-11)?;
+            close("best path", &[self.merit(&path)], &[self.merit(&paths.concat())], 1e-11, 1e-11)
+        })
+    }
+}
+
+fn close(what: &str, found: &[f64], expected: &[f64], relative: f64, absolute: f64) -> Result<(), String> {
+    assert_eq!(found.len(), expected.len());
+    let agree = |i: usize| {
+        found[i] == expected[i]
+            || (found[i] - expected[i]).abs() <= absolute + relative * found[i].abs().min(expected[i].abs())
+    };
+    match (0..found.len()).find(|&i| !agree(i)) {
+        Some(i) => Err(format!("{what}[{i}] is {}, not {} at {:?}", found[i], expected[i], simd::level())),
+        None => Ok(()),
+    }
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig {
+        rng_seed: RngSeed::Fixed(1), failure_persistence: None, max_shrink_iters: 0, ..ProptestConfig::default()
+    })]
+
+    #[test]
+    fn the_engine_agrees_with_the_textbook(seed in any::<u64>()) {
+        let case = Case::random(seed);
+        let outcome = case.verify();
+        prop_assert!(outcome.is_ok(), "{outcome:?}, {} states, lengths {:?}", case.states, case.lengths);
+    }
+}
+
+#[test]
+fn long_sequences_are_exact_whether_or_not_the_chain_forgets() {
+    let rng = &mut Rng::seed_from_u64(0);
+    for chain in [Chain::Mixing, Chain::Sticky, Chain::LeftToRight, Chain::Periodic, Chain::BlockDiagonal] {
+        for evidence in [Evidence::Mild, Evidence::Faint, Evidence::Fading] {
+            let outcome = Case::new(rng, chain, evidence, 3, vec![40_001, 7, 9000]).verify();
+            assert_eq!(outcome, Ok(()), "{chain:?}, {evidence:?}");
+        }
+    }
+}
+
+#[test]
+fn the_thread_count_changes_no_bit() {
+    let lengths = [vec![150_000], vec![60; 1500]].concat();
+    let case = Case::new(&mut Rng::seed_from_u64(0), Chain::Sticky, Evidence::Mild, 5, lengths);
+    let results = [1, 2, 5].map(|threads| {
+        let (model, data) = (&case.model, &case.data);
+        Runtime::new()
+            .threads(threads)
+            .install(|| (model.expect(data).unwrap(), model.posteriors(data).unwrap()))
+    });
+    assert!(results[0] == results[1] && results[0] == results[2]);
+}
+
+#[test]
+fn drawn_paths_follow_the_posterior_across_seams() {
+    const PATHS: usize = 1500;
+    let kinds = [
+        (Chain::Mixing, Evidence::Mild),
+        (Chain::LeftToRight, Evidence::Fading),
+        (Chain::Changing, Evidence::Mild),
+    ];
+    for (chain, evidence) in kinds {
+        let case = Case::new(&mut Rng::seed_from_u64(3), chain, evidence, 3, vec![700, 5]);
+        let (rows, mut paths) = (case.data.rows(), vec![0_usize; PATHS * 705]);
+        case.model.sample_paths_into(&case.data, 0, &mut paths).unwrap();
+        let (mut visits, mut moves) = (vec![0.0; rows * 3], vec![0.0; 9]);
+        for path in paths.chunks(rows) {
+            path.iter().enumerate().for_each(|(t, state)| visits[t * 3 + state] += 1.0 / PATHS as f64);
+            (1..rows)
+                .filter(|&t| t != 700)
+                .for_each(|t| moves[path[t - 1] * 3 + path[t]] += 1.0 / PATHS as f64);
+        }
+        let counts =
+            case.model.transitions.moves().to_dense(&case.model.expect(&case.data).unwrap().moves).unwrap();
+        assert_eq!(close("visits", &visits, &case.model.posteriors(&case.data).unwrap(), 0.0, 0.06), Ok(()));
+        assert_eq!(close("moves", &moves, &counts, 0.01, 0.5), Ok(()));
+    }
+}
+
+#[test]
+fn the_likeliest_states_are_those_with_the_largest_posteriors() {
+    let case = Case::new(&mut Rng::seed_from_u64(0), Chain::Mixing, Evidence::Mild, 4, vec![900, 3, 40]);
+    let mut path = vec![0_usize; case.data.rows()];
+    case.model.likeliest_states_into(&case.data, &mut path).unwrap();
+    for (posteriors, state) in case.model.posteriors(&case.data).unwrap().chunks(4).zip(path) {
+        assert!(posteriors.iter().all(|&posterior| posterior <= posteriors[state]));
+    }
+}
+
+#[test]
+fn a_known_label_rules_out_the_other_states() {
+    let mut case = Case::new(&mut Rng::seed_from_u64(1), Chain::Mixing, Evidence::Mild, 3, vec![600, 30]);
+    let labels: Vec<i64> = (0..630).map(|t| if t % 7 == 3 { t % 3 } else { -1 }).collect();
+    for (logs, &label) in case.logs.chunks_mut(3).zip(&labels).filter(|&(_, &label)| label >= 0) {
+        (0..3).filter(|&j| j != label as usize).for_each(|j| logs[j] = f64::NEG_INFINITY);
+    }
+    case.data = case.data.with_labels(Block::column(labels)).unwrap();
+    assert_eq!(case.verify(), Ok(()));
+}
+
+#[test]
+fn the_first_bad_value_is_named_wherever_it_stands() {
+    let model =
+        Model::from_emissions(vec![Emission::new(Categorical { symbols: 3 }, 2, 1).unwrap()]).unwrap();
+    for (row, value) in [(0, 3.0), (777, -1.0), (4999, 0.5), (2500, f64::INFINITY)] {
+        let mut symbols = vec![1.0; 5000];
+        symbols[row] = value;
+        let error = model.log_likelihood(&Data::column(&symbols).unwrap()).unwrap_err();
+        assert_eq!(error.to_string(), format!("row {row}, column 0: {value} is not a symbol from 0 to 2"));
+    }
+}
+
+#[test]
+fn an_interrupt_stops_the_engine() {
+    let case = Case::new(&mut Rng::seed_from_u64(0), Chain::Mixing, Evidence::Mild, 2, vec![100_000]);
+    let outcome = Runtime::new().interrupt_when(|| true).install(|| case.model.expect(&case.data));
+    assert!(matches!(outcome, Err(Error::Interrupted)));
+}
