@@ -2,10 +2,13 @@
 
 use std::fmt::Debug;
 
-use crate::simd::{LANES, Row};
+use super::{Tails, fit_weighted};
+use crate::simd::Row;
 use crate::{Frames, Parameter, Parameters, Result, Rng, Support};
 
 /// A kind of distribution for the observations in each state, with its options but without its parameters.
+///
+/// A family whose columns are independent is easier to write as a [`Univariate`](super::Univariate).
 ///
 /// The *inputs* of a frame are its observed columns, then its [covariates](Self::covariates), then the
 /// observed columns once more for each [lag](Self::lags). All but the observed columns are *regressors*.
@@ -107,37 +110,4 @@ pub trait Density: Sync {
 
     /// The probabilities that one observed column falls below and above `value`.
     fn tails(&self, state: usize, column: usize, regressors: &[f64], value: f64) -> Tails;
-}
-
-/// The two tails of a distribution about a value. Whatever they leave is the mass at the value itself.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Tails {
-    /// P(X < value).
-    pub below: f64,
-    /// P(X > value).
-    pub above: f64,
-}
-
-/// Takes M-steps on a table of `inputs` whose rows have known `weights` in each state.
-pub fn fit_weighted<F: Family + ?Sized>(
-    family: &F,
-    parameters: &mut Parameters,
-    inputs: &[f64],
-    weights: &[f64],
-    steps: usize,
-) -> Result<()> {
-    let states = parameters.states();
-    let rows = weights.len() / states;
-    let mut padded = weights.to_vec();
-    padded.resize(rows.next_multiple_of(LANES) * states, 0.0);
-    let (frames, weights) =
-        (Frames::from_table(inputs, inputs.len() / rows), Frames::from_table(&padded, states));
-    for _ in 0..steps {
-        let density = family.density(parameters)?;
-        let mut statistics = vec![0.0; density.statistics_len()];
-        density.accumulate(&frames, weights.rows(), &mut statistics);
-        drop(density);
-        family.maximize(parameters, &mut statistics);
-    }
-    Ok(())
 }

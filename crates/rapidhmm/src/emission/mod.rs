@@ -1,16 +1,51 @@
 //! The distributions of the observations: one file a family.
 
+mod bernoulli;
+mod beta;
 mod categorical;
 mod family;
+mod gamma;
+mod gaussian;
+mod gaussian_mixture;
+mod log_normal;
+mod multinomial;
+mod negative_binomial;
+mod normal;
+mod numerics;
+mod poisson;
 mod precomputed;
 mod simplex;
+mod student_t;
+mod tails;
+mod univariate;
+mod von_mises;
+mod weighted;
 
 use std::sync::Arc;
 
+pub use bernoulli::Bernoulli;
+pub use beta::Beta;
 pub use categorical::Categorical;
-pub use family::{Density, Family, Tails, fit_weighted};
+pub use family::{Density, Family};
+pub use gamma::Gamma;
+pub use gaussian::Gaussian;
+pub use gaussian_mixture::GaussianMixture;
+pub use log_normal::LogNormal;
+pub use multinomial::Multinomial;
+pub use negative_binomial::NegativeBinomial;
+pub use normal::CovarianceType;
+use numerics::{
+    draw_gamma, draw_index, falling_root, ln_or_least, log_slope, log_term, newton_step, settled,
+};
+pub use poisson::Poisson;
 pub use precomputed::Precomputed;
+use simplex::maximize_rows;
 pub(crate) use simplex::{dirichlet_log_prior, maximize_simplex};
+pub use student_t::StudentT;
+pub use tails::Tails;
+pub use univariate::{Cell, Estimate, Law, Univariate, Value};
+pub use von_mises::VonMises;
+pub use weighted::fit_weighted;
 
 use crate::error::require;
 use crate::limits::{MAX_COLUMNS, MAX_STATES};
@@ -23,8 +58,29 @@ pub fn family(name: &str, options: serde_json::Value) -> Result<Arc<dyn Family>>
     ) -> serde_json::Result<Arc<dyn Family>> {
         Ok(Arc::new(serde_json::from_value::<F>(options)?))
     }
+    fn plain(
+        family: impl Family + 'static,
+        options: serde_json::Value,
+    ) -> serde_json::Result<Arc<dyn Family>> {
+        #[derive(serde::Deserialize)]
+        #[serde(deny_unknown_fields)]
+        struct NoOptions {}
+        serde_json::from_value::<NoOptions>(options)?;
+        Ok(Arc::new(family))
+    }
     let parsed = match name {
         "categorical" => parse::<Categorical>(options),
+        "gaussian" => parse::<Gaussian>(options),
+        "gaussian-mixture" => parse::<GaussianMixture>(options),
+        "multinomial" => parse::<Multinomial>(options),
+        "poisson" => plain(Poisson, options),
+        "bernoulli" => plain(Bernoulli, options),
+        "beta" => plain(Beta, options),
+        "gamma" => plain(Gamma, options),
+        "log-normal" => plain(LogNormal, options),
+        "negative-binomial" => plain(NegativeBinomial, options),
+        "student-t" => plain(StudentT, options),
+        "von-mises" => plain(VonMises, options),
         _ => return Err(crate::Error::Input(format!("there is no family named {name:?}"))),
     };
     parsed

@@ -54,6 +54,6 @@ impl Density for Precomputed {
     }
 
     fn tails(&self, _: usize, _: usize, _: &[f64], _: f64) -> Tails {
-        Tails { below: f64::NAN, above: f64::NAN }
+        Tails::UNKNOWN
     }
 }

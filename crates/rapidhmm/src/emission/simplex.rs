@@ -17,6 +17,20 @@ pub(crate) fn maximize_simplex(
     }
 }
 
+/// The M-step for an array of such vectors, given `counts` in the same shape.
+pub(super) fn maximize_rows(parameter: &mut Parameter, counts: &[f64]) {
+    if parameter.fixed {
+        return;
+    }
+    let len = parameter.shape().last().copied().unwrap_or(1);
+    let prior = parameter.prior().map(|prior| prior.total.clone());
+    for (index, (row, counts)) in
+        parameter.values_mut().chunks_exact_mut(len).zip(counts.chunks(len)).enumerate()
+    {
+        maximize_simplex(row, counts.iter().copied(), prior.as_ref().map(|prior| &prior[index * len..]));
+    }
+}
+
 /// Σ (α - 1) ln p under a Dirichlet prior, leaving out the probabilities that are zero.
 pub(crate) fn dirichlet_log_prior(parameter: &Parameter) -> f64 {
     let terms = parameter.prior().into_iter().flat_map(|prior| prior.total.iter().zip(parameter.values()));

@@ -21,6 +21,7 @@ mod matrix;
 mod scratch;
 mod semiring;
 mod slice;
+pub(crate) mod special;
 mod transpose;
 mod vector;
 
@@ -50,6 +51,15 @@ macro_rules! vectorized {
 /// The instruction set in force on this thread.
 pub fn level() -> Level {
     crate::runtime::level()
+}
+
+/// How many [`Vector`]s the registers hold at once.
+pub(crate) const fn vectors_in_registers<S: Simd>() -> usize {
+    match <S::f64s as fearless_simd::SimdBase<S>>::LEN {
+        8.. => 16,
+        4.. => 4,
+        _ => 2,
+    }
 }
 
 /// Every instruction set that this machine runs, widest first.

@@ -1,0 +1,76 @@
+//! Outcomes that are 0 or 1.
+
+use rand::RngExt;
+
+use super::{Cell, Law, Tails, Univariate, Value, log_slope, log_term};
+use crate::simd::{Simd, Vector};
+use crate::{Domain, Rng, Support};
+
+/// Columns of 0 and 1. The parameter `probability` is that of a 1, for each state and column.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Bernoulli;
+
+impl Univariate for Bernoulli {
+    const NAME: &'static str = "bernoulli";
+    const SUPPORT: Support = Support::Binary;
+    const PARAMETERS: &'static [(&'static str, Domain, f64)] = &[("probability", Domain::Probability, 0.5)];
+    const TAKES_PRIORS: bool = true;
+
+    type Law = BernoulliLaw;
+
+    fn update(cell: &mut Cell) {
+        let ([probability], &mut [ones, zeros]) = cell.parts_mut();
+        probability.set_average(ones, ones + zeros);
+    }
+
+    fn slopes(cell: &Cell) -> Option<Vec<f64>> {
+        let ([p], [ones, zeros]) = cell.parts();
+        Some(vec![log_slope(ones, p.value) - log_slope(zeros, 1.0 - p.value)])
+    }
+
+    fn log_prior_of(cell: &Cell) -> f64 {
+        let ([p], []) = cell.parts();
+        log_term(p.prior_total, p.value) + log_term(p.prior_weight - p.prior_total, 1.0 - p.value)
+    }
+}
+
+/// Its sums are the weights of the ones and of the zeros.
+pub struct BernoulliLaw {
+    probability: f64,
+    ln_one: f64,
+    ln_zero: f64,
+}
+
+impl Law for BernoulliLaw {
+    const SUMS: usize = 2;
+    const LIGHT: bool = true;
+
+    fn new(parameters: &[f64]) -> Self {
+        let probability = parameters[0];
+        Self { probability, ln_one: probability.ln(), ln_zero: (-probability).ln_1p() }
+    }
+
+    #[inline(always)]
+    fn log_density<S: Simd>(&self, value: Value<S>) -> Vector<S> {
+        value.x.eq(0.0).select(self.ln_zero, self.ln_one)
+    }
+
+    #[inline(always)]
+    fn accumulate<S: Simd>(&self, value: Value<S>, weight: Vector<S>, sums: &mut [Vector<S>]) {
+        sums[0] = weight.mul_add(value.x, sums[0]);
+        sums[1] = weight.mul_add(-value.x + 1.0, sums[1]);
+    }
+
+    fn sample(&self, rng: &mut Rng) -> f64 {
+        f64::from(rng.random::<f64>() < self.probability)
+    }
+
+    fn mean(&self) -> f64 {
+        self.probability
+    }
+
+    fn tails(&self, value: f64) -> Tails {
+        let about_one = Tails { below: 1.0 - self.probability, above: self.probability };
+        Tails::of_counts(value, |k| if k > 1.0 { Tails::ALL_BELOW } else { about_one })
+    }
+}

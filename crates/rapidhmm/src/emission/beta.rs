@@ -1,0 +1,173 @@
+//! Proportions.
+
+use super::numerics::{SHARPNESS, is_spike};
+use super::{Cell, Law, Tails, Univariate, Value, draw_gamma, falling_root};
+use crate::simd::special::{deviance, digamma_rest, ln_gamma_rest};
+use crate::simd::{Simd, Vector};
+use crate::{Domain, Rng, Support};
+
+/// The odds of a mean that is neither 0 nor 1 in floating point.
+const ODDS: std::ops::RangeInclusive<f64> = 1e-200..=1e15;
+
+/// Columns strictly between 0 and 1, beta distributed with α = `mean` · `concentration` and
+/// β = (1 - `mean`) · `concentration`, for each state and column.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Beta;
+
+impl Univariate for Beta {
+    const NAME: &'static str = "beta";
+    const SUPPORT: Support = Support::Proportion;
+    const PARAMETERS: &'static [(&'static str, Domain, f64)] =
+        &[("mean", Domain::Probability, 0.5), ("concentration", Domain::Positive, 2.0)];
+
+    type Law = BetaLaw;
+
+    fn start(cell: &mut Cell, average: f64, _: f64) {
+        let ([mean], []) = cell.parts_mut();
+        mean.set(average);
+    }
+
+    /// Q is concave in α and β, so it has one peak in the mean, and its best value one in the concentration.
+    fn update(cell: &mut Cell) {
+        let averages = Averages::of(cell);
+        let count = cell.count;
+        let ([mean, concentration], [divergence, logit]) = cell.parts_mut();
+        let mut best = averages.mean;
+        let mut best_mean = |concentration| {
+            if !mean.fixed {
+                let slope = |odds: f64| averages.about(odds / (1.0 + odds)).in_mean(concentration);
+                let odds = falling_root(best / (1.0 - best), ODDS, slope);
+                best = odds / (1.0 + odds);
+            }
+            averages.about(best)
+        };
+        if !concentration.fixed {
+            concentration
+                .set(falling_root(concentration.value, SHARPNESS, |at| best_mean(at).in_concentration(at)));
+        }
+        let moved = best_mean(concentration.value);
+        mean.set(moved.mean);
+        (*divergence, *logit) = (count * moved.divergence, count * moved.logit);
+    }
+
+    fn slopes(cell: &Cell) -> Option<Vec<f64>> {
+        let (([_, concentration], []), averages) = (cell.parts(), Averages::of(cell));
+        let at = concentration.value;
+        Some(vec![cell.count * at * averages.in_mean(at), cell.count * averages.in_concentration(at)])
+    }
+
+    fn is_degenerate(cell: &Cell) -> bool {
+        let ([_, concentration], []) = cell.parts();
+        is_spike(concentration, cell.count)
+    }
+}
+
+/// The nearest mean at which the distribution has a density.
+fn inside(mean: f64) -> f64 {
+    mean.clamp(*ODDS.start(), 1_f64.next_down())
+}
+
+/// The statistics of one frame's worth of data.
+#[derive(Clone, Copy)]
+struct Averages {
+    mean: f64,
+    /// The Kullback-Leibler divergence of a coin with bias x from one with bias `mean`.
+    divergence: f64,
+    /// logit x - logit mean.
+    logit: f64,
+}
+
+impl Averages {
+    fn of(cell: &Cell) -> Self {
+        let ([mean], sums) = cell.parts();
+        let [divergence, logit] = sums.map(|sum| if cell.count > 0.0 { sum / cell.count } else { 0.0 });
+        Self { mean: inside(mean.value), divergence, logit }
+    }
+
+    /// The same data about another mean.
+    fn about(self, mean: f64) -> Self {
+        let between = deviance(mean, self.mean) + deviance(1.0 - mean, 1.0 - self.mean);
+        let odds_ratio = mean / self.mean * ((1.0 - self.mean) / (1.0 - mean));
+        let divergence = (self.divergence + between - (mean - self.mean) * self.logit).max(0.0);
+        Self { mean, divergence, logit: self.logit - odds_ratio.ln() }
+    }
+
+    /// The derivative of the log-density in the mean, over the concentration.
+    fn in_mean(self, concentration: f64) -> f64 {
+        self.logit - digamma_rest(self.mean * concentration) + digamma_rest((1.0 - self.mean) * concentration)
+    }
+
+    fn in_concentration(self, concentration: f64) -> f64 {
+        let part = |share: f64| share * digamma_rest(share * concentration);
+        part(1.0) - part(self.mean) - part(1.0 - self.mean) - self.divergence
+    }
+}
+
+/// Its sums are of the divergence of x from the mean, and of logit x - logit mean.
+pub struct BetaLaw {
+    /// The mean and 1 - mean.
+    shares: [f64; 2],
+    ln_shares: [f64; 2],
+    concentration: f64,
+    log_constant: f64,
+}
+
+impl BetaLaw {
+    #[inline(always)]
+    fn divergence<S: Simd>(&self, Value { x, derived: [ln, ln_rest] }: Value<S>) -> Vector<S> {
+        let [mean, rest] = self.shares;
+        // 1 - x is rounded, so the difference of the two complements is taken from x itself.
+        let (s, excess) = (x.simd(), x - mean);
+        Vector::splat(s, mean).deviance(x, -ln + self.ln_shares[0])
+            + Vector::splat(s, rest).deviance_by(excess, -ln_rest + self.ln_shares[1])
+    }
+}
+
+impl Law for BetaLaw {
+    const SUMS: usize = 2;
+    const DERIVES: bool = true;
+
+    fn new(parameters: &[f64]) -> Self {
+        let (mean, concentration) = (inside(parameters[0]), parameters[1]);
+        let part = |share: f64| ln_gamma_rest((share * concentration).max(f64::MIN_POSITIVE));
+        let log_constant = part(1.0) - part(mean) - part(1.0 - mean);
+        Self {
+            shares: [mean, 1.0 - mean],
+            ln_shares: [mean.ln(), (-mean).ln_1p()],
+            concentration,
+            log_constant,
+        }
+    }
+
+    #[inline(always)]
+    fn derive<S: Simd>(x: Vector<S>) -> [Vector<S>; 2] {
+        [x.ln(), (-x).ln_1p()]
+    }
+
+    #[inline(always)]
+    fn log_density<S: Simd>(&self, value: Value<S>) -> Vector<S> {
+        self.divergence(value).mul_add(-self.concentration, self.log_constant)
+            - value.derived[0]
+            - value.derived[1]
+    }
+
+    #[inline(always)]
+    fn accumulate<S: Simd>(&self, value: Value<S>, weight: Vector<S>, sums: &mut [Vector<S>]) {
+        sums[0] += weight * self.divergence(value);
+        sums[1] += weight * ((value.derived[0] - self.ln_shares[0]) - (value.derived[1] - self.ln_shares[1]));
+    }
+
+    fn sample(&self, rng: &mut Rng) -> f64 {
+        let [a, b] = self.shares.map(|share| share * draw_gamma(share * self.concentration, rng));
+        (a / (a + b)).clamp(f64::MIN_POSITIVE, 1_f64.next_down())
+    }
+
+    fn mean(&self) -> f64 {
+        self.shares[0]
+    }
+
+    fn tails(&self, value: f64) -> Tails {
+        let [a, b] = self.shares.map(|share| share * self.concentration);
+        Tails::beta(a, b, value, 1.0 - value)
+    }
+}

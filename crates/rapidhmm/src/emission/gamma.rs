@@ -1,0 +1,135 @@
+//! Positive amounts, such as step lengths and rainfall, which may also be exactly zero.
+
+use rand::RngExt;
+
+use super::numerics::{SHARPNESS, is_spike};
+use super::{Cell, Law, Tails, Univariate, Value, draw_gamma, falling_root, log_slope};
+use crate::simd::special::{deviance, digamma_rest, ln_gamma_rest};
+use crate::simd::{Simd, Vector};
+use crate::{Domain, Parameters, Rng, Support};
+
+/// Columns that are zero with probability `zero_mass`, and otherwise gamma distributed with this `mean` and
+/// `shape`, so with variance mean² / shape. A fit holds `zero_mass` at 0 if the data have no zeros.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Gamma;
+
+impl Univariate for Gamma {
+    const NAME: &'static str = "gamma";
+    const SUPPORT: Support = Support::NonNegative;
+    const PARAMETERS: &'static [(&'static str, Domain, f64)] = &[
+        ("mean", Domain::Positive, 1.0),
+        ("shape", Domain::Positive, 1.0),
+        ("zero_mass", Domain::Probability, 0.0),
+    ];
+
+    type Law = GammaLaw;
+
+    fn start(cell: &mut Cell, average: f64, _: f64) {
+        let ([mean], []) = cell.parts_mut();
+        if average > 0.0 {
+            mean.set(average);
+        }
+    }
+
+    fn update(cell: &mut Cell) {
+        let ([mean, shape, zero_mass], [zeros, count, total, spread]) = cell.parts_mut();
+        zero_mass.set(*zeros / (*zeros + *count));
+        if *total > 0.0 {
+            let (old, average) = (mean.value, *total / *count);
+            mean.set(average);
+            *spread = (*spread + *count * (distance(average, mean.value) - distance(average, old))).max(0.0);
+            shape.set(falling_root(shape.value, SHARPNESS, |shape| -digamma_rest(shape) - *spread / *count));
+        }
+    }
+
+    fn slopes(cell: &Cell) -> Option<Vec<f64>> {
+        let ([mean, shape, zero_mass], [zeros, count, total, spread]) = cell.parts();
+        Some(vec![
+            shape.value * (total / mean.value - count) / mean.value,
+            -count * digamma_rest(shape.value) - spread,
+            log_slope(zeros, zero_mass.value) - log_slope(count, 1.0 - zero_mass.value),
+        ])
+    }
+
+    /// A state of nothing but zeros is real.
+    fn is_degenerate(cell: &Cell) -> bool {
+        let ([_, shape], [_, count]) = cell.parts();
+        count > 0.5 && is_spike(shape, count)
+    }
+
+    fn adapt(parameters: &mut Parameters, inputs: &[f64]) {
+        let zero_mass = &mut parameters.list_mut()[2];
+        zero_mass.fixed |= !inputs.contains(&0.0) && zero_mass.values().iter().all(|&mass| mass == 0.0);
+    }
+}
+
+/// x / mean - 1 - ln(x / mean): what the log-density loses for each unit of shape.
+fn distance(x: f64, mean: f64) -> f64 {
+    deviance(mean, x) / mean
+}
+
+/// Its sums are the weights of the zeros and of the other values, and the latter's sums of x and of
+/// x / mean - 1 - ln(x / mean).
+pub struct GammaLaw {
+    mean: f64,
+    ln_mean: f64,
+    shape: f64,
+    zero_mass: f64,
+    ln_zero_mass: f64,
+    log_constant: f64,
+}
+
+impl GammaLaw {
+    #[inline(always)]
+    fn distance<S: Simd>(&self, Value { x, derived: [ln, _] }: Value<S>) -> Vector<S> {
+        (Vector::splat(x.simd(), self.mean).deviance(x, -ln + self.ln_mean) * self.mean.recip()).min(f64::MAX)
+    }
+}
+
+impl Law for GammaLaw {
+    const SUMS: usize = 4;
+    const DERIVES: bool = true;
+
+    fn new(parameters: &[f64]) -> Self {
+        let (mean, shape, zero_mass) = (parameters[0], parameters[1], parameters[2]);
+        let log_constant = (-zero_mass).ln_1p() - ln_gamma_rest(shape);
+        Self { mean, ln_mean: mean.ln(), shape, zero_mass, ln_zero_mass: zero_mass.ln(), log_constant }
+    }
+
+    #[inline(always)]
+    fn derive<S: Simd>(x: Vector<S>) -> [Vector<S>; 2] {
+        [x.eq(0.0).select(1.0, x).ln(); 2]
+    }
+
+    #[inline(always)]
+    fn log_density<S: Simd>(&self, value: Value<S>) -> Vector<S> {
+        let positive = self.distance(value).mul_add(-self.shape, self.log_constant) - value.derived[0];
+        value.x.eq(0.0).select(self.ln_zero_mass, positive)
+    }
+
+    #[inline(always)]
+    fn accumulate<S: Simd>(&self, value: Value<S>, weight: Vector<S>, sums: &mut [Vector<S>]) {
+        let positive = value.x.eq(0.0).select(0.0, weight);
+        sums[0] += weight - positive;
+        sums[1] += positive;
+        sums[2] += positive * value.x;
+        sums[3] += positive * self.distance(value);
+    }
+
+    fn sample(&self, rng: &mut Rng) -> f64 {
+        if rng.random::<f64>() < self.zero_mass {
+            return 0.0;
+        }
+        (self.mean * draw_gamma(self.shape, rng)).max(f64::MIN_POSITIVE)
+    }
+
+    fn mean(&self) -> f64 {
+        (1.0 - self.zero_mass) * self.mean
+    }
+
+    fn tails(&self, value: f64) -> Tails {
+        let zero = Tails { below: f64::from(value > 0.0), above: f64::from(value < 0.0) };
+        let positive = Tails::gamma(self.shape, value / self.mean * self.shape);
+        Tails::mixed([(self.zero_mass, zero), (1.0 - self.zero_mass, positive)])
+    }
+}

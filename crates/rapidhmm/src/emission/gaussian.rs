@@ -1,0 +1,103 @@
+//! Normal distributions, whose means may depend on covariates and on earlier rows.
+
+use serde::{Deserialize, Serialize};
+
+use super::normal::Layout;
+use super::{CovarianceType, Density, Family};
+use crate::{Parameter, Parameters, Result, Rng, Support};
+
+/// A normal distribution in each state, with the parameters `mean` (states × columns) and `covariance`.
+///
+/// With covariates or lags it is a switching regression: the expected row is
+/// `mean + coefficients · (regressors - origin)`, where `coefficients` is states × columns × regressors.
+/// `origin` is never fitted, and is zero but for a regressor that lies very far from zero for its spread.
+///
+/// ```
+/// use rapidhmm::Emission;
+/// use rapidhmm::emission::Gaussian;
+///
+/// let autoregression = Gaussian { lags: 1, ..Gaussian::default() };
+/// let rates = Emission::new(autoregression, 2, 1)?.with("mean", &[0.0, 1.0])?.with("coefficients", &[0.9, 0.5])?;
+/// assert_eq!(rates.density()?.mean(1, 0, &[4.0]), 3.0);
+/// # Ok::<(), rapidhmm::Error>(())
+/// ```
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Gaussian {
+    /// The form of the covariance.
+    pub covariance_type: CovarianceType,
+    /// How many earlier rows the mean depends on. A row that lacks one of those values counts as missing.
+    pub lags: usize,
+    /// The names of further columns that the mean depends on.
+    pub covariates: Vec<String>,
+}
+
+impl Gaussian {
+    /// A Gaussian with no regressors.
+    pub fn new(covariance_type: CovarianceType) -> Self {
+        Self { covariance_type, ..Self::default() }
+    }
+
+    fn layout_for(&self, states: usize, width: usize) -> Layout {
+        let regressors = self.covariates.len() + self.lags * width;
+        Layout { kind: self.covariance_type, components: states, group: states, width, regressors }
+    }
+
+    fn layout(&self, parameters: &Parameters) -> Layout {
+        self.layout_for(parameters.states(), parameters.width())
+    }
+}
+
+impl Family for Gaussian {
+    fn name(&self) -> &'static str {
+        "gaussian"
+    }
+
+    fn options(&self) -> serde_json::Value {
+        serde_json::json!(self)
+    }
+
+    fn support(&self) -> Support {
+        Support::Real
+    }
+
+    fn covariates(&self) -> &[String] {
+        &self.covariates
+    }
+
+    fn lags(&self) -> usize {
+        self.lags
+    }
+
+    fn parameters(&self, states: usize, width: usize) -> Result<Vec<Parameter>> {
+        self.layout_for(states, width).declare(&[states])
+    }
+
+    fn density<'a>(&'a self, parameters: &'a Parameters) -> Result<Box<dyn Density + 'a>> {
+        Ok(self.layout(parameters).normals(parameters.list())?.boxed())
+    }
+
+    fn maximize(&self, parameters: &mut Parameters, statistics: &mut [f64]) {
+        self.layout(parameters).maximize(parameters.list_mut(), statistics);
+    }
+
+    fn log_prior(&self, parameters: &Parameters) -> f64 {
+        self.layout(parameters).log_prior(parameters.list())
+    }
+
+    fn gradient(&self, parameters: &Parameters, statistics: &[f64]) -> Option<Vec<f64>> {
+        self.layout(parameters).gradient(parameters.list(), statistics)
+    }
+
+    fn calibrate(&self, parameters: &mut Parameters, inputs: &[f64]) {
+        self.layout(parameters).calibrate(parameters.list_mut(), inputs);
+    }
+
+    fn guess(&self, parameters: &mut Parameters, inputs: &[f64], weights: &[f64], _: &mut Rng) -> Result<()> {
+        self.layout(parameters).guess(parameters.list_mut(), inputs, weights)
+    }
+
+    fn has_collapsed(&self, parameters: &Parameters, statistics: &[f64]) -> bool {
+        self.layout(parameters).has_collapsed(parameters.list(), statistics)
+    }
+}

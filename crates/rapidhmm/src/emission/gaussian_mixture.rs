@@ -1,0 +1,275 @@
+//! A mixture of normal distributions in each state.
+
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+use super::normal::{Layout, Normals};
+use super::weighted::moments;
+use super::{
+    CovarianceType, Density, Family, Tails, dirichlet_log_prior, draw_index, fit_weighted, log_slope,
+    maximize_rows,
+};
+use crate::simd::{Row, Scratch, Simd, Vector};
+use crate::{Domain, Frames, Parameter, Parameters, Result, Rng, Support, vectorized};
+
+/// A mixture of normal distributions in each state. `weights` is states × components; `mean` and
+/// `covariance` are a [`Gaussian`](super::Gaussian)'s with an axis of components after the state's. A tied
+/// matrix is shared by the components of one state.
+///
+/// ```
+/// use rapidhmm::Emission;
+/// use rapidhmm::emission::GaussianMixture;
+///
+/// let humps = GaussianMixture { components: 2, ..GaussianMixture::default() };
+/// let sizes = Emission::new(humps, 1, 1)?.with("weights", &[0.75, 0.25])?.with("mean", &[0.0, 8.0])?;
+/// assert_eq!(sizes.density()?.mean(0, 0, &[]), 2.0);
+/// # Ok::<(), rapidhmm::Error>(())
+/// ```
+#[derive(Clone, Debug, Deserialize, Serialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct GaussianMixture {
+    /// The number of components in each state; two by default.
+    pub components: usize,
+    /// The form of the components' covariances.
+    pub covariance_type: CovarianceType,
+}
+
+impl Default for GaussianMixture {
+    fn default() -> Self {
+        Self { components: 2, covariance_type: CovarianceType::default() }
+    }
+}
+
+impl GaussianMixture {
+    fn layout_for(&self, states: usize, width: usize) -> Layout {
+        let (kind, group) = (self.covariance_type, self.components);
+        Layout { kind, components: states * group, group, width, regressors: 0 }
+    }
+
+    fn layout(&self, parameters: &Parameters) -> Layout {
+        self.layout_for(parameters.states(), parameters.width())
+    }
+}
+
+/// The parameters are the weights and then the components'. The statistics are likewise each component's
+/// expected count and then the components' own.
+impl Family for GaussianMixture {
+    fn name(&self) -> &'static str {
+        "gaussian-mixture"
+    }
+
+    fn options(&self) -> serde_json::Value {
+        serde_json::json!(self)
+    }
+
+    fn support(&self) -> Support {
+        Support::Real
+    }
+
+    fn parameters(&self, states: usize, width: usize) -> Result<Vec<Parameter>> {
+        let axes = [states, self.components];
+        let mut list = vec![Parameter::new("weights", Domain::Simplex, &axes)?];
+        list.extend(self.layout_for(states, width).declare(&axes)?);
+        Ok(list)
+    }
+
+    fn density<'a>(&'a self, parameters: &'a Parameters) -> Result<Box<dyn Density + 'a>> {
+        let weights = &parameters["weights"];
+        Ok(Box::new(Mixtures {
+            normals: self.layout(parameters).normals(&parameters.list()[1..])?,
+            log_weights: weights.iter().map(|weight| weight.ln()).collect(),
+            weights,
+            states: parameters.states(),
+            size: self.components,
+        }))
+    }
+
+    fn maximize(&self, parameters: &mut Parameters, statistics: &mut [f64]) {
+        let layout = self.layout(parameters);
+        let (counts, statistics) = statistics.split_at_mut(layout.components);
+        maximize_rows(&mut parameters.list_mut()[0], counts);
+        layout.maximize(&mut parameters.list_mut()[1..], statistics);
+    }
+
+    fn log_prior(&self, parameters: &Parameters) -> f64 {
+        dirichlet_log_prior(&parameters.list()[0])
+            + self.layout(parameters).log_prior(&parameters.list()[1..])
+    }
+
+    fn gradient(&self, parameters: &Parameters, statistics: &[f64]) -> Option<Vec<f64>> {
+        let layout = self.layout(parameters);
+        let (counts, statistics) = statistics.split_at(layout.components);
+        let weights =
+            counts.iter().zip(&parameters["weights"]).map(|(&count, &weight)| log_slope(count, weight));
+        Some(weights.chain(layout.gradient(&parameters.list()[1..], statistics)?).collect())
+    }
+
+    fn calibrate(&self, parameters: &mut Parameters, inputs: &[f64]) {
+        self.layout(parameters).calibrate(&mut parameters.list_mut()[1..], inputs);
+    }
+
+    /// Shares out each state's rows among its components, by their distance from spread-out seeds.
+    fn guess(
+        &self,
+        parameters: &mut Parameters,
+        inputs: &[f64],
+        weights: &[f64],
+        rng: &mut Rng,
+    ) -> Result<()> {
+        let (layout, states, size) = (self.layout(parameters), parameters.states(), self.components);
+        let mean = parameters.get("mean")?;
+        let mut shares = vec![0.0; weights.len() * size];
+        let mut counts = vec![0.0; layout.components];
+        for (state, means) in mean.values().chunks_exact(size * layout.width).enumerate() {
+            let own: Vec<_> = weights.iter().skip(state).step_by(states).copied().collect();
+            let cloud = Cloud::new(inputs, &own, layout.width);
+            for (row, nearest) in
+                cloud.nearest_seeds(size, mean.fixed.then_some(means), rng).into_iter().enumerate()
+            {
+                for component in 0..size {
+                    // A trace of every row keeps a seed with few neighbours from starting collapsed.
+                    let share = own[row] * if component == nearest { 1.0 } else { 0.01 / size as f64 };
+                    shares[(row * states + state) * size + component] = share;
+                    counts[state * size + component] += share;
+                }
+            }
+        }
+        maximize_rows(&mut parameters.list_mut()[0], &counts);
+        layout.guess(&mut parameters.list_mut()[1..], inputs, &shares)?;
+        fit_weighted(self, parameters, inputs, weights, 2)
+    }
+
+    fn has_collapsed(&self, parameters: &Parameters, statistics: &[f64]) -> bool {
+        let layout = self.layout(parameters);
+        layout.has_collapsed(&parameters.list()[1..], &statistics[layout.components..])
+    }
+}
+
+/// The rows of one state, with the scale of each column among them.
+struct Cloud<'a> {
+    rows: std::slice::ChunksExact<'a, f64>,
+    weights: &'a [f64],
+    centre: Vec<f64>,
+    variances: Vec<f64>,
+}
+
+impl<'a> Cloud<'a> {
+    fn new(inputs: &'a [f64], weights: &'a [f64], width: usize) -> Self {
+        let [centre, variances] = moments(inputs, width, weights.iter().copied());
+        Self { rows: inputs.chunks_exact(width), weights, centre, variances }
+    }
+
+    /// The nearest seed of each row. Seeds that are not `given` are drawn as in k-means++.
+    fn nearest_seeds(&self, seeds: usize, given: Option<&[f64]>, rng: &mut Rng) -> Vec<usize> {
+        let width = self.centre.len();
+        let (mut nearest, mut odds) = (vec![(f64::INFINITY, 0); self.weights.len()], self.weights.to_vec());
+        for seed in 0..seeds {
+            let drawn = || self.rows.clone().nth(draw_index(&odds, rng)).unwrap_or(&self.centre);
+            let point = given.map_or_else(drawn, |means| &means[seed * width..][..width]);
+            let point: Vec<_> = point
+                .iter()
+                .zip(&self.centre)
+                .map(|(&x, &centre)| if x.is_nan() { centre } else { x })
+                .collect();
+            for (index, row) in self.rows.clone().enumerate().filter(|&(index, _)| self.weights[index] > 0.0)
+            {
+                // `max` drops the NaN of a missing value or a constant column.
+                let distance =
+                    (0..width).map(|j| ((row[j] - point[j]).powi(2) / self.variances[j]).max(0.0)).sum();
+                if distance < nearest[index].0 {
+                    (nearest[index], odds[index]) = ((distance, seed), self.weights[index] * distance);
+                }
+            }
+        }
+        nearest.into_iter().map(|(_, seed)| seed).collect()
+    }
+}
+
+struct Mixtures<'a> {
+    normals: Normals<'a>,
+    weights: &'a [f64],
+    log_weights: Vec<f64>,
+    states: usize,
+    /// The components in each state.
+    size: usize,
+}
+
+impl Mixtures<'_> {
+    fn components(&self, state: usize) -> Range<usize> {
+        state * self.size..(state + 1) * self.size
+    }
+
+    /// Turns one step's log-densities of a state's components into their weighted densities relative to the
+    /// largest. Returns the logarithm of that largest one, and the sum of all relative to it.
+    #[inline(always)]
+    fn weigh<S: Simd>(&self, s: S, state: usize, parts: &mut [Row]) -> (Vector<S>, Vector<S>) {
+        let log_weights = &self.log_weights[self.components(state)];
+        let (mut largest, mut sum) = (Vector::splat(s, f64::MIN), Vector::splat(s, 0.0));
+        for (part, &log_weight) in parts.iter().zip(log_weights) {
+            largest = largest.max(part.load(s) + log_weight);
+        }
+        for (part, &log_weight) in parts.iter_mut().zip(log_weights) {
+            *part = (part.load(s) + log_weight - largest).exp().row();
+            sum += part.load(s);
+        }
+        (largest, sum)
+    }
+}
+
+impl Density for Mixtures<'_> {
+    fn log_density(&self, frames: &Frames, out: &mut [Row]) {
+        let mut parts = Scratch::new(frames.len() * self.size);
+        for state in 0..self.states {
+            self.normals.log_density_of(self.components(state), frames, &mut parts);
+            vectorized!(s => for (parts, out) in parts.chunks_exact_mut(self.size).zip(out.chunks_exact_mut(self.states)) {
+                let (largest, sum) = self.weigh(s, state, parts);
+                out[state] = (largest + sum.ln()).row();
+            });
+        }
+    }
+
+    fn statistics_len(&self) -> usize {
+        self.weights.len() + self.normals.density().statistics_len()
+    }
+
+    fn accumulate(&self, frames: &Frames, weights: &[Row], statistics: &mut [f64]) {
+        let (counts, statistics) = statistics.split_at_mut(self.weights.len());
+        let mut parts = Scratch::new(frames.len() * self.size);
+        for state in 0..self.states {
+            self.normals.log_density_of(self.components(state), frames, &mut parts);
+            vectorized!(s => {
+                for (parts, weights) in parts.chunks_exact_mut(self.size).zip(weights.chunks_exact(self.states)) {
+                    let scale = weights[state].load(s) / self.weigh(s, state, parts).1.max(1.0);
+                    for part in parts {
+                        *part = (part.load(s) * scale).row();
+                    }
+                }
+                for (component, count) in counts[self.components(state)].iter_mut().enumerate() {
+                    let mut sum = Vector::splat(s, 0.0);
+                    for parts in parts.chunks_exact(self.size) {
+                        sum += parts[component].load(s);
+                    }
+                    *count += sum.sum();
+                }
+            });
+            self.normals.accumulate_of(self.components(state), frames, &parts, statistics);
+        }
+    }
+
+    fn sample(&self, state: usize, _: &[f64], rng: &mut Rng, out: &mut [f64]) {
+        let component = state * self.size + draw_index(&self.weights[self.components(state)], rng);
+        self.normals.density().sample(component, &[], rng, out);
+    }
+
+    fn mean(&self, state: usize, column: usize, _: &[f64]) -> f64 {
+        self.components(state)
+            .map(|part| self.weights[part] * self.normals.density().mean(part, column, &[]))
+            .sum()
+    }
+
+    fn tails(&self, state: usize, column: usize, _: &[f64], value: f64) -> Tails {
+        let part = |part| (self.weights[part], self.normals.density().tails(part, column, &[], value));
+        Tails::mixed(self.components(state).map(part))
+    }
+}

@@ -1,0 +1,83 @@
+//! Positive numbers whose logarithms are normal.
+
+use super::normal::{NormalLaw, has_no_spread, move_mean, variance_floors};
+use super::{Cell, Law, Tails, Univariate, Value};
+use crate::simd::{Simd, Vector};
+use crate::{Domain, Parameters, Rng, Support};
+
+/// Positive columns with ln x ~ N(`log_mean`, `log_variance`), for each state and column.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct LogNormal;
+
+impl Univariate for LogNormal {
+    const NAME: &'static str = "log-normal";
+    const SUPPORT: Support = Support::Positive;
+    const PARAMETERS: &'static [(&'static str, Domain, f64)] =
+        &[("log_mean", Domain::Real, 0.0), ("log_variance", Domain::Positive, 1.0)];
+
+    type Law = LogNormalLaw;
+
+    fn update(cell: &mut Cell) {
+        let count = cell.count;
+        let ([mean, variance], [sum, squares]) = cell.parts_mut();
+        move_mean(mean, count, sum, squares);
+        variance.set(*squares / count);
+    }
+
+    fn slopes(cell: &Cell) -> Option<Vec<f64>> {
+        let ([_, variance], [sum, squares]) = cell.parts();
+        Some(vec![sum / variance.value, 0.5 * (squares / variance.value - cell.count) / variance.value])
+    }
+
+    fn is_degenerate(cell: &Cell) -> bool {
+        let ([_, variance], [sum, squares]) = cell.parts();
+        has_no_spread(variance, cell.count, sum, squares)
+    }
+
+    fn adapt(parameters: &mut Parameters, inputs: &[f64]) {
+        let (width, variance) = (parameters.width(), &mut parameters.list_mut()[1]);
+        if variance.floor.is_empty() {
+            variance.floor =
+                variance_floors(&inputs.iter().map(|x| x.ln()).collect::<Vec<_>>(), width, width);
+        }
+    }
+}
+
+/// The normal distribution of the logarithm.
+pub struct LogNormalLaw(NormalLaw);
+
+impl Law for LogNormalLaw {
+    const SUMS: usize = NormalLaw::SUMS;
+    const DERIVES: bool = true;
+
+    fn new(parameters: &[f64]) -> Self {
+        Self(NormalLaw::new(parameters))
+    }
+
+    #[inline(always)]
+    fn derive<S: Simd>(x: Vector<S>) -> [Vector<S>; 2] {
+        [x.ln(); 2]
+    }
+
+    #[inline(always)]
+    fn log_density<S: Simd>(&self, value: Value<S>) -> Vector<S> {
+        self.0.log_density(Value { x: value.derived[0], ..value }) - value.derived[0]
+    }
+
+    #[inline(always)]
+    fn accumulate<S: Simd>(&self, value: Value<S>, weight: Vector<S>, sums: &mut [Vector<S>]) {
+        self.0.accumulate(Value { x: value.derived[0], ..value }, weight, sums);
+    }
+
+    fn sample(&self, rng: &mut Rng) -> f64 {
+        self.0.sample(rng).exp().clamp(f64::MIN_POSITIVE, f64::MAX)
+    }
+
+    fn mean(&self) -> f64 {
+        (self.0.mean() + 0.5 * self.0.variance()).exp()
+    }
+
+    fn tails(&self, value: f64) -> Tails {
+        self.0.tails(value.max(0.0).ln())
+    }
+}

@@ -1,0 +1,253 @@
+//! Several draws from one table of probabilities, counted by outcome.
+
+use rand::RngExt;
+use serde::{Deserialize, Serialize};
+
+use super::poisson::MODERATE;
+use super::{Density, Family, Tails, dirichlet_log_prior, ln_or_least, log_slope, maximize_rows, settled};
+use crate::simd::{Columns, Matrix, Row, Scratch, Simd, SumProduct, Vector, add_gram};
+use crate::{Domain, Frames, Parameter, Parameters, Result, Rng, Support, vectorized};
+
+/// One count a column, whose sum is the row's number of trials. `probabilities` is states × columns.
+///
+/// Where some counts are missing, the others are multinomial among themselves, given their own sum.
+///
+/// ```
+/// use rapidhmm::{Emission, emission::Multinomial};
+///
+/// let votes = Emission::new(Multinomial { trials: Some(10) }, 1, 2)?.with("probabilities", &[0.3, 0.7])?;
+/// assert_eq!(votes.density()?.mean(0, 1, &[]), 7.0);
+/// # Ok::<(), rapidhmm::Error>(())
+/// ```
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Multinomial {
+    /// The trials in a row that is sampled or forecast. Without it a sample has one trial, and means and
+    /// tails are NaN.
+    pub trials: Option<u64>,
+}
+
+impl Family for Multinomial {
+    fn name(&self) -> &'static str {
+        "multinomial"
+    }
+
+    fn options(&self) -> serde_json::Value {
+        serde_json::json!(self)
+    }
+
+    fn support(&self) -> Support {
+        Support::Count
+    }
+
+    fn parameters(&self, states: usize, width: usize) -> Result<Vec<Parameter>> {
+        Ok(vec![Parameter::new("probabilities", Domain::Simplex, &[states, width])?])
+    }
+
+    fn density<'a>(&'a self, parameters: &'a Parameters) -> Result<Box<dyn Density + 'a>> {
+        let (states, width, probabilities) =
+            (parameters.states(), parameters.width(), &parameters["probabilities"]);
+        let logs: Vec<_> = probabilities.iter().copied().map(ln_or_least).collect();
+        Ok(Box::new(Urns {
+            log_matrix: Matrix::from_fn(states, width, |state, column| logs[state * width + column]),
+            matrix: Matrix::from_fn(states, width, |state, column| probabilities[state * width + column]),
+            surpluses: probabilities.chunks_exact(width).map(surplus).collect(),
+            trials: self.trials,
+            probabilities,
+            logs,
+            states,
+            width,
+        }))
+    }
+
+    fn maximize(&self, parameters: &mut Parameters, statistics: &mut [f64]) {
+        maximize_rows(&mut parameters.list_mut()[0], statistics);
+    }
+
+    fn log_prior(&self, parameters: &Parameters) -> f64 {
+        dirichlet_log_prior(&parameters.list()[0])
+    }
+
+    fn gradient(&self, parameters: &Parameters, statistics: &[f64]) -> Option<Vec<f64>> {
+        let (probabilities, width) = (&parameters["probabilities"], parameters.width());
+        let (counts, scaled_up) = statistics.split_at(probabilities.len());
+        Some(
+            (0..counts.len())
+                .map(|i| log_slope(counts[i], probabilities[i]) - scaled_up[i / width])
+                .collect(),
+        )
+    }
+}
+
+/// Σ p - 1, without rounding error, for it is multiplied by the trials.
+fn surplus(probabilities: &[f64]) -> f64 {
+    let (sum, lost) = probabilities.iter().fold((-1.0, 0.0), |(sum, lost), p| {
+        let next = sum + p;
+        let taken = next - sum;
+        (next, lost + (sum - (next - taken)) + (p - taken))
+    });
+    sum + lost
+}
+
+/// The statistics are the expected count of each state and column, and then for each state the trials that
+/// its partly missing rows are expected to have had.
+struct Urns<'a> {
+    probabilities: &'a [f64],
+    logs: Vec<f64>,
+    matrix: Matrix,
+    log_matrix: Matrix,
+    surpluses: Vec<f64>,
+    trials: Option<u64>,
+    states: usize,
+    width: usize,
+}
+
+impl Urns<'_> {
+    /// Writes one step's counts with zeros for the missing ones, and returns their sum. For each state,
+    /// `shares` gets the probability of the columns that are present, or -1 where all are.
+    #[inline(always)]
+    fn fill_gaps<S: Simd>(&self, s: S, step: &[Row], counts: &mut [Row], shares: &mut [Row]) -> Vector<S> {
+        let (mut trials, mut present) = (Vector::splat(s, 0.0), Vector::splat(s, 0.0));
+        for (x, flag) in step.iter().zip(&mut *counts) {
+            *flag = x.load(s).is_nan().select(0.0, 1.0).row();
+            present += flag.load(s);
+        }
+        let whole = present.eq(self.width as f64);
+        self.matrix.multiply::<SumProduct, S>(
+            s,
+            counts,
+            #[inline(always)]
+            |state, share| {
+                shares[state] = whole.select(-1.0, share).row();
+            },
+        );
+        for (x, count) in step.iter().zip(counts) {
+            *count = x.load(s).is_nan().select(0.0, x.load(s)).row();
+            trials += count.load(s);
+        }
+        trials
+    }
+
+    /// The log-density as that of independent Poisson counts given their sum, in which nothing cancels.
+    /// `shares` is as [`fill_gaps`](Self::fill_gaps) leaves it.
+    #[inline(always)]
+    fn by_deviances<S: Simd>(&self, step: &[Row], trials: Vector<S>, shares: &[Row], out: &mut [Row]) {
+        let s = trials.simd();
+        let (mut logs, ln_trials) = (Scratch::new(self.width), trials.max(1.0).ln());
+        let mut base = trials.ln_factorial_rest(ln_trials);
+        for (x, ln) in step.iter().zip(&mut *logs) {
+            let x = x.load(s).is_nan().select(0.0, x.load(s));
+            *ln = x.max(1.0).ln().row();
+            base -= x.ln_factorial_rest(ln.load(s));
+        }
+        for (state, out) in out.iter_mut().enumerate() {
+            let share = shares[state].load(s);
+            let scale = trials / share.gt(0.0).select(share, 1.0);
+            let ln_scale = scale.max(f64::MIN_POSITIVE).ln();
+            let mut sum = base + share.lt(0.0).select(trials * self.surpluses[state], 0.0);
+            for (column, x) in step.iter().enumerate() {
+                let (x, at) = (x.load(s), state * self.width + column);
+                let ln_ratio = logs[column].load(s) - ln_scale - self.logs[at];
+                sum -= x.is_nan().select(0.0, x.deviance(scale * self.probabilities[at], ln_ratio));
+            }
+            *out = settled(sum).row();
+        }
+    }
+}
+
+impl Density for Urns<'_> {
+    fn log_density(&self, frames: &Frames, out: &mut [Row]) {
+        let (mut filled, mut shares) = (Scratch::new(self.width), Scratch::filled(self.states, -1.0));
+        vectorized!(s => for (step, out) in frames.steps().zip(out.chunks_exact_mut(self.states)) {
+            let (mut counts, mut trials) = (step, Vector::splat(s, 0.0));
+            if frames.is_complete() {
+                for count in step {
+                    trials += count.load(s);
+                }
+            } else {
+                trials = self.fill_gaps(s, step, &mut filled, &mut shares);
+                counts = &filled;
+            }
+            if trials.gt(MODERATE).any() {
+                self.by_deviances(step, trials, &shares, out);
+                continue;
+            }
+            let mut ways = trials.ln_factorial();
+            for count in counts {
+                ways -= count.load(s).ln_factorial();
+            }
+            self.log_matrix.multiply::<SumProduct, _>(s, counts, #[inline(always)] |state, sum| {
+                out[state] = settled(sum + ways).row();
+            });
+            for (out, share) in out.iter_mut().zip(if frames.is_complete() { &[] } else { &*shares }) {
+                let share = share.load(s);
+                *out = (out.load(s) - trials * share.gt(0.0).select(share, 1.0).ln()).row();
+            }
+        });
+    }
+
+    fn statistics_len(&self) -> usize {
+        self.states * (self.width + 1)
+    }
+
+    fn accumulate(&self, frames: &Frames, weights: &[Row], statistics: &mut [f64]) {
+        let (states, width) = (self.states, self.width);
+        if frames.is_complete() {
+            return add_gram(Columns::new(weights, states), frames.columns(), statistics);
+        }
+        // A missing count is expected to be its probability times the trials, scaled up from those seen.
+        let (mut counts, mut scaled_up) = (Scratch::new(frames.rows().len()), Scratch::new(weights.len()));
+        let mut gaps = Scratch::filled(frames.len() * (width + 1), 1.0);
+        vectorized!(s => for (t, step) in frames.steps().enumerate() {
+            let shares = &mut scaled_up[t * states..][..states];
+            let trials = self.fill_gaps(s, step, &mut counts[t * width..][..width], shares);
+            for (row, weight) in shares.iter_mut().zip(&weights[t * states..]) {
+                *row = row.load(s).gt(0.0).select(weight.load(s) * trials / row.load(s), 0.0).row();
+            }
+            for (gap, x) in gaps[t * (width + 1)..].iter_mut().zip(step) {
+                *gap = x.load(s).is_nan().select(1.0, 0.0).row();
+            }
+        });
+        let mut unseen = vec![0.0; states * (width + 1)];
+        add_gram(Columns::new(weights, states), Columns::new(&counts, width), statistics);
+        add_gram(Columns::new(&scaled_up, states), Columns::new(&gaps, width + 1), &mut unseen);
+        for (state, unseen) in unseen.chunks_exact(width + 1).enumerate() {
+            for (at, trials) in (state * width..).zip(&unseen[..width]) {
+                statistics[at] += trials * self.probabilities[at];
+            }
+            statistics[states * width + state] += unseen[width];
+        }
+    }
+
+    fn sample(&self, state: usize, _: &[f64], rng: &mut Rng, out: &mut [f64]) {
+        let probabilities = &self.probabilities[state * self.width..][..self.width];
+        // `out` first holds the probability of each column and those after it.
+        let mut rest = 0.0;
+        for (out, probability) in out.iter_mut().zip(probabilities).rev() {
+            rest += probability;
+            *out = rest;
+        }
+        let mut left = self.trials.unwrap_or(1);
+        for (out, probability) in out.iter_mut().zip(probabilities) {
+            let count = rand_distr::Binomial::new(left, probability / *out).map_or(0, |law| rng.sample(law));
+            left -= count;
+            *out = count as f64;
+        }
+    }
+
+    fn mean(&self, state: usize, column: usize, _: &[f64]) -> f64 {
+        self.trials.map_or(f64::NAN, |trials| trials as f64 * self.probabilities[state * self.width + column])
+    }
+
+    fn tails(&self, state: usize, column: usize, _: &[f64], value: f64) -> Tails {
+        let Some(trials) = self.trials.map(|trials| trials as f64) else { return Tails::UNKNOWN };
+        let p = self.probabilities[state * self.width + column];
+        Tails::of_counts(value, |k| {
+            if k > trials {
+                Tails::ALL_BELOW
+            } else {
+                Tails::beta(k, trials - k + 1.0, p, 1.0 - p).mirrored()
+            }
+        })
+    }
+}

@@ -1,0 +1,114 @@
+//! Counts that vary more than Poisson counts do.
+
+use super::poisson::draw_count;
+use super::{Cell, Law, Tails, Univariate, Value, draw_gamma, ln_or_least, log_slope, newton_step};
+use crate::simd::special::{digamma_rest, ln_gamma_rest, trigamma_rest};
+use crate::simd::{Simd, Vector};
+use crate::{Domain, Rng, Support};
+
+/// Poisson counts whose rate is gamma distributed with this `mean` and `shape`, for each state and column.
+/// Their variance is mean + mean² / shape.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct NegativeBinomial;
+
+/// What a fit may make of the shape. At the top, the variance is within a millionth of a Poisson's.
+fn shapes(mean: f64) -> std::ops::RangeInclusive<f64> {
+    1e-8..=1e6 * (1.0 + mean)
+}
+
+impl Univariate for NegativeBinomial {
+    const NAME: &'static str = "negative-binomial";
+    const SUPPORT: Support = Support::Count;
+    const PARAMETERS: &'static [(&'static str, Domain, f64)] =
+        &[("mean", Domain::NonNegative, 1.0), ("shape", Domain::Positive, 1.0)];
+
+    type Law = NegativeBinomialLaw;
+
+    fn start(cell: &mut Cell, average: f64, variance: f64) {
+        let ([mean, shape], []) = cell.parts_mut();
+        mean.set(average);
+        shape.set(average * average / (variance - average).max(0.1 * average));
+    }
+
+    /// The mean is exact whatever the shape. The shape has no sufficient statistic, and takes a Newton step.
+    fn update(cell: &mut Cell) {
+        let count = cell.count;
+        let ([mean, shape], [events, slope, curvature]) = cell.parts_mut();
+        mean.set(*events / count);
+        shape.set(newton_step(shape.value, *slope, *curvature, shapes(mean.value)));
+        *slope = 0.0;
+    }
+
+    fn slopes(cell: &Cell) -> Option<Vec<f64>> {
+        let ([mean, shape], [events, slope]) = cell.parts();
+        let in_mean = (log_slope(events, mean.value) - cell.count) * shape.value / (shape.value + mean.value);
+        Some(vec![in_mean, slope / shape.value])
+    }
+}
+
+/// Its sums are of x, and of the first two derivatives of the log-density in ln shape.
+pub struct NegativeBinomialLaw {
+    mean: f64,
+    shape: f64,
+    /// ln(shape + mean).
+    ln_sum: f64,
+    /// ln(mean / (shape + mean)).
+    ln_share: f64,
+    /// What is left of ln Γ(shape), and its first two derivatives.
+    rests: [f64; 3],
+}
+
+impl Law for NegativeBinomialLaw {
+    const SUMS: usize = 3;
+    const DERIVES: bool = true;
+
+    fn new(parameters: &[f64]) -> Self {
+        let (mean, shape) = (parameters[0], parameters[1]);
+        let rests = [ln_gamma_rest(shape), digamma_rest(shape), trigamma_rest(shape)];
+        Self { mean, shape, ln_sum: (shape + mean).ln(), ln_share: ln_or_least(mean / (shape + mean)), rests }
+    }
+
+    #[inline(always)]
+    fn derive<S: Simd>(x: Vector<S>) -> [Vector<S>; 2] {
+        [x.max(1.0).ln(); 2]
+    }
+
+    #[inline(always)]
+    fn log_base<S: Simd>(value: Value<S>) -> Option<Vector<S>> {
+        Some(-value.x.ln_factorial_rest(value.derived[0]))
+    }
+
+    /// As a binomial with `shape` failures in x + `shape` trials, by the deviance of each outcome.
+    #[inline(always)]
+    fn log_density<S: Simd>(&self, Value { x, derived: [ln, _] }: Value<S>) -> Vector<S> {
+        let trials = x + self.shape;
+        let (ln_trials, excess) = (trials.ln(), (x - self.mean) * (self.shape / (self.shape + self.mean)));
+        let failures = Vector::splat(x.simd(), self.shape).deviance_by(-excess, -ln_trials + self.ln_sum);
+        let successes = x.deviance_by(excess, ln - ln_trials - self.ln_share);
+        trials.ln_gamma_rest(ln_trials) - self.rests[0] - failures - successes
+    }
+
+    #[inline(always)]
+    fn accumulate<S: Simd>(&self, Value { x, .. }: Value<S>, weight: Vector<S>, sums: &mut [Vector<S>]) {
+        let (trials, unit) = (x + self.shape, (self.shape + self.mean).recip());
+        let (excess, (first, second)) = ((x - self.mean) * unit, trials.digamma_rests());
+        let shortfall = Vector::splat(x.simd(), 1.0).deviance_by(-excess, -(trials * unit).ln());
+        let slope = (first - self.rests[1] - shortfall) * self.shape;
+        let bend = (second - self.rests[2] + excess * excess / trials) * self.shape;
+        sums[0] += weight * x;
+        sums[1] += weight * slope;
+        sums[2] += weight * bend.mul_add(self.shape, slope);
+    }
+
+    fn sample(&self, rng: &mut Rng) -> f64 {
+        draw_count(self.mean * draw_gamma(self.shape, rng), rng)
+    }
+
+    fn mean(&self) -> f64 {
+        self.mean
+    }
+
+    fn tails(&self, value: f64) -> Tails {
+        Tails::of_counts(value, |k| Tails::beta(self.shape, k, self.shape, self.mean))
+    }
+}

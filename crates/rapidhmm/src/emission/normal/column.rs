@@ -1,0 +1,82 @@
+//! The normal distribution of one column.
+
+use std::f64::consts::TAU;
+
+use rand::RngExt;
+use rand_distr::StandardNormal;
+
+use crate::Rng;
+use crate::emission::numerics::FEWEST;
+use crate::emission::univariate::NEGLIGIBLE;
+use crate::emission::{Estimate, Law, Tails, Value};
+use crate::simd::{Simd, Vector};
+
+/// A spread this far under the floor comes from points that are all alike.
+pub(super) const FLAT: f64 = 1e-3;
+
+/// Its parameters are the mean and the variance, and its sums Σ γ d and Σ γ d² for d = x - mean.
+pub(in crate::emission) struct NormalLaw {
+    mean: f64,
+    /// -1 / (2 variance).
+    curvature: f64,
+    log_peak: f64,
+}
+
+impl NormalLaw {
+    pub fn variance(&self) -> f64 {
+        -0.5 / self.curvature
+    }
+}
+
+impl Law for NormalLaw {
+    const SUMS: usize = 2;
+    const LIGHT: bool = true;
+
+    fn new(parameters: &[f64]) -> Self {
+        let (mean, variance) = (parameters[0], parameters[1]);
+        Self { mean, curvature: -0.5 / variance, log_peak: -0.5 * (TAU.ln() + variance.ln()) }
+    }
+
+    #[inline(always)]
+    fn log_density<S: Simd>(&self, value: Value<S>) -> Vector<S> {
+        let deviation = value.x - self.mean;
+        (deviation * self.curvature).mul_add(deviation, self.log_peak)
+    }
+
+    #[inline(always)]
+    fn accumulate<S: Simd>(&self, value: Value<S>, weight: Vector<S>, sums: &mut [Vector<S>]) {
+        let deviation = value.x - self.mean;
+        let weighted = weight * deviation;
+        sums[0] += weighted;
+        sums[1] = weighted.mul_add(deviation, sums[1]);
+    }
+
+    fn sample(&self, rng: &mut Rng) -> f64 {
+        self.mean + self.variance().sqrt() * rng.sample::<f64, _>(StandardNormal)
+    }
+
+    fn mean(&self) -> f64 {
+        self.mean
+    }
+
+    fn tails(&self, value: f64) -> Tails {
+        Tails::normal((value - self.mean) / self.variance().sqrt())
+    }
+}
+
+/// Moves a mean to its best value, and rewrites the sums of deviations and of their squares about it.
+pub(in crate::emission) fn move_mean(mean: &mut Estimate, count: f64, sum: &mut f64, squares: &mut f64) {
+    let (old, weight) = (mean.value, count + mean.prior_weight);
+    if weight > NEGLIGIBLE {
+        mean.set(old + (*sum + (mean.prior_total - mean.prior_weight * old)) / weight);
+    }
+    let shift = mean.value - old;
+    let moved = *sum - count * shift;
+    (*sum, *squares) = (moved, (*squares - shift * (*sum + moved)).max(0.0));
+}
+
+/// Whether the points behind these sums are too few, or too much alike, to support a free variance.
+pub(in crate::emission) fn has_no_spread(variance: Estimate, count: f64, sum: f64, squares: f64) -> bool {
+    let is_free = !variance.fixed && variance.prior_total <= 0.0;
+    is_free && (count < FEWEST || squares - sum * (sum / count) <= FLAT * variance.floor * count)
+}

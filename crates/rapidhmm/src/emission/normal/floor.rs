@@ -1,0 +1,103 @@
+//! Keeps covariances positive definite, without touching any real spread.
+
+use nalgebra::{DMatrix, DVector};
+
+use super::{COEFFICIENTS, COVARIANCE, CovarianceType, Layout, MEAN, ORIGIN};
+use crate::Parameter;
+
+/// The least eigenvalue of a correlation matrix. Under it, a factorisation keeps too few digits.
+const LEAST_EIGENVALUE: f64 = 1e-10;
+
+/// A regressor this many times further from zero than it is wide gets an origin of its own.
+const FAR: f64 = 1e3;
+
+/// The distinct values that one column of a table has, ascending.
+fn distinct(inputs: &[f64], stride: usize, column: usize) -> Vec<f64> {
+    let mut values: Vec<_> =
+        inputs.iter().skip(column).step_by(stride).copied().filter(|x| !x.is_nan()).collect();
+    values.sort_unstable_by(f64::total_cmp);
+    values.dedup();
+    values
+}
+
+/// A floor for the variance of each of the first `width` columns of a table with `stride` columns.
+///
+/// It goes by the tightest run of distinct values, not by their total spread, so it follows the units and
+/// is blind to offsets, outliers and the distance between levels.
+pub(in crate::emission) fn variance_floors(inputs: &[f64], stride: usize, width: usize) -> Vec<f64> {
+    let floor = |column| {
+        let values = distinct(inputs, stride, column);
+        let size = values.get(values.len() / 2).map_or(0.0, |middle| middle.abs());
+        let run = (values.len() / 32).max(9).min(values.len().div_ceil(2)).max(2);
+        let deviation = match values.windows(run).map(|run| run[run.len() - 1] - run[0]).reduce(f64::min) {
+            Some(span) => 1e-3 * span,
+            None if size > 0.0 => 1e-6 * size,
+            None => 1e-6,
+        };
+        // The mean itself cannot be placed more finely than the values nearest zero are spaced.
+        let finest = f64::EPSILON * values.iter().map(|x| x.abs()).reduce(f64::min).unwrap_or(0.0);
+        deviation.max(finest).powi(2)
+    };
+    (0..width).map(floor).collect()
+}
+
+impl Layout {
+    /// See [`Family::calibrate`](crate::Family::calibrate).
+    pub fn calibrate(self, list: &mut [Parameter], inputs: &[f64]) {
+        let stride = self.width + self.regressors;
+        if list[COVARIANCE].floor.is_empty() {
+            let mut floors = variance_floors(inputs, stride, self.width);
+            if self.kind == CovarianceType::Spherical {
+                let least = floors.iter().copied().fold(f64::MAX, f64::min);
+                floors.fill(least);
+            }
+            list[COVARIANCE].floor = floors;
+        }
+        if self.regressors == 0 {
+            return;
+        }
+        list[ORIGIN].fixed = true;
+        // The origin is part of what a mean means.
+        let is_set =
+            |parameter: &Parameter| parameter.given || parameter.fixed || parameter.prior().is_some();
+        if is_set(&list[MEAN]) || list[ORIGIN].given && list[COEFFICIENTS].given {
+            return;
+        }
+        for (regressor, origin) in list[ORIGIN].values_mut().iter_mut().enumerate() {
+            let values = distinct(inputs, stride, self.width + regressor);
+            let quartile = |which: usize| values.get(which * values.len() / 4).copied().unwrap_or(0.0);
+            let is_far = values.len() > 1 && quartile(2).abs() > FAR * (quartile(3) - quartile(1));
+            *origin = if is_far { quartile(2) } else { 0.0 };
+        }
+    }
+}
+
+/// The likeliest covariance, given its plain estimate, among those that are at least diag(`floors`) in
+/// every direction; `None` if rounding leaves none that is positive definite.
+pub(super) fn raised(
+    mut covariance: DMatrix<f64>,
+    floors: impl Iterator<Item = f64>,
+) -> Option<DMatrix<f64>> {
+    let floors = floors.enumerate().map(|(i, floor)| floor.max(LEAST_EIGENVALUE * covariance[(i, i)]));
+    let floors = DVector::from_iterator(covariance.nrows(), floors);
+    if !covariance.iter().all(|entry| entry.is_finite()) {
+        return None;
+    }
+    if (&covariance - DMatrix::from_diagonal(&floors)).cholesky().is_some() {
+        return Some(covariance);
+    }
+    let units = floors.map(f64::sqrt);
+    let eigen = in_units(&covariance, &units).symmetric_eigen();
+    for (value, vector) in eigen.eigenvalues.iter().zip(eigen.eigenvectors.column_iter()) {
+        let direction = vector.component_mul(&units);
+        covariance.ger((1.0 - value).max(0.0), &direction, &direction, 1.0);
+    }
+    covariance.fill_upper_triangle_with_lower_triangle();
+    covariance.set_diagonal(&covariance.diagonal().sup(&floors));
+    covariance.clone().cholesky().map(|_| covariance)
+}
+
+/// A matrix of second moments, with each variable measured in its own unit.
+pub(super) fn in_units(moments: &DMatrix<f64>, units: &DVector<f64>) -> DMatrix<f64> {
+    moments.map_with_location(|i, j, entry| entry / units[i] / units[j])
+}

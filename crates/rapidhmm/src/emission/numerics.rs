@@ -1,0 +1,106 @@
+//! Small numerical steps that several families share.
+
+use std::ops::RangeInclusive;
+
+use rand::RngExt;
+
+use super::Estimate;
+use crate::Rng;
+use crate::simd::{Simd, Vector};
+
+/// ln p, with the least finite number for ln 0: a count of zero times it is zero, and any other count
+/// gives a sum that [`settled`] turns into -∞.
+pub(super) fn ln_or_least(p: f64) -> f64 {
+    p.ln().max(f64::MIN)
+}
+
+/// A finished log-density: -∞ where it overflowed, or took a term from [`ln_or_least`] of zero.
+#[inline(always)]
+pub(super) fn settled<S: Simd>(log_density: Vector<S>) -> Vector<S> {
+    log_density.gt(f64::MIN).select(log_density, f64::NEG_INFINITY)
+}
+
+/// count · ln p, leaving out a p of zero.
+pub(super) fn log_term(count: f64, p: f64) -> f64 {
+    if p > 0.0 { count * p.ln() } else { 0.0 }
+}
+
+/// The derivative of count · ln p, which is zero where the count is.
+pub(super) fn log_slope(count: f64, p: f64) -> f64 {
+    if count > 0.0 { count / p } else { 0.0 }
+}
+
+/// Draws an index in proportion to the weights; the first, if they are all zero.
+pub(super) fn draw_index(weights: &[f64], rng: &mut Rng) -> usize {
+    let mut left = rng.random::<f64>() * weights.iter().sum::<f64>();
+    let reached = weights.iter().position(|weight| {
+        left -= weight;
+        left < 0.0
+    });
+    reached.or_else(|| weights.iter().rposition(|&weight| weight > 0.0)).unwrap_or(0)
+}
+
+/// Draws from the gamma distribution with this shape and a mean of one; never zero.
+pub(super) fn draw_gamma(shape: f64, rng: &mut Rng) -> f64 {
+    rand_distr::Gamma::new(shape, shape.recip()).map_or(1.0, |gamma| rng.sample(gamma).max(1e-300))
+}
+
+/// What a fit may make of a shape or a concentration. At the top, the spread is 10⁻¹⁰ of the mean.
+pub(super) const SHARPNESS: RangeInclusive<f64> = 1e-10..=1e20;
+
+/// Whether a free shape or concentration rests on too few points, or has run to the top of its range.
+pub(super) fn is_spike(sharpness: Estimate, count: f64) -> bool {
+    !sharpness.fixed && (count < FEWEST || sharpness.value >= 0.5 * SHARPNESS.end())
+}
+
+/// The least weight that supports a mean and a spread: more than two points.
+pub(super) const FEWEST: f64 = 2.5;
+
+/// Newton's step for a positive value, given the derivatives in its logarithm. It changes the value by a
+/// factor of e at most, and never takes it further out of `range`.
+pub(super) fn newton_step(value: f64, slope: f64, curvature: f64, range: RangeInclusive<f64>) -> f64 {
+    let step = slope / slope.abs().max(-curvature).max(f64::MIN_POSITIVE);
+    (value * step.exp()).clamp(range.start().min(value), range.end().max(value))
+}
+
+/// Where a function of a positive number turns from positive to negative, or the end of `range` if it
+/// does so beyond that. The search starts from `near`.
+pub(super) fn falling_root(
+    near: f64,
+    range: RangeInclusive<f64>,
+    mut function: impl FnMut(f64) -> f64,
+) -> f64 {
+    let mut at = |x: f64| {
+        let x = x.clamp(*range.start(), *range.end());
+        (x, function(x))
+    };
+    let (mut old, mut stride) = (at(near), 1.25_f64);
+    let mut new = old;
+    while new.1 != 0.0 && (new.1 > 0.0) == (old.1 > 0.0) {
+        (old, new) = (new, at(if new.1 > 0.0 { new.0 * stride } else { new.0 / stride }));
+        if new.0 == old.0 {
+            return new.0;
+        }
+        stride *= stride;
+    }
+    // False position on the logarithm, halving an end that stays (the Illinois rule); a wide bracket is
+    // bisected first, since the function may be far from straight there.
+    for _ in 0..100 {
+        let width = (old.0 / new.0).ln();
+        if new.1 == 0.0 || width.abs() < 1e-14 {
+            break;
+        }
+        let is_wide = width.abs() > 1.0;
+        let next = at(new.0 * (width * if is_wide { 0.5 } else { new.1 / (new.1 - old.1) }).exp());
+        if next.0 == new.0 {
+            break;
+        }
+        old = if (next.1 > 0.0) != (new.1 > 0.0) {
+            new
+        } else {
+            (old.0, if is_wide { old.1 } else { 0.5 * old.1 })
+        };
+        new = next;
+    }
+    new.0
+}

@@ -1,0 +1,113 @@
+//! Counts of events that happen independently.
+
+use rand::RngExt;
+
+use super::univariate::Table;
+use super::{Cell, Density, Law, Tails, Univariate, Value, ln_or_least, log_slope, log_term};
+use crate::simd::{Simd, Vector};
+use crate::{Domain, Parameters, Rng, Support};
+
+/// Up to this expected count, x ln λ - λ - ln x! keeps eleven digits in spite of its cancellation.
+pub(super) const MODERATE: f64 = 1e4;
+
+/// Counts with p(x) = λˣ e^(-λ) / x!. The parameter `rate` is λ, for each state and column.
+///
+/// ```
+/// use rapidhmm::{Emission, emission::Poisson};
+///
+/// let calls = Emission::new(Poisson, 2, 1)?.with("rate", &[0.5, 12.0])?;
+/// assert_eq!(calls.density()?.mean(1, 0, &[]), 12.0);
+/// # Ok::<(), rapidhmm::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Poisson;
+
+impl Univariate for Poisson {
+    const NAME: &'static str = "poisson";
+    const SUPPORT: Support = Support::Count;
+    const PARAMETERS: &'static [(&'static str, Domain, f64)] = &[("rate", Domain::NonNegative, 1.0)];
+    const TAKES_PRIORS: bool = true;
+
+    type Law = PoissonLaw<false>;
+
+    fn update(cell: &mut Cell) {
+        let count = cell.count;
+        let ([rate], [events]) = cell.parts_mut();
+        rate.set_average(*events, count);
+    }
+
+    fn slopes(cell: &Cell) -> Option<Vec<f64>> {
+        let ([rate], [events]) = cell.parts();
+        Some(vec![log_slope(events, rate.value) - cell.count])
+    }
+
+    fn log_prior_of(cell: &Cell) -> f64 {
+        let ([rate], []) = cell.parts();
+        log_term(rate.prior_total, rate.value) - rate.prior_weight * rate.value
+    }
+
+    fn table(parameters: &Parameters) -> Box<dyn Density> {
+        if parameters["rate"].iter().all(|&rate| rate <= MODERATE) {
+            Box::new(Table::<PoissonLaw<false>>::of(parameters))
+        } else {
+            Box::new(Table::<PoissonLaw<true>>::of(parameters))
+        }
+    }
+}
+
+/// A Poisson distribution. The `LARGE` form is slower, and exact at any rate.
+pub struct PoissonLaw<const LARGE: bool> {
+    rate: f64,
+    ln_rate: f64,
+}
+
+impl<const LARGE: bool> Law for PoissonLaw<LARGE> {
+    const SUMS: usize = 1;
+    const DERIVES: bool = LARGE;
+    const LIGHT: bool = !LARGE;
+
+    fn new(parameters: &[f64]) -> Self {
+        Self { rate: parameters[0], ln_rate: ln_or_least(parameters[0]) }
+    }
+
+    #[inline(always)]
+    fn derive<S: Simd>(x: Vector<S>) -> [Vector<S>; 2] {
+        [x.max(1.0).ln(); 2]
+    }
+
+    #[inline(always)]
+    fn log_base<S: Simd>(Value { x, derived: [ln, _] }: Value<S>) -> Option<Vector<S>> {
+        Some(if LARGE { -x.ln_factorial_rest(ln) } else { -x.ln_factorial() })
+    }
+
+    #[inline(always)]
+    fn log_density<S: Simd>(&self, Value { x, derived: [ln, _] }: Value<S>) -> Vector<S> {
+        if LARGE {
+            -x.deviance(Vector::splat(x.simd(), self.rate), ln - self.ln_rate)
+        } else {
+            x.mul_add(self.ln_rate, -self.rate)
+        }
+    }
+
+    #[inline(always)]
+    fn accumulate<S: Simd>(&self, value: Value<S>, weight: Vector<S>, sums: &mut [Vector<S>]) {
+        sums[0] = weight.mul_add(value.x, sums[0]);
+    }
+
+    fn sample(&self, rng: &mut Rng) -> f64 {
+        draw_count(self.rate, rng)
+    }
+
+    fn mean(&self) -> f64 {
+        self.rate
+    }
+
+    fn tails(&self, value: f64) -> Tails {
+        Tails::of_counts(value, |k| Tails::gamma(k, self.rate).mirrored())
+    }
+}
+
+/// A Poisson count. A rate of zero, or one so large that its spread is lost in rounding, gives itself.
+pub(super) fn draw_count(rate: f64, rng: &mut Rng) -> f64 {
+    rand_distr::Poisson::new(rate).map_or(rate, |poisson| rng.sample(poisson))
+}

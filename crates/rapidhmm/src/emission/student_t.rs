@@ -1,0 +1,143 @@
+//! Real numbers with heavy tails.
+
+use std::f64::consts::TAU;
+
+use rand::RngExt;
+use rand_distr::StandardNormal;
+
+use super::normal::{has_no_spread, move_mean, variance_floors};
+use super::{Cell, Estimate, Law, Tails, Univariate, Value, draw_gamma, newton_step};
+use crate::simd::special::{digamma_rest, ln_gamma_rest, trigamma_rest};
+use crate::simd::{Simd, Vector};
+use crate::{Domain, Parameters, Rng, Support};
+
+/// What a fit may make of ν. Fewer let any one point draw a spike; more are as good as normal.
+const DEGREES: std::ops::RangeInclusive<f64> = 0.5..=1e6;
+
+/// Columns in which (x - `mean`) / `scale` has Student's t distribution with `df` degrees of freedom ν,
+/// for each state and column. For ν ≤ 1 there is no expected value, and `mean` is the median.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct StudentT;
+
+impl Univariate for StudentT {
+    const NAME: &'static str = "student-t";
+    const SUPPORT: Support = Support::Real;
+    const PARAMETERS: &'static [(&'static str, Domain, f64)] =
+        &[("mean", Domain::Real, 0.0), ("scale", Domain::Positive, 1.0), ("df", Domain::Positive, 8.0)];
+
+    type Law = StudentLaw;
+
+    fn start(cell: &mut Cell, average: f64, variance: f64) {
+        let ([mean, scale, _], []) = cell.parts_mut();
+        mean.set(average);
+        scale.set((0.75 * variance).sqrt());
+    }
+
+    /// A t variable is a normal one with a random precision u, which gives the mean and scale an EM step.
+    /// Dividing by Σ γ u rather than Σ γ has the same fixed point, and gets there sooner. EM would crawl
+    /// in ν, which takes a Newton step instead.
+    fn update(cell: &mut Cell) {
+        let count = cell.count;
+        let ([mean, scale, df], [precision, sum, squares, slope, curvature]) = cell.parts_mut();
+        move_mean(mean, *precision, sum, squares);
+        scale.set((*squares / *precision).sqrt());
+        let before = peak_derivatives(df.value);
+        df.set(newton_step(df.value, *slope + count * before.0, *curvature + count * before.1, DEGREES));
+        let after = peak_derivatives(df.value);
+        (*slope, *curvature) = (-count * after.0, *curvature + count * (before.1 - after.1));
+    }
+
+    fn slopes(cell: &Cell) -> Option<Vec<f64>> {
+        let ([_, scale, df], [_, sum, squares, slope]) = cell.parts();
+        let variance = scale.value.powi(2);
+        let in_df = (slope + cell.count * peak_derivatives(df.value).0) / df.value;
+        Some(vec![sum / variance, (squares / variance - cell.count) / scale.value, in_df])
+    }
+
+    /// Distant points keep pulling on a collapsed scale, so the floor itself is what gives it away.
+    fn is_degenerate(cell: &Cell) -> bool {
+        let ([_, scale], [_, sum, squares]) = cell.parts();
+        let variance = Estimate { floor: scale.floor.powi(2), ..scale };
+        !scale.fixed && scale.value <= scale.floor || has_no_spread(variance, cell.count, sum, squares)
+    }
+
+    fn adapt(parameters: &mut Parameters, inputs: &[f64]) {
+        let (width, scale) = (parameters.width(), &mut parameters.list_mut()[1]);
+        if scale.floor.is_empty() {
+            scale.floor = variance_floors(inputs, width, width).into_iter().map(f64::sqrt).collect();
+        }
+    }
+}
+
+/// The first two derivatives, in ln ν, of the log-density at the mean.
+fn peak_derivatives(df: f64) -> (f64, f64) {
+    let (low, high) = (0.5 * df, 0.5 * (df + 1.0));
+    let first = low * (digamma_rest(high) - digamma_rest(low) + df.recip().ln_1p()) - 0.5;
+    (first, first + low * low * (trigamma_rest(high) - trigamma_rest(low)) + 0.25 / high)
+}
+
+/// Its sums are Σ γ u (1, d, d²) for d = x - mean, and the derivatives in ln ν that depend on x.
+pub struct StudentLaw {
+    mean: f64,
+    scale: f64,
+    df: f64,
+    /// 1 / (scale √ν).
+    unit: f64,
+    log_peak: f64,
+}
+
+impl StudentLaw {
+    /// q = d² / (ν scale²), capped short of overflow, and the true ln(1 + q).
+    #[inline(always)]
+    fn distance<S: Simd>(&self, deviation: Vector<S>) -> (Vector<S>, Vector<S>) {
+        let root = (deviation * self.unit).abs().min(f64::MAX);
+        let (far, square) = (root.gt(1e100), (root * root).min(1e300));
+        (square, far.select(root, square).ln_1p() * far.select(2.0, 1.0))
+    }
+}
+
+impl Law for StudentLaw {
+    const SUMS: usize = 5;
+
+    fn new(parameters: &[f64]) -> Self {
+        let (mean, scale, df) = (parameters[0], parameters[1], parameters[2]);
+        let (low, high) = (0.5 * df, 0.5 * (df + 1.0));
+        let gamma_ratio = ln_gamma_rest(high) - ln_gamma_rest(low) + high * df.recip().ln_1p() - 0.5;
+        let unit = (scale * df.sqrt()).recip().min(f64::MAX);
+        Self { mean, scale, df, unit, log_peak: gamma_ratio - 0.5 * TAU.ln() - scale.ln() }
+    }
+
+    #[inline(always)]
+    fn log_density<S: Simd>(&self, value: Value<S>) -> Vector<S> {
+        self.distance(value.x - self.mean).1.mul_add(-0.5 * (self.df + 1.0), self.log_peak)
+    }
+
+    #[inline(always)]
+    fn accumulate<S: Simd>(&self, value: Value<S>, weight: Vector<S>, sums: &mut [Vector<S>]) {
+        let (low, high, deviation) = (0.5 * self.df, 0.5 * (self.df + 1.0), value.x - self.mean);
+        let (square, logarithm) = self.distance(deviation);
+        let near = (square + 1.0).recip();
+        let (far, precision) = (square * near, weight * near * (high / low));
+        sums[0] += precision;
+        sums[1] += precision * deviation;
+        sums[2] += precision * deviation * deviation;
+        sums[3] += weight * (far * high - logarithm * low);
+        sums[4] += weight * (far * near.mul_add(-high, self.df) - logarithm * low);
+    }
+
+    fn sample(&self, rng: &mut Rng) -> f64 {
+        let precision = draw_gamma(0.5 * self.df, rng);
+        self.mean + self.scale * rng.sample::<f64, _>(StandardNormal) / precision.sqrt()
+    }
+
+    fn mean(&self) -> f64 {
+        self.mean
+    }
+
+    fn tails(&self, value: f64) -> Tails {
+        let beyond =
+            0.5 * Tails::beta(0.5, 0.5 * self.df, ((value - self.mean) * self.unit).powi(2), 1.0).above;
+        let left = Tails { below: beyond, above: 1.0 - beyond };
+        if value < self.mean { left } else { left.mirrored() }
+    }
+}

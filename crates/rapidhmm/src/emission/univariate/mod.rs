@@ -1,0 +1,214 @@
+//! Families whose columns are independent given the state. Such a family describes one column in one
+//! state; the loops over states and columns, and the missing values, are taken care of here.
+
+mod cell;
+mod table;
+
+use std::fmt::Debug;
+
+pub(super) use cell::NEGLIGIBLE;
+pub use cell::{Cell, Estimate};
+pub(super) use table::Table;
+
+use super::weighted::moments;
+use super::{Density, Family, Tails, fit_weighted};
+use crate::simd::{Simd, Vector};
+use crate::{Domain, Error, Parameter, Parameters, Result, Rng, Support};
+
+/// The most parameters that a [`Univariate`] family has, and the most sums that its [`Law`] keeps.
+const MOST: usize = 6;
+
+/// A [`Family`] of distributions of one column, which then serves for any number of columns.
+///
+/// Each parameter is an array of states × columns. `examples/own_family.rs` defines such a family.
+pub trait Univariate: Debug + Send + Sync {
+    /// The name under which the family is saved.
+    const NAME: &'static str;
+    /// The values that a column may hold.
+    const SUPPORT: Support;
+    /// The name, domain and initial value of each parameter; six at most.
+    const PARAMETERS: &'static [(&'static str, Domain, f64)];
+    /// Whether [`update`](Self::update) weighs priors. If not, a prior is refused.
+    const TAKES_PRIORS: bool = false;
+
+    /// The distribution at given parameters.
+    type Law: Law + 'static;
+
+    /// Moves a cell near data with this mean and variance, which are NaN if it has none. A first guess
+    /// takes two M-steps from there.
+    fn start(_cell: &mut Cell, _mean: f64, _variance: f64) {}
+
+    /// The M-step for a cell that has weight or a prior. See [`Family::maximize`].
+    fn update(cell: &mut Cell);
+
+    /// The gradient of Q in the cell's parameters. See [`Family::gradient`].
+    fn slopes(_cell: &Cell) -> Option<Vec<f64>> {
+        None
+    }
+
+    /// The cell's share of [`Family::log_prior`].
+    fn log_prior_of(_cell: &Cell) -> f64 {
+        0.0
+    }
+
+    /// Whether the cell's points are too few or too much alike to give it a spread.
+    fn is_degenerate(_cell: &Cell) -> bool {
+        false
+    }
+
+    /// See [`Family::calibrate`].
+    fn adapt(_parameters: &mut Parameters, _inputs: &[f64]) {}
+
+    /// The distributions of all cells, for a family that has more than one [`Law`] to choose from.
+    fn table(parameters: &Parameters) -> Box<dyn Density> {
+        Box::new(Table::<Self::Law>::of(parameters))
+    }
+}
+
+/// The distribution of one column in one state. It never sees a missing value.
+///
+/// Mark each method that takes vectors `#[inline(always)]`, or it runs many times slower.
+pub trait Law: Sync {
+    /// How many sums [`accumulate`](Self::accumulate) keeps; six at most.
+    const SUMS: usize;
+    /// Whether [`derive`](Self::derive) is in use.
+    const DERIVES: bool = false;
+    /// Whether the log-density takes so few operations that several states should be worked on at once.
+    const LIGHT: bool = false;
+
+    /// The distribution with these parameters, in the order of [`Univariate::PARAMETERS`].
+    fn new(parameters: &[f64]) -> Self;
+
+    /// Functions of the value that all states need, such as its logarithm.
+    #[inline(always)]
+    fn derive<S: Simd>(x: Vector<S>) -> [Vector<S>; 2] {
+        [x; 2]
+    }
+
+    /// A term of the log-density that is the same in all states, if there is one.
+    #[inline(always)]
+    fn log_base<S: Simd>(_value: Value<S>) -> Option<Vector<S>> {
+        None
+    }
+
+    /// The rest of the log-density. NaN and `f64::MIN` count as -∞.
+    fn log_density<S: Simd>(&self, value: Value<S>) -> Vector<S>;
+
+    /// Adds the weighted value to the sufficient statistics. The weights themselves are summed already.
+    fn accumulate<S: Simd>(&self, value: Value<S>, weight: Vector<S>, sums: &mut [Vector<S>]);
+
+    /// Draws a value.
+    fn sample(&self, rng: &mut Rng) -> f64;
+
+    /// The expected value.
+    fn mean(&self) -> f64;
+
+    /// The probabilities of falling below and above `value`.
+    fn tails(&self, value: f64) -> Tails;
+}
+
+/// An observed value in each lane.
+#[derive(Clone, Copy)]
+pub struct Value<S: Simd> {
+    /// The value itself.
+    pub x: Vector<S>,
+    /// What [`Law::derive`] made of it.
+    pub derived: [Vector<S>; 2],
+}
+
+/// Every cell in turn, state after state.
+fn cells<U: Univariate>(parameters: &Parameters, statistics: &[f64]) -> impl Iterator<Item = Cell> {
+    statistics
+        .chunks_exact(1 + U::Law::SUMS)
+        .enumerate()
+        .map(|(index, sums)| Cell::read(parameters, index, sums))
+}
+
+impl<U: Univariate> Family for U {
+    fn name(&self) -> &'static str {
+        U::NAME
+    }
+
+    fn support(&self) -> Support {
+        U::SUPPORT
+    }
+
+    fn parameters(&self, states: usize, width: usize) -> Result<Vec<Parameter>> {
+        const { assert!(U::PARAMETERS.len() <= MOST && U::Law::SUMS <= MOST) };
+        let declare = |&(name, domain, initial)| {
+            let mut parameter = Parameter::new(name, domain, &[states, width])?;
+            parameter.values_mut().fill(initial);
+            Ok(parameter)
+        };
+        U::PARAMETERS.iter().map(declare).collect()
+    }
+
+    fn density<'a>(&'a self, parameters: &'a Parameters) -> Result<Box<dyn Density + 'a>> {
+        match parameters.list().iter().find(|parameter| !U::TAKES_PRIORS && parameter.prior().is_some()) {
+            Some(one) => {
+                Err(Error::parameter(one.name(), format!("takes no prior in the {} family", U::NAME)))
+            }
+            None => Ok(U::table(parameters)),
+        }
+    }
+
+    fn maximize(&self, parameters: &mut Parameters, statistics: &mut [f64]) {
+        for (index, sums) in statistics.chunks_exact_mut(1 + U::Law::SUMS).enumerate() {
+            let mut cell = Cell::read(parameters, index, sums);
+            if cell.count > NEGLIGIBLE || U::TAKES_PRIORS {
+                U::update(&mut cell);
+                cell.write(parameters, index, sums);
+            }
+        }
+    }
+
+    fn log_prior(&self, parameters: &Parameters) -> f64 {
+        if parameters.list().iter().all(|parameter| parameter.prior().is_none()) {
+            return 0.0;
+        }
+        let cells = 0..parameters.states() * parameters.width();
+        cells.map(|index| U::log_prior_of(&Cell::read(parameters, index, &[0.0]))).sum()
+    }
+
+    fn gradient(&self, parameters: &Parameters, statistics: &[f64]) -> Option<Vec<f64>> {
+        let slopes: Vec<_> =
+            cells::<U>(parameters, statistics).map(|cell| U::slopes(&cell)).collect::<Option<_>>()?;
+        Some((0..U::PARAMETERS.len()).flat_map(|which| slopes.iter().map(move |cell| cell[which])).collect())
+    }
+
+    fn calibrate(&self, parameters: &mut Parameters, inputs: &[f64]) {
+        U::adapt(parameters, inputs);
+    }
+
+    fn guess(&self, parameters: &mut Parameters, inputs: &[f64], weights: &[f64], _: &mut Rng) -> Result<()> {
+        let (states, width) = (parameters.states(), parameters.width());
+        for state in 0..states {
+            let [means, variances] =
+                moments(inputs, width, weights.iter().skip(state).step_by(states).copied());
+            for (index, (mean, variance)) in (state * width..).zip(means.into_iter().zip(variances)) {
+                let mut cell = Cell::read(parameters, index, &[0.0]);
+                U::start(&mut cell, mean, variance);
+                cell.write(parameters, index, &mut [0.0]);
+            }
+        }
+        fit_weighted(self, parameters, inputs, weights, 2)
+    }
+
+    fn has_collapsed(&self, parameters: &Parameters, statistics: &[f64]) -> bool {
+        let verdicts = cells::<U>(parameters, statistics).map(|cell| (cell.count, U::is_degenerate(&cell)));
+        some_but_not_all(verdicts, parameters.width())
+    }
+}
+
+/// Below this weight a state is unused rather than collapsed.
+pub(super) const UNUSED: f64 = 1e-3;
+
+/// Whether some column is degenerate in one state and not in another, given each cell's count and verdict.
+/// A column that is degenerate in all of them is simply constant.
+pub(super) fn some_but_not_all(cells: impl Iterator<Item = (f64, bool)>, width: usize) -> bool {
+    let mut seen = vec![[false; 2]; width];
+    for (index, (count, degenerate)) in cells.enumerate() {
+        seen[index % width][usize::from(degenerate)] |= count > UNUSED;
+    }
+    seen.contains(&[true; 2])
+}

@@ -1,0 +1,291 @@
+//! The loops over frames, states and columns that all univariate families share.
+
+use std::ops::Range;
+
+use super::{Law, MOST, Value};
+use crate::emission::{Density, Tails, settled};
+use crate::simd::{Mask, Row, Scratch, Simd, Vector, vectors_in_registers};
+use crate::{Frames, Parameters, Rng, vectorized};
+
+/// Stands in for a missing value, so that no NaN reaches a sum. Every law can do arithmetic on it.
+const STAND_IN: f64 = 0.5;
+
+/// One law for each state and column. Its statistics are each cell's count and then its sums.
+pub(in crate::emission) struct Table<L> {
+    laws: Vec<L>,
+    width: usize,
+}
+
+/// Calls a method for the next few states: as many as are `$left`, and as suit the law and the registers,
+/// of which each state `$needs` so many vectors. Evaluates to the number of states done.
+macro_rules! for_some_states {
+    ($left:expr, $needs:expr, $complete:expr, $table:ident.$method:ident $arguments:tt) => {
+        if const { !L::LIGHT } {
+            $table.$method::<S, 1, false> $arguments
+        } else if $complete {
+            for_some_states!(@light true, $left, $needs, $table.$method $arguments)
+        } else {
+            for_some_states!(@light false, $left, $needs, $table.$method $arguments)
+        }
+    };
+    (@light $complete:literal, $left:expr, $needs:expr, $table:ident.$method:ident $arguments:tt) => {
+        if const { 4 * $needs < vectors_in_registers::<S>() } && $left >= 3 {
+            if $left == 3 { $table.$method::<S, 3, $complete> $arguments } else { $table.$method::<S, 4, $complete> $arguments }
+        } else if const { 2 * $needs < vectors_in_registers::<S>() } && $left >= 2 {
+            $table.$method::<S, 2, $complete> $arguments
+        } else {
+            $table.$method::<S, 1, $complete> $arguments
+        }
+    };
+}
+
+impl<L: Law> Table<L> {
+    pub fn new(laws: Vec<L>, width: usize) -> Self {
+        Self { laws, width }
+    }
+
+    /// The table of a family whose parameters are all states × columns.
+    pub fn of(parameters: &Parameters) -> Self {
+        let law = |index| {
+            let mut values = [0.0; MOST];
+            values.iter_mut().zip(parameters.list()).for_each(|(to, from)| *to = from.values()[index]);
+            L::new(&values[..parameters.list().len()])
+        };
+        Self::new((0..parameters.states() * parameters.width()).map(law).collect(), parameters.width())
+    }
+
+    /// [`Density::log_density`] for some of the states, with a row for each of them in every step of `out`.
+    pub fn log_density_of(&self, states: Range<usize>, frames: &Frames, out: &mut [Row]) {
+        vectorized!(s => self.fill(s, states, frames, out));
+    }
+
+    /// [`Density::accumulate`] for some of the states, with a row of `weights` for each in every step.
+    pub fn accumulate_of(
+        &self,
+        states: Range<usize>,
+        frames: &Frames,
+        weights: &[Row],
+        statistics: &mut [f64],
+    ) {
+        vectorized!(s => self.add(s, states, frames, weights, statistics));
+    }
+
+    fn law(&self, state: usize, column: usize) -> &L {
+        &self.laws[state * self.width + column]
+    }
+
+    #[inline(always)]
+    fn fill<S: Simd>(&self, s: S, states: Range<usize>, frames: &Frames, out: &mut [Row]) {
+        let tile = Tile::new::<L, S>(s, frames);
+        let bases = tile.bases::<L, S>(s);
+        let mut at = Place { state: states.start, row: 0, stride: states.len() };
+        while at.state < states.end {
+            let left = states.end - at.state;
+            at.advance(for_some_states!(
+                left,
+                1,
+                frames.is_complete(),
+                self.fill_block(s, at, &tile, &bases, out)
+            ));
+        }
+    }
+
+    #[inline(always)]
+    fn fill_block<S: Simd, const STATES: usize, const COMPLETE: bool>(
+        &self,
+        s: S,
+        at: Place,
+        tile: &Tile,
+        bases: &[Row],
+        out: &mut [Row],
+    ) -> usize {
+        let width = self.width;
+        let laws: [&[L]; STATES] = std::array::from_fn(|i| &self.laws[(at.state + i) * width..][..width]);
+        for (step, (rows, out)) in tile.frames.steps().zip(out.chunks_exact_mut(at.stride)).enumerate() {
+            let base = if has_base::<L, S>(s) { bases[step].load(s) } else { Vector::splat(s, 0.0) };
+            let (mut sums, rows) = ([base; STATES], &rows[..width]);
+            for column in 0..width {
+                let x = rows[column].load(s);
+                let value = tile.value::<L, S>(x, step, column);
+                for i in 0..STATES {
+                    let sum = sums[i] + laws[i][column].log_density(value);
+                    sums[i] = if COMPLETE { sum } else { x.is_nan().select(sums[i], sum) };
+                }
+            }
+            for (out, sum) in out[at.row..][..STATES].iter_mut().zip(sums) {
+                *out = settled(sum).row();
+            }
+        }
+        STATES
+    }
+
+    #[inline(always)]
+    fn add<S: Simd>(
+        &self,
+        s: S,
+        states: Range<usize>,
+        frames: &Frames,
+        weights: &[Row],
+        statistics: &mut [f64],
+    ) {
+        let tile = Tile::new::<L, S>(s, frames);
+        let mut at = Place { state: states.start, row: 0, stride: states.len() };
+        while at.state < states.end {
+            let (left, complete) = (states.end - at.state, frames.is_complete());
+            at.advance(for_some_states!(
+                left,
+                L::SUMS + 1,
+                complete,
+                self.add_block(s, at, &tile, weights, statistics)
+            ));
+        }
+    }
+
+    #[inline(always)]
+    fn add_block<S: Simd, const STATES: usize, const COMPLETE: bool>(
+        &self,
+        s: S,
+        at: Place,
+        tile: &Tile,
+        weights: &[Row],
+        statistics: &mut [f64],
+    ) -> usize {
+        let zero = Vector::splat(s, 0.0);
+        let mut totals = [0.0; STATES];
+        if COMPLETE {
+            let mut counts = [zero; STATES];
+            for weights in weights.chunks_exact(at.stride) {
+                for (count, weight) in counts.iter_mut().zip(&weights[at.row..][..STATES]) {
+                    *count += weight.load(s);
+                }
+            }
+            for i in 0..STATES {
+                totals[i] = counts[i].sum();
+            }
+        }
+        for column in 0..self.width {
+            let laws: [&L; STATES] = std::array::from_fn(|i| self.law(at.state + i, column));
+            let (mut counts, mut sums) = ([zero; STATES], [[zero; MOST]; STATES]);
+            for (step, (rows, weights)) in
+                tile.frames.steps().zip(weights.chunks_exact(at.stride)).enumerate()
+            {
+                let (x, weights) = (rows[column].load(s), &weights[at.row..][..STATES]);
+                let missing = if COMPLETE { Mask::splat(s, false) } else { x.is_nan() };
+                let value = tile.value::<L, S>(missing.select(STAND_IN, x), step, column);
+                for i in 0..STATES {
+                    let weight = missing.select(0.0, weights[i].load(s));
+                    counts[i] += weight;
+                    laws[i].accumulate(value, weight, &mut sums[i][..L::SUMS]);
+                }
+            }
+            for i in 0..STATES {
+                let cell =
+                    &mut statistics[((at.state + i) * self.width + column) * (1 + L::SUMS)..][..1 + L::SUMS];
+                cell[0] += if COMPLETE { totals[i] } else { counts[i].sum() };
+                for which in 0..L::SUMS {
+                    cell[1 + which] += sums[i][which].sum();
+                }
+            }
+        }
+        STATES
+    }
+}
+
+/// A state, and its row among the `stride` rows that each step of a table of states has.
+#[derive(Clone, Copy)]
+struct Place {
+    state: usize,
+    row: usize,
+    stride: usize,
+}
+
+impl Place {
+    fn advance(&mut self, states: usize) {
+        self.state += states;
+        self.row += states;
+    }
+}
+
+/// A constant, once the compiler has inlined it.
+#[inline(always)]
+fn has_base<L: Law, S: Simd>(s: S) -> bool {
+    let x = Vector::splat(s, STAND_IN);
+    L::log_base(Value { x, derived: [x; 2] }).is_some()
+}
+
+/// Frames, with what a law derives from each value.
+struct Tile<'a> {
+    frames: &'a Frames,
+    derived: Option<Scratch>,
+}
+
+impl<'a> Tile<'a> {
+    #[inline(always)]
+    fn new<L: Law, S: Simd>(s: S, frames: &'a Frames) -> Self {
+        if !L::DERIVES {
+            return Self { frames, derived: None };
+        }
+        let mut derived = Scratch::new(2 * frames.rows().len());
+        for (x, out) in frames.rows().iter().zip(derived.as_chunks_mut().0) {
+            let [first, second] = L::derive(x.load(s).is_nan().select(STAND_IN, x.load(s)));
+            *out = [first.row(), second.row()];
+        }
+        Self { frames, derived: Some(derived) }
+    }
+
+    #[inline(always)]
+    fn value<L: Law, S: Simd>(&self, x: Vector<S>, step: usize, column: usize) -> Value<S> {
+        match &self.derived {
+            Some(derived) if L::DERIVES => {
+                let pair = &derived[2 * (step * self.frames.width() + column)..][..2];
+                Value { x, derived: [pair[0].load(x.simd()), pair[1].load(x.simd())] }
+            }
+            _ => Value { x, derived: [x; 2] },
+        }
+    }
+
+    /// For each step, the sum of the terms that all states share; nothing if the law has no such term.
+    #[inline(always)]
+    fn bases<L: Law, S: Simd>(&self, s: S) -> Scratch {
+        let mut bases = Scratch::new(if has_base::<L, S>(s) { self.frames.len() } else { 0 });
+        for (step, (rows, out)) in self.frames.steps().zip(&mut *bases).enumerate() {
+            let mut sum = Vector::splat(s, 0.0);
+            for (column, x) in rows.iter().enumerate() {
+                let missing = x.load(s).is_nan();
+                if let Some(base) =
+                    L::log_base(self.value::<L, S>(missing.select(STAND_IN, x.load(s)), step, column))
+                {
+                    sum = missing.select(sum, sum + base);
+                }
+            }
+            *out = sum.row();
+        }
+        bases
+    }
+}
+
+impl<L: Law> Density for Table<L> {
+    fn log_density(&self, frames: &Frames, out: &mut [Row]) {
+        self.log_density_of(0..self.laws.len() / self.width, frames, out);
+    }
+
+    fn statistics_len(&self) -> usize {
+        self.laws.len() * (1 + L::SUMS)
+    }
+
+    fn accumulate(&self, frames: &Frames, weights: &[Row], statistics: &mut [f64]) {
+        self.accumulate_of(0..self.laws.len() / self.width, frames, weights, statistics);
+    }
+
+    fn sample(&self, state: usize, _: &[f64], rng: &mut Rng, out: &mut [f64]) {
+        out.iter_mut().enumerate().for_each(|(column, out)| *out = self.law(state, column).sample(rng));
+    }
+
+    fn mean(&self, state: usize, column: usize, _: &[f64]) -> f64 {
+        self.law(state, column).mean()
+    }
+
+    fn tails(&self, state: usize, column: usize, _: &[f64], value: f64) -> Tails {
+        self.law(state, column).tails(value)
+    }
+}
