@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 
 use super::batch::Layout;
 use super::{Problem, guard};
-use crate::simd::{Matrix, Row, Semiring, Simd, Vector, WideMatrix, ln_in_place};
+use crate::simd::{GROUP, Matrix, Row, Semiring, Simd, Vector, WideMatrix, ln_in_place};
 
 /// A move as seen from one of its two states.
 #[derive(Clone, Copy, Default)]
@@ -41,7 +41,7 @@ impl Edges {
     }
 
     /// Whether so few moves can happen that it pays to visit them one by one.
-    pub fn is_sparse(&self) -> bool {
+    fn is_sparse(&self) -> bool {
         self.edges.len() * 4 < self.states() * self.states()
     }
 
@@ -71,6 +71,7 @@ pub struct Chain<'a, R> {
     pub incoming: Edges,
     /// Whether the recursion carries the mass that the floor adds; see [`guard`].
     pub is_guarded: bool,
+    incoming_lines: OnceLock<Vec<[f64; GROUP]>>,
     arithmetic: PhantomData<fn() -> R>,
 }
 
@@ -108,6 +109,7 @@ impl<'a, R: Semiring> Chain<'a, R> {
             incoming: outgoing.reversed(),
             outgoing,
             is_guarded: !R::LOGARITHMIC && !mixes_well,
+            incoming_lines: OnceLock::new(),
             arithmetic: PhantomData,
         }
     }
@@ -119,6 +121,26 @@ impl<'a, R: Semiring> Chain<'a, R> {
     /// The moves that can happen.
     pub fn edge_count(&self) -> usize {
         self.outgoing.edges.len()
+    }
+
+    /// Whether the weights are constant, and best treated as a full matrix.
+    pub fn is_dense(&self) -> bool {
+        self.problem.weights.is_some() && !self.outgoing.is_sparse()
+    }
+
+    /// For each state the weights of the moves into it, from every state and padded to whole groups.
+    pub fn incoming_lines(&self) -> &[[f64; GROUP]] {
+        self.incoming_lines.get_or_init(|| {
+            let groups_in_line = self.states().div_ceil(GROUP);
+            let mut lines = vec![[R::ZERO; GROUP]; self.states() * groups_in_line];
+            for (state, line) in lines.chunks_exact_mut(groups_in_line).enumerate() {
+                self.incoming
+                    .of(state)
+                    .iter()
+                    .for_each(|edge| line.as_flattened_mut()[edge.other as usize] = edge.weight);
+            }
+            lines
+        })
     }
 
     /// The rows of weights that a lattice keeps for each step.

@@ -168,7 +168,7 @@ fn count_moves<'a, R: Semiring>(lattice: &'a mut Lattice<R>, tile: &Tile, counts
     let ratios = batch.table(tile, &lattice.evidence[rows], R::ZERO);
     let joint = &mut lattice.weights[tile.columns.start * moves..tile.columns.end * moves];
 
-    if !R::LOGARITHMIC && moves == 0 && !chain.problem.moves.is_listed() && !chain.outgoing.is_sparse() {
+    if !R::LOGARITHMIC && chain.is_dense() && !chain.problem.moves.is_listed() {
         add_gram(Columns::new(&before, states), Columns::new(&ratios, states), counts);
         return joint;
     }

@@ -6,12 +6,12 @@
 
 use rand::{RngExt, SeedableRng};
 
-use super::chain::Edge;
+use super::batch::Layout;
 use super::forward::Lattice;
 use super::seams::Relay;
 use super::{Job, Sums};
-use crate::Rng;
-use crate::simd::{LANES, Row, Semiring};
+use crate::simd::{GROUP, LANES, Row, Scratch, Semiring, Simd, Vector, into_lanes};
+use crate::{Rng, vectorized};
 
 /// How to choose among states.
 #[derive(Clone, Copy)]
@@ -36,46 +36,89 @@ impl Job for Trace<'_> {
     }
 
     fn visit<R: Semiring>(&self, lattice: &mut Lattice<R>, mut relay: Relay, _: Option<&mut Sums>) {
-        let (batch, stride) = (lattice.batch, lattice.batch.len + 1);
-        let every_state: Vec<_> =
-            (0..batch.states as u32).map(|other| Edge { other, number: 0, weight: R::ONE }).collect();
+        let (chain, batch, stride) = (lattice.chain, lattice.batch, lattice.batch.len + 1);
+        // For each segment, its state in each column of the lattice.
         let mut states = vec![0_u32; batch.segments.len() * stride];
         for path in 0..self.paths {
             let mut given = [f64::NAN; LANES];
             given.iter_mut().zip(relay.received()).for_each(|(state, message)| *state = message[path]);
             for (lane, segment) in batch.segments.iter().enumerate() {
+                let every_state = (0..batch.states as u32).map(|state| (state, R::ONE));
                 states[lane * stride + segment.len] = if given[lane].is_nan() {
-                    self.choose(lattice, path, lane, segment.len, &every_state, &[])
+                    self.choose(lattice, path, lane, segment.len, every_state)
                 } else {
                     given[lane] as u32
                 };
             }
-            // Lane after lane within each step, so that the processor can overlap their look-ups.
-            let moves = lattice.chain.varying_weights();
-            for column in (0..batch.len).rev() {
-                let weights = &lattice.weights[column * moves..][..moves];
-                for (lane, (segment, states)) in
-                    batch.segments.iter().zip(states.chunks_exact_mut(stride)).enumerate()
-                {
-                    if column < segment.len {
-                        let edges = lattice.chain.incoming.of(states[column + 1] as usize);
-                        states[column] = self.choose(lattice, path, lane, column, edges, weights);
-                    }
-                }
+            if !R::SUMS && batch.layout == Layout::Chains && chain.is_dense() {
+                vectorized!(s => follow_in_lanes(s, lattice, &mut states));
+            } else {
+                self.follow(lattice, path, &mut states);
             }
             for (segment, states) in batch.segments.iter().zip(states.chunks_exact(stride)) {
                 (self.write)(path, segment.row, &states[1..=segment.len]);
             }
-            relay
-                .replies()
-                .zip(states.iter().step_by(stride))
-                .for_each(|(message, &state)| message[path] = state.into());
+            for (message, &state) in relay.replies().zip(states.iter().step_by(stride)) {
+                message[path] = state.into();
+            }
         }
     }
 }
 
+/// Follows all best paths of a dense chain at once: each lane fetches the weights into its own state.
+#[inline(always)]
+fn follow_in_lanes<R: Semiring, S: Simd>(s: S, lattice: &Lattice<R>, states: &mut [u32]) {
+    let (batch, stride, count) = (&lattice.batch, lattice.batch.len + 1, lattice.batch.states);
+    let (lines, groups_in_line) = (lattice.chain.incoming_lines(), count.div_ceil(GROUP));
+    let lengths = batch.per_lane(|segment| segment.len as f64).load(s);
+    let last = batch.per_segment(0.0, |lane| states[lane * stride + batch.segments[lane].len].into()).load(s);
+    let (mut weights, mut state) = (Scratch::new(count), last);
+    for (column, filtered) in lattice.filtered.chunks_exact(count).take(batch.len).enumerate().rev() {
+        let targets = state.indices();
+        into_lanes(
+            s,
+            &mut weights,
+            #[inline(always)]
+            |lane, origin| lines[targets[lane] * groups_in_line + origin / GROUP],
+        );
+        let (mut heaviest, mut best) = (Vector::splat(s, R::ZERO), Vector::splat(s, 0.0));
+        let mut origin = best;
+        for (before, weight) in filtered.iter().zip(&*weights) {
+            let weight = R::times(before.load(s), weight.load(s));
+            best = weight.gt(heaviest).select(origin, best);
+            heaviest = heaviest.max(weight);
+            origin += 1.0;
+        }
+        state = lengths.gt(column as f64).select(best, last);
+        states
+            .chunks_exact_mut(stride)
+            .zip(state.indices())
+            .for_each(|(states, state)| states[column] = state as u32);
+    }
+}
+
 impl Trace<'_> {
-    /// Chooses the state for one column of the lattice, from those at the other end of `edges`.
+    /// Follows one path of each segment, lane after lane within each step so that their look-ups overlap.
+    fn follow<R: Semiring>(&self, lattice: &Lattice<R>, path: usize, states: &mut [u32]) {
+        let (batch, moves) = (&lattice.batch, lattice.chain.varying_weights());
+        for column in (0..batch.len).rev() {
+            let varying = &lattice.weights[column * moves..][..moves];
+            for (lane, segment) in batch.segments.iter().enumerate() {
+                if column < segment.len {
+                    let at = lane * (batch.len + 1) + column;
+                    let origins = lattice.chain.incoming.of(states[at + 1] as usize).iter().map(|edge| {
+                        (
+                            edge.other,
+                            if moves > 0 { varying[edge.number as usize][lane] } else { edge.weight },
+                        )
+                    });
+                    states[at] = self.choose(lattice, path, lane, column, origins);
+                }
+            }
+        }
+    }
+
+    /// Chooses the state for one column of the lattice, among states that lead on with the given weights.
     #[inline(always)]
     fn choose<R: Semiring>(
         &self,
@@ -83,15 +126,13 @@ impl Trace<'_> {
         path: usize,
         lane: usize,
         column: usize,
-        edges: &[Edge],
-        varying: &[Row],
+        candidates: impl Iterator<Item = (u32, f64)> + Clone,
     ) -> u32 {
         let batch = &lattice.batch;
         let filtered = Row::flatten(&lattice.filtered[column * batch.height()..]);
-        let weighed = edges.iter().map(|edge| {
-            let weight = varying.get(edge.number as usize).map_or(edge.weight, |row| row[lane]);
-            let before = filtered[batch.index(lane, edge.other as usize)];
-            (edge.other, if R::LOGARITHMIC { before + weight } else { before * weight })
+        let weighed = candidates.map(|(state, weight)| {
+            let before = filtered[batch.index(lane, state as usize)];
+            (state, if R::LOGARITHMIC { before + weight } else { before * weight })
         });
         let heavier = |best: (u32, f64), next: (u32, f64)| {
             (
