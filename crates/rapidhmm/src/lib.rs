@@ -2,6 +2,7 @@
 
 #![warn(missing_docs)]
 
+pub mod analysis;
 mod data;
 pub mod emission;
 mod error;

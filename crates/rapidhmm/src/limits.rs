@@ -11,3 +11,6 @@ pub const MAX_VALUES: usize = 1 << 27;
 
 /// Bytes in a model file, which is room for some forty million values.
 pub const MAX_FILE_BYTES: u64 = 1 << 30;
+
+/// Free parameters in a model whose standard errors are wanted.
+pub const MAX_UNCERTAIN: usize = 2000;

@@ -65,6 +65,11 @@ impl Support {
         self.bounds().whole
     }
 
+    /// The least and the greatest value.
+    pub(crate) fn range(self) -> (f64, f64) {
+        (self.bounds().least, self.bounds().most)
+    }
+
     pub(super) fn bounds(self) -> Bounds {
         let (least, most, whole) = match self {
             Self::Real | Self::Covariate => (-LARGEST, LARGEST, false),

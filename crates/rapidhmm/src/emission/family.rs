@@ -82,7 +82,7 @@ pub trait Family: Debug + Send + Sync {
 }
 
 /// A family at given parameters. Tables of states hold one [`Row`] a state for each step of the frames.
-pub trait Density: Sync {
+pub trait Density: Send + Sync {
     /// Writes ln bₜ(j) for every frame and state. A missing value contributes 0. Never NaN or +∞.
     fn log_density(&self, frames: &Frames, out: &mut [Row]);
 
@@ -107,6 +107,11 @@ pub trait Density: Sync {
 
     /// The expected value of one observed column.
     fn mean(&self, state: usize, column: usize, regressors: &[f64]) -> f64;
+
+    /// For a column of angles, whose mean is a direction: the expected cosine of the deviation from it.
+    fn resultant(&self, _state: usize, _column: usize) -> f64 {
+        1.0
+    }
 
     /// The probabilities that one observed column falls below and above `value`.
     fn tails(&self, state: usize, column: usize, regressors: &[f64], value: f64) -> Tails;

@@ -177,6 +177,10 @@ impl Law for VonMisesLaw {
         self.mean
     }
 
+    fn resultant(&self) -> f64 {
+        1.0 - bessel(self.concentration).1
+    }
+
     fn tails(&self, value: f64) -> Tails {
         let (cut, at) = (self.wound(-PI - self.mean), self.wound(value.clamp(-PI, PI) - self.mean));
         let (turns, rest) = (at.0 - cut.0, at.1 - cut.1);

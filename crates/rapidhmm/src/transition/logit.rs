@@ -29,6 +29,12 @@ impl Logit {
         &self.covariates
     }
 
+    /// The number of the move that the others out of `origin` are measured against: staying, where that is
+    /// allowed, and otherwise the first.
+    pub fn reference(moves: &Moves, origin: usize) -> usize {
+        moves.out_of(origin).start + moves.targets(origin).position(|target| target == origin).unwrap_or(0)
+    }
+
     /// Writes the log-probability of every move for each step of the covariates.
     pub(crate) fn log_probabilities(&self, moves: &Moves, covariates: &Frames, out: &mut [Row]) {
         let terms = self.covariates.len() + 1;

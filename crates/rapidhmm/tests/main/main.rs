@@ -1,5 +1,6 @@
 //! The integration tests, as one program so that they link once.
 
+mod analysis;
 mod engine;
 mod model_file;
 mod textbook;

@@ -68,7 +68,7 @@ pub trait Univariate: Debug + Send + Sync {
 /// The distribution of one column in one state. It never sees a missing value.
 ///
 /// Mark each method that takes vectors `#[inline(always)]`, or it runs many times slower.
-pub trait Law: Sync {
+pub trait Law: Send + Sync {
     /// How many sums [`accumulate`](Self::accumulate) keeps; six at most.
     const SUMS: usize;
     /// Whether [`derive`](Self::derive) is in use.
@@ -102,6 +102,11 @@ pub trait Law: Sync {
 
     /// The expected value.
     fn mean(&self) -> f64;
+
+    /// See [`Density::resultant`].
+    fn resultant(&self) -> f64 {
+        1.0
+    }
 
     /// The probabilities of falling below and above `value`.
     fn tails(&self, value: f64) -> Tails;

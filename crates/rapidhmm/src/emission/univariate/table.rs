@@ -285,6 +285,10 @@ impl<L: Law> Density for Table<L> {
         self.law(state, column).mean()
     }
 
+    fn resultant(&self, state: usize, column: usize) -> f64 {
+        self.law(state, column).resultant()
+    }
+
     fn tails(&self, state: usize, column: usize, _: &[f64], value: f64) -> Tails {
         self.law(state, column).tails(value)
     }

@@ -1,0 +1,246 @@
+//! The distribution of the rows after the data.
+
+use std::f64::consts::PI;
+
+use rand::SeedableRng;
+
+use super::inputs::Inputs;
+use super::prepared::{Future, ObservedColumn, Prepared};
+use super::residuals::mixture_tails;
+use super::sample::{pick, running_rows, running_sums};
+use crate::emission::Tails;
+use crate::error::require;
+use crate::limits::MAX_VALUES;
+use crate::{Data, Model, Result, Rng, Support, runtime};
+
+/// How many paths stand for the future of an autoregression, unless they would take more than `PATH_VALUES`.
+const PATHS: usize = 100_000;
+const PATH_VALUES: usize = 1 << 22;
+
+/// What a model expects of the next rows. Each table has one row a step.
+///
+/// ```
+/// use rapidhmm::{Data, Emission, Model, Start, Transitions, emission::Categorical};
+///
+/// let echo = Emission::new(Categorical { symbols: 2 }, 2, 1)?.with("probabilities", &[1.0, 0.0, 0.0, 1.0])?;
+/// let model = Model::new(Start::Stationary, Transitions::dense(&[0.75, 0.25, 0.25, 0.75])?, vec![echo])?;
+/// let forecast = model.forecast(&Data::column(&[0_u8, 1])?, 2, None)?;
+/// assert_eq!(forecast.state_probabilities(), [0.25, 0.75, 0.375, 0.625]);
+/// assert_eq!(forecast.quantile(0.3)?, [1.0, 0.0]);
+/// # Ok::<(), rapidhmm::Error>(())
+/// ```
+pub struct Forecast {
+    prepared: Prepared,
+    columns: Vec<ObservedColumn>,
+    /// The inputs at the last row of the data.
+    inputs: Vec<Inputs>,
+    /// For each step, a row of all the model's columns that holds the covariates.
+    rows: Vec<f64>,
+    state_probabilities: Vec<f64>,
+    mean: Vec<f64>,
+}
+
+impl Model {
+    /// Looks `steps` rows past the end of the last sequence. `future` has a row for each step, in the
+    /// model's [`covariate_columns`](Self::covariate_columns).
+    pub fn forecast(&self, data: &Data, steps: usize, future: Option<&Data>) -> Result<Forecast> {
+        let (prepared, width) = (Prepared::of(self)?, self.transition_columns().end);
+        let most = MAX_VALUES / self.states().max(width);
+        require!(
+            (1..=most).contains(&steps),
+            "a forecast from this model has 1 to {most} steps, not {steps}"
+        );
+        let (future, mut rows) = (Future::new(self, future, steps)?, vec![0.0; steps * width]);
+        rows.chunks_exact_mut(width).enumerate().for_each(|(step, row)| future.read(step, row));
+        let (columns, filtered) = (prepared.observed()?, self.last_filtered(data)?);
+        let (inputs, state_probabilities, mean) = (self.last_inputs(data)?, Vec::new(), Vec::new());
+        let mut forecast = Forecast { prepared, columns, inputs, rows, state_probabilities, mean };
+        forecast.propagate(filtered)?;
+        Ok(forecast)
+    }
+
+    fn last_inputs(&self, data: &Data) -> Result<Vec<Inputs>> {
+        let (mut all, rows) = (Inputs::of(self), data.sequences().last().cloned().unwrap_or_default());
+        for (inputs, emission) in all.iter_mut().zip(&self.emissions) {
+            let lags = emission.family().lags();
+            for row in rows.end - lags.min(rows.len())..rows.end {
+                inputs.advance(&data.row(row).collect::<Vec<_>>());
+            }
+            let mut next = inputs.clone();
+            next.advance(&vec![0.0; data.width()]);
+            require!(
+                next.past().iter().all(|value| !value.is_nan()),
+                "a forecast with {lags} lag(s) needs the last {lags} row(s), with no value missing; \
+                 end the data at such rows, and forecast further"
+            );
+        }
+        Ok(all)
+    }
+}
+
+impl Forecast {
+    /// The probability of each state: steps × states.
+    pub fn state_probabilities(&self) -> &[f64] {
+        &self.state_probabilities
+    }
+
+    /// The expected value of each observed column: steps × columns. For an angle it is the mean direction.
+    pub fn mean(&self) -> &[f64] {
+        &self.mean
+    }
+
+    /// The least value that each observed column stays at or below with probability `level`: steps × columns.
+    ///
+    /// It is exact, but for an autoregression from its second step on. That has a term for every state path,
+    /// so its quantiles come from 100,000 simulated paths (fewer for more than 40 inputs), always the same ones.
+    pub fn quantile(&self, level: f64) -> Result<Vec<f64>> {
+        self.quantiles(&[level])
+    }
+
+    /// The [`quantile`](Self::quantile) at several levels: levels × steps × columns.
+    pub fn quantiles(&self, levels: &[f64]) -> Result<Vec<f64>> {
+        for &level in levels {
+            require!(0.0 < level && level < 1.0, "a quantile's level is between 0 and 1, not {level}");
+        }
+        let (model, size) = (self.prepared.model(), self.mean.len());
+        require!(levels.len() <= MAX_VALUES / size, "{} levels are too many for this forecast", levels.len());
+        let (mut out, mut inputs) = (vec![0.0; levels.len() * size], self.inputs.clone());
+        let looks_back = |emission: usize| model.emissions[emission].family().lags() > 0;
+        for (step, (row, weights)) in
+            self.steps().zip(self.state_probabilities.chunks(model.states())).enumerate()
+        {
+            runtime::poll()?;
+            inputs.iter_mut().for_each(|inputs| inputs.advance(row));
+            for (place, &ObservedColumn { emission, column, support }) in self.columns.iter().enumerate() {
+                let (density, regressors) =
+                    (&self.prepared.densities()[emission], inputs[emission].regressors());
+                let tails = |value| mixture_tails(weights, |j| density.tails(j, column, regressors, value));
+                for (out, &level) in
+                    out.chunks_mut(size).zip(levels).filter(|_| step == 0 || !looks_back(emission))
+                {
+                    out[step * self.columns.len() + place] = invert(tails, level, support);
+                }
+            }
+        }
+        for emission in (0..model.emissions.len()).filter(|&emission| looks_back(emission)) {
+            self.simulate(emission, levels, &mut out)?;
+        }
+        Ok(out)
+    }
+
+    fn steps(&self) -> std::slice::ChunksExact<'_, f64> {
+        self.rows.chunks_exact(self.prepared.model().transition_columns().end)
+    }
+
+    /// Finds the state probabilities and the means. A mean is linear in the lags, so it is enough to carry
+    /// their expected values given each state.
+    fn propagate(&mut self, mut shares: Vec<f64>) -> Result<()> {
+        let (model, densities) = (self.prepared.model(), self.prepared.densities());
+        let (moves, states) = (model.transitions.moves(), model.states());
+        let mut given: Vec<Vec<Inputs>> =
+            self.inputs.iter().map(|inputs| vec![inputs.clone(); states]).collect();
+        for row in self.rows.chunks_exact(model.transition_columns().end) {
+            runtime::poll()?;
+            let chances = model.transitions.at(&row[model.transition_columns()]);
+            let flows =
+                moves.iter().zip(&*chances).map(|((from, to), chance)| (from, to, shares[from] * chance));
+            let flows = flows.filter(|flow| flow.2 > 0.0);
+            let mut next = vec![0.0; states];
+            flows.clone().for_each(|(_, to, flow)| next[to] += flow);
+            for (given, density) in given.iter_mut().zip(densities) {
+                given.iter_mut().for_each(|inputs| inputs.advance(row));
+                if !given[0].past().is_empty() {
+                    let mut before = given.clone();
+                    given.iter_mut().for_each(|inputs| inputs.past().fill(0.0));
+                    for (from, to, flow) in flows.clone() {
+                        let pairs = given[to].past().iter_mut().zip(before[from].past());
+                        pairs.for_each(|(sum, value)| *sum += flow / next[to] * *value);
+                    }
+                }
+                for (state, (means, regressors)) in given.iter_mut().map(Inputs::split).enumerate() {
+                    (0..means.len())
+                        .for_each(|column| means[column] = density.mean(state, column, regressors));
+                }
+            }
+            let total: f64 = next.iter().sum();
+            require!(total > 0.0, "the chain cannot go on: every next state has probability zero");
+            shares = next.iter().map(|share| share / total).collect();
+            for &ObservedColumn { emission, column, support } in &self.columns {
+                let possible = (0..states).filter(|&state| shares[state] > 0.0);
+                let terms =
+                    possible.map(|state| (state, shares[state], given[emission][state].values[column]));
+                self.mean.push(if support == Support::Angle {
+                    let arrows = terms.map(|(state, share, direction)| {
+                        nalgebra::Complex::from_polar(
+                            share * densities[emission].resultant(state, column),
+                            direction,
+                        )
+                    });
+                    arrows.sum::<nalgebra::Complex<f64>>().arg()
+                } else {
+                    terms.map(|(_, share, mean)| share * mean).sum()
+                });
+            }
+            self.state_probabilities.extend(&shares);
+        }
+        Ok(())
+    }
+
+    /// Writes the quantiles of one emission's columns from the second step on.
+    fn simulate(&self, emission: usize, levels: &[f64], out: &mut [f64]) -> Result<()> {
+        let (model, density) = (self.prepared.model(), &self.prepared.densities()[emission]);
+        let (moves, rng) = (model.transitions.moves(), &mut Rng::seed_from_u64(0));
+        let first = running_sums(&self.state_probabilities[..model.states()]);
+        let count = PATHS.min(PATH_VALUES / self.inputs[emission].values.len());
+        let paths = (0..count).map(|_| Ok((pick(&first, rng)?, self.inputs[emission].clone())));
+        let mut paths: Vec<(usize, Inputs)> = paths.collect::<Result<_>>()?;
+        for (step, row) in self.steps().enumerate() {
+            runtime::poll()?;
+            let cumulative = running_rows(model, &model.transitions.at(&row[model.transition_columns()]));
+            for (state, inputs) in &mut paths {
+                if step > 0 {
+                    let choice = pick(&cumulative[moves.out_of(*state)], rng)?;
+                    *state = moves.targets(*state).nth(choice).unwrap_or_default();
+                }
+                inputs.advance(row);
+                let (observed, regressors) = inputs.split();
+                density.sample(*state, regressors, rng, observed);
+            }
+            let columns =
+                self.columns.iter().enumerate().filter(|(_, one)| step > 0 && one.emission == emission);
+            for (place, observed) in columns {
+                let mut draws: Vec<f64> =
+                    paths.iter().map(|(_, inputs)| inputs.values[observed.column]).collect();
+                for (out, level) in out.chunks_mut(self.mean.len()).zip(levels) {
+                    let rank = ((level * count as f64) as usize).min(count - 1);
+                    out[step * self.columns.len() + place] =
+                        *draws.select_nth_unstable_by(rank, f64::total_cmp).1;
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The least value x with P(X ≤ x) ≥ `level`. Halving the list of floats takes 64 steps on any scale.
+fn invert(tails: impl Fn(f64) -> Tails, level: f64, support: Support) -> f64 {
+    let reached = |x: f64| {
+        if level > 0.5 {
+            tails(x).above <= 1.0 - level
+        } else {
+            tails(if support.is_discrete() { x + 1.0 } else { x.next_up() }).below >= level
+        }
+    };
+    let (least, most) = if support == Support::Angle { (-PI, PI.next_down()) } else { support.range() };
+    let rank = |x: f64| if x < 0.0 { -((-x).to_bits() as i64) } else { x.to_bits() as i64 };
+    let value = |rank: i64| {
+        let x = f64::from_bits(rank.unsigned_abs()).copysign(rank as f64);
+        if support.is_discrete() { x.floor() } else { x }
+    };
+    let (mut low, mut high) = (rank(least), rank(most));
+    while low < high {
+        let middle = low.midpoint(high).min(high - 1);
+        if reached(value(middle)) { high = middle } else { low = middle + 1 }
+    }
+    value(low)
+}

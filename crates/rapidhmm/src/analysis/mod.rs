@@ -1,0 +1,19 @@
+//! What a model can tell once it has its parameters: samples, live state probabilities, forecasts, residuals,
+//! standard errors and a summary. Each begins at a method of [`Model`](crate::Model).
+
+mod forecast;
+mod inputs;
+mod live_filter;
+mod prepared;
+mod residuals;
+mod sample;
+mod smoother;
+mod stream;
+mod summary;
+mod uncertainty;
+
+pub use forecast::Forecast;
+pub use sample::{Sample, Sampler};
+pub use stream::Stream;
+pub use summary::{Summary, Table};
+pub use uncertainty::{ParameterErrors, StandardErrors, Uncertainty};

@@ -1,0 +1,126 @@
+//! A model with its densities built once, for calls that each bring only a row or two.
+
+use std::ops::Range;
+
+use crate::error::require;
+use crate::{Data, Density, Error, Model, Result, Role, Support};
+
+type Densities<'a> = Vec<Box<dyn Density + 'a>>;
+
+self_cell::self_cell!(
+    pub(super) struct Prepared {
+        owner: Model,
+        #[covariant]
+        dependent: Densities,
+    }
+);
+
+/// One observed column.
+#[derive(Clone, Copy)]
+pub(super) struct ObservedColumn {
+    /// The emission that describes it.
+    pub emission: usize,
+    /// Its place among that emission's columns.
+    pub column: usize,
+    pub support: Support,
+}
+
+impl Prepared {
+    pub fn of(model: &Model) -> Result<Self> {
+        model.check()?;
+        Self::try_new(model.clone(), |model| {
+            model.emissions.iter().map(|emission| emission.density()).collect()
+        })
+    }
+
+    pub fn model(&self) -> &Model {
+        self.borrow_owner()
+    }
+
+    pub fn densities(&self) -> &[Box<dyn Density + '_>] {
+        self.borrow_dependent()
+    }
+
+    /// The observed columns in order, if the model has a distribution for each.
+    pub fn observed(&self) -> Result<Vec<ObservedColumn>> {
+        let mut observed = Vec::new();
+        for (index, emission) in self.model().emissions.iter().enumerate() {
+            let support = emission.family().support();
+            require!(
+                support != Support::LogLikelihood,
+                "precomputed likelihoods say nothing of the observations' distribution"
+            );
+            observed.extend((0..emission.width()).map(|column| ObservedColumn {
+                emission: index,
+                column,
+                support,
+            }));
+        }
+        Ok(observed)
+    }
+}
+
+impl Model {
+    /// The number of columns that the emissions describe: the width of a sample, a forecast and residuals.
+    pub fn observed_width(&self) -> usize {
+        self.emissions.iter().map(crate::Emission::width).sum()
+    }
+
+    /// The [`columns`](Self::columns) that the model does not describe, and that a sample or a forecast
+    /// therefore has to be given.
+    pub fn covariate_columns(&self) -> Vec<crate::Column<'_>> {
+        self.columns().into_iter().filter(|column| !matches!(column.role, Role::Observed(_))).collect()
+    }
+}
+
+/// Covariates for rows that are not observed yet.
+pub(super) struct Future<'a> {
+    covariates: Option<&'a Data<'a>>,
+    /// Where the covariates go in a whole row.
+    places: Vec<Range<usize>>,
+}
+
+impl<'a> Future<'a> {
+    /// Fails unless these are `rows` rows of the model's covariate columns.
+    pub fn new(model: &Model, covariates: Option<&'a Data<'a>>, rows: usize) -> Result<Self> {
+        let columns = model.covariate_columns();
+        let name =
+            |column: usize| columns[column].name.map_or(column.to_string(), |name| format!("{name:?}"));
+        let (expected, found) = (columns.len(), covariates.map_or(0, Data::width));
+        require!(
+            found > 0 || expected == 0,
+            "the model depends on column {}: give its future values",
+            name(0)
+        );
+        require!(found == expected, "the model reads {expected} covariate(s), but {found} were given");
+        if let Some(data) = covariates {
+            require!(
+                data.rows() == rows,
+                "{rows} rows of covariates are needed, but {} were given",
+                data.rows()
+            );
+            for row in 0..rows {
+                let mut values = data.row(row).enumerate();
+                if let Some((column, value)) = values.find(|&(at, value)| !columns[at].support.admits(value))
+                {
+                    let expected = columns[column].support.to_string();
+                    return Err(Error::Observation { row, column, name: name(column), value, expected });
+                }
+            }
+        }
+        let places = model.emission_columns().map(|(_, covariates)| covariates);
+        Ok(Self { covariates, places: places.chain([model.transition_columns()]).collect() })
+    }
+
+    /// Writes one row's covariates to their places in a whole row.
+    pub fn read(&self, row: usize, whole: &mut [f64]) {
+        if let Some(data) = self.covariates {
+            self.places
+                .iter()
+                .cloned()
+                .flatten()
+                .zip(data.row(row))
+                .for_each(|(at, value)| whole[at] = value);
+        }
+    }
+}
