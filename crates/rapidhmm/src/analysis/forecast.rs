@@ -224,6 +224,9 @@ impl Forecast {
 
 /// The least value x with P(X ≤ x) ≥ `level`. Halving the list of floats takes 64 steps on any scale.
 fn invert(tails: impl Fn(f64) -> Tails, level: f64, support: Support) -> f64 {
+    if tails(0.0).below.is_nan() {
+        return f64::NAN;
+    }
     let reached = |x: f64| {
         if level > 0.5 {
             tails(x).above <= 1.0 - level

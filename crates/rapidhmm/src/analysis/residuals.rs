@@ -13,6 +13,8 @@ use crate::{Data, Error, Model, Result, Support, runtime};
 
 /// A mass below this is mostly rounding error when it is found as what two tails leave.
 const SMALL_MASS: f64 = 1e-6;
+/// The tails about the counts below this are worked out once for each tile.
+const COMMON_COUNTS: usize = 64;
 
 impl Model {
     /// Φ⁻¹ P(Xₜ ≤ xₜ | x₁..xₜ₋₁) for each observed column, as rows × columns. If the model is right, each column's
@@ -106,6 +108,9 @@ impl Work<'_> {
         let (model, rows) = (filter.prepared.model(), self.out.len() / columns.len());
         for (place, &ObservedColumn { emission, column, support }) in columns.iter().enumerate() {
             let (density, table) = (&filter.prepared.densities()[emission], &self.tile.inputs[emission]);
+            // Counts repeat, and their tails cost far more than a look-up.
+            let mut known =
+                vec![None; if support.is_discrete() { COMMON_COUNTS * model.states() } else { 0 }];
             let each =
                 table.chunks_exact(table.len() / rows).zip(self.predicted.chunks_exact(model.states()));
             for ((inputs, predicted), out) in each.zip(self.out[place..].iter_mut().step_by(columns.len())) {
@@ -113,9 +118,15 @@ impl Work<'_> {
                 *out = if value.is_nan() || regressors.iter().any(|x| x.is_nan()) {
                     f64::NAN
                 } else {
-                    let tails =
-                        |value| mixture_tails(predicted, |j| density.tails(j, column, regressors, value));
-                    residual(value, support, tails)
+                    let mut tails = |state: usize, at: f64| {
+                        let compute = || density.tails(state, column, regressors, at);
+                        let place = (at as usize).min(COMMON_COUNTS) * predicted.len() + state;
+                        match known.get_mut(place).filter(|_| at == value && regressors.is_empty()) {
+                            Some(known) => *known.get_or_insert_with(compute),
+                            None => compute(),
+                        }
+                    };
+                    residual(value, support, |at| mixture_tails(predicted, |state| tails(state, at)))
                 };
             }
         }
@@ -133,12 +144,14 @@ pub(super) fn mixture_tails(weights: &[f64], mut tails: impl FnMut(usize) -> Tai
 }
 
 /// Works from the smaller tail, since the larger is one to all the digits that a float has.
-fn residual(value: f64, support: Support, tails: impl Fn(f64) -> Tails) -> f64 {
+fn residual(value: f64, support: Support, mut tails: impl FnMut(f64) -> Tails) -> f64 {
     let (discrete, value) =
         (support.is_discrete(), if support == Support::Angle { libm::remainder(value, TAU) } else { value });
     let Tails { below, above } = tails(value);
     let (mass, smaller) = (1.0 - below - above, below.min(above));
-    let with_mass = if mass > SMALL_MASS {
+    let with_mass = if mass.is_nan() {
+        return f64::NAN;
+    } else if mass > SMALL_MASS {
         smaller + mass
     } else if !discrete && value != 0.0 {
         smaller

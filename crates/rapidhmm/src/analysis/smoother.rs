@@ -81,8 +81,12 @@ impl Smoother {
         visit(&later);
         for kernel in self.kernels.iter().rev() {
             for (origin, share) in earlier.iter_mut().enumerate() {
-                let terms = self.moves.targets(origin).zip(&kernel[self.moves.out_of(origin)]);
-                *share = terms.map(|(target, chance)| chance * later[target]).sum();
+                let row = &kernel[self.moves.out_of(origin)];
+                *share = if row.len() == later.len() {
+                    vector(row).dot(&vector(&later))
+                } else {
+                    self.moves.targets(origin).zip(row).map(|(target, chance)| chance * later[target]).sum()
+                };
             }
             std::mem::swap(&mut later, &mut earlier);
             visit(&later);
@@ -110,8 +114,12 @@ impl Products {
             self.older.remove(0);
             product
         });
-        oldest * (&self.newer * DVectorView::from_slice(filtered, filtered.len()))
+        oldest * (&self.newer * vector(filtered))
     }
+}
+
+fn vector(values: &[f64]) -> DVectorView<'_, f64> {
+    DVectorView::from_slice(values, values.len())
 }
 
 fn matrix(moves: &Moves, kernel: &[f64]) -> DMatrix<f64> {

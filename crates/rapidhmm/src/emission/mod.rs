@@ -74,6 +74,7 @@ pub fn family(name: &str, options: serde_json::Value) -> Result<Arc<dyn Family>>
         "gaussian-mixture" => parse::<GaussianMixture>(options),
         "multinomial" => parse::<Multinomial>(options),
         "poisson" => plain(Poisson, options),
+        "precomputed" => plain(Precomputed, options),
         "bernoulli" => plain(Bernoulli, options),
         "beta" => plain(Beta, options),
         "gamma" => plain(Gamma, options),

@@ -4,7 +4,7 @@ use std::fs;
 
 use rand::{RngExt, SeedableRng};
 use rapidhmm::emission::Categorical;
-use rapidhmm::{Emission, Error, Model, ModelFile, Moves, Prior, Rng, Start, Transitions};
+use rapidhmm::{Block, Data, Emission, Error, Model, ModelFile, Moves, Prior, Rng, Start, Transitions};
 
 /// One model for each kind of start and of transitions.
 fn models() -> Vec<Model> {
@@ -100,9 +100,10 @@ fn a_file_past_the_limit_is_refused_unread() {
 fn a_mutated_file_is_refused_or_opens_as_a_valid_model() {
     let tokens =
         ["0", "1", "3", "-1", "1e308", "1e-320", "99999", "18446744073709551615", "null", "[]", "{}", ""];
-    let texts: Vec<_> = models().iter().map(|model| model.to_json().unwrap()).collect();
+    let files = saved_models();
+    let texts: Vec<_> = files.iter().map(|file| (file.model.to_json().unwrap(), data_of(file))).collect();
     let (rng, mut opened) = (&mut Rng::seed_from_u64(0), 0);
-    for text in texts.iter().cycle().take(10_000) {
+    for (text, data) in texts.iter().cycle().take(10_000) {
         let mut words: Vec<&str> = text.split_inclusive([' ', ',', '[', ']', '\n']).collect();
         words.retain(|word| !word.trim().is_empty());
         let (at, other) = (rng.random_range(0..words.len()), rng.random_range(0..words.len()));
@@ -111,6 +112,13 @@ fn a_mutated_file_is_refused_or_opens_as_a_valid_model() {
         words[at] = if rng.random_bool(0.8) { &replaced } else { words[other] };
         if let Ok(model) = Model::from_json(&words.concat()) {
             model.to_json().unwrap();
+            assert!(!model.log_likelihood(data).is_ok_and(f64::is_nan), "{model:?}");
+            assert!(model.summary().to_string().contains("States"));
+            _ = (
+                model.sample(3, 0),
+                model.residuals(data),
+                model.forecast(data, 1, None).and_then(|f| f.quantile(0.9)),
+            );
             opened += 1;
         }
     }
@@ -123,4 +131,34 @@ fn the_example_in_the_manual_opens() {
         fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/model-file.md")).unwrap();
     let model = Model::from_json(manual.split("```").nth(1).unwrap().trim_start_matches("json")).unwrap();
     assert_eq!(model.emissions[0].symbols(), ["dry", "wet"]);
+}
+
+/// A model of every kind as an earlier release saved it; these files are never rewritten. The notes of each
+/// hold a few rows of data, and their log-likelihood as worked out from SciPy's densities.
+pub fn saved_models() -> Vec<ModelFile> {
+    let entries = fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/models/v1")).unwrap();
+    let mut paths: Vec<_> = entries.map(|entry| entry.unwrap().path()).collect();
+    paths.sort();
+    assert_eq!(paths.len(), 22);
+    paths.iter().map(|path| ModelFile::load(path).unwrap()).collect()
+}
+
+/// The data in a saved model's notes.
+pub fn data_of(file: &ModelFile) -> Data<'static> {
+    let cells = file.notes["data"].as_str().unwrap().split([' ', ';']);
+    let values: Vec<f64> = cells.filter_map(|cell| cell.parse().ok()).collect();
+    Data::new([Block::matrix(values, file.model.columns().len()).unwrap()]).unwrap()
+}
+
+#[test]
+fn a_saved_model_of_every_kind_opens_and_scores_as_it_did() {
+    for file in saved_models() {
+        let (found, expected) =
+            (file.model.log_likelihood(&data_of(&file)), file.notes["log_likelihood"].as_f64());
+        assert!((found.unwrap() - expected.unwrap()).abs() < 1e-10, "{file:?}");
+        assert_eq!(
+            format!("{:?}", ModelFile::from_json(&file.to_json().unwrap()).unwrap()),
+            format!("{file:?}")
+        );
+    }
 }

@@ -105,6 +105,9 @@ impl Names<'_> {
             }
         }
         parts.reverse();
+        if parameter.domain() == Domain::Covariance {
+            parts.dedup();
+        }
         parts.join(", ")
     }
 }

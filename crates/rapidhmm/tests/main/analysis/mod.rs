@@ -1,5 +1,6 @@
 //! Samples, streams, forecasts, residuals, standard errors and summaries.
 
+mod every_family;
 mod forecast;
 mod residuals;
 mod sample;

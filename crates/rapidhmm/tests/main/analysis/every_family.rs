@@ -1,0 +1,47 @@
+use rapidhmm::{Block, Data, Domain, Support};
+
+use super::*;
+use crate::model_file::{data_of, saved_models};
+
+/// The sampler, the forecast, the stream and the residuals are separate code, and have to tell one story.
+#[test]
+fn samples_forecasts_streams_and_residuals_agree() {
+    for file in saved_models() {
+        let (model, data) = (&file.model, data_of(&file));
+        assert_near(&model.stream(0).unwrap().update(&data).unwrap(), &model.filter(&data).unwrap(), 1e-12);
+        if model.columns().iter().any(|column| column.support == Support::LogLikelihood) {
+            assert!(model.sample(1, 0).is_err() && model.residuals(&data).is_err());
+            continue;
+        }
+        // Weights that do not sum to one describe no way to draw a sequence.
+        let has_weights = model.transitions.parameter().unwrap().domain() == Domain::Probability;
+        if has_weights || !model.covariate_columns().is_empty() {
+            continue;
+        }
+        let (width, support) = (model.observed_width(), model.columns()[0].support);
+        let draws = model.sample(30_000, 0).unwrap().values;
+        let firsts = || draws.iter().step_by(width).copied();
+        let forecast = model.forecast(&data, 300, None).unwrap();
+        if support != Support::Angle {
+            assert_near(&[forecast.mean()[299 * width]], &[mean(firsts())], 0.06);
+        }
+        let quantile = forecast.quantile(0.7).unwrap()[299 * width];
+        assert!(mean(firsts().map(|x| f64::from(x < quantile))) < 0.72, "{model:?}");
+        assert!(mean(firsts().map(|x| f64::from(x <= quantile))) > 0.68, "{model:?}");
+        let residuals =
+            model.residuals(&Data::new([Block::matrix(&draws[..], width).unwrap()]).unwrap()).unwrap();
+        assert_near(
+            &[mean(residuals.iter().map(|&z| rapidhmm::emission::Tails::normal(z).below))],
+            &[0.5],
+            0.006,
+        );
+    }
+}
+
+#[test]
+fn what_a_family_does_not_know_is_nan() {
+    let counts = Emission::new(rapidhmm::emission::Multinomial { trials: None }, 2, 2).unwrap();
+    let (model, data) = (two_states(counts), Data::matrix(&[1_u8, 2], 2).unwrap());
+    let quantiles = model.forecast(&data, 1, None).unwrap().quantile(0.5).unwrap();
+    assert!(model.residuals(&data).unwrap().iter().chain(&quantiles).all(|value| value.is_nan()));
+}
