@@ -4,7 +4,7 @@ use std::fmt::Debug;
 
 use super::{Tails, fit_weighted};
 use crate::simd::Row;
-use crate::{Frames, Parameter, Parameters, Result, Rng, Support};
+use crate::{Error, Frames, Parameter, Parameters, Result, Rng, Support};
 
 /// A kind of distribution for the observations in each state, with its options but without its parameters.
 ///
@@ -115,4 +115,12 @@ pub trait Density: Send + Sync {
 
     /// The probabilities that one observed column falls below and above `value`.
     fn tails(&self, state: usize, column: usize, regressors: &[f64], value: f64) -> Tails;
+}
+
+/// Fails if the parameter has a prior, which the family would otherwise ignore.
+pub(super) fn refuse_prior(parameter: &Parameter, family: &str) -> Result<()> {
+    match parameter.prior() {
+        Some(_) => Err(Error::parameter(parameter.name(), format!("takes no prior in the {family} family"))),
+        None => Ok(()),
+    }
 }

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::family::refuse_prior;
 use super::normal::Layout;
 use super::{CovarianceType, Density, Family};
 use crate::{Parameter, Parameters, Result, Rng, Support};
@@ -74,6 +75,9 @@ impl Family for Gaussian {
     }
 
     fn density<'a>(&'a self, parameters: &'a Parameters) -> Result<Box<dyn Density + 'a>> {
+        for regression in &parameters.list()[2..] {
+            refuse_prior(regression, self.name())?;
+        }
         Ok(self.layout(parameters).normals(parameters.list())?.boxed())
     }
 

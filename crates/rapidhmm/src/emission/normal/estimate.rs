@@ -2,8 +2,8 @@
 
 use nalgebra::{DMatrix, DVector};
 
+use super::factor::Factor;
 use super::floor::{in_units, raised};
-use super::joint::Factor;
 use super::{COEFFICIENTS, COVARIANCE, CovarianceType, Layout, MEAN, move_mean};
 use crate::emission::Estimate;
 use crate::emission::univariate::NEGLIGIBLE;

@@ -11,13 +11,23 @@ const LEAST_EIGENVALUE: f64 = 1e-10;
 /// A regressor this many times further from zero than it is wide gets an origin of its own.
 const FAR: f64 = 1e3;
 
+/// Values that differ by less than this share of the interquartile range differ by rounding alone, as
+/// 0.3 - 0.2 and 0.2 - 0.1 do.
+const ROUNDING: f64 = 1e-11;
+
 /// The distinct values that one column of a table has, ascending.
 fn distinct(inputs: &[f64], stride: usize, column: usize) -> Vec<f64> {
     let mut values: Vec<_> =
         inputs.iter().skip(column).step_by(stride).copied().filter(|x| !x.is_nan()).collect();
     values.sort_unstable_by(f64::total_cmp);
-    values.dedup();
+    let slack = ROUNDING * (quartile(&values, 3) - quartile(&values, 1));
+    values.dedup_by(|next, kept| *next - *kept <= slack);
     values
+}
+
+/// Of ascending values; zero if there are none.
+fn quartile(values: &[f64], which: usize) -> f64 {
+    values.get(which * values.len() / 4).copied().unwrap_or(0.0)
 }
 
 /// A floor for the variance of each of the first `width` columns of a table with `stride` columns.
@@ -27,10 +37,9 @@ fn distinct(inputs: &[f64], stride: usize, column: usize) -> Vec<f64> {
 pub(in crate::emission) fn variance_floors(inputs: &[f64], stride: usize, width: usize) -> Vec<f64> {
     let floor = |column| {
         let values = distinct(inputs, stride, column);
-        let size = values.get(values.len() / 2).map_or(0.0, |middle| middle.abs());
-        let run = (values.len() / 32).max(9).min(values.len().div_ceil(2)).max(2);
+        let (size, run) = (quartile(&values, 2).abs(), 2 + values.len() / 32);
         let deviation = match values.windows(run).map(|run| run[run.len() - 1] - run[0]).reduce(f64::min) {
-            Some(span) => 1e-3 * span,
+            Some(span) => 1e-2 * span,
             None if size > 0.0 => 1e-6 * size,
             None => 1e-6,
         };
@@ -57,17 +66,19 @@ impl Layout {
             return;
         }
         list[ORIGIN].fixed = true;
-        // The origin is part of what a mean means.
-        let is_set =
-            |parameter: &Parameter| parameter.given || parameter.fixed || parameter.prior().is_some();
-        if is_set(&list[MEAN]) || list[ORIGIN].given && list[COEFFICIENTS].given {
+        // Moving the origin changes the means, which only those that are free to change can follow.
+        if list[ORIGIN].given || list[MEAN].fixed || list[MEAN].prior().is_some() {
             return;
         }
-        for (regressor, origin) in list[ORIGIN].values_mut().iter_mut().enumerate() {
+        for regressor in 0..self.regressors {
             let values = distinct(inputs, stride, self.width + regressor);
-            let quartile = |which: usize| values.get(which * values.len() / 4).copied().unwrap_or(0.0);
-            let is_far = values.len() > 1 && quartile(2).abs() > FAR * (quartile(3) - quartile(1));
-            *origin = if is_far { quartile(2) } else { 0.0 };
+            let (median, spread) = (quartile(&values, 2), quartile(&values, 3) - quartile(&values, 1));
+            let origin = if values.len() > 1 && median.abs() > FAR * spread { median } else { 0.0 };
+            let shift = origin - std::mem::replace(&mut list[ORIGIN].values_mut()[regressor], origin);
+            for cell in 0..self.components * self.width {
+                list[MEAN].values_mut()[cell] +=
+                    shift * list[COEFFICIENTS].values()[cell * self.regressors + regressor];
+            }
         }
     }
 }

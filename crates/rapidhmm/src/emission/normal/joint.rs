@@ -4,160 +4,118 @@ use std::f64::consts::TAU;
 use std::ops::Range;
 use std::sync::OnceLock;
 
-use nalgebra::DMatrix;
 use rand::RngExt;
 use rand_distr::StandardNormal;
 
+use super::factor::Factor;
 use super::gaps::{Gaps, Precision};
 use super::{COEFFICIENTS, COVARIANCE, Layout, MEAN, ORIGIN};
 use crate::emission::{Density, Tails, settled};
-use crate::simd::{Columns, Matrix, Row, Scratch, Simd, SumProduct, Vector, add_lower_gram};
+use crate::simd::{Columns, Row, Scratch, Simd, Vector, add_lower_gram};
 use crate::{Error, Frames, Parameter, Result, Rng, vectorized};
 
 /// The most rows of residuals that are held at a time: half a megabyte.
 const HELD_ROWS: usize = 4096;
 
-/// A covariance Σ = L Lᵀ, factorised.
-pub(super) struct Factor {
-    root: DMatrix<f64>,
-    /// L⁻¹.
-    inverse_root: DMatrix<f64>,
-    pub log_determinant: f64,
-}
-
-impl Factor {
-    pub fn new(covariance: DMatrix<f64>) -> Option<Self> {
-        let root = covariance.cholesky()?.unpack();
-        let mut inverse_root = DMatrix::identity(root.nrows(), root.nrows());
-        let log_determinant = 2.0 * root.diagonal().iter().map(|pivot| pivot.ln()).sum::<f64>();
-        root.solve_lower_triangular_mut(&mut inverse_root).then_some(Self {
-            root,
-            inverse_root,
-            log_determinant,
-        })
-    }
-
-    /// Σ⁻¹.
-    pub fn precision(&self) -> DMatrix<f64> {
-        self.inverse_root.tr_mul(&self.inverse_root)
-    }
-}
-
 /// What the components that share a covariance have in common.
 struct Shape {
     factor: Factor,
-    whitening: Matrix,
     log_peak: f64,
     precision: OnceLock<Precision>,
 }
 
 impl Shape {
     fn new(factor: Factor) -> Self {
-        let width = factor.root.nrows();
-        Self {
-            whitening: Matrix::from_fn(width, width, |i, j| factor.inverse_root[(i, j)]),
-            log_peak: -0.5 * (width as f64 * TAU.ln() + factor.log_determinant),
-            precision: OnceLock::new(),
-            factor,
-        }
+        let log_peak = -0.5 * (factor.root.nrows() as f64 * TAU.ln() + factor.log_determinant);
+        Self { factor, log_peak, precision: OnceLock::new() }
     }
 
     fn precision(&self) -> &Precision {
         self.precision.get_or_init(|| Precision::new(self.factor.precision()))
     }
+
+    #[inline(always)]
+    fn log_density<S: Simd>(&self, s: S, x: &[Row], mean: &[f64]) -> Vector<S> {
+        self.factor.distance(s, x, mean).mul_add(-0.5, self.log_peak)
+    }
 }
 
-/// Components with x ~ N(mean + coefficients · (regressors - origin), covariance).
+/// One distribution: x ~ N(mean + coefficients · (regressors - origin), covariance).
+#[derive(Clone, Copy)]
+struct Component<'a> {
+    mean: &'a [f64],
+    coefficients: &'a [f64],
+    origin: &'a [f64],
+    /// Which of the shapes is its own.
+    shape: usize,
+}
+
+impl Component<'_> {
+    /// Writes one step's regressors, less their origin, and then its residuals, all times `scale`.
+    #[inline(always)]
+    fn residuals<S: Simd>(&self, step: &[Row], scale: Vector<S>, out: &mut [Row]) {
+        let (s, (observed, regressors)) = (scale.simd(), step.split_at(self.mean.len()));
+        let (centred, residuals) = out.split_at_mut(self.origin.len());
+        for ((centred, u), &origin) in centred.iter_mut().zip(regressors).zip(self.origin) {
+            *centred = ((u.load(s) - origin) * scale).row();
+        }
+        for ((residual, x), &mean) in residuals.iter_mut().zip(observed).zip(self.mean) {
+            *residual = ((x.load(s) - mean) * scale).row();
+        }
+        if centred.is_empty() {
+            return;
+        }
+        for (column, residual) in residuals.iter_mut().enumerate() {
+            let mut rest = residual.load(s);
+            for (u, &coefficient) in centred.iter().zip(&self.coefficients[column * centred.len()..]) {
+                rest = u.load(s).mul_add(-coefficient, rest);
+            }
+            *residual = rest.row();
+        }
+    }
+}
+
+/// Components whose columns are taken together.
 pub(in crate::emission) struct Joint<'a> {
     layout: Layout,
-    list: &'a [Parameter],
-    /// Each component's coefficients; none without regressors.
-    regressions: Vec<Matrix>,
+    covariance: &'a [f64],
+    components: Vec<Component<'a>>,
     shapes: Vec<Shape>,
+    /// The mean of residuals.
+    zeros: Vec<f64>,
 }
 
 impl<'a> Joint<'a> {
     pub(super) fn new(layout: Layout, list: &'a [Parameter]) -> Result<Self> {
-        let Layout { components, width, regressors, .. } = layout;
-        let shape =
-            |component| Factor::new(layout.covariance(list[COVARIANCE].values(), component)).map(Shape::new);
-        let shapes = (0..components).step_by(layout.sharing()).map(shape).collect::<Option<_>>();
+        let (Layout { width, regressors, .. }, covariance) = (layout, list[COVARIANCE].values());
+        let shape = |component| Factor::new(layout.covariance(covariance, component)).map(Shape::new);
+        let shapes = (0..layout.components).step_by(layout.sharing()).map(shape).collect::<Option<_>>();
         let shapes = shapes.ok_or_else(|| Error::parameter("covariance", "must be positive definite"))?;
-        let regression =
-            |values: &[f64]| Matrix::from_fn(width, regressors, |i, j| values[i * regressors + j]);
-        let regressions = match regressors {
-            0 => Vec::new(),
-            _ => list[COEFFICIENTS].values().chunks_exact(width * regressors).map(regression).collect(),
-        };
-        Ok(Self { layout, list, regressions, shapes })
-    }
-
-    fn shape(&self, component: usize) -> &Shape {
-        &self.shapes[component / self.layout.sharing()]
-    }
-
-    /// Writes one step's regressors, less their origin, and then its residuals under a component. A missing
-    /// residual gets its expected value given the others, and a row that counts as missing gets zeros.
-    #[inline(always)]
-    fn residuals<S: Simd>(
-        &self,
-        s: S,
-        component: usize,
-        step: &[Row],
-        gaps: Option<&mut Gaps>,
-        out: &mut [Row],
-    ) {
-        let Layout { width, regressors, .. } = self.layout;
-        let means = &self.list[MEAN].values()[component * width..][..width];
-        let (centred, residuals) = out.split_at_mut(regressors);
-        for ((residual, x), &mean) in residuals.iter_mut().zip(step).zip(means) {
-            *residual = (x.load(s) - mean).row();
-        }
-        if let Some(regression) = self.regressions.get(component) {
-            for ((centred, u), &origin) in
-                centred.iter_mut().zip(&step[width..]).zip(self.list[ORIGIN].values())
-            {
-                *centred = (u.load(s) - origin).row();
-            }
-            regression.multiply::<SumProduct, S>(
-                s,
-                centred,
-                #[inline(always)]
-                |column, fitted| {
-                    residuals[column] = (residuals[column].load(s) - fitted).row();
-                },
-            );
-        }
-        if let Some(gaps) = gaps {
-            for row in &mut *out {
-                *row = (gaps.counted(s) & !row.load(s).is_nan()).select(row.load(s), 0.0).row();
-            }
-            if gaps.any() {
-                let index = component / self.layout.sharing();
-                gaps.impute(index, self.shapes[index].precision(), &mut out[regressors..]);
-            }
-        }
+        let values = |which| list.get(which).map_or(&[][..], Parameter::values);
+        let components = (0..layout.components).map(|index| Component {
+            mean: &values(MEAN)[index * width..][..width],
+            coefficients: &values(COEFFICIENTS)[index * width * regressors..][..width * regressors],
+            origin: values(ORIGIN),
+            shape: index / layout.sharing(),
+        });
+        Ok(Self { layout, covariance, components: components.collect(), shapes, zeros: vec![0.0; width] })
     }
 
     pub fn log_density_of(&self, components: Range<usize>, frames: &Frames, out: &mut [Row]) {
+        let (components, regressors) = (&self.components[components], self.layout.regressors);
+        if !frames.is_complete() {
+            return self.log_density_with_gaps(components, frames, out);
+        }
         let mut rows = Scratch::new(self.layout.side() - 1);
-        let mut gaps = (!frames.is_complete()).then(|| Gaps::new(self.layout.width));
-        vectorized!(s => for (step, out) in frames.steps().zip(out.chunks_exact_mut(components.len())) {
-            if let Some(gaps) = &mut gaps {
-                gaps.find(step);
-            }
-            for (component, out) in components.clone().zip(out) {
-                self.residuals(s, component, step, gaps.as_mut(), &mut rows);
-                let (shape, mut distance) = (self.shape(component), Vector::splat(s, 0.0));
-                let residuals = &rows[self.layout.regressors..];
-                shape.whitening.multiply::<SumProduct, _>(s, residuals, #[inline(always)] |_, white| {
-                    distance = white.mul_add(white, distance);
-                });
-                let mut log_density = distance.mul_add(-0.5, shape.log_peak);
-                if let Some(gaps) = &gaps {
-                    log_density = gaps.counted(s).select(log_density + gaps.log_volume(s), 0.0);
+        vectorized!(s => for (index, component) in components.iter().enumerate() {
+            let shape = &self.shapes[component.shape];
+            for (mut step, out) in frames.steps().zip(out.chunks_exact_mut(components.len())) {
+                let mut mean = component.mean;
+                if regressors > 0 {
+                    component.residuals(step, Vector::splat(s, 1.0), &mut rows);
+                    (step, mean) = (&rows[regressors..], &self.zeros);
                 }
-                *out = settled(log_density).row();
+                out[index] = settled(shape.log_density(s, step, mean)).row();
             }
         });
     }
@@ -169,41 +127,84 @@ impl<'a> Joint<'a> {
         weights: &[Row],
         sums: &mut [f64],
     ) {
-        let (side, first_residual) = (self.layout.side(), 1 + self.layout.regressors);
-        let (tile, area) = (frames.len() * side, side * side);
-        let mut gaps = (!frames.is_complete()).then(|| Gaps::new(self.layout.width));
-        // One component at a time stays in the cache, but several share the search for gaps.
-        let batch = if gaps.is_some() { (HELD_ROWS / tile).clamp(1, components.len()) } else { 1 };
-        let mut rows = Scratch::new(batch * tile);
-        for first in components.clone().step_by(batch) {
-            let batch = first..components.end.min(first + batch);
+        let side = self.layout.side();
+        let (sums, components) = (&mut sums[components.start * side * side..], &self.components[components]);
+        if !frames.is_complete() {
+            return self.accumulate_with_gaps(components, frames, weights, sums);
+        }
+        let mut rows = Scratch::new(frames.len() * side);
+        for (index, (component, sums)) in components.iter().zip(sums.chunks_mut(side * side)).enumerate() {
+            vectorized!(s => for (t, (step, v)) in frames.steps().zip(rows.chunks_exact_mut(side)).enumerate() {
+                // With √γ on both sides, one array serves as both factors of the product.
+                let root = weights[t * components.len() + index].load(s).max(0.0).sqrt();
+                v[0] = root.row();
+                component.residuals(step, root, &mut v[1..]);
+            });
+            add_lower_gram(Columns::new(&rows, side), Columns::new(&rows, side), sums);
+        }
+    }
+
+    /// As [`Component::residuals`]. A missing residual gets its expected value given the others, and a row
+    /// that counts as missing gets zeros.
+    #[inline(always)]
+    fn completed<S: Simd>(
+        &self,
+        component: &Component,
+        step: &[Row],
+        scale: Vector<S>,
+        gaps: &mut Gaps,
+        out: &mut [Row],
+    ) {
+        let s = scale.simd();
+        component.residuals(step, scale, out);
+        for row in &mut *out {
+            *row = (gaps.counted(s) & !row.load(s).is_nan()).select(row.load(s), 0.0).row();
+        }
+        if gaps.any() {
+            let precision = self.shapes[component.shape].precision();
+            gaps.impute(component.shape, precision, &mut out[self.layout.regressors..]);
+        }
+    }
+
+    fn log_density_with_gaps(&self, components: &[Component], frames: &Frames, out: &mut [Row]) {
+        let (mut rows, mut gaps) = (Scratch::new(self.layout.side() - 1), Gaps::new(self.layout.width));
+        vectorized!(s => for (step, out) in frames.steps().zip(out.chunks_exact_mut(components.len())) {
+            gaps.find(step);
+            for (component, out) in components.iter().zip(out) {
+                self.completed(component, step, Vector::splat(s, 1.0), &mut gaps, &mut rows);
+                let joint = self.shapes[component.shape].log_density(s, &rows[self.layout.regressors..], &self.zeros);
+                *out = gaps.counted(s).select(settled(joint + gaps.log_volume(s)), 0.0).row();
+            }
+        });
+    }
+
+    fn accumulate_with_gaps(
+        &self,
+        components: &[Component],
+        frames: &Frames,
+        weights: &[Row],
+        sums: &mut [f64],
+    ) {
+        let (side, mut gaps) = (self.layout.side(), Gaps::new(self.layout.width));
+        let (tile, area, corner) =
+            (frames.len() * side, side * side, (1 + self.layout.regressors) * (side + 1));
+        // Several components share each search for gaps.
+        let size = (HELD_ROWS / tile).clamp(1, components.len());
+        let mut rows = Scratch::new(size * tile);
+        for (index, (batch, sums)) in components.chunks(size).zip(sums.chunks_mut(size * area)).enumerate() {
             vectorized!(s => for (t, step) in frames.steps().enumerate() {
-                if let Some(gaps) = &mut gaps {
-                    gaps.find(step);
-                }
-                for component in batch.clone() {
-                    let v = &mut rows[(component - first) * tile + t * side..][..side];
-                    self.residuals(s, component, step, gaps.as_mut(), &mut v[1..]);
-                    let mut weight = weights[t * components.len() + component - components.start].load(s);
-                    if let Some(gaps) = &mut gaps {
-                        weight = gaps.counted(s).select(weight, 0.0);
-                        let corner = component * area + first_residual * (side + 1);
-                        gaps.add_uncertainty(&weight.row(), &mut sums[corner..], side);
-                    }
-                    // With √γ on both sides, one array serves as both factors of the product.
-                    let root = weight.max(0.0).sqrt();
+                gaps.find(step);
+                let weights = &weights[t * components.len() + index * size..];
+                for (i, (component, weight)) in batch.iter().zip(weights).enumerate() {
+                    let root = gaps.counted(s).select(weight.load(s).max(0.0).sqrt(), 0.0);
+                    let v = &mut rows[i * tile + t * side..][..side];
                     v[0] = root.row();
-                    for row in &mut v[1..] {
-                        *row = (row.load(s) * root).row();
-                    }
+                    self.completed(component, step, root, &mut gaps, &mut v[1..]);
+                    gaps.add_uncertainty(weight, &mut sums[i * area + corner..], side);
                 }
             });
-            for (component, rows) in batch.zip(rows.chunks_exact(tile)) {
-                add_lower_gram(
-                    Columns::new(rows, side),
-                    Columns::new(rows, side),
-                    &mut sums[component * area..],
-                );
+            for (rows, sums) in rows.chunks_exact(tile).zip(sums.chunks_mut(area)).take(batch.len()) {
+                add_lower_gram(Columns::new(rows, side), Columns::new(rows, side), sums);
             }
         }
     }
@@ -223,7 +224,7 @@ impl Density for Joint<'_> {
     }
 
     fn sample(&self, state: usize, regressors: &[f64], rng: &mut Rng, out: &mut [f64]) {
-        let root = &self.shape(state).factor.root;
+        let root = &self.shapes[self.components[state].shape].factor.root;
         out.fill_with(|| rng.sample(StandardNormal));
         for i in (0..out.len()).rev() {
             out[i] = self.mean(state, i, regressors) + (0..=i).map(|j| root[(i, j)] * out[j]).sum::<f64>();
@@ -231,15 +232,13 @@ impl Density for Joint<'_> {
     }
 
     fn mean(&self, state: usize, column: usize, regressors: &[f64]) -> f64 {
-        let (cell, count) = (state * self.layout.width + column, self.layout.regressors);
-        let term = |(i, u): (usize, &f64)| {
-            self.list[COEFFICIENTS].values()[cell * count + i] * (u - self.list[ORIGIN].values()[i])
-        };
-        self.list[MEAN].values()[cell] + regressors.iter().take(count).enumerate().map(term).sum::<f64>()
+        let Component { mean, coefficients, origin, .. } = self.components[state];
+        let terms = regressors.iter().zip(origin).zip(&coefficients[column * origin.len()..]);
+        mean[column] + terms.map(|((u, origin), coefficient)| coefficient * (u - origin)).sum::<f64>()
     }
 
     fn tails(&self, state: usize, column: usize, regressors: &[f64], value: f64) -> Tails {
-        let variance = self.list[COVARIANCE].values()[self.layout.variance(state, column)];
+        let variance = self.covariance[self.layout.variance(state, column)];
         Tails::normal((value - self.mean(state, column, regressors)) / variance.sqrt())
     }
 }

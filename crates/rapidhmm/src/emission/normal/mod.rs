@@ -7,6 +7,7 @@
 mod collapse;
 mod column;
 mod estimate;
+mod factor;
 mod floor;
 mod gaps;
 mod joint;
@@ -16,11 +17,13 @@ use std::ops::Range;
 pub(super) use column::{NormalLaw, has_no_spread, move_mean};
 pub(super) use floor::variance_floors;
 use joint::Joint;
-use nalgebra::DMatrix;
+use nalgebra::{DMatrix, DVector};
 use serde::{Deserialize, Serialize};
 
 use super::univariate::Table;
 use super::{Density, Law};
+use crate::error::require;
+use crate::limits::MAX_VALUES;
 use crate::simd::Row;
 use crate::{Domain, Frames, Parameter, Result};
 
@@ -77,6 +80,12 @@ impl Layout {
             },
         ];
         if self.regressors > 0 {
+            require!(
+                self.side().saturating_pow(2).saturating_mul(self.components) <= MAX_VALUES,
+                "a regression of {width} columns on {} regressors in {} states needs more than {MAX_VALUES} sums",
+                self.regressors,
+                self.components
+            );
             list.push(array("coefficients", Domain::Real, axes, &[width, self.regressors])?);
             list.push(array("origin", Domain::Real, &[], &[self.regressors])?);
             list[ORIGIN].fixed = true;
@@ -134,12 +143,12 @@ impl Layout {
 
     /// A component's covariance as a matrix.
     fn covariance(self, values: &[f64], component: usize) -> DMatrix<f64> {
-        let entry = |i, j| values[self.variance(component, i) - i + j];
-        DMatrix::from_fn(self.width, self.width, |i, j| match (i == j, self.has_matrices()) {
-            (true, _) => entry(i, i),
-            (false, true) => 0.5 * (entry(i, j) + entry(j, i)),
-            (false, false) => 0.0,
-        })
+        if !self.has_matrices() {
+            let variances = (0..self.width).map(|column| values[self.variance(component, column)]);
+            return DMatrix::from_diagonal(&DVector::from_iterator(self.width, variances));
+        }
+        let (values, width) = (&values[self.variance(component, 0)..], self.width);
+        DMatrix::from_fn(width, width, |i, j| 0.5 * (values[i * width + j] + values[j * width + i]))
     }
 
     /// A component's joint statistics as a symmetric matrix.

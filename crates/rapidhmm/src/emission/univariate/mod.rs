@@ -10,10 +10,11 @@ pub(super) use cell::NEGLIGIBLE;
 pub use cell::{Cell, Estimate};
 pub(super) use table::Table;
 
+use super::family::refuse_prior;
 use super::weighted::moments;
 use super::{Density, Family, Tails, fit_weighted};
 use crate::simd::{Simd, Vector};
-use crate::{Domain, Error, Parameter, Parameters, Result, Rng, Support};
+use crate::{Domain, Parameter, Parameters, Result, Rng, Support};
 
 /// The most parameters that a [`Univariate`] family has, and the most sums that its [`Law`] keeps.
 const MOST: usize = 6;
@@ -149,12 +150,10 @@ impl<U: Univariate> Family for U {
     }
 
     fn density<'a>(&'a self, parameters: &'a Parameters) -> Result<Box<dyn Density + 'a>> {
-        match parameters.list().iter().find(|parameter| !U::TAKES_PRIORS && parameter.prior().is_some()) {
-            Some(one) => {
-                Err(Error::parameter(one.name(), format!("takes no prior in the {} family", U::NAME)))
-            }
-            None => Ok(U::table(parameters)),
+        if !U::TAKES_PRIORS {
+            parameters.list().iter().try_for_each(|parameter| refuse_prior(parameter, U::NAME))?;
         }
+        Ok(U::table(parameters))
     }
 
     fn maximize(&self, parameters: &mut Parameters, statistics: &mut [f64]) {

@@ -151,25 +151,32 @@ impl<L: Law> Table<L> {
         statistics: &mut [f64],
     ) -> usize {
         let zero = Vector::splat(s, 0.0);
-        let mut totals = [0.0; STATES];
-        if COMPLETE {
-            let mut counts = [zero; STATES];
-            for weights in weights.chunks_exact(at.stride) {
-                for (count, weight) in counts.iter_mut().zip(&weights[at.row..][..STATES]) {
-                    *count += weight.load(s);
-                }
+        // Weights that are read for many columns stay in the cache only if they lie side by side.
+        let gathers = self.width > 4 && at.stride > STATES;
+        let mut gathered = Scratch::new(if gathers { tile.frames.len() * STATES } else { 0 });
+        for (to, from) in gathered.chunks_exact_mut(STATES).zip(weights.chunks_exact(at.stride)) {
+            to.copy_from_slice(&from[at.row..][..STATES]);
+        }
+        let (weights, first) = if gathers {
+            (gathered.chunks_exact(STATES), 0)
+        } else {
+            (weights.chunks_exact(at.stride), at.row)
+        };
+        let mut totals = [zero; STATES];
+        for weights in weights.clone().take(if COMPLETE { usize::MAX } else { 0 }) {
+            for (total, weight) in totals.iter_mut().zip(&weights[first..][..STATES]) {
+                *total += weight.load(s);
             }
-            for i in 0..STATES {
-                totals[i] = counts[i].sum();
-            }
+        }
+        let mut total = [0.0; STATES];
+        for i in 0..STATES {
+            total[i] = totals[i].sum();
         }
         for column in 0..self.width {
             let laws: [&L; STATES] = std::array::from_fn(|i| self.law(at.state + i, column));
             let (mut counts, mut sums) = ([zero; STATES], [[zero; MOST]; STATES]);
-            for (step, (rows, weights)) in
-                tile.frames.steps().zip(weights.chunks_exact(at.stride)).enumerate()
-            {
-                let (x, weights) = (rows[column].load(s), &weights[at.row..][..STATES]);
+            for (step, (rows, weights)) in tile.frames.steps().zip(weights.clone()).enumerate() {
+                let (x, weights) = (rows[column].load(s), &weights[first..][..STATES]);
                 let missing = if COMPLETE { Mask::splat(s, false) } else { x.is_nan() };
                 let value = tile.value::<L, S>(missing.select(STAND_IN, x), step, column);
                 for i in 0..STATES {
@@ -181,7 +188,7 @@ impl<L: Law> Table<L> {
             for i in 0..STATES {
                 let cell =
                     &mut statistics[((at.state + i) * self.width + column) * (1 + L::SUMS)..][..1 + L::SUMS];
-                cell[0] += if COMPLETE { totals[i] } else { counts[i].sum() };
+                cell[0] += if COMPLETE { total[i] } else { counts[i].sum() };
                 for which in 0..L::SUMS {
                     cell[1 + which] += sums[i][which].sum();
                 }
