@@ -2,5 +2,6 @@
 
 mod analysis;
 mod engine;
+mod families;
 mod model_file;
 mod textbook;
