@@ -6,12 +6,15 @@ use crate::simd::{Row, Vector};
 use crate::{Domain, Frames, Parameter, Result, vectorized};
 
 /// A multinomial logit for each origin: the move into row t has a probability in proportion to
-/// exp(intercept + coefficients · row t's covariates).
+/// exp(intercept + coefficients · row t's covariates). A fit leaves the coefficients of each origin's
+/// [reference](Self::reference) move as they are, which is zero unless they were given.
 #[derive(Clone, Debug)]
 pub struct Logit {
     covariates: Vec<String>,
     /// `transition_coefficients`: for each move its intercept, then one coefficient a covariate.
     pub(super) coefficients: Parameter,
+    /// Typical covariates. Sums are taken about them, so that an offset costs no digits.
+    pub(super) centre: Vec<f64>,
 }
 
 impl Logit {
@@ -19,6 +22,7 @@ impl Logit {
         require!(!covariates.is_empty(), "transitions driven by covariates need at least one covariate");
         let shape = [moves.count(), covariates.len() + 1];
         Ok(Self {
+            centre: vec![0.0; covariates.len()],
             covariates,
             coefficients: Parameter::new("transition_coefficients", Domain::Real, &shape)?,
         })
@@ -67,25 +71,5 @@ impl Logit {
         let mut logs = crate::simd::Scratch::new(moves.count());
         self.log_probabilities(moves, &Frames::from_table(covariates, self.covariates.len()), &mut logs);
         logs.iter().map(|log| log[0].exp()).collect()
-    }
-
-    /// How many sums [`accumulate`](Self::accumulate) keeps.
-    pub(crate) fn statistics_len(&self, moves: &Moves) -> usize {
-        moves.count() * self.covariates.len()
-    }
-
-    /// Adds the covariates, weighted by `joint`: ξₜ of every move, for each step.
-    pub(crate) fn accumulate(
-        &self,
-        moves: &Moves,
-        covariates: &Frames,
-        joint: &[Row],
-        statistics: &mut [f64],
-    ) {
-        crate::simd::add_gram(
-            crate::simd::Columns::new(joint, moves.count()),
-            covariates.columns(),
-            statistics,
-        );
     }
 }

@@ -1,10 +1,13 @@
 //! How the state moves from one frame to the next.
 
 mod logit;
+mod maximize;
 mod moves;
+mod newton;
 mod stationary;
 
 pub use logit::Logit;
+pub(crate) use maximize::with_prior;
 pub use moves::Moves;
 pub use stationary::stationary_distribution;
 
@@ -108,6 +111,13 @@ impl Transitions {
             Rule::Constant(transmat) => Some(transmat),
             Rule::Logit(logit) => Some(&mut logit.coefficients),
             Rule::FromData => None,
+        }
+    }
+
+    /// Tells a rule with covariates their typical values, about which its statistics are taken.
+    pub(crate) fn set_centre(&mut self, centre: Vec<f64>) {
+        if let Rule::Logit(logit) = &mut self.rule {
+            logit.set_centre(centre);
         }
     }
 

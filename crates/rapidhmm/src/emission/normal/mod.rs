@@ -88,7 +88,8 @@ impl Layout {
             );
             list.push(array("coefficients", Domain::Real, axes, &[width, self.regressors])?);
             list.push(array("origin", Domain::Real, &[], &[self.regressors])?);
-            list[ORIGIN].fixed = true;
+            // It needs no guess, so a fit from given means, covariances and coefficients has all it needs.
+            (list[ORIGIN].fixed, list[ORIGIN].given) = (true, true);
         }
         Ok(list)
     }

@@ -1,0 +1,147 @@
+//! EM from one start.
+
+use super::accelerator::Accelerator;
+use super::contest::Entrant;
+use super::stopping::Trace;
+use super::{Dataset, FitOptions, FitReport, coordinates};
+use crate::transition::Rule;
+use crate::{Error, Model, Result, Statistics, runtime};
+
+/// How often a step that went wrong is halved before it is given up.
+const MOST_HALVINGS: usize = 8;
+/// A fall of this share of the objective is put down to rounding.
+const SLACK: f64 = 1e-12;
+
+/// A model on its way up.
+#[derive(Clone)]
+pub(super) struct Climb {
+    /// Where the latest M-step led.
+    pub model: Model,
+    trace: Trace,
+    accelerator: Option<Accelerator>,
+    /// Where that M-step began, if it is of a kind that can go wrong.
+    before: Option<Model>,
+    has_sparse_prior: bool,
+    flaws: usize,
+    /// The E-steps taken, those of rejected points included.
+    pub evaluations: usize,
+}
+
+impl Climb {
+    /// Baum-Welch as the books have it.
+    pub fn plain(model: Model, trace: Trace) -> Self {
+        let has_sparse_prior = model.has_sparse_prior();
+        Self { model, trace, accelerator: None, before: None, has_sparse_prior, flaws: 0, evaluations: 0 }
+    }
+
+    /// Baum-Welch that leaps ahead whenever that raises the objective.
+    pub fn accelerated(model: Model, trace: Trace) -> Self {
+        let plain = Self::plain(model, trace);
+        Self { accelerator: (!plain.has_sparse_prior).then(Accelerator::new), ..plain }
+    }
+
+    /// One E-step and one M-step.
+    pub fn step(&mut self, data: &dyn Dataset) -> Result<()> {
+        runtime::poll()?;
+        let mut statistics = match self.leap(data)? {
+            Some(statistics) => statistics,
+            None => self.settle(|model| data.expect(model), |statistics| statistics.log_likelihood)?,
+        };
+        self.trace.push(statistics.log_likelihood, self.objective(&self.model, statistics.log_likelihood));
+        // A Newton step can overshoot, and a sparse prior can remove an outcome that the data need.
+        if self.has_sparse_prior || matches!(self.model.transitions.rule(), Rule::Logit(_)) {
+            self.before = Some(self.model.clone());
+        }
+        match &mut self.accelerator {
+            Some(accelerator) => accelerator.maximize(&mut self.model, &mut statistics)?,
+            None => self.model.maximize(&mut statistics)?,
+        }
+        if self.accelerator.is_some() || self.has_sparse_prior || self.trace.is_finished() {
+            self.flaws = self.model.flaws(&statistics);
+        }
+        Ok(())
+    }
+
+    /// Takes the remaining steps, and scores the result.
+    pub fn finish(
+        mut self,
+        data: &dyn Dataset,
+        options: &FitOptions,
+        starts: usize,
+    ) -> Result<(Model, FitReport)> {
+        let mut told = self.trace.tell(options, 0);
+        while !self.trace.is_finished() {
+            self.step(data)?;
+            told = self.trace.tell(options, told);
+        }
+        let log_likelihood = self.settle(|model| data.log_likelihood(model), |&score| score)?;
+        Ok((self.model, self.trace.into_report(log_likelihood, starts, self.flaws > 0)))
+    }
+
+    fn objective(&self, model: &Model, log_likelihood: f64) -> f64 {
+        log_likelihood + if self.has_sparse_prior { 0.0 } else { model.log_prior() }
+    }
+
+    /// Moves to the accelerator's point and returns its statistics, if it has one that is an advance.
+    fn leap(&mut self, data: &dyn Dataset) -> Result<Option<Statistics>> {
+        let Some(leap) = self.accelerator.as_ref().and_then(|accelerator| accelerator.leap(&self.model))
+        else {
+            return Ok(None);
+        };
+        self.evaluations += 1;
+        let statistics = unless_invalid(data.expect(&leap))?
+            .filter(|statistics| self.objective(&leap, statistics.log_likelihood) > self.trace.target());
+        self.accelerator.iter_mut().for_each(|accelerator| accelerator.judge(statistics.is_some()));
+        if statistics.is_some() {
+            self.model = leap;
+        }
+        Ok(statistics)
+    }
+
+    /// Evaluates the model, after shortening the last M-step for as long as it does harm.
+    fn settle<T>(&mut self, evaluate: impl Fn(&Model) -> Result<T>, score: impl Fn(&T) -> f64) -> Result<T> {
+        if let Some(before) = self.before.take() {
+            let last = self.trace.objective();
+            let least = if self.has_sparse_prior { f64::MIN } else { last - SLACK * last.abs() };
+            for _ in 0..MOST_HALVINGS {
+                self.evaluations += 1;
+                let outcome = unless_invalid(evaluate(&self.model))?;
+                if let Some(good) =
+                    outcome.filter(|outcome| self.objective(&self.model, score(outcome)) >= least)
+                {
+                    return Ok(good);
+                }
+                let from = coordinates::read(&before, &[]);
+                let to = coordinates::read(&self.model, &from);
+                let middle: Vec<_> = from.iter().zip(to).map(|(from, to)| from.midpoint(to)).collect();
+                self.model = before.clone();
+                coordinates::write(&mut self.model, &from, &middle);
+            }
+            self.model = before;
+        }
+        self.evaluations += 1;
+        evaluate(&self.model)
+    }
+}
+
+impl Entrant for Climb {
+    fn trace(&self) -> &Trace {
+        &self.trace
+    }
+
+    fn flaws(&self) -> usize {
+        self.flaws
+    }
+}
+
+/// Whether an error says only that these parameters will not do, so that others may be tried.
+pub(super) fn is_invalid(error: &Error) -> bool {
+    matches!(error, Error::Impossible { .. } | Error::Parameter { .. })
+}
+
+pub(super) fn unless_invalid<T>(result: Result<T>) -> Result<Option<T>> {
+    match result {
+        Err(error) if is_invalid(&error) => Ok(None),
+        result => result.map(Some),
+    }
+}

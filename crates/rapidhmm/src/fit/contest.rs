@@ -1,0 +1,73 @@
+//! The choice among starts: short runs for all, longer ones for those that lead.
+
+use std::cmp::Ordering;
+
+use super::stopping::Trace;
+use crate::Result;
+
+/// No entrant is cut for its rank alone while there are only this many.
+const FINALISTS: usize = 3;
+/// An entrant is given up if it would need more than this many further steps at its present pace.
+const PATIENCE: f64 = 100.0;
+
+/// A start under way.
+pub(super) trait Entrant {
+    fn trace(&self) -> &Trace;
+
+    /// How many of its parts are collapsed or dead.
+    fn flaws(&self) -> usize {
+        0
+    }
+}
+
+/// Sound fits first, and then the higher.
+pub(super) fn compare(a: &impl Entrant, b: &impl Entrant) -> Ordering {
+    (a.flaws() > 0).cmp(&(b.flaws() > 0)).then(b.trace().objective().total_cmp(&a.trace().objective()))
+}
+
+/// How long the entrants run.
+#[derive(Clone, Copy)]
+pub(super) struct Contest {
+    /// The steps that all take. Each later leg doubles the total.
+    pub first_leg: usize,
+    pub most_steps: usize,
+    /// The gain still to come that cannot change the outcome.
+    pub threshold: f64,
+    /// The objective of the best sound fit known beforehand.
+    pub record: f64,
+    /// How far behind an entrant may end and still be of interest.
+    pub margin: f64,
+}
+
+impl Contest {
+    /// Whether an entrant has a step to take in a leg that ends at step `until`.
+    pub fn goes_on(&self, entrant: &impl Entrant, until: usize) -> bool {
+        let trace = entrant.trace();
+        trace.steps() < until && !trace.is_finished() && !trace.is_within(self.threshold)
+    }
+
+    /// Returns the entrants that lasted, best first. `advance` steps each of them for as long as it
+    /// [goes on](Self::goes_on), and may drop some.
+    pub fn run<E: Entrant>(
+        &self,
+        mut entrants: Vec<E>,
+        mut advance: impl FnMut(Vec<E>, usize) -> Result<Vec<E>>,
+    ) -> Result<Vec<E>> {
+        let (mut ended, mut until, mut record) = (Vec::new(), self.first_leg, self.record);
+        while !entrants.is_empty() {
+            entrants = advance(entrants, until.min(self.most_steps))?;
+            entrants.sort_by(compare);
+            let sound = entrants.iter().find(|entrant| entrant.flaws() == 0);
+            record = sound.map_or(record, |leader| record.max(leader.trace().objective()));
+            ended.extend(entrants.extract_if(.., |entrant| !self.goes_on(entrant, self.most_steps)));
+            entrants.truncate(entrants.len().div_ceil(2).max(FINALISTS));
+            entrants.retain(|entrant| {
+                let pace = entrant.trace().gain(3, 0).map_or(f64::INFINITY, |gain| gain.abs() / 3.0);
+                entrant.trace().objective() + PATIENCE * pace + self.margin >= record
+            });
+            until *= 2;
+        }
+        ended.sort_by(compare);
+        Ok(ended)
+    }
+}

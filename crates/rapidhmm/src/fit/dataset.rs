@@ -1,0 +1,45 @@
+//! What a fit needs of its data, wherever they are.
+
+use std::ops::Range;
+
+use crate::{Data, Model, Result, Statistics};
+
+/// Sequences that a model can be fitted to: [`Data`] in memory, or data spread over other machines.
+/// A fit calls these methods from the caller's own thread only.
+pub trait Dataset: Sync {
+    /// The rows of each sequence: ascending runs, none empty, and at least one.
+    fn sequences(&self) -> &[Range<usize>];
+
+    /// A table whose sequences are these ascending runs of rows, each of which lies within one sequence.
+    /// A fit asks for a few million values at most, however large the data.
+    fn excerpt(&self, runs: Vec<Range<usize>>) -> Result<Data<'_>>;
+
+    /// The E-step on all sequences.
+    fn expect(&self, model: &Model) -> Result<Statistics>;
+
+    /// The log-likelihood of all sequences.
+    fn log_likelihood(&self, model: &Model) -> Result<f64>;
+
+    /// The number of rows in all sequences.
+    fn frames(&self) -> usize {
+        self.sequences().iter().map(Range::len).sum()
+    }
+}
+
+impl Dataset for Data<'_> {
+    fn sequences(&self) -> &[Range<usize>] {
+        self.sequences()
+    }
+
+    fn excerpt(&self, runs: Vec<Range<usize>>) -> Result<Data<'_>> {
+        self.excerpt(runs)
+    }
+
+    fn expect(&self, model: &Model) -> Result<Statistics> {
+        model.expect(self)
+    }
+
+    fn log_likelihood(&self, model: &Model) -> Result<f64> {
+        model.log_likelihood(self)
+    }
+}

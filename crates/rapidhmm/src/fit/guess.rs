@@ -1,0 +1,159 @@
+//! Turns a division of a sample's rows into a model.
+
+use rand::{RngExt, SeedableRng};
+
+use super::Dataset;
+use super::layout::{Layout, MOST_FOR_FLOWS};
+use super::table::Table;
+use super::template::Template;
+use super::views::Views;
+use crate::transition::{Logit, Rule};
+use crate::{Model, Result, Rng, Support};
+
+/// The rows that guesses are made from: at least the first number, and more for a model of many parameters,
+/// while the tables of inputs and of weights stay within the second.
+const FEWEST_ROWS: usize = 4096;
+const MOST_VALUES: usize = 1 << 20;
+/// The share of every row that all states get in an emission of symbols, whose groups would otherwise shut
+/// each other's symbols out.
+const SYMBOL_BLUR: f64 = 0.1;
+/// The moves out of a state that are added to those seen.
+const EXTRA_MOVES: f64 = 1.0;
+
+/// How the rows of the table are shared among as many groups as there are states.
+pub(super) struct Division {
+    /// Rows × groups.
+    pub weights: Vec<f64>,
+    /// Groups × groups: how often one follows another. Empty for very many states.
+    pub flows: Vec<f64>,
+    /// The share of every row that all groups get.
+    pub blur: f64,
+}
+
+impl Division {
+    /// Each row wholly in one group.
+    pub fn hard(labels: &[usize], groups: usize, table: &Table) -> Self {
+        let mut weights = vec![0.0; labels.len() * groups];
+        labels.iter().enumerate().for_each(|(row, label)| weights[row * groups + label] = 1.0);
+        let mut flows = Vec::new();
+        if groups <= MOST_FOR_FLOWS {
+            flows.resize(groups * groups, 0.0);
+            let pairs = table.runs().iter().flat_map(|run| labels[run.clone()].windows(2));
+            pairs.for_each(|pair| flows[pair[0] * groups + pair[1]] += 1.0);
+        }
+        Self { weights, flows, blur: 0.0 }
+    }
+
+    /// Replaces the flows by random ones, in which a group lasts about `dwell` rows longer than by chance.
+    pub fn with_random_flows(mut self, dwell: f64, rng: &mut Rng) -> Self {
+        let groups = self.flows.len().isqrt();
+        for (origin, row) in self.flows.chunks_mut(groups.max(1)).enumerate() {
+            row.iter_mut().for_each(|flow| *flow = 100.0 * rng.sample::<f64, _>(rand_distr::Exp1));
+            row[origin] += 100.0 * dwell * groups as f64;
+        }
+        self
+    }
+}
+
+/// All that starts are made from.
+pub(super) struct Guesser {
+    pub template: Template,
+    pub table: Table,
+    pub layout: Layout,
+    pub views: Views,
+    /// The model with every state fitted to all rows alike.
+    pub pooled: Model,
+}
+
+impl Guesser {
+    pub fn new(model: &Model, data: &dyn Dataset) -> Result<Self> {
+        let (states, width) = (model.states(), row_width(model));
+        let rows = (8 * model.free_parameters()).max(FEWEST_ROWS).min(MOST_VALUES / width.max(states));
+        let table = Table::new(model, data, rows.max((2 * states).min(8 * MOST_VALUES / states)).max(16))?;
+        let template = Template::new(model, &table.data, &table.inputs, table.is_whole);
+        let pooled = template.guess(&template.model, |pooled| {
+            let weights = vec![1.0 / states as f64; table.rows() * states];
+            for (emission, inputs) in pooled.emissions.iter_mut().zip(&table.inputs) {
+                let family = emission.family().clone();
+                family.guess(emission.parameters_mut(), inputs, &weights, &mut Rng::seed_from_u64(0))?;
+            }
+            template.open(pooled, 1.0 / (table.rows() + 1) as f64);
+            Ok(())
+        })?;
+        let (layout, views) = (Layout::new(&template.model)?, Views::new(&pooled, &table)?);
+        Ok(Self { template, table, layout, views, pooled })
+    }
+
+    /// The model whose states are the groups, matched to the mask and the labels.
+    pub fn build(&self, division: Division, rng: &mut Rng) -> Result<Model> {
+        let states = self.pooled.states();
+        let assigned = self.layout.assign(&self.table, &division.weights, &division.flows);
+        let mut groups = vec![0; states];
+        assigned.iter().enumerate().for_each(|(group, &state)| groups[state] = group);
+        let rows = division.weights.chunks(states);
+        let mut weights: Vec<_> = rows.flat_map(|row| groups.iter().map(|&group| row[group])).collect();
+        for (row, label) in weights.chunks_mut(states).zip(&self.table.labels) {
+            if let Some(state) = *label {
+                row.fill(0.0);
+                row[state] = 1.0;
+            }
+        }
+        let flow = |origin: usize, target: usize| match division.flows.is_empty() {
+            true => f64::from(origin == target),
+            false => division.flows[groups[origin] * states + groups[target]],
+        };
+        self.template.guess(&self.pooled, |model| {
+            self.guess_emissions(model, &weights, division.blur, rng)?;
+            guess_transitions(model, flow);
+            self.template.open(model, 1.0 / (self.table.rows() + 1) as f64);
+            Ok(())
+        })
+    }
+
+    /// Fits the emissions to the rows' weights in the states.
+    pub fn guess_emissions(
+        &self,
+        model: &mut Model,
+        weights: &[f64],
+        blur: f64,
+        rng: &mut Rng,
+    ) -> Result<()> {
+        let states = model.states() as f64;
+        for (emission, inputs) in model.emissions.iter_mut().zip(&self.table.inputs) {
+            let family = emission.family().clone();
+            let is_symbolic = matches!(family.support(), Support::Symbol(_) | Support::Binary);
+            let blur = if is_symbolic { blur.max(SYMBOL_BLUR) } else { blur };
+            let blurred: Vec<_> =
+                weights.iter().map(|weight| weight * (1.0 - blur) + blur / states).collect();
+            family.guess(emission.parameters_mut(), inputs, &blurred, rng)?;
+        }
+        Ok(())
+    }
+}
+
+/// The numbers that a row brings: the emissions' inputs and the transitions' columns.
+pub(super) fn row_width(model: &Model) -> usize {
+    let lagged = model.emissions.iter().map(|emission| emission.width() * emission.family().lags());
+    model.transition_columns().end + lagged.sum::<usize>()
+}
+
+/// Sets the transitions, unless they are fixed, in proportion to the flows along the moves that exist.
+pub(super) fn guess_transitions(model: &mut Model, flow: impl Fn(usize, usize) -> f64) {
+    let (moves, is_logit) =
+        (model.transitions.moves().clone(), matches!(model.transitions.rule(), Rule::Logit(_)));
+    let Some(parameter) = model.transitions.parameter_mut().filter(|parameter| !parameter.fixed) else {
+        return;
+    };
+    let terms = parameter.values().len() / moves.count();
+    for origin in 0..moves.states() {
+        let numbers = moves.out_of(origin);
+        let extra = EXTRA_MOVES / numbers.len() as f64;
+        let counts: Vec<_> = moves.targets(origin).map(|target| flow(origin, target) + extra).collect();
+        let (total, reference) =
+            (counts.iter().sum::<f64>(), counts[Logit::reference(&moves, origin) - numbers.start]);
+        for (number, count) in numbers.zip(counts) {
+            parameter.values_mut()[number * terms] =
+                if is_logit { (count / reference).ln() } else { count / total };
+        }
+    }
+}

@@ -1,0 +1,139 @@
+//! Fits groups of rows to the states of a chain whose states are not interchangeable.
+
+use super::table::Table;
+use crate::{Model, Result};
+
+/// The most states for which a table of flows between all pairs is kept.
+pub(super) const MOST_FOR_FLOWS: usize = 512;
+/// The most states for which swaps are tried, and the most passes over all pairs.
+const MOST_FOR_SWAPS: usize = 64;
+const PASSES: usize = 8;
+/// What a forbidden move counts as, and what agreeing with a label is worth, in nats.
+const UNLIKELY: f64 = 1e-3;
+const LABEL_WORTH: f64 = 10.0;
+
+/// What the mask, or the given start and transitions, say of the states.
+pub(super) struct Layout {
+    /// If the chain cannot return from some states to others: the states in the order that it passes them.
+    pub order: Option<Vec<usize>>,
+    /// The log-probabilities of first states and of all moves, if the states differ in them.
+    preferences: Option<(Vec<f64>, Vec<f64>)>,
+}
+
+impl Layout {
+    pub fn new(model: &Model) -> Result<Self> {
+        let (states, moves) = (model.states(), model.transitions.moves());
+        if !moves.is_listed() && !model.transitions.parameter().is_some_and(|parameter| parameter.given) {
+            return Ok(Self { order: None, preferences: None });
+        }
+        let even = moves.iter().map(|(origin, _)| 1.0 / moves.out_of(origin).len() as f64);
+        let probabilities = model.transitions.constant().map_or_else(|| even.collect(), <[f64]>::to_vec);
+        let (mut ahead, mut behind) = (vec![Vec::new(); states], vec![Vec::new(); states]);
+        for ((origin, target), _) in
+            moves.iter().zip(&probabilities).filter(|(_, probability)| **probability > 0.0)
+        {
+            ahead[origin].push(target);
+            behind[target].push(origin);
+        }
+        let mut order = finishing_order(&ahead, 0..states);
+        order.reverse();
+        // The state that finishes last reaches all others, if any does.
+        let is_one_way = finishing_order(&behind, order[..1].iter().copied()).len() < states;
+        let logs = |values: &[f64]| values.iter().map(|probability| (probability + UNLIKELY).ln()).collect();
+        let preferences = match states <= MOST_FOR_SWAPS {
+            true => Some((logs(&model.start_probabilities()?), logs(&moves.to_dense(&probabilities)?))),
+            false => None,
+        };
+        Ok(Self { order: is_one_way.then_some(order), preferences })
+    }
+
+    /// The state for each group, given the rows' `weights` in the groups and the `flows` between them.
+    pub fn assign(&self, table: &Table, weights: &[f64], flows: &[f64]) -> Vec<usize> {
+        let states = weights.len() / table.rows();
+        let mut assigned = Vec::from_iter(0..states);
+        if let Some(order) = &self.order {
+            let (mut times, mut totals) = (vec![0.0; states], vec![0.0; states]);
+            for (row, position) in weights.chunks(states).zip(table.positions()) {
+                for (group, weight) in row.iter().enumerate() {
+                    times[group] += weight * position;
+                    totals[group] += weight;
+                }
+            }
+            let even = |group: usize| (group as f64 + 0.5) / states as f64;
+            let time =
+                |group: usize| if totals[group] > 0.0 { times[group] / totals[group] } else { even(group) };
+            let mut groups = assigned.clone();
+            groups.sort_by(|&a, &b| time(a).total_cmp(&time(b)));
+            groups.into_iter().zip(order).for_each(|(group, &state)| assigned[group] = state);
+        }
+        if states <= MOST_FOR_SWAPS && (self.preferences.is_some() || !table.labels.is_empty()) {
+            self.swap(&mut assigned, &self.affinities(table, weights), flows);
+        }
+        assigned
+    }
+
+    /// What each group gains by being each state, moves apart.
+    fn affinities(&self, table: &Table, weights: &[f64]) -> Vec<f64> {
+        let states = weights.len() / table.rows();
+        let mut affinities = vec![0.0; states * states];
+        let mut add = |row: usize, state: usize, worth: f64| {
+            (0..states).for_each(|group| {
+                affinities[group * states + state] += worth * weights[row * states + group]
+            });
+        };
+        for (row, label) in table.labels.iter().enumerate() {
+            label.iter().for_each(|&state| add(row, state, LABEL_WORTH));
+        }
+        if let Some((start, _)) = &self.preferences {
+            for (run, _) in table.runs().iter().zip(&table.places).filter(|(_, place)| place.offset == 0) {
+                start.iter().enumerate().for_each(|(state, &worth)| add(run.start, state, worth));
+            }
+        }
+        affinities
+    }
+
+    /// Swaps the states of two groups for as long as that helps.
+    fn swap(&self, assigned: &mut [usize], affinities: &[f64], flows: &[f64]) {
+        let states = assigned.len();
+        let worth = |assigned: &[usize], a: usize, b: usize| {
+            let own = affinities[a * states + assigned[a]] + affinities[b * states + assigned[b]];
+            let Some((_, moves)) = &self.preferences else { return own };
+            let term = |from: usize, to: usize| {
+                flows[from * states + to] * moves[assigned[from] * states + assigned[to]]
+            };
+            let entering = (0..states).filter(|&c| c != a && c != b).map(|c| term(c, a) + term(c, b));
+            own + (0..states).map(|c| term(a, c) + term(b, c)).chain(entering).sum::<f64>()
+        };
+        for _ in 0..PASSES {
+            let mut changed = false;
+            for (a, b) in (0..states).flat_map(|a| (0..a).map(move |b| (a, b))) {
+                let before = worth(assigned, a, b);
+                assigned.swap(a, b);
+                if worth(assigned, a, b) > before + 1e-9 {
+                    changed = true;
+                } else {
+                    assigned.swap(a, b);
+                }
+            }
+            if !changed {
+                break;
+            }
+        }
+    }
+}
+
+/// The states that can be reached from `roots`, in the order that a depth-first search leaves them.
+fn finishing_order(links: &[Vec<usize>], roots: impl Iterator<Item = usize>) -> Vec<usize> {
+    let (mut seen, mut order) = (vec![false; links.len()], Vec::new());
+    let mut stack: Vec<(Option<usize>, Box<dyn Iterator<Item = usize>>)> = vec![(None, Box::new(roots))];
+    while let Some((state, onward)) = stack.last_mut() {
+        match onward.find(|&next| !std::mem::replace(&mut seen[next], true)) {
+            Some(next) => stack.push((Some(next), Box::new(links[next].iter().copied()))),
+            None => {
+                order.extend(*state);
+                stack.pop();
+            }
+        }
+    }
+    order
+}

@@ -1,0 +1,110 @@
+//! Fitting: EM from varied starts, the choice of the number of states, online EM and variational Bayes.
+//!
+//! [`Model::fit`] is the way in. `docs/fitting.md` describes the method.
+
+mod accelerator;
+mod climb;
+mod contest;
+mod coordinates;
+mod criteria;
+mod custom;
+mod dataset;
+mod guess;
+mod layout;
+mod maximize;
+mod metric;
+mod options;
+mod order;
+mod points;
+mod regroup;
+mod sample;
+mod search;
+mod select;
+mod starts;
+mod stopping;
+mod table;
+mod template;
+mod views;
+mod work;
+
+use rand::SeedableRng;
+
+pub use custom::fit_with;
+pub use dataset::Dataset;
+pub use options::{FitOptions, FitReport, Progress};
+pub use select::{Candidate, Criterion, Selection, best_of, select};
+
+use crate::{Model, Result, Rng};
+use climb::Climb;
+use guess::Guesser;
+use sample::Sample;
+use search::Search;
+use stopping::Trace;
+
+/// The rows that set the floors when there is nothing to guess.
+const CALIBRATION_ROWS: usize = 1024;
+
+impl Model {
+    /// Fits the parameters that are not `fixed`, starting from those that are `given` and guessing the rest.
+    /// Afterwards all are given, so a second fit goes on from the first. On an error, the model is as it was.
+    ///
+    /// ```
+    /// use rapidhmm::{Data, Emission, FitOptions, Model, emission::Categorical};
+    ///
+    /// let tosses: Vec<u8> = (0..400).map(|t| u8::from(t % 100 < 50)).collect();
+    /// let mut coins = Model::from_emissions(vec![Emission::new(Categorical { symbols: 2 }, 2, 1)?])?;
+    /// let report = coins.fit(&Data::column(&tosses)?, &FitOptions::default())?;
+    /// assert!(report.converged && coins.emissions[0].parameters()["probabilities"][0] > 0.99);
+    /// # Ok::<(), rapidhmm::Error>(())
+    /// ```
+    pub fn fit(&mut self, data: &dyn Dataset, options: &FitOptions) -> Result<FitReport> {
+        self.check()?;
+        options.check()?;
+        let is_given = self.parameters().all(|parameter| parameter.given);
+        let (mut fitted, report) =
+            if is_given { self.refine(data, options) } else { self.discover(data, options) }?;
+        for (parameter, original) in fitted.parameters_mut().zip(self.parameters()) {
+            parameter.given = true;
+            // Floors that came from these data would be wrong for the next.
+            parameter.floor.clone_from(&original.floor);
+        }
+        *self = fitted;
+        Ok(report)
+    }
+
+    /// One climb from the values given.
+    fn refine(&self, data: &dyn Dataset, options: &FitOptions) -> Result<(Self, FitReport)> {
+        let model = self.calibrated(data)?;
+        let trace = Trace::new(options, data.frames());
+        let climb = match options.n_iter {
+            Some(_) => Climb::plain(model, trace.exhaustive()),
+            None => Climb::accelerated(model, trace),
+        };
+        climb.finish(data, options, 1)
+    }
+
+    /// A copy that is adapted to the scale of the data.
+    fn calibrated(&self, data: &dyn Dataset) -> Result<Self> {
+        let (mut model, sample) = (self.clone(), Sample::of(data, CALIBRATION_ROWS)?);
+        self.check_width(&sample.data)?;
+        template::calibrate(&mut model, &sample.data, &table::inputs(self, &sample.data));
+        Ok(model)
+    }
+
+    /// A fit from starts of our own.
+    fn discover(&self, data: &dyn Dataset, options: &FitOptions) -> Result<(Self, FitReport)> {
+        let guesser = Guesser::new(self, data)?;
+        let mut emitted = self.emissions.iter().flat_map(|emission| emission.parameters().list());
+        let (mut fitted, report) = if options.n_iter == Some(0) || emitted.all(|parameter| parameter.given) {
+            let start = guesser.start(0, &mut Rng::seed_from_u64(options.seed))?;
+            Climb::accelerated(start, Trace::new(options, data.frames())).finish(data, options, 1)?
+        } else {
+            Search::run(&guesser, data, options)?
+        };
+        guesser.template.close(&mut fitted);
+        if guesser.table.labels.is_empty() {
+            order::sort_states(&mut fitted, self, &guesser.table.inputs)?;
+        }
+        Ok((fitted, report))
+    }
+}

@@ -1,0 +1,185 @@
+//! Points in space, and three ways to put them in groups.
+
+use std::ops::Range;
+
+use rand::RngExt;
+
+use crate::Rng;
+
+/// One point a row.
+#[derive(Clone, Default)]
+pub(super) struct Points {
+    values: Vec<f64>,
+    width: usize,
+}
+
+fn distance(a: &[f64], b: &[f64]) -> f64 {
+    a.iter().zip(b).map(|(a, b)| (a - b) * (a - b)).sum()
+}
+
+impl Points {
+    /// From columns of `rows` values each. With no column, all points are the same.
+    pub fn from_columns(columns: &[Vec<f64>], rows: usize) -> Self {
+        let width = columns.len().max(1);
+        let value = |i: usize| columns.get(i % width).map_or(0.0, |column| column[i / width]);
+        Self { values: (0..rows * width).map(value).collect(), width }
+    }
+
+    pub fn len(&self) -> usize {
+        self.values.len() / self.width
+    }
+
+    fn row(&self, row: usize) -> &[f64] {
+        &self.values[row * self.width..][..self.width]
+    }
+
+    fn rows(&self) -> std::slice::ChunksExact<'_, f64> {
+        self.values.chunks_exact(self.width)
+    }
+
+    pub fn select(&self, rows: impl IntoIterator<Item = usize>) -> Self {
+        Self { values: rows.into_iter().flat_map(|row| self.row(row)).copied().collect(), width: self.width }
+    }
+
+    /// The sums of the first 0, 1, 2, ... points.
+    fn running_sums(&self) -> Self {
+        let mut values = [&vec![0.0; self.width][..], &self.values].concat();
+        (self.width..values.len()).for_each(|i| values[i] += values[i - self.width]);
+        Self { values, width: self.width }
+    }
+
+    /// Each point as the mean of a window about it, within its run.
+    pub fn smoothed(&self, runs: &[Range<usize>], window: usize) -> Self {
+        let (sums, mut values) = (self.running_sums(), Vec::with_capacity(self.values.len()));
+        for (run, row) in runs.iter().flat_map(|run| run.clone().map(move |row| (run, row))) {
+            let end = run.end.min(row.saturating_sub(window / 2).max(run.start) + window);
+            let first = end.saturating_sub(window).max(run.start);
+            let share = 1.0 / (end - first) as f64;
+            values.extend(
+                sums.row(end).iter().zip(sums.row(first)).map(|(late, early)| (late - early) * share),
+            );
+        }
+        Self { values, width: self.width }
+    }
+
+    /// The nearest centre to each point.
+    pub fn nearest(&self, centres: &Self) -> Vec<usize> {
+        let closest = |point| {
+            let distances = centres.rows().map(|centre| distance(point, centre)).enumerate();
+            distances.fold((0, f64::INFINITY), |best, next| if next.1 < best.1 { next } else { best }).0
+        };
+        self.rows().map(closest).collect()
+    }
+
+    /// k-means: each seed is the best of a few drawn by squared distance, and Lloyd's rounds follow. The centres
+    /// are found on a part of the points.
+    pub fn cluster(&self, groups: usize, rng: &mut Rng) -> Vec<usize> {
+        const ROUNDS: usize = 8;
+        let wanted = (64 * groups).max(512);
+        let part = match self.len() > 2 * wanted {
+            true => &self.select((0..wanted).map(|_| rng.random_range(0..self.len()))),
+            false => self,
+        };
+        let (mut centres, mut labels) = (part.seeds(groups, rng), Vec::new());
+        for _ in 0..ROUNDS {
+            let before = std::mem::replace(&mut labels, part.nearest(&centres));
+            if labels == before {
+                break;
+            }
+            let mut counts = vec![0.0; groups];
+            for (point, &label) in part.rows().zip(&labels) {
+                counts[label] += 1.0;
+                let centre = &mut centres.values[label * self.width..][..self.width];
+                centre
+                    .iter_mut()
+                    .zip(point)
+                    .for_each(|(mean, value)| *mean += (value - *mean) / counts[label]);
+            }
+        }
+        self.nearest(&centres)
+    }
+
+    fn seeds(&self, groups: usize, rng: &mut Rng) -> Self {
+        let mut chosen = vec![rng.random_range(0..self.len())];
+        let mut gaps: Vec<_> = self.rows().map(|point| distance(point, self.row(chosen[0]))).collect();
+        while chosen.len() < groups {
+            let total: f64 = gaps.iter().sum();
+            let draws = (0..2 + groups.ilog2()).map(|_| {
+                let mut left = rng.random::<f64>() * total;
+                let reaches = |gap: &f64| {
+                    left -= gap;
+                    left < 0.0
+                };
+                let row = gaps.iter().position(reaches).unwrap_or(0);
+                let closer =
+                    self.rows().zip(&gaps).map(|(point, gap)| distance(point, self.row(row)).min(*gap));
+                let closer: Vec<_> = closer.collect();
+                (closer.iter().sum::<f64>(), row, closer)
+            });
+            let Some((_, row, closer)) = draws.min_by(|a, b| a.0.total_cmp(&b.0)) else { break };
+            chosen.push(row);
+            gaps = closer;
+        }
+        self.select(chosen)
+    }
+
+    /// Slices the points across a direction, which `turns` rounds of power iteration bring from a random one
+    /// towards the principal axis. `cuts` are the ascending shares of the points below each cut.
+    pub fn slice(&self, cuts: &[f64], turns: usize, rng: &mut Rng) -> Vec<usize> {
+        let mut direction: Vec<f64> =
+            (0..self.width).map(|_| rng.sample(rand_distr::StandardNormal)).collect();
+        let project = |direction: &[f64]| -> Vec<f64> {
+            self.rows().map(|point| point.iter().zip(direction).map(|(a, b)| a * b).sum()).collect()
+        };
+        for _ in 0..if self.width > 1 { turns } else { 0 } {
+            let heights = project(&direction);
+            let mean = heights.iter().sum::<f64>() / heights.len() as f64;
+            direction.fill(0.0);
+            for (point, height) in self.rows().zip(heights) {
+                direction.iter_mut().zip(point).for_each(|(sum, value)| *sum += value * (height - mean));
+            }
+            let largest = direction.iter().fold(f64::MIN_POSITIVE, |largest, x| largest.max(x.abs()));
+            direction.iter_mut().for_each(|x| *x /= largest);
+        }
+        let heights = project(&direction);
+        let (mut order, mut labels) = (Vec::from_iter(0..self.len()), vec![0; self.len()]);
+        order.sort_by(|&a, &b| heights[a].total_cmp(&heights[b]));
+        for (rank, row) in order.into_iter().enumerate() {
+            labels[row] = cuts.partition_point(|cut| cut * self.len() as f64 <= rank as f64 + 0.5);
+        }
+        labels
+    }
+
+    /// Cuts the points, in their order, into at most `parts` stretches, each time where the mean changes most.
+    pub fn segment(&self, parts: usize) -> Vec<usize> {
+        const SHORTEST: usize = 2;
+        let sums = self.running_sums();
+        let best_cut = |part: Range<usize>| {
+            let (first, end, length) = (sums.row(part.start), sums.row(part.end), part.len() as f64);
+            let gain = |cut: usize| {
+                let share = (cut - part.start) as f64 / length;
+                let excess =
+                    sums.row(cut).iter().zip(first).zip(end).map(|((at, a), b)| at - a - share * (b - a));
+                excess.map(|x| x * x).sum::<f64>() / (length * share * (1.0 - share))
+            };
+            let cuts =
+                (part.start + SHORTEST..(part.end + 1).saturating_sub(SHORTEST)).map(|cut| (gain(cut), cut));
+            let (gain, cut) = cuts.max_by(|a, b| a.0.total_cmp(&b.0)).unwrap_or((-1.0, 0));
+            (part, gain, cut)
+        };
+        let mut found = vec![best_cut(0..self.len())];
+        while found.len() < parts
+            && let Some(best) = (0..found.len()).max_by(|&a, &b| found[a].1.total_cmp(&found[b].1))
+            && found[best].1 >= 0.0
+        {
+            let (part, _, cut) = found[best].clone();
+            found.splice(best..=best, [best_cut(part.start..cut), best_cut(cut..part.end)]);
+        }
+        let count = found.len();
+        found
+            .into_iter()
+            .enumerate()
+            .flat_map(|(k, (part, ..))| part.map(move |_| k * parts / count))
+            .collect()
+    }
+}

@@ -1,0 +1,92 @@
+//! The choice of the number of states.
+
+use super::{Dataset, FitOptions, FitReport};
+use crate::error::require;
+use crate::{Error, Model, Result};
+
+/// What decides between fits with different numbers of states.
+#[derive(Clone, Copy)]
+pub enum Criterion<'a> {
+    /// The lowest Bayesian information criterion.
+    Bic,
+    /// The lowest of Akaike's information criterion.
+    Aic,
+    /// The highest log-likelihood of these data, which the fits have not seen.
+    HeldOut(&'a dyn Dataset),
+}
+
+/// One fit among those compared.
+#[derive(Clone, Debug)]
+pub struct Candidate {
+    /// The fitted model.
+    pub model: Model,
+    /// How its fit went.
+    pub report: FitReport,
+    /// Akaike's information criterion.
+    pub aic: f64,
+    /// The Bayesian information criterion.
+    pub bic: f64,
+    /// The log-likelihood of the held-out data, if there were any.
+    pub held_out: Option<f64>,
+}
+
+/// The outcome of [`select`].
+#[derive(Clone, Debug)]
+pub struct Selection {
+    /// Every fit, in the order asked for.
+    pub candidates: Vec<Candidate>,
+    /// The place of the best among them.
+    pub best: usize,
+}
+
+/// Fits `build(count)` for each count of states, and picks the best by the criterion. A degenerate fit, whose
+/// likelihood can be as high as its floors allow, is picked only if all are.
+///
+/// ```
+/// use rapidhmm::fit::{Criterion, select};
+/// use rapidhmm::{Data, Emission, FitOptions, Model, emission::Categorical};
+///
+/// let tosses: Vec<u8> = (0..400).map(|t| u8::from(t % 100 < 50)).collect();
+/// let coins = |states| Model::from_emissions(vec![Emission::new(Categorical { symbols: 2 }, states, 1)?]);
+/// let choice = select(1..=3, coins, &Data::column(&tosses)?, Criterion::Bic, &FitOptions::default())?;
+/// assert_eq!(choice.candidates[choice.best].model.states(), 2);
+/// # Ok::<(), rapidhmm::Error>(())
+/// ```
+pub fn select(
+    counts: impl IntoIterator<Item = usize>,
+    mut build: impl FnMut(usize) -> Result<Model>,
+    data: &dyn Dataset,
+    criterion: Criterion,
+    options: &FitOptions,
+) -> Result<Selection> {
+    let mut candidates = Vec::new();
+    for count in counts {
+        let mut model = build(count)?;
+        let report = model.fit(data, options)?;
+        let held_out =
+            if let Criterion::HeldOut(data) = criterion { Some(data.log_likelihood(&model)?) } else { None };
+        let (aic, bic) = (model.aic(report.log_likelihood), model.bic(report.log_likelihood, data.frames()));
+        candidates.push(Candidate { model, report, aic, bic, held_out });
+    }
+    let losses = candidates.iter().map(|candidate| {
+        let loss = match criterion {
+            Criterion::Bic => candidate.bic,
+            Criterion::Aic => candidate.aic,
+            Criterion::HeldOut(_) => -candidate.held_out.unwrap_or(f64::NEG_INFINITY),
+        };
+        (loss, candidate.report.degenerate)
+    });
+    let best = best_of(&losses.collect::<Vec<_>>())?;
+    Ok(Selection { candidates, best })
+}
+
+/// The rule of [`select`], for fits made elsewhere: the place of the lowest loss, where each comes with
+/// whether its fit is degenerate.
+pub fn best_of(losses: &[(f64, bool)]) -> Result<usize> {
+    require!(!losses.is_empty(), "at least one number of states is needed to choose from");
+    let finite = losses.iter().enumerate().filter(|(_, (loss, _))| loss.is_finite());
+    let best = finite.min_by(|(_, a), (_, b)| a.1.cmp(&b.1).then(a.0.total_cmp(&b.0)));
+    let impossible =
+        "the held-out data are impossible under every fit; a prior keeps unseen symbols possible";
+    best.map(|(place, _)| place).ok_or_else(|| Error::Input(impossible.into()))
+}

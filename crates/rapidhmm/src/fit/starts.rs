@@ -1,0 +1,138 @@
+//! Fresh starts, each kind suited to one way in which states differ.
+
+use rand::RngExt;
+
+use super::guess::{Division, Guesser, guess_transitions};
+use super::points::Points;
+use crate::{Model, Result, Rng};
+
+/// The longest window that is averaged over.
+const LONGEST_WINDOW: usize = 512;
+/// Rounds of power iteration for the principal axis.
+const TURNS: usize = 6;
+
+impl Guesser {
+    /// Start number `index`. The first few are the likeliest to be right.
+    pub fn start(&self, index: usize, rng: &mut Rng) -> Result<Model> {
+        let mut parameters =
+            self.template.model.emissions.iter().flat_map(|emission| emission.parameters().list());
+        let is_anchored = parameters.any(|parameter| parameter.given && !parameter.is_shared());
+        let special = [is_anchored, self.has_a_label_for_each_state()];
+        match (index, special) {
+            (0, [true, _]) => self.template.guess(&self.pooled, |model| {
+                let states = model.states() as f64;
+                guess_transitions(model, |origin, target| 1.0 + states * f64::from(origin == target));
+                Ok(())
+            }),
+            (0, [_, true]) => {
+                let weights = vec![0.0; self.table.rows() * self.pooled.states()];
+                let unlabelled =
+                    Division { weights, flows: Vec::new(), blur: 1.0 / self.table.rows() as f64 };
+                self.build(unlabelled, rng)
+            }
+            _ => {
+                let index = index - usize::from(special.contains(&true));
+                let division = match self.layout.order {
+                    Some(_) if index % 4 != 3 => self.in_time(index - index / 4, rng),
+                    Some(_) => self.in_space(index / 4, rng),
+                    None => self.in_space(index, rng),
+                };
+                self.build(division, rng)
+            }
+        }
+    }
+
+    fn has_a_label_for_each_state(&self) -> bool {
+        let mut seen = vec![false; self.pooled.states()];
+        self.table.labels.iter().flatten().for_each(|&state| seen[state] = true);
+        !seen.contains(&false)
+    }
+
+    /// Groups of rows that look alike.
+    fn in_space(&self, index: usize, rng: &mut Rng) -> Division {
+        let (views, states, rows) = (&self.views, self.pooled.states(), self.table.rows());
+        let hard = |labels: Vec<usize>| Division::hard(&labels, states, &self.table);
+        let smoothed = |points: &Points, window: usize| points.smoothed(self.table.runs(), window);
+        let (window, is_first) = (self.window(rng), index < 8);
+        match index % 8 {
+            0 if views.is_symbolic => hard(smoothed(&views.levels, window.min(16)).cluster(states, rng)),
+            0 => hard(views.levels.cluster(states, rng)),
+            1 => {
+                let points =
+                    if views.is_symbolic { &smoothed(&views.ranks, 4 * window) } else { &views.ranks };
+                hard(points.slice(&cuts(states, is_first, rng), if is_first { TURNS } else { 1 }, rng))
+            }
+            2 => hard(smoothed(&views.levels, window).cluster(states, rng)),
+            3 if index % 16 == 3 => hard(smoothed(&views.spreads, window.min(32)).cluster(states, rng)),
+            3 => hard(smoothed(&views.spreads, window).slice(&cuts(states, false, rng), TURNS, rng)),
+            4 => {
+                let centres = views.ranks.select((0..states).map(|_| rng.random_range(0..rows)));
+                let (blur, division) = (rng.random_range(0.05..0.5), hard(views.ranks.nearest(&centres)));
+                Division { blur, ..division.with_random_flows(0.0, rng) }
+            }
+            5 => self.in_windows(window, rng),
+            6 => hard(smoothed(&views.ranks, window.min(4)).cluster(states, rng)),
+            _ => {
+                let division = hard(views.levels.slice(&cuts(states, false, rng), 0, rng));
+                let (blur, dwell) = (rng.random_range(0.0..0.5), rng.random_range(0.0..2.0));
+                Division { blur, ..division.with_random_flows(dwell, rng) }
+            }
+        }
+    }
+
+    /// Each state fitted to one stretch of rows, which finds differences of any kind that the family can show.
+    fn in_windows(&self, window: usize, rng: &mut Rng) -> Division {
+        let (states, rows) = (self.pooled.states(), self.table.rows());
+        let mut division =
+            Division::hard(&vec![0; rows], states, &self.table).with_random_flows(window as f64, rng);
+        division.weights.fill(0.0);
+        let length = (2 * window).min(rows);
+        for state in 0..states {
+            let first = rng.random_range(0..=rows - length);
+            (first..first + length).for_each(|row| division.weights[row * states + state] = 1.0);
+        }
+        Division { blur: (0.2 * (length * states) as f64 / rows as f64).min(0.5), ..division }
+    }
+
+    /// Stretches that follow each other, for a chain that never goes back.
+    fn in_time(&self, index: usize, rng: &mut Rng) -> Division {
+        let (states, table) = (self.pooled.states(), &self.table);
+        let segmented = |points: &Points| {
+            // Runs from one sequence are segmented together.
+            let mut firsts: Vec<_> = (0..table.places.len())
+                .filter(|&run| run == 0 || table.places[run].offset <= table.places[run - 1].offset)
+                .map(|run| table.runs()[run].start)
+                .collect();
+            firsts.push(table.rows());
+            firsts.windows(2).flat_map(|ends| points.select(ends[0]..ends[1]).segment(states)).collect()
+        };
+        let labels: Vec<_> = match index {
+            1 => segmented(&self.views.levels),
+            2 => segmented(&self.views.spreads),
+            _ => {
+                let cuts = cuts(states, index == 0, rng);
+                table.positions().map(|position| cuts.partition_point(|&cut| cut <= position)).collect()
+            }
+        };
+        Division::hard(&labels, states, table)
+    }
+
+    /// A length from 3 up, each doubling as likely as the next.
+    pub fn window(&self, rng: &mut Rng) -> usize {
+        let longest = (self.table.rows() / (8 * self.pooled.states())).clamp(4, LONGEST_WINDOW);
+        rng.random_range(3_f64.ln()..(longest as f64).ln()).exp().round() as usize
+    }
+}
+
+/// Ascending shares that cut the unit interval into `parts`, evenly or at random.
+pub(super) fn cuts(parts: usize, even: bool, rng: &mut Rng) -> Vec<f64> {
+    let mut total = 0.0;
+    let mut ends: Vec<f64> = (0..parts)
+        .map(|_| {
+            total += if even { 1.0 } else { 0.1 + rng.sample::<f64, _>(rand_distr::Exp1) };
+            total
+        })
+        .collect();
+    ends.pop();
+    ends.into_iter().map(|end| end / total).collect()
+}

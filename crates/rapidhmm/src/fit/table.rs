@@ -1,0 +1,113 @@
+//! A sample of rows laid out for first guesses.
+
+use std::ops::Range;
+
+use super::Dataset;
+use super::sample::{Place, Sample};
+use crate::{Block, Data, Error, Model, Result, Support};
+
+/// A small copy of some runs of the data.
+pub(super) struct Table {
+    pub data: Data<'static>,
+    /// Each emission's inputs, row after row.
+    pub inputs: Vec<Vec<f64>>,
+    /// Where each sequence of `data` came from.
+    pub places: Vec<Place>,
+    /// Each row's known state; empty if none is known.
+    pub labels: Vec<Option<usize>>,
+    pub is_whole: bool,
+}
+
+impl Table {
+    pub fn new(model: &Model, data: &dyn Dataset, rows: usize) -> Result<Self> {
+        let sample = Sample::of(data, rows)?;
+        let (source, width) = (&sample.data, sample.data.width());
+        model.check_width(source)?;
+        let lengths: Vec<_> = source.sequences().iter().map(Range::len).collect();
+        let values = gather(source, width, |out| copy(source, 0..width, 0, out, width));
+        let mut copy = Data::new([Block::matrix(values, width)?])?.with_lengths(&lengths)?;
+        let mut labels = Vec::new();
+        if let Some(known) = source.labels() {
+            labels = source.sequences().iter().cloned().flatten().map(|row| known.get(row, 0)).collect();
+            copy = copy.with_labels(Block::column(labels.clone()))?;
+        }
+        model.check_data(&copy).map_err(|error| locate(model, data, error))?;
+        let labels = labels.into_iter().map(|label| (!label.is_nan()).then_some(label as usize)).collect();
+        let inputs = inputs(model, &copy);
+        Ok(Self { data: copy, inputs, places: sample.places, labels, is_whole: sample.is_whole })
+    }
+
+    pub fn rows(&self) -> usize {
+        self.data.rows()
+    }
+
+    pub fn runs(&self) -> &[Range<usize>] {
+        self.data.sequences()
+    }
+
+    /// Each row's place in the sequence that it came from, between 0 and 1.
+    pub fn positions(&self) -> impl Iterator<Item = f64> {
+        self.runs().iter().zip(&self.places).flat_map(|(run, place)| {
+            (0..run.len()).map(move |row| ((place.offset + row) as f64 + 0.5) / place.length as f64)
+        })
+    }
+}
+
+/// The error as the whole data give it, with the row counted there.
+fn locate(model: &Model, data: &dyn Dataset, error: Error) -> Error {
+    data.log_likelihood(model).err().unwrap_or(error)
+}
+
+/// Each emission's inputs, row after row. A value outside its support is left for inference to report.
+pub(super) fn inputs(model: &Model, data: &Data) -> Vec<Vec<f64>> {
+    let emissions = model.emissions.iter().zip(model.emission_columns());
+    let tables = emissions.map(|(emission, (observed, covariates))| {
+        let (present, lags) = (covariates.end - observed.start, emission.family().lags());
+        let (width, support) = (present + lags * observed.len(), emission.family().support());
+        let mut table = gather(data, width, |out| {
+            copy(data, observed.start..covariates.end, 0, out, width);
+            for lag in 1..=lags {
+                copy(data, observed.clone(), lag, &mut out[present + (lag - 1) * observed.len()..], width);
+            }
+        });
+        for column in 0..width {
+            let support = if (observed.len()..present).contains(&column) { Support::Real } else { support };
+            let values = table[column..].iter_mut().step_by(width);
+            values.filter(|value| !support.admits(**value)).for_each(|value| *value = f64::NAN);
+        }
+        table
+    });
+    tables.collect()
+}
+
+/// The median of each of the transitions' covariates.
+pub(super) fn typical_covariates(model: &Model, data: &Data) -> Vec<f64> {
+    let median = |column: usize| {
+        let mut values = gather(data, 1, |out| copy(data, column..column + 1, 0, out, 1));
+        let middle = values.len() / 2;
+        Some(*values.select_nth_unstable_by(middle, f64::total_cmp).1)
+            .filter(|x| x.is_finite())
+            .unwrap_or(0.0)
+    };
+    model.transition_columns().map(median).collect()
+}
+
+fn gather(data: &Data, width: usize, fill: impl FnOnce(&mut [f64])) -> Vec<f64> {
+    let mut table = vec![f64::NAN; data.frames() * width];
+    fill(&mut table);
+    table
+}
+
+/// Copies columns, as they were `lag` rows earlier in each sequence, to rows that are `stride` apart.
+fn copy(data: &Data, columns: Range<usize>, lag: usize, out: &mut [f64], stride: usize) {
+    let mut first = 0;
+    for block in data.columns(columns) {
+        let mut rows = out[first..].chunks_mut(stride);
+        for run in data.sequences() {
+            for (row, out) in run.clone().zip(rows.by_ref()).skip(lag) {
+                (0..block.width()).for_each(|column| out[column] = block.get(row - lag, column));
+            }
+        }
+        first += block.width();
+    }
+}
