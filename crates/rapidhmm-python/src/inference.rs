@@ -1,0 +1,85 @@
+//! Likelihoods, state probabilities and paths. Results come in the order of the input's rows.
+
+use numpy::Element;
+use pyo3::prelude::*;
+
+use crate::array::{Array, copied, filled};
+use crate::data::Data;
+use crate::error::{Result, invalid};
+use crate::model::Model;
+use crate::parts::count;
+
+/// A new array that `fill` writes, with an entry for each row between the axes `before` and `after`.
+pub fn by_row<'py, T: Element + Copy + Send, R: Send>(
+    py: Python<'py>,
+    (model, data): (&Model, &Data),
+    (before, after): (&[usize], &[usize]),
+    fill: impl FnOnce(&rapidhmm::Model, &rapidhmm::Data, &mut [T]) -> rapidhmm::Result<R> + Send,
+) -> Result<(R, Array<'py, T>)> {
+    let shape = [before, &[data.rows(py)], after].concat();
+    let (outcome, array) =
+        filled(py, &shape, |out| model.run(py, data, |model, data| fill(model, data, out)))?;
+    Ok((outcome, data.restore(array, before.len())?))
+}
+
+/// The log-likelihood of all sequences.
+#[pyfunction]
+pub fn score(py: Python<'_>, model: &Model, data: &Data) -> Result<f64> {
+    model.run(py, data, |model, data| model.log_likelihood(data))
+}
+
+/// The log-likelihood of each sequence.
+#[pyfunction]
+pub fn score_sequences<'py>(py: Python<'py>, model: &Model, data: &Data) -> Result<Array<'py>> {
+    let scores = model.run(py, data, |model, data| model.score_sequences(data))?;
+    copied(py, &[scores.len()], &scores)
+}
+
+/// The log-likelihood, and the probability of each state given the rows so far.
+#[pyfunction]
+pub fn filter<'py>(py: Python<'py>, model: &Model, data: &Data) -> Result<(f64, Array<'py>)> {
+    by_row(py, (model, data), (&[], &[model.inner.states()]), |model, data, out| model.filter_into(data, out))
+}
+
+/// The log-likelihood, and the probability of each state given the whole sequence.
+#[pyfunction]
+pub fn posteriors<'py>(py: Python<'py>, model: &Model, data: &Data) -> Result<(f64, Array<'py>)> {
+    by_row(py, (model, data), (&[], &[model.inner.states()]), |model, data, out| {
+        model.posteriors_into(data, out)
+    })
+}
+
+/// ln bₜ(j).
+#[pyfunction]
+pub fn log_densities<'py>(py: Python<'py>, model: &Model, data: &Data) -> Result<Array<'py>> {
+    let axes: (&[_], &[_]) = (&[], &[model.inner.states()]);
+    Ok(by_row(py, (model, data), axes, |model, data, out| model.log_densities_into(data, out))?.1)
+}
+
+/// The log joint probability of the data and a path, and that path.
+#[pyfunction]
+pub fn decode<'py>(
+    py: Python<'py>,
+    model: &Model,
+    data: &Data,
+    algorithm: &str,
+) -> Result<(f64, Array<'py, i64>)> {
+    let decoder = match algorithm {
+        "viterbi" => rapidhmm::Model::viterbi_into,
+        "map" => rapidhmm::Model::likeliest_states_into,
+        _ => return Err(invalid(format!("algorithm must be \"viterbi\" or \"map\", not {algorithm:?}"))),
+    };
+    by_row(py, (model, data), (&[], &[]), decoder)
+}
+
+/// `n` paths drawn from the posterior.
+#[pyfunction]
+pub fn sample_paths<'py>(
+    model: &Model,
+    data: &Data,
+    n: &Bound<'py, PyAny>,
+    seed: u64,
+) -> Result<Array<'py, i64>> {
+    let axes: (&[_], &[_]) = (&[count(n, "n")?], &[]);
+    Ok(by_row(n.py(), (model, data), axes, |model, data, out| model.sample_paths_into(data, seed, out))?.1)
+}

@@ -1,0 +1,39 @@
+//! `rapidhmm._native`: converts Python's arrays, releases the GIL and calls the library.
+//!
+//! A call takes a [`model::Model`] and its [`data::Data`], and runs through `Model::run`. The module's types
+//! are declared in `python/rapidhmm/_native.pyi`.
+
+mod array;
+mod data;
+mod error;
+mod file;
+mod fit;
+mod inference;
+mod matrix;
+mod model;
+mod parts;
+mod runtime;
+mod sample;
+mod steps;
+mod symbols;
+
+#[pyo3::pymodule]
+mod _native {
+    #[pymodule_export]
+    use crate::{
+        array::last_axis,
+        data::Data,
+        file::{load, save},
+        fit::{Options, Report, best_of, fit, fit_with},
+        inference::{decode, filter, log_densities, posteriors, sample_paths, score, score_sequences},
+        model::Model,
+        parts::count,
+        sample::sample,
+        steps::{expect, log_lattices, maximize_chain, maximize_emission, own_model},
+        symbols::factorize,
+    };
+
+    #[pymodule_export]
+    #[expect(non_upper_case_globals, reason = "Python's name for it")]
+    const __version__: &str = env!("CARGO_PKG_VERSION");
+}

@@ -1,0 +1,117 @@
+//! The E-step and the M-step apart, for likelihoods and hooks that are written in Python.
+
+use pyo3::prelude::*;
+use rapidhmm::emission::{Precomputed, fit_weighted};
+use rapidhmm::textbook::{Method, Trellis};
+use rapidhmm::{Emission, Moves, Start, Statistics, Transitions};
+
+use crate::array::{Array, Floats, copied, filled};
+use crate::data::Data;
+use crate::error::{Result, invalid};
+use crate::inference::by_row;
+use crate::matrix::Matrix;
+use crate::model::Model;
+use crate::runtime::{detached, threads};
+
+/// The rows that set an M-step's floors.
+const CALIBRATION_ROWS: usize = 1024;
+
+/// A model whose data are log-likelihoods. Without `transmat`, each row's matrix follows them in the data.
+#[pyfunction]
+pub fn own_model(
+    startprob: &Bound<'_, PyAny>,
+    transmat: Option<&Bound<'_, PyAny>>,
+    normalized: bool,
+    n_jobs: Option<isize>,
+) -> Result<Model> {
+    let startprob = Floats::new(startprob, "startprob")?;
+    let states = startprob.values().len();
+    let startprob = startprob.shaped(&[states], "startprob")?;
+    let start = if normalized { Start::given(startprob) } else { Start::unnormalized(startprob) }?;
+    let transitions = match transmat {
+        None => Transitions::from_data(Moves::all(states)?),
+        Some(transmat) => {
+            let matrix = Matrix::new(transmat, states, "transmat")?;
+            let build = if normalized { Transitions::sparse } else { Transitions::unnormalized };
+            build(matrix.moves.clone(), &matrix.on(&matrix.moves)?)?
+        }
+    };
+    let inner = rapidhmm::Model::new(start, transitions, vec![Emission::new(Precomputed, states, states)?])?;
+    Ok(Model { inner, threads: threads(n_jobs)? })
+}
+
+/// The log-likelihood, the posteriors, the expected count of each move, and that of each first state. If the
+/// transitions change with time, the moves are counted for each row.
+#[pyfunction]
+pub fn expect<'py>(
+    py: Python<'py>,
+    model: &Model,
+    data: &Data,
+) -> Result<(f64, Array<'py>, Array<'py>, Array<'py>)> {
+    let (states, transitions) = (model.inner.states(), &model.inner.transitions);
+    let smooth = |joint: Option<&mut [f64]>| {
+        by_row(py, (model, data), (&[], &[states]), |model, data, out| model.expect_into(data, out, joint))
+    };
+    let ((statistics, posteriors), moves) = if transitions.constant().is_some() {
+        let (statistics, posteriors) = smooth(None)?;
+        let moves = copied(py, &[statistics.moves.len()], &statistics.moves)?;
+        ((statistics, posteriors), moves)
+    } else {
+        filled(py, &[data.rows(py), transitions.moves().count()], |joint| smooth(Some(joint)))?
+    };
+    Ok((statistics.log_likelihood, posteriors, moves, copied(py, &[states], &statistics.start)?))
+}
+
+/// ln α and ln β of one sequence.
+#[pyfunction]
+pub fn log_lattices<'py>(
+    model: &Model,
+    log_likelihoods: &Bound<'py, PyAny>,
+) -> Result<(Array<'py>, Array<'py>)> {
+    let (py, table) = (log_likelihoods.py(), Floats::new(log_likelihoods, "log_likelihoods")?);
+    let transitions = &model.inner.transitions;
+    let transmat = transitions.moves().to_dense(transitions.constant().unwrap_or_default())?;
+    let trellis = Trellis::from_logs(&model.inner.start_probabilities()?, &transmat, table.values())?;
+    let (alpha, beta) = detached(py, None, || {
+        Ok((trellis.forward(Method::Log)?.alpha, trellis.backward(Method::Log)?.beta))
+    })?;
+    let shape = [trellis.frames(), trellis.states()];
+    Ok((copied(py, &shape, &alpha.concat())?, copied(py, &shape, &beta.concat())?))
+}
+
+/// The M-step of the start and the transitions, given their expected counts. The emissions are dropped.
+#[pyfunction]
+pub fn maximize_chain(model: &mut Model, starts: &Bound<'_, PyAny>, moves: &Bound<'_, PyAny>) -> Result<()> {
+    let counts = |values, name| -> Result<Vec<f64>> {
+        let counts = Floats::new(values, name)?.values().to_vec();
+        match counts.iter().find(|count| !(0.0..f64::INFINITY).contains(*count)) {
+            Some(count) => Err(invalid(format!("{name} must be finite and not negative, but holds {count}"))),
+            None => Ok(counts),
+        }
+    };
+    let (start, moves) = (counts(starts, "stats['start']")?, counts(moves, "stats['trans']")?);
+    model.inner.emissions.clear();
+    Ok(model.inner.maximize(&mut Statistics { start, moves, ..Statistics::default() })?)
+}
+
+/// The M-step of the first emission, on rows with these weights in each state. `sample` sets the floors.
+#[pyfunction]
+pub fn maximize_emission(
+    model: &mut Model,
+    rows: &Bound<'_, PyAny>,
+    weights: &Bound<'_, PyAny>,
+    sample: &Bound<'_, PyAny>,
+) -> Result<()> {
+    let (py, states, emission) = (rows.py(), model.inner.states(), model.emission(0)?);
+    let (rows, weights, sample) =
+        (Floats::new(rows, "X")?, Floats::new(weights, "posteriors")?, Floats::new(sample, "X")?);
+    let (width, family) = (emission.width(), emission.family().clone());
+    let count = (rows.values().len() / width).max(1);
+    let (rows, weights) =
+        (rows.shaped(&[count, width], "X")?, weights.shaped(&[count, states], "posteriors")?);
+    let sample = sample.values().chunks_exact(width);
+    let sample: Vec<_> =
+        sample.clone().step_by(sample.len() / CALIBRATION_ROWS + 1).flatten().copied().collect();
+    family.calibrate(emission.parameters_mut(), &sample);
+    Ok(detached(py, None, || fit_weighted(&*family, emission.parameters_mut(), rows, weights, 1))?)
+}

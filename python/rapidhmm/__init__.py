@@ -1,0 +1,81 @@
+"""Exact, fast hidden Markov models.
+
+`rapidhmm.hmm` has hmmlearn's estimators, and `rapidhmm.HMM` takes a family for each column. Everything is
+loaded on first use, so that the command line starts without NumPy.
+"""
+
+from importlib import import_module
+
+# Importing `typing` for this one name would slow every run of the command.
+TYPE_CHECKING = False
+
+if TYPE_CHECKING:
+    from . import base, families, hmm, inference, utils
+    from ._file import load
+    from ._general import HMM
+    from ._native import __version__
+    from ._selection import Selection, select
+    from ._settings import NotFittedError
+    from .families import (
+        Bernoulli,
+        Beta,
+        Categorical,
+        Gamma,
+        Gaussian,
+        GaussianMixture,
+        LogNormal,
+        Multinomial,
+        NegativeBinomial,
+        Poisson,
+        StudentT,
+        VonMises,
+    )
+
+__all__ = [
+    "HMM",
+    "Bernoulli",
+    "Beta",
+    "Categorical",
+    "Gamma",
+    "Gaussian",
+    "GaussianMixture",
+    "LogNormal",
+    "Multinomial",
+    "NegativeBinomial",
+    "NotFittedError",
+    "Poisson",
+    "Selection",
+    "StudentT",
+    "VonMises",
+    "__version__",
+    "base",
+    "families",
+    "hmm",
+    "inference",
+    "load",
+    "select",
+    "utils",
+]
+
+#: The module of each name that is neither a submodule (in lower case) nor a family.
+_HOMES = {
+    "HMM": "_general",
+    "NotFittedError": "_settings",
+    "Selection": "_selection",
+    "__version__": "_native",
+    "load": "_file",
+    "select": "_selection",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    if name.islower() and name not in _HOMES:
+        return import_module(f".{name}", __name__)
+    globals()[name] = getattr(import_module(f".{_HOMES.get(name, 'families')}", __name__), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return __all__

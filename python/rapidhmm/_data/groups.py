@@ -1,0 +1,47 @@
+"""Sequences that are told apart by a key on each row."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .._typing import AnyArray
+from .values import factorize
+
+
+class Grouping(NamedTuple):
+    """Sequences in the order of their first rows, each with its rows in their own order."""
+
+    lengths: AnyArray
+    #: The input's rows, sequence after sequence; None if they are in that order already.
+    order: AnyArray | None
+
+
+def group_rows(keys: list[AnyArray]) -> Grouping:
+    """Gathers the rows that agree in every key."""
+    keys = [_comparable(key) for key in keys]
+    rows = len(keys[0])
+    # Rows mostly come in long runs of one key, so only the first row of each run is sorted.
+    changes = np.logical_or.reduce([key[1:] != key[:-1] for key in keys])
+    starts = np.concatenate([[0], np.flatnonzero(changes) + 1])
+    run_lengths = np.diff(starts, append=rows)
+    codes = np.zeros(len(starts), np.int64)
+    for key in keys:
+        own, distinct = factorize(key[starts])
+        _, firsts, codes = np.unique(codes * len(distinct) + own, return_index=True, return_inverse=True)
+    if len(firsts) == len(starts):
+        return Grouping(run_lengths, None)
+    sequences = np.repeat(firsts.argsort().argsort()[codes], run_lengths)
+    return Grouping(np.bincount(sequences), sequences.argsort(kind="stable"))
+
+
+def _comparable(key: AnyArray) -> AnyArray:
+    if key.dtype.kind in "OT":
+        key = factorize(key)[0]
+        missing = key < 0
+    else:
+        missing = key != key  # finds NaN and NaT
+    if missing.any():
+        raise ValueError(f"row {missing.argmax()}: its group is missing, so it belongs to no sequence")
+    return key

@@ -1,0 +1,277 @@
+"""The families of emissions for `rapidhmm.HMM`.
+
+A family holds its options and the values of its parameters. Values that are passed to it are where a fit
+starts, or with the model's `fixed` where it stays; one number stands for all states. A parameter has an entry
+for each state, and for a group of columns one for each state and column.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, ClassVar, Self
+
+from . import _native, _priors
+from ._inference import names_of
+from ._native import Model
+from ._settings import Configurable
+
+__all__ = [
+    "Bernoulli",
+    "Beta",
+    "Categorical",
+    "Family",
+    "Gamma",
+    "Gaussian",
+    "GaussianMixture",
+    "LogNormal",
+    "Multinomial",
+    "NegativeBinomial",
+    "Poisson",
+    "StudentT",
+    "VonMises",
+]
+
+
+class Family(Configurable):
+    """A kind of distribution for the observations in each state."""
+
+    #: The engine's name for the family.
+    _name: ClassVar[str]
+    #: The attributes that hold parameters. The last axis of the first is the columns.
+    _parameters: ClassVar[tuple[str, ...]]
+    #: What a model that is built by hand takes for a parameter that is left out.
+    _usual_values: ClassVar[dict[str, float]] = {}
+
+    @classmethod
+    def _from_options(cls, options: dict[str, Any]) -> Self:
+        return cls(**options)
+
+    def _options(self, states: int) -> dict[str, Any]:
+        return {}
+
+    def _settings(self) -> dict[str, Any]:
+        """The arguments that bear on a fit alone."""
+        return {name: value for name, value in self.get_params().items() if name in ("min_covar", "prior")}
+
+    def _covariates(self) -> list[str]:
+        return []
+
+    def _column_axes(self, parameter: str) -> tuple[int, ...]:
+        """The axes of a parameter that run over the observed columns."""
+        return (-1,)
+
+    def _configure(self, model: Model, index: int) -> None:
+        """Tells the model of priors and floors."""
+
+
+class _Normal(Family):
+    covariance_type: str
+    min_covar: float | None
+
+    def _column_axes(self, parameter: str) -> tuple[int, ...]:
+        if parameter == "covariance":
+            return {"spherical": (), "diag": (-1,)}.get(self.covariance_type, (-2, -1))
+        return {"mean": (-1,), "coefficients": (-2,)}.get(parameter, ())
+
+    def _configure(self, model: Model, index: int) -> None:
+        _priors.variance_floor(model, self.min_covar, index)
+
+
+@dataclass(repr=False, eq=False)
+class Gaussian(_Normal):
+    """Normal distributions, with `covariance_type` "spherical", "diag", "full" or "tied".
+
+    With `lags` or `covariates` it is a switching regression, whose expected row is
+    `mean + coefficients @ (regressors - origin)`. The regressors are the covariates and then the observed
+    columns at each lag. `origin` is zero but for a regressor that lies very far from zero for its spread.
+    """
+
+    _name = "gaussian"
+    _parameters = ("mean", "covariance", "coefficients", "origin")
+
+    covariance_type: str = "diag"
+    _: KW_ONLY
+    lags: int = 0
+    covariates: Sequence[str | int] | None = None
+    min_covar: float | None = None
+    mean: Any = None
+    covariance: Any = None
+    coefficients: Any = None
+    origin: Any = None
+
+    def _options(self, states: int) -> dict[str, Any]:
+        lags = _native.count(self.lags, "lags")
+        return {"covariance_type": self.covariance_type, "lags": lags, "covariates": self._covariates()}
+
+    @classmethod
+    def _from_options(cls, options: dict[str, Any]) -> Self:
+        return cls(options["covariance_type"], lags=options["lags"], covariates=options["covariates"] or None)
+
+    def _covariates(self) -> list[str]:
+        return names_of(self.covariates)
+
+
+@dataclass(repr=False, eq=False)
+class GaussianMixture(_Normal):
+    """A mixture of `n_mix` normal distributions in each state. Each parameter has an axis of components
+    after that of the states; a "tied" matrix is shared by the components of one state."""
+
+    _name = "gaussian-mixture"
+    _parameters = ("mean", "covariance", "weights")
+
+    n_mix: int = 2
+    covariance_type: str = "diag"
+    _: KW_ONLY
+    min_covar: float | None = None
+    weights: Any = None
+    mean: Any = None
+    covariance: Any = None
+
+    @classmethod
+    def _from_options(cls, options: dict[str, Any]) -> Self:
+        return cls(options["components"], options["covariance_type"])
+
+    def _options(self, states: int) -> dict[str, Any]:
+        return {"components": _native.count(self.n_mix, "n_mix"), "covariance_type": self.covariance_type}
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class StudentT(Family):
+    """Heavy tails: (x - `mean`) / `scale` has Student's t distribution with `df` degrees of freedom."""
+
+    _name = "student-t"
+    _parameters = ("mean", "scale", "df")
+
+    mean: Any = None
+    scale: Any = None
+    df: Any = None
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class LogNormal(Family):
+    """Positive numbers whose logarithm is normal, with `log_mean` and `log_variance`."""
+
+    _name = "log-normal"
+    _parameters = ("log_mean", "log_variance")
+
+    log_mean: Any = None
+    log_variance: Any = None
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class Gamma(Family):
+    """Zero with probability `zero_mass`, and otherwise gamma distributed with variance `mean`² / `shape`.
+    A fit holds `zero_mass` at 0 if the data have no zeros."""
+
+    _name = "gamma"
+    _parameters = ("mean", "shape", "zero_mass")
+    _usual_values: ClassVar = {"zero_mass": 0.0}
+
+    mean: Any = None
+    shape: Any = None
+    zero_mass: Any = None
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class Beta(Family):
+    """Proportions strictly between 0 and 1, with `mean` a / (a + b) and `concentration` a + b."""
+
+    _name = "beta"
+    _parameters = ("mean", "concentration")
+
+    mean: Any = None
+    concentration: Any = None
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class VonMises(Family):
+    """Angles in radians, with a density in proportion to exp(`concentration` cos(x - `mean`))."""
+
+    _name = "von-mises"
+    _parameters = ("mean", "concentration")
+
+    mean: Any = None
+    concentration: Any = None
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class Bernoulli(Family):
+    """0 or 1, or one of two `symbols`; `probability` is that of a 1, or of the second symbol."""
+
+    _name = "bernoulli"
+    _parameters = ("probability",)
+
+    symbols: Sequence[str] | None = None
+    probability: Any = None
+
+
+@dataclass(repr=False, eq=False)
+class Categorical(Family):
+    """One column of the numbers 0 to `n_symbols` - 1, or of the strings `symbols`. A fit finds either in the
+    data unless it is given. `probabilities` is states × symbols, and `prior` its Dirichlet concentration."""
+
+    _name = "categorical"
+    _parameters = ("probabilities",)
+
+    n_symbols: int | None = None
+    _: KW_ONLY
+    symbols: Sequence[str] | None = None
+    prior: Any = 1.0
+    probabilities: Any = None
+
+    @classmethod
+    def _from_options(cls, options: dict[str, Any]) -> Self:
+        return cls()
+
+    def _options(self, states: int) -> dict[str, Any]:
+        if self.n_symbols is not None:
+            return {"symbols": _native.count(self.n_symbols, "n_symbols")}
+        return {"symbols": _native.last_axis(self.probabilities, states)}
+
+    def _column_axes(self, parameter: str) -> tuple[int, ...]:
+        return ()
+
+    def _configure(self, model: Model, index: int) -> None:
+        _priors.dirichlet(model, index, "probabilities", self.prior, "prior")
+
+
+@dataclass(repr=False, eq=False)
+class Multinomial(Family):
+    """A group of columns that count outcomes with these `probabilities`. A row that is sampled or forecast
+    has `n_trials` trials."""
+
+    _name = "multinomial"
+    _parameters = ("probabilities",)
+
+    n_trials: int | None = None
+    _: KW_ONLY
+    probabilities: Any = None
+
+    @classmethod
+    def _from_options(cls, options: dict[str, Any]) -> Self:
+        return cls(options["trials"])
+
+    def _options(self, states: int) -> dict[str, Any]:
+        return {"trials": None if self.n_trials is None else _native.count(self.n_trials, "n_trials")}
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class Poisson(Family):
+    """Counts of independent events, `rate` on average."""
+
+    _name = "poisson"
+    _parameters = ("rate",)
+
+    rate: Any = None
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class NegativeBinomial(Family):
+    """Counts that vary more than Poisson counts do: their variance is `mean` + `mean`² / `shape`."""
+
+    _name = "negative-binomial"
+    _parameters = ("mean", "shape")
+
+    mean: Any = None
+    shape: Any = None
