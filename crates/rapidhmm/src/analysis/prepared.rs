@@ -71,19 +71,10 @@ impl Model {
     pub fn covariate_columns(&self) -> Vec<crate::Column<'_>> {
         self.columns().into_iter().filter(|column| !matches!(column.role, Role::Observed(_))).collect()
     }
-}
 
-/// Covariates for rows that are not observed yet.
-pub(super) struct Future<'a> {
-    covariates: Option<&'a Data<'a>>,
-    /// Where the covariates go in a whole row.
-    places: Vec<Range<usize>>,
-}
-
-impl<'a> Future<'a> {
-    /// Fails unless these are `rows` rows of the model's covariate columns.
-    pub fn new(model: &Model, covariates: Option<&'a Data<'a>>, rows: usize) -> Result<Self> {
-        let columns = model.covariate_columns();
+    /// Fails unless these are `rows` rows of the [`covariate_columns`](Self::covariate_columns).
+    pub fn check_covariates(&self, covariates: Option<&Data>, rows: usize) -> Result<()> {
+        let columns = self.covariate_columns();
         let name =
             |column: usize| columns[column].name.map_or(column.to_string(), |name| format!("{name:?}"));
         let (expected, found) = (columns.len(), covariates.map_or(0, Data::width));
@@ -108,6 +99,20 @@ impl<'a> Future<'a> {
                 }
             }
         }
+        Ok(())
+    }
+}
+
+/// Covariates for rows that are not observed yet.
+pub(super) struct Future<'a> {
+    covariates: Option<&'a Data<'a>>,
+    /// Where the covariates go in a whole row.
+    places: Vec<Range<usize>>,
+}
+
+impl<'a> Future<'a> {
+    pub fn new(model: &Model, covariates: Option<&'a Data<'a>>, rows: usize) -> Result<Self> {
+        model.check_covariates(covariates, rows)?;
         let places = model.emission_columns().map(|(_, covariates)| covariates);
         Ok(Self { covariates, places: places.chain([model.transition_columns()]).collect() })
     }

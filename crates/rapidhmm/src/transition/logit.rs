@@ -33,6 +33,11 @@ impl Logit {
         &self.covariates
     }
 
+    /// The typical covariates about which statistics are taken. Statistics merge only if it is the same.
+    pub fn centre(&self) -> &[f64] {
+        &self.centre
+    }
+
     /// The number of the move that the others out of `origin` are measured against: staying, where that is
     /// allowed, and otherwise the first.
     pub fn reference(moves: &Moves, origin: usize) -> usize {

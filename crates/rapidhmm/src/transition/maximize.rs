@@ -96,9 +96,7 @@ impl Stationary<'_> {
     /// start's part is ∂/∂Aᵢⱼ = πᵢhⱼ, where h is the potential of the rewards firstⱼ / πⱼ.
     fn step(&self, from: &Point, length: f64) -> Vec<f64> {
         let sequences: f64 = self.firsts.iter().sum();
-        let reward =
-            |(first, share): (&f64, &f64)| if *share > 0.0 { first / share - sequences } else { 0.0 };
-        let potentials = from.chain.potentials(self.firsts.iter().zip(&from.shares).map(reward).collect());
+        let potentials = from.chain.start_potentials(&from.shares, self.firsts);
         let mut next = from.probabilities.clone();
         for (origin, &share) in from.shares.iter().enumerate() {
             let (row, counts) =

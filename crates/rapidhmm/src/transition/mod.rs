@@ -10,6 +10,7 @@ pub use logit::Logit;
 pub(crate) use maximize::with_prior;
 pub use moves::Moves;
 pub use stationary::stationary_distribution;
+pub(crate) use stationary::stationary_gradient;
 
 use crate::{Domain, Parameter, Result};
 
@@ -115,8 +116,10 @@ impl Transitions {
     }
 
     /// Tells a rule with covariates their typical values, about which its statistics are taken.
-    pub(crate) fn set_centre(&mut self, centre: Vec<f64>) {
-        if let Rule::Logit(logit) = &mut self.rule {
+    pub fn set_centre(&mut self, centre: Vec<f64>) {
+        if let Rule::Logit(logit) = &mut self.rule
+            && centre.len() == logit.covariates().len()
+        {
             logit.set_centre(centre);
         }
     }

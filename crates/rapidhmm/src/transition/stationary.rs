@@ -23,6 +23,14 @@ pub fn stationary_distribution(moves: &Moves, probabilities: &[f64]) -> Result<V
     Ok(Reduction::new(moves, probabilities)?.shares())
 }
 
+/// The gradient of Σ firstⱼ ln πⱼ in the probability of each move, for changes that keep the rows' sums.
+pub(crate) fn stationary_gradient(moves: &Moves, probabilities: &[f64], firsts: &[f64]) -> Result<Vec<f64>> {
+    let chain = Reduction::new(moves, probabilities)?;
+    let shares = chain.shares();
+    let potentials = chain.start_potentials(&shares, firsts);
+    Ok(moves.iter().map(|(origin, target)| shares[origin] * potentials[target]).collect())
+}
+
 /// Other states, ascending, each with the probability of a move.
 type Links = Vec<(usize, f64)>;
 
@@ -128,6 +136,14 @@ impl Reduction {
         (0..self.states).for_each(|state| totals[roots[state]] += scaled(state));
         let share = |state: usize| scaled(state) / totals[roots[state]].max(f64::MIN_POSITIVE);
         (0..self.states).map(|state| share(state) * arriving[roots[state]]).collect()
+    }
+
+    /// The potentials h of the rewards firstⱼ / πⱼ, which give ∂/∂Aᵢⱼ Σ firstₖ ln πₖ = πᵢhⱼ.
+    pub fn start_potentials(&self, shares: &[f64], firsts: &[f64]) -> Vec<f64> {
+        let sequences: f64 = firsts.iter().sum();
+        let reward =
+            |(first, share): (&f64, &f64)| if *share > 0.0 { first / share - sequences } else { 0.0 };
+        self.potentials(firsts.iter().zip(shares).map(reward).collect())
     }
 
     /// The h that solves h - Ah = `rewards` and is zero at the roots, for rewards whose mean under π is zero.

@@ -38,6 +38,38 @@ fn samples_forecasts_streams_and_residuals_agree() {
     }
 }
 
+/// An estimate from 4,000 rows lies within a few of its standard errors of the truth.
+#[test]
+fn standard_errors_measure_how_far_a_fit_strays() {
+    let mut scores = Vec::new();
+    for (seed, file) in saved_models().into_iter().enumerate() {
+        let (truth, mut fitted) = (&file.model, file.model.clone());
+        let is_mixture = truth.emissions[0].family().name() == "gaussian-mixture";
+        if is_mixture
+            || !truth.covariate_columns().is_empty()
+            || truth.transitions.parameter().unwrap().domain() != Domain::Simplex
+        {
+            continue;
+        }
+        let values = truth.sample(4000, seed as u64).unwrap().values;
+        let data = Data::matrix(&values, truth.observed_width()).unwrap();
+        fitted.fit(&data, &rapidhmm::FitOptions::default()).unwrap();
+        let errors = fitted.standard_errors(&data).unwrap();
+        for (found, expected) in fitted
+            .parameters()
+            .zip(truth.parameters())
+            .filter(|(one, _)| !one.fixed && one.name() != "startprob")
+        {
+            let own = errors.get(None, found.name()).or(errors.get(Some(0), found.name())).unwrap();
+            let strays =
+                found.values().iter().zip(expected.values()).map(|(found, expected)| found - expected);
+            scores.extend(strays.zip(own).map(|(stray, error)| stray / error.value()));
+        }
+    }
+    assert!(scores.len() > 140 && scores.iter().all(|score| score.abs() < 4.5), "{scores:?}");
+    assert_near(&[mean(scores.iter().map(|score| score * score)).sqrt()], &[1.0], 0.2);
+}
+
 #[test]
 fn what_a_family_does_not_know_is_nan() {
     let counts = Emission::new(rapidhmm::emission::Multinomial { trials: None }, 2, 2).unwrap();

@@ -6,6 +6,7 @@ mod residuals;
 mod sample;
 mod stream;
 mod summary;
+mod uncertainty;
 
 use rapidhmm::emission::{Gaussian, Poisson};
 use rapidhmm::{Emission, Model, Moves, Start, Transitions};
