@@ -1,7 +1,7 @@
 //! Segments that run together, and the two ways to lay their vectors out.
 
 use crate::data::Spans;
-use crate::simd::{GROUP, LANES, Row, Scratch, into_lanes, out_of_lanes};
+use crate::simd::{GROUP, LANES, Row, Scratch, Semiring, Simd, Vector, into_lanes, out_of_lanes};
 use crate::vectorized;
 
 /// Consecutive rows of one sequence.
@@ -22,6 +22,14 @@ pub enum Layout {
     Chains,
     /// One segment alone, with its states spread over the lanes.
     States,
+}
+
+impl Layout {
+    /// Completes a sum over a column's rows, so that each lane holds the sum over all states of its segment.
+    #[inline(always)]
+    pub fn over_states<R: Semiring, S: Simd>(self, sum: Vector<S>) -> Vector<S> {
+        if self == Self::States { R::total(sum) } else { sum }
+    }
 }
 
 /// Up to [`LANES`] segments that advance in step.

@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 
 use super::batch::Layout;
 use super::{Problem, guard};
-use crate::simd::{GROUP, Matrix, Row, Semiring, Simd, Vector, WideMatrix, ln_in_place};
+use crate::simd::{GROUP, LANES, Matrix, Row, Semiring, Simd, Vector, WideMatrix, ln_in_place};
 
 /// A move as seen from one of its two states.
 #[derive(Clone, Copy, Default)]
@@ -116,6 +116,13 @@ impl<'a, R: Semiring> Chain<'a, R> {
 
     pub fn states(&self) -> usize {
         self.start.len()
+    }
+
+    /// Whether guessing at a seam is worth a try. A long left-to-right chain remembers how far it has come.
+    pub fn may_forget(&self) -> bool {
+        let goes_back =
+            |state: usize| self.outgoing.of(state).iter().any(|edge| (edge.other as usize) < state);
+        self.states() <= LANES || (0..self.states()).any(goes_back)
     }
 
     /// The moves that can happen.

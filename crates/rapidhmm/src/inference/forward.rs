@@ -1,48 +1,26 @@
 //! The forward recursion over one batch, in any arithmetic: cₜ α̂ₜ(j) = bₜ(j) Σᵢ α̂ₜ₋₁(i) Aᵢⱼ.
-
-use std::f64::consts::LN_2;
+//!
+//! Any positive cₜ gives the same likelihood and posteriors, and summing and dividing take longer than the
+//! rest of a small step. So most steps take cₜ = 1, and α̂ is brought back to a sum of one only now and then,
+//! when it drifts far, and wherever it is read as it stands.
 
 use super::batch::{Batch, Layout, Tile};
 use super::chain::Chain;
 use super::guard::{self, FLOOR};
 use super::seams::Relay;
+use super::verdict::{Tally, Verdict};
 use crate::simd::{LANES, Row, Scratch, Semiring, Simd, Vector};
 use crate::vectorized;
 
-/// What the forward pass found out about one segment.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Verdict {
-    /// Σ ln cₜ; exactly -∞ if no path gets through.
-    pub log_likelihood: f64,
-    /// A bound on the share of the result that underflow may have spoilt.
-    pub doubt: f64,
-}
-
-impl Verdict {
-    /// The verdict on this segment and the next together.
-    pub fn and(self, next: Self) -> Self {
-        Self { log_likelihood: self.log_likelihood + next.log_likelihood, doubt: self.doubt.max(next.doubt) }
-    }
-
-    pub fn is_possible(self) -> bool {
-        self.log_likelihood > f64::NEG_INFINITY
-    }
-
-    pub fn is_doubtful(self) -> bool {
-        self.is_possible() && self.doubt > guard::TOLERATED_DOUBT
-    }
-
-    pub fn is_sound(self) -> bool {
-        self.is_possible() && !self.is_doubtful()
-    }
-}
+/// Scaling at regular steps is a branch that the processor predicts, and spares most irregular ones.
+const STEPS_BETWEEN_SCALINGS: usize = 8;
 
 /// What a forward pass is for.
 #[derive(Clone, Copy)]
 pub struct Purpose {
     /// Whether every column is kept, or only those of the tile at hand.
     pub keeps_lattice: bool,
-    /// Whether doubt counts at every frame, or only at a sequence's last.
+    /// Whether α̂ is read as it stands at every frame, or only at a sequence's last.
     pub is_causal: bool,
 }
 
@@ -59,20 +37,24 @@ pub struct Lattice<'a, R> {
     pub verdicts: [Verdict; LANES],
 }
 
-/// The running totals of each lane.
-struct Tally {
-    /// The logarithms that were taken out of the likelihoods.
-    shifts: Row,
-    /// The product of the cₜ is `mantissa` · 2^`exponent`; in log space their sum is `mantissa`.
-    mantissa: Row,
-    exponent: Row,
-    least_scale: Row,
-    doubt: Row,
+/// What the recursion carries from one tile to the next, besides α̂.
+struct Progress<'a> {
+    purpose: Purpose,
+    relay: Relay<'a>,
+    tally: Tally,
+    /// The length of each lane's segment.
+    lengths: Row,
+    /// The step from which each lane's doubt counts.
+    judged_from: Row,
+    predicted: Scratch,
+    /// In a guarded chain, the doubtful part of α̂ and of the prediction.
+    doubtful: Scratch,
+    carried: Scratch,
 }
 
 impl<'a, R: Semiring> Lattice<'a, R> {
-    /// Runs the batch from the relay's vectors, and leaves the vector at each segment's end in their place.
-    pub fn new(chain: &'a Chain<'a, R>, batch: Batch<'a>, purpose: Purpose, mut relay: Relay) -> Self {
+    /// Runs the batch from the relay's vectors, and replies with the vector at each segment's end.
+    pub fn new(chain: &'a Chain<'a, R>, batch: Batch<'a>, purpose: Purpose, relay: Relay) -> Self {
         // A tile of likelihoods should still be in the nearest cache when the recursion comes to it.
         let tile_steps = (256 / batch.states).clamp(4, 32).next_power_of_two();
         let (height, moves) = (batch.height(), chain.varying_weights());
@@ -85,29 +67,41 @@ impl<'a, R: Semiring> Lattice<'a, R> {
             weights: Scratch::new(columns * moves),
             verdicts: Default::default(),
         };
-        let mut doubtful = Scratch::filled(if chain.is_guarded { 2 * height } else { 0 }, 0.0);
+        let guarded_height = if chain.is_guarded { height } else { 0 };
+        let mut progress = Progress {
+            purpose,
+            relay,
+            tally: Tally::new::<R>(),
+            lengths: batch.per_lane(|segment| segment.len as f64),
+            judged_from: batch.per_lane(|segment| match (purpose.is_causal, segment.is_last) {
+                (true, _) => 0.0,
+                (false, true) => segment.len as f64 - 1.0,
+                (false, false) => f64::INFINITY,
+            }),
+            predicted: Scratch::new(height),
+            doubtful: Scratch::filled(guarded_height, 0.0),
+            carried: Scratch::new(guarded_height),
+        };
         lattice.filtered[..height].fill(Row::splat(R::ZERO));
-        for (lane, vector) in relay.received().enumerate() {
+        for (lane, vector) in progress.relay.received().enumerate() {
             for (part, column) in
-                vector.chunks_exact(batch.states).zip([&mut lattice.filtered, &mut doubtful])
+                vector.chunks_exact(batch.states).zip([&mut lattice.filtered, &mut progress.doubtful])
             {
                 (0..batch.states)
                     .for_each(|state| Row::flatten_mut(column)[batch.index(lane, state)] = part[state]);
             }
         }
 
-        let (zero, one) = (Row::default(), Row::splat(R::ONE));
-        let mut tally = Tally { shifts: zero, mantissa: one, exponent: zero, least_scale: one, doubt: zero };
         for tile in batch.tiles(tile_steps) {
             let first = if purpose.keeps_lattice { tile.columns.start } else { 0 };
-            lattice.load(&tile, first, &mut tally.shifts);
-            vectorized!(s => lattice.advance(s, &tile, first, purpose, &mut doubtful, &mut tally, &mut relay));
+            lattice.load(&tile, first, &mut progress.tally.shifts);
+            vectorized!(s => lattice.advance(s, &tile, first, &mut progress));
             if !purpose.keeps_lattice {
                 let last = tile.columns.len() * height;
                 lattice.filtered.copy_within(last..last + height, 0);
             }
         }
-        lattice.judge(&tally);
+        lattice.verdicts = progress.tally.verdicts(chain, batch.layout);
         lattice
     }
 
@@ -137,31 +131,17 @@ impl<'a, R: Semiring> Lattice<'a, R> {
 
     /// The recursion itself, over one tile.
     #[inline(always)]
-    #[expect(
-        clippy::too_many_arguments,
-        reason = "the loop's state is split so that it can be borrowed apart"
-    )]
-    fn advance<S: Simd>(
-        &mut self,
-        s: S,
-        tile: &Tile,
-        first: usize,
-        purpose: Purpose,
-        doubtful: &mut [Row],
-        tally: &mut Tally,
-        relay: &mut Relay,
-    ) {
-        let (chain, batch) = (self.chain, self.batch);
+    fn advance<S: Simd>(&mut self, s: S, tile: &Tile, first: usize, progress: &mut Progress) {
+        let (chain, batch) = (self.chain, &self.batch);
         let (height, moves) = (batch.height(), chain.varying_weights());
         let product = chain.product(&chain.incoming, batch.layout);
-        let (doubtful, carried) = doubtful.split_at_mut(doubtful.len() / 2);
-        let lengths = batch.per_lane(|segment| segment.len as f64).load(s);
-        let judged_from = batch.per_lane(|segment| match (purpose.is_causal, segment.is_last) {
-            (true, _) => 0.0,
-            (false, true) => segment.len as f64 - 1.0,
-            (false, false) => f64::INFINITY,
-        });
-        let shortest = if relay.is_empty() { usize::MAX } else { -(-lengths).largest() as usize };
+        let Progress { purpose, relay, tally, lengths, judged_from, predicted, doubtful, carried } = progress;
+        let predicted = &mut predicted[..height];
+        let is_guarded = !R::LOGARITHMIC && chain.is_guarded;
+        // The floor has to stand at the same height in every run, or seams would never agree.
+        let always_scales = purpose.is_causal || is_guarded || R::LOGARITHMIC && R::SUMS;
+        let (least, most) = if R::LOGARITHMIC { (-256.0, 256.0) } else { guard::UNSCALED_RANGE };
+        let shortest = -(-lengths.load(s)).largest() as usize;
 
         let (mut previous, mut later) = self.filtered[first * height..].split_at_mut(height);
         let likelihoods = self.evidence[first * height..].chunks_exact_mut(height);
@@ -171,78 +151,59 @@ impl<'a, R: Semiring> Lattice<'a, R> {
             let weights = &self.weights[column * moves..][..moves];
 
             let mut scale = Vector::splat(s, R::ZERO);
-            product.apply::<R, S>(
-                s,
-                weights,
-                previous,
-                #[inline(always)]
-                |j, predicted| {
-                    filtered[j] = predicted.row();
-                    scale = R::times_plus(predicted, likelihoods[j].load(s), scale);
-                },
-            );
-            if !R::LOGARITHMIC && chain.is_guarded {
+            if t > 0 || !relay.is_empty() {
                 product.apply::<R, S>(
                     s,
                     weights,
-                    doubtful,
+                    previous,
                     #[inline(always)]
-                    |j, sum| carried[j] = sum.row(),
+                    |j, sum| {
+                        let joint = R::times(sum, likelihoods[j].load(s));
+                        (predicted[j], filtered[j], scale) = (sum.row(), joint.row(), R::plus(scale, joint));
+                    },
                 );
-            }
-            if t == 0 {
-                scale = begin::<R, S>(s, chain, &batch, filtered, carried, likelihoods);
-            }
-            let mut scale = over_states::<R, S>(batch.layout, scale);
-
-            // Dividing the likelihood first keeps a huge logarithm from rounding the prediction away.
-            let inverse = R::inverse(scale);
-            let is_live = lengths.gt(t as f64);
-            if !R::LOGARITHMIC && chain.is_guarded {
-                let doubt = absorb_guarded(s, inverse, filtered, likelihoods, carried, doubtful);
-                let doubt = (is_live & judged_from.load(s).le(t as f64)).select(doubt, 0.0);
-                tally.doubt = over_states::<R, S>(batch.layout, doubt).max(tally.doubt.load(s)).row();
-            } else {
-                for (filtered, likelihood) in filtered.iter_mut().zip(&mut *likelihoods) {
-                    let evidence = R::times(likelihood.load(s), inverse);
-                    *filtered = R::times(filtered.load(s), evidence).row();
-                    *likelihood = evidence.row();
+                if is_guarded {
+                    let carried = &mut carried[..];
+                    product.apply::<R, S>(
+                        s,
+                        weights,
+                        doubtful,
+                        #[inline(always)]
+                        |j, sum| carried[j] = sum.row(),
+                    );
                 }
             }
-            if R::LOGARITHMIC && R::SUMS {
-                scale += renormalize::<R, S>(s, batch.layout, filtered, likelihoods);
+            if t == 0 {
+                scale = begin::<R, S>(s, chain, batch, predicted, carried, likelihoods);
             }
-
-            let scale = is_live.select(scale, R::ONE);
-            let total = R::times(tally.mantissa.load(s), scale);
-            if R::LOGARITHMIC {
-                tally.mantissa = total.row();
-            } else {
-                let (mantissa, exponent) = total.split_exponent();
-                (tally.mantissa, tally.exponent) =
-                    (mantissa.row(), (tally.exponent.load(s) + exponent).row());
-                tally.least_scale = scale.min(tally.least_scale.load(s)).row();
-            }
-            if t + 1 >= shortest {
-                hand_on(&batch, t, filtered, doubtful, relay);
+            let scale = batch.layout.over_states::<R, S>(scale);
+            let some_end = t + 1 >= shortest;
+            let is_due = always_scales || some_end || t % STEPS_BETWEEN_SCALINGS == 0;
+            if is_due || (scale.lt(least) | scale.gt(most)).any() {
+                let (inverse, is_live) = (R::inverse(scale), lengths.load(s).gt(t as f64));
+                let mut scale = scale;
+                if is_guarded {
+                    let doubt =
+                        absorb_guarded(s, inverse, [predicted, carried], likelihoods, [filtered, doubtful]);
+                    let doubt = (is_live & judged_from.load(s).le(t as f64)).select(doubt, 0.0);
+                    tally.doubt = batch.layout.over_states::<R, S>(doubt).max(tally.doubt.load(s)).row();
+                } else {
+                    // Dividing the likelihood first keeps a huge logarithm from rounding the prediction away.
+                    for j in 0..height {
+                        let evidence = R::times(likelihoods[j].load(s), inverse);
+                        (filtered[j], likelihoods[j]) =
+                            (R::times(predicted[j].load(s), evidence).row(), evidence.row());
+                    }
+                }
+                if R::LOGARITHMIC && R::SUMS {
+                    scale += renormalize::<R, S>(s, batch.layout, filtered, likelihoods);
+                }
+                tally.multiply::<R, S>(s, is_live.select(scale, R::ONE));
+                if some_end && !relay.is_empty() {
+                    hand_on(batch, t, filtered, doubtful, relay);
+                }
             }
             previous = filtered;
-        }
-    }
-
-    fn judge(&mut self, tally: &Tally) {
-        let logs = vectorized!(s => {
-            let (mantissa, shifts) = (tally.mantissa.load(s), tally.shifts.load(s));
-            let shifts = if self.batch.layout == Layout::States { Vector::splat(s, shifts.sum()) } else { shifts };
-            if R::LOGARITHMIC { mantissa } else { tally.exponent.load(s).mul_add(LN_2, mantissa.ln()) + shifts }.row()
-        });
-        for (lane, verdict) in self.verdicts.iter_mut().enumerate() {
-            *verdict = Verdict { log_likelihood: logs[lane], doubt: tally.doubt[lane] };
-            if !R::LOGARITHMIC && tally.least_scale[lane] == 0.0 {
-                verdict.log_likelihood = f64::NEG_INFINITY;
-            } else if !R::LOGARITHMIC && !self.chain.is_guarded {
-                verdict.doubt = f64::from(tally.least_scale[lane] < guard::LEAST_UNGUARDED_SCALE);
-            }
         }
     }
 }
@@ -264,12 +225,6 @@ fn exponentiate(tile: &Tile, table: &mut [Row], shifts: &mut Row) {
         }
         *shifts = total.row();
     });
-}
-
-/// Completes a sum over a column's rows, so that each lane holds the sum over all states of its segment.
-#[inline(always)]
-fn over_states<R: Semiring, S: Simd>(layout: Layout, sum: Vector<S>) -> Vector<S> {
-    if layout == Layout::States { R::total(sum) } else { sum }
 }
 
 /// Predicts from the start vector where a segment begins its sequence. Returns Σ predicted · b over the rows.
@@ -300,22 +255,23 @@ fn begin<R: Semiring, S: Simd>(
     scale
 }
 
-/// Turns predictions into α̂, raised to the floor, and `carried` into its doubtful part. Returns the sum of
-/// that part over the rows.
+/// Turns the prediction and its doubtful part into α̂, raised to the floor, and its doubtful part. Returns the
+/// sum of that part over the rows.
 #[inline(always)]
 fn absorb_guarded<S: Simd>(
     s: S,
     inverse: Vector<S>,
-    filtered: &mut [Row],
+    [predicted, carried]: [&[Row]; 2],
     likelihoods: &mut [Row],
-    carried: &[Row],
-    doubtful: &mut [Row],
+    [filtered, doubtful]: [&mut [Row]; 2],
 ) -> Vector<S> {
     let (added, mut doubt) = (inverse * guard::ADDED_PER_STEP, Vector::splat(s, 0.0));
     for j in 0..filtered.len() {
+        let (predicted, likelihood) = (predicted[j].load(s), likelihoods[j].load(s));
         // A state that cannot be reached gets no evidence, or its β̂ would overflow.
-        let evidence = filtered[j].load(s).gt(0.0).select(likelihoods[j].load(s) * inverse, 0.0);
-        let raised = evidence.gt(0.0).select((filtered[j].load(s) * evidence).max(FLOOR), 0.0);
+        let likelihood = predicted.gt(0.0).select(likelihood, 0.0);
+        let raised = (predicted * likelihood * inverse).max(likelihood.gt(0.0).select(FLOOR, 0.0));
+        let evidence = likelihood * inverse;
         let part = carried[j].load(s).mul_add(evidence, added).min(raised);
         (filtered[j], likelihoods[j], doubtful[j]) = (raised.row(), evidence.row(), part.row());
         doubt += part;
@@ -335,7 +291,7 @@ fn renormalize<R: Semiring, S: Simd>(
     for row in &*filtered {
         rest = R::plus(rest, row.load(s));
     }
-    let rest = over_states::<R, S>(layout, rest);
+    let rest = layout.over_states::<R, S>(rest);
     let inverse = R::inverse(rest);
     for (filtered, evidence) in filtered.iter_mut().zip(evidence) {
         *filtered = (filtered.load(s) + inverse).row();

@@ -20,6 +20,9 @@ pub const LEAST_UNGUARDED_WEIGHT: f64 = 1e-30;
 /// adds a share of 10⁻²⁵ a state.
 pub const LEAST_UNGUARDED_SCALE: f64 = 1e-45;
 
+/// The sums that α̂ may drift to between scalings. The least, times the least weight, is not yet in doubt.
+pub const UNSCALED_RANGE: (f64, f64) = (1e-14, 1e3);
+
 /// A sequence with more doubt than this is redone in log space.
 pub const TOLERATED_DOUBT: f64 = 1e-13;
 

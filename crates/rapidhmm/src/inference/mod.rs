@@ -16,6 +16,7 @@ mod run;
 mod seams;
 mod smooth;
 mod trace;
+mod verdict;
 
 use std::ops::Range;
 

@@ -2,9 +2,10 @@
 
 use super::batch::{Batch, Segment};
 use super::chain::Chain;
-use super::forward::{Lattice, Purpose, Verdict};
+use super::forward::{Lattice, Purpose};
 use super::plan::Plan;
 use super::seams::{Pass, Place, Relay, Sweep};
+use super::verdict::Verdict;
 use super::{Job, Problem, Sums};
 use crate::simd::{LogSumExp, MaxPlus, Semiring, SumProduct};
 use crate::{Result, runtime};
@@ -120,7 +121,7 @@ fn run_cut<R: Semiring, J: Job>(
     let mut guess = vec![if R::LOGARITHMIC { 0.0 } else { 1.0 / chain.states() as f64 }; chain.states()];
     guess.resize(chain.vector_len(), 0.0);
     let mut forward = Sweep::new(plan, 0..plan.pieces.len(), false, &guess);
-    forward.settle(&Forward { chain, is_causal: J::CAUSAL })?;
+    forward.settle(&Forward { chain, is_causal: J::CAUSAL }, chain.may_forget())?;
 
     let total = |notes: &[Verdict]| notes.iter().copied().fold(Verdict::default(), Verdict::and);
     let pieces: Vec<_> = forward.notes().map(|(sequence, notes)| (sequence, total(notes))).collect();
@@ -139,7 +140,7 @@ fn run_cut<R: Semiring, J: Job>(
     let mut backward = Sweep::new(plan, sound, true, &vec![f64::NAN; job.message_len()]);
     let looking = Backward { chain, forward: &forward, job, adds: false };
     if job.sum_lens().is_empty() {
-        backward.settle(&looking)?;
+        backward.settle(&looking, true)?;
         return Ok(sums);
     }
     // Sums cannot be taken back, so they need the right messages from the outset. A chain forgets about as
@@ -153,7 +154,7 @@ fn run_cut<R: Semiring, J: Job>(
         }
         sums.clear();
     }
-    backward.settle(&looking)?;
+    backward.settle(&looking, true)?;
     backward.run_all(&adding, |more| add(&mut sums, more))?;
     Ok(sums)
 }
@@ -207,7 +208,7 @@ impl<R: Semiring, J: Job> Pass for Backward<'_, R, J> {
     fn run(&self, batch: Batch, places: &[Place], relay: Relay, _: &mut [()], sums: &mut Sums) {
         let mut vectors = Vec::with_capacity(places.len() * self.chain.vector_len());
         places.iter().for_each(|&place| vectors.extend_from_slice(self.forward.vector(place)));
-        let purpose = Purpose { keeps_lattice: true, is_causal: false };
+        let purpose = Purpose { keeps_lattice: true, is_causal: J::CAUSAL };
         let mut lattice =
             Lattice::new(self.chain, batch, purpose, Relay::new(&mut vectors, self.chain.vector_len()));
         self.job.visit(&mut lattice, relay, self.adds.then_some(sums));

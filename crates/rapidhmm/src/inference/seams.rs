@@ -155,9 +155,9 @@ impl<'a, Note: Copy + Default + Send + Sync> Sweep<'a, Note> {
         self.round(pass, &vec![true; self.tracks.len()], usize::MAX, merge)
     }
 
-    /// Runs and repairs until all seams agree.
-    pub fn settle<P: Pass<Note = Note>>(&mut self, pass: &P) -> Result<()> {
-        let (mut repairs_before, mut forgets) = (usize::MAX, true);
+    /// Runs and repairs until all seams agree. Pieces run side by side while it seems that the chain `forgets`.
+    pub fn settle<P: Pass<Note = Note>>(&mut self, pass: &P, mut forgets: bool) -> Result<()> {
+        let mut repairs_before = usize::MAX;
         while !self.is_settled() {
             let mut chosen: Vec<_> =
                 self.tracks.iter().map(|track| track.progress != Progress::Settled).collect();

@@ -23,10 +23,12 @@ macro_rules! state_index {
         impl StateIndex for $type {
             const MOST: u32 = $most;
 
+            #[inline]
             fn from_state(state: u32) -> Self {
                 state as Self
             }
 
+            #[inline]
             fn state(self) -> usize {
                 self as usize
             }
