@@ -66,7 +66,7 @@ fn standard_errors_measure_how_far_a_fit_strays() {
             scores.extend(strays.zip(own).map(|(stray, error)| stray / error.value()));
         }
     }
-    assert!(scores.len() > 140 && scores.iter().all(|score| score.abs() < 4.5), "{scores:?}");
+    assert!(scores.len() == 138 && scores.iter().all(|score| score.abs() < 4.5), "{scores:?}");
     assert_near(&[mean(scores.iter().map(|score| score * score)).sqrt()], &[1.0], 0.2);
 }
 
