@@ -34,7 +34,7 @@ pub use dataset::Dataset;
 pub use options::{FitOptions, FitReport, Progress};
 pub use select::{Candidate, Criterion, Selection, best_of, select};
 
-use crate::{Model, Result, Rng};
+use crate::{Domain, Model, Parameter, Result, Rng};
 use climb::Climb;
 use guess::Guesser;
 use sample::Sample;
@@ -60,7 +60,7 @@ impl Model {
     pub fn fit(&mut self, data: &dyn Dataset, options: &FitOptions) -> Result<FitReport> {
         self.check()?;
         options.check()?;
-        let is_given = self.parameters().all(|parameter| parameter.given);
+        let is_given = !self.parameters().any(needs_a_guess);
         let (mut fitted, report) =
             if is_given { self.refine(data, options) } else { self.discover(data, options) }?;
         for (parameter, original) in fitted.parameters_mut().zip(self.parameters()) {
@@ -95,7 +95,7 @@ impl Model {
     fn discover(&self, data: &dyn Dataset, options: &FitOptions) -> Result<(Self, FitReport)> {
         let guesser = Guesser::new(self, data)?;
         let mut emitted = self.emissions.iter().flat_map(|emission| emission.parameters().list());
-        let (mut fitted, report) = if options.n_iter == Some(0) || emitted.all(|parameter| parameter.given) {
+        let (mut fitted, report) = if options.n_iter == Some(0) || !emitted.any(needs_a_guess) {
             let start = guesser.start(0, &mut Rng::seed_from_u64(options.seed))?;
             Climb::accelerated(start, Trace::new(options, data.frames())).finish(data, options, 1)?
         } else {
@@ -107,4 +107,10 @@ impl Model {
         }
         Ok((fitted, report))
     }
+}
+
+/// A held value that all states share and that may be any number, such as a regression's origin, is a point of
+/// reference rather than an estimate.
+fn needs_a_guess(parameter: &Parameter) -> bool {
+    !(parameter.given || (parameter.fixed && parameter.is_shared() && parameter.domain() == Domain::Real))
 }

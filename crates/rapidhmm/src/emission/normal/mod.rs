@@ -88,8 +88,7 @@ impl Layout {
             );
             list.push(array("coefficients", Domain::Real, axes, &[width, self.regressors])?);
             list.push(array("origin", Domain::Real, &[], &[self.regressors])?);
-            // It needs no guess, so a fit from given means, covariances and coefficients has all it needs.
-            (list[ORIGIN].fixed, list[ORIGIN].given) = (true, true);
+            list[ORIGIN].fixed = true;
         }
         Ok(list)
     }
