@@ -11,7 +11,7 @@ use super::sample::{pick, running_rows, running_sums};
 use crate::emission::Tails;
 use crate::error::require;
 use crate::limits::MAX_VALUES;
-use crate::{Data, Model, Result, Rng, Support, runtime};
+use crate::{Data, Error, Model, Result, Rng, Support, runtime};
 
 /// How many paths stand for the future of an autoregression, unless they would take more than `PATH_VALUES`.
 const PATHS: usize = 100_000;
@@ -26,6 +26,7 @@ const PATH_VALUES: usize = 1 << 22;
 /// let model = Model::new(Start::Stationary, Transitions::dense(&[0.75, 0.25, 0.25, 0.75])?, vec![echo])?;
 /// let forecast = model.forecast(&Data::column(&[0_u8, 1])?, 2, None)?;
 /// assert_eq!(forecast.state_probabilities(), [0.25, 0.75, 0.375, 0.625]);
+/// assert_eq!(forecast.probability(0, 1.0)?, [0.75, 0.625]);
 /// assert_eq!(forecast.quantile(0.3)?, [1.0, 0.0]);
 /// # Ok::<(), rapidhmm::Error>(())
 /// ```
@@ -126,6 +127,24 @@ impl Forecast {
             self.simulate(emission, levels, &mut out)?;
         }
         Ok(out)
+    }
+
+    /// The probability, at each step, that one observed column of symbols or counts has exactly this value.
+    pub fn probability(&self, column: usize, value: f64) -> Result<Vec<f64>> {
+        let model = self.prepared.model();
+        let observed = self.columns.get(column).filter(|observed| {
+            observed.support.is_discrete() && model.emissions[observed.emission].family().lags() == 0
+        });
+        let Some(&ObservedColumn { emission, column, .. }) = observed else {
+            return Err(Error::Input(format!("column {column} does not hold symbols or counts")));
+        };
+        let (density, mut inputs) = (&self.prepared.densities()[emission], self.inputs[emission].clone());
+        let mass = |(row, weights)| {
+            inputs.advance(row);
+            let tails = mixture_tails(weights, |j| density.tails(j, column, inputs.regressors(), value));
+            (1.0 - tails.below - tails.above).max(0.0)
+        };
+        Ok(self.steps().zip(self.state_probabilities.chunks(model.states())).map(mass).collect())
     }
 
     fn steps(&self) -> std::slice::ChunksExact<'_, f64> {
