@@ -1,0 +1,144 @@
+//! `rapidhmm fit`
+
+mod plan;
+mod prepare;
+mod summary;
+
+use std::ops::RangeInclusive;
+use std::path::PathBuf;
+
+use anyhow::{Result, bail};
+use rapidhmm::fit::{self, Criterion, Selection, select};
+use rapidhmm::{Error, FitOptions, ModelFile};
+
+use self::plan::{ModelOptions, Plan};
+use self::summary::Outcome;
+use crate::binding::Bound;
+use crate::input::{ReadOptions, Source, is_standard_stream, range};
+use crate::output::Destination;
+use crate::terminal::{Progress, count, note};
+
+const USUAL_STATES: RangeInclusive<usize> = 1..=6;
+
+/// Fit a model to a data file, and print a summary
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  rapidhmm fit flow.csv --states 2 -o model.json
+  rapidhmm fit quakes.csv --states 1-4 --family poisson
+  rapidhmm fit tracks.csv --states 2 --group id --columns step,angle --family step=gamma,angle=von-mises
+  rapidhmm fit genome.fasta.gz --states 2 -o model.json")]
+pub struct Fit {
+    /// The data file, or - for standard input
+    data: PathBuf,
+
+    /// The number of states, or a range to choose from [default: 1-6, or as many as --labels has]
+    #[arg(short = 'k', long, value_name = "N|N-M", value_parser = range::<usize>)]
+    states: Option<RangeInclusive<usize>>,
+
+    /// Save the model to this file
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+
+    /// Print the summary as JSON
+    #[arg(long)]
+    json: bool,
+
+    #[command(flatten)]
+    model: ModelOptions,
+
+    #[command(flatten)]
+    search: SearchOptions,
+
+    #[command(flatten)]
+    reading: ReadOptions,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "The search")]
+struct SearchOptions {
+    /// One seed always gives the same model
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    seed: u64,
+
+    /// How many starts to try [default: as many as the data need and afford]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=1_000_000))]
+    starts: Option<u32>,
+
+    /// The most steps that a start may take [default: until it converges]
+    #[arg(long, value_name = "N")]
+    max_steps: Option<usize>,
+
+    /// Stop at the first step that gains less log-likelihood than this
+    #[arg(long, value_name = "GAIN")]
+    tolerance: Option<f64>,
+
+    /// What chooses from a range of --states
+    #[arg(long, value_parser = ["bic", "aic"], default_value = "bic")]
+    criterion: String,
+}
+
+impl Fit {
+    pub fn run(self) -> Result<()> {
+        let file =
+            self.output.as_deref().map(|path| Destination::open(Some(path), &[&self.data])).transpose()?;
+        let source = Source::open(&self.data, &self.reading, &self.model.expected_names())?;
+        let (plan, bound) = prepare::load(&self.model, &source)?;
+        let states = self.states.clone().or(prepare::labelled_states(&bound).map(|states| states..=states));
+        let states = states.unwrap_or(*USUAL_STATES.start()..=bound.dataset.rows().min(*USUAL_STATES.end()));
+        let selection = self.search.run(states, &plan, &bound)?;
+
+        let outcome = Outcome { plan: &plan, bound: &bound, selection: &selection };
+        let summary = if self.json { format!("{:#}\n", outcome.json()?) } else { outcome.text() };
+        if let Some(mut file) = file {
+            let model = selection.candidates[selection.best].model.clone();
+            file.write(ModelFile { model, notes: self.reading.notes() }.to_json()?)?;
+            file.commit()?;
+        }
+        if !self.output.as_deref().is_some_and(is_standard_stream) {
+            Destination::standard_output().write(summary)?;
+        }
+        outcome.cautions().iter().for_each(note);
+        Ok(())
+    }
+}
+
+impl SearchOptions {
+    fn run(&self, states: RangeInclusive<usize>, plan: &Plan, bound: &Bound) -> Result<Selection> {
+        let (most, rows) = (*states.end(), bound.dataset.rows());
+        if most > rows {
+            bail!(
+                "{}: {} cannot show {most} states; ask for fewer with --states",
+                bound.dataset.source.name,
+                count(rows, "row")
+            );
+        }
+        // This finds a value that its family cannot take, or too large a model, before any time is spent.
+        let largest = plan.model(most, &bound.dataset)?;
+        bound.call(|data| largest.log_likelihood(data))?;
+
+        let progress = Progress::new("fitting", None);
+        let show = |news| match news {
+            fit::Progress::Search { starts, .. } => {
+                progress.detail(format!("{} tried", count(starts, "start")))
+            }
+            fit::Progress::Step { step, log_likelihood } => {
+                progress.detail(format!("step {step}, log-likelihood {log_likelihood:.4}"))
+            }
+        };
+        let n_init = self.starts.map(|starts| starts as usize);
+        let options = FitOptions {
+            n_iter: self.max_steps,
+            tol: self.tolerance,
+            n_init,
+            seed: self.seed,
+            progress: Some(&show),
+        };
+        let criterion = if self.criterion == "aic" { Criterion::Aic } else { Criterion::Bic };
+        let build = |states| {
+            progress.rename(format!("fitting {}", count(states, "state")));
+            plan.model(states, &bound.dataset).map_err(|error| Error::External(error.into()))
+        };
+        bound.call(|data| select(states, build, data, criterion, &options))
+    }
+}

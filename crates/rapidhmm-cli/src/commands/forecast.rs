@@ -1,0 +1,96 @@
+//! `rapidhmm forecast`
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use super::future;
+use super::inputs::Inputs;
+use crate::observed::Observed;
+use crate::output::{Destination, Rows, probability_names};
+
+/// Look past the end of each sequence: state probabilities, means and quantiles
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  rapidhmm forecast model.json flow.csv --steps 10
+  rapidhmm forecast model.json sales.csv --future prices.csv --quantiles 0.1,0.9")]
+pub struct Forecast {
+    /// How many rows to look ahead
+    #[arg(short = 'n', long, value_name = "N", required_unless_present = "future")]
+    steps: Option<NonZeroUsize>,
+
+    /// A table of the model's covariates, with a row for each step
+    #[arg(long, value_name = "FILE")]
+    future: Option<PathBuf>,
+
+    /// The levels of the quantiles
+    #[arg(short, long, value_name = "LEVELS", value_delimiter = ',', default_value = "0.05,0.5,0.95")]
+    quantiles: Vec<f64>,
+
+    #[command(flatten)]
+    inputs: Inputs,
+}
+
+impl Forecast {
+    pub fn run(self) -> Result<()> {
+        let read: Vec<_> = [&self.inputs.model, &self.inputs.data]
+            .into_iter()
+            .chain(&self.future)
+            .map(PathBuf::as_path)
+            .collect();
+        let mut output = Destination::open(self.inputs.output.as_deref(), &read)?;
+        let (model, source) = self.inputs.open()?;
+        let future_source = future::open(&model, self.future.as_deref())?;
+        let (future, steps) = future::load(&model, future_source.as_ref(), self.steps.map(usize::from))?;
+        let future = future.as_ref().map(|future| future.data()).transpose()?;
+        let bound = self.inputs.bind(&model, &source, false)?;
+        let (data, columns) = (bound.data()?, Observed::all(&model));
+        bound.call(|data| model.check_data(data))?;
+
+        let group = source.table.group.map(|column| source.table.names[column].clone());
+        let names = group.iter().cloned().chain(["step".into()]).chain(probability_names(model.states()));
+        let mut rows = Rows::header(&[], names.chain(columns.iter().flat_map(|column| self.names(column))));
+        for (sequence, range) in data.sequences().iter().enumerate() {
+            let forecast = model.forecast(&data.excerpt(vec![range.clone()])?, steps, future.as_ref())?;
+            let quantiles = forecast.quantiles(&self.quantiles)?;
+            let chances = |(place, column): (usize, &Observed)| {
+                (0..column.symbols())
+                    .map(|symbol| forecast.probability(place, symbol as f64))
+                    .collect::<Result<Vec<_>, _>>()
+            };
+            let chances = columns.iter().enumerate().map(chances).collect::<Result<Vec<_>, _>>()?;
+            for (step, probabilities) in forecast.state_probabilities().chunks(model.states()).enumerate() {
+                if group.is_some() {
+                    rows.text(bound.dataset.sequences.name(sequence));
+                }
+                rows.integer(step + 1);
+                rows.numbers(probabilities);
+                for (place, chances) in chances.iter().enumerate() {
+                    chances.iter().for_each(|chances| rows.number(chances[step]));
+                    if chances.is_empty() {
+                        let tables =
+                            std::iter::once(forecast.mean()).chain(quantiles.chunks(forecast.mean().len()));
+                        tables.for_each(|table| rows.number(table[step * columns.len() + place]));
+                    }
+                }
+                rows.end_row();
+            }
+            output.write(std::mem::take(&mut rows))?;
+        }
+        output.commit()
+    }
+
+    /// Symbols have no mean or quantiles, so each gets its probability.
+    fn names(&self, column: &Observed) -> Vec<String> {
+        let suffixes: Vec<_> = match column.symbols() {
+            0 => {
+                let percent = |level: &f64| format!("q{}", (level * 1e8).round() / 1e6);
+                std::iter::once("mean".into()).chain(self.quantiles.iter().map(percent)).collect()
+            }
+            symbols => (0..symbols).map(|symbol| format!("p_{}", column.symbol(symbol))).collect(),
+        };
+        suffixes.iter().map(|suffix| format!("{}_{suffix}", column.name)).collect()
+    }
+}

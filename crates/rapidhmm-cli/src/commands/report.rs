@@ -1,0 +1,30 @@
+//! `rapidhmm report`
+
+use std::io::IsTerminal;
+
+use anyhow::{Result, bail};
+
+use super::inputs::Inputs;
+
+/// Show a model and its data on one self-contained HTML page
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  rapidhmm report model.json flow.csv -o report.html")]
+pub struct Report {
+    #[command(flatten)]
+    inputs: Inputs,
+}
+
+impl Report {
+    pub fn run(self) -> Result<()> {
+        if self.inputs.output.is_none() && std::io::stdout().is_terminal() {
+            bail!("the report is a web page; name a file for it, as in -o report.html");
+        }
+        let mut output = self.inputs.destination()?;
+        let (model, source) = self.inputs.open()?;
+        let bound = self.inputs.bind(&model, &source, true)?;
+        // A report is passed around, so it does not tell the folders of its maker.
+        let title = std::path::Path::new(&source.name).file_name().unwrap_or_default().to_string_lossy();
+        output.write(crate::report::render(&title, &model, &bound)?)?;
+        output.commit()
+    }
+}

@@ -1,0 +1,85 @@
+//! `rapidhmm sample`
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use rapidhmm::{Data, Model};
+
+use super::future;
+use crate::observed::Observed;
+use crate::output::{Destination, Rows};
+use crate::terminal::Progress;
+
+/// About how many values are drawn at a time.
+const PIECE_VALUES: usize = 1 << 14;
+
+/// Simulate a sequence from a model
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  rapidhmm sample model.json --length 1000 --seed 7 -o simulated.csv
+  rapidhmm sample model.json --future prices.csv")]
+pub struct Sample {
+    /// A model file, from `rapidhmm fit -o` or from Python
+    model: PathBuf,
+
+    /// How many rows to draw
+    #[arg(short = 'n', long, value_name = "N", required_unless_present = "future")]
+    length: Option<NonZeroUsize>,
+
+    /// A table of the model's covariates, with a row for each row to draw
+    #[arg(long, value_name = "FILE")]
+    future: Option<PathBuf>,
+
+    /// One seed always gives the same rows
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    seed: u64,
+
+    /// Write to this file [default: standard output]
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+}
+
+impl Sample {
+    pub fn run(self) -> Result<()> {
+        let read: Vec<_> = std::iter::once(&self.model).chain(&self.future).map(PathBuf::as_path).collect();
+        let mut output = Destination::open(self.output.as_deref(), &read)?;
+        let model = Model::load(&self.model)?;
+        let future_source = future::open(&model, self.future.as_deref())?;
+        let (future, length) = future::load(&model, future_source.as_ref(), self.length.map(usize::from))?;
+        let future = future.as_ref().map(|future| future.data()).transpose()?;
+
+        let (columns, covariates) = (Observed::all(&model), future::covariate_names(&model));
+        let names = columns
+            .iter()
+            .map(|column| column.name.clone())
+            .chain(covariates.iter().map(|&name| name.into()));
+        output.write(Rows::header(&[], names.chain(["state".into()])))?;
+
+        let progress = Progress::new("drawing", Some(length));
+        let (mut sampler, piece) = (model.sampler(self.seed)?, PIECE_VALUES.div_ceil(columns.len()));
+        for start in (0..length).step_by(piece) {
+            let (range, mut rows) = (start..length.min(start + piece), Rows::default());
+            let given: Vec<f64> =
+                future.iter().flat_map(|future| range.clone().flat_map(|row| future.row(row))).collect();
+            let data = future.is_some().then(|| Data::matrix(&given, covariates.len())).transpose()?;
+            let sample = sampler.draw(range.len(), data.as_ref())?;
+            for (row, (values, state)) in sample.values.chunks(columns.len()).zip(sample.states).enumerate() {
+                for (column, &value) in columns.iter().zip(values) {
+                    if column.symbols() > 0 {
+                        rows.text(&column.symbol(value as usize))
+                    } else {
+                        rows.number(value)
+                    }
+                }
+                rows.numbers(&given[row * covariates.len()..][..covariates.len()]);
+                rows.integer(state);
+                rows.end_row();
+            }
+            output.write(rows)?;
+            progress.advance(range.len());
+        }
+        output.commit()
+    }
+}

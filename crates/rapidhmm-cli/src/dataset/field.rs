@@ -1,0 +1,156 @@
+//! The parts of a table that a command needs, on their way from cells to arrays.
+
+use anyhow::{Result, bail};
+use rapidhmm::Block;
+
+use super::symbols::{Dictionary, Symbols};
+use crate::input::{Cell, Table};
+use crate::store::{Spool, Store};
+
+/// More than any vocabulary. A column with more is likely one of identifiers, and would fill the memory.
+const MAX_SYMBOLS: usize = 2_000_000;
+
+/// Some columns, and how to read them.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Request {
+    Numbers(Vec<usize>),
+    Symbols(usize),
+    /// Text that is only shown, such as dates.
+    Captions(usize),
+}
+
+impl Request {
+    pub fn columns(&self) -> &[usize] {
+        match self {
+            Self::Numbers(columns) => columns,
+            Self::Symbols(column) | Self::Captions(column) => std::slice::from_ref(column),
+        }
+    }
+}
+
+/// What one batch holds for one request.
+#[derive(Default)]
+pub struct Parsed {
+    pub numbers: Vec<f64>,
+    pub codes: Vec<i32>,
+    pub dictionary: Dictionary,
+    text: String,
+    ends: Vec<u64>,
+}
+
+impl Parsed {
+    #[inline]
+    pub fn push(&mut self, request: &Request, table: &Table, place: u64, cells: &[Cell]) -> Result<()> {
+        match request {
+            Request::Numbers(columns) => {
+                for &column in columns {
+                    let number = table.spelling.number(cells[column]);
+                    self.numbers.push(number.map_err(|problem| table.bad_cell(place, column, problem))?);
+                }
+            }
+            Request::Symbols(column) => {
+                let symbol = table.spelling.symbol(cells[*column]);
+                self.codes.push(symbol.map_or(-1, |symbol| self.dictionary.code(&symbol)));
+            }
+            Request::Captions(column) => {
+                self.text += &cells[*column].text();
+                self.ends.push(self.text.len() as u64);
+            }
+        }
+        Ok(())
+    }
+}
+
+/// What all batches so far hold for one request.
+pub enum Growing {
+    Numbers(Spool<f64>, usize),
+    Symbols(Spool<i32>, Dictionary),
+    Captions { text: Spool<u8>, spans: Spool<[u64; 2]>, length: u64 },
+}
+
+impl Growing {
+    pub fn new(request: &Request, heap_bytes: usize) -> Self {
+        match request {
+            Request::Numbers(columns) => Self::Numbers(Spool::new(heap_bytes), columns.len()),
+            Request::Symbols(_) => Self::Symbols(Spool::new(heap_bytes), Dictionary::default()),
+            Request::Captions(_) => Self::Captions {
+                text: Spool::new(heap_bytes / 2),
+                spans: Spool::new(heap_bytes / 2),
+                length: 0,
+            },
+        }
+    }
+
+    pub fn append(&mut self, mut parsed: Parsed) -> Result<()> {
+        match self {
+            Self::Numbers(values, _) => values.extend(&parsed.numbers),
+            Self::Symbols(codes, dictionary) => {
+                dictionary.absorb(&parsed.dictionary, &mut parsed.codes);
+                if dictionary.len() > MAX_SYMBOLS {
+                    bail!(
+                        "a column has over {MAX_SYMBOLS} different symbols; choose the columns to model with --columns"
+                    );
+                }
+                codes.extend(&parsed.codes)
+            }
+            Self::Captions { text, spans, length } => {
+                let offset = *length;
+                let span = |end: &u64| [std::mem::replace(length, offset + end), offset + end];
+                spans.extend(&parsed.ends.iter().map(span).collect::<Vec<_>>())?;
+                text.extend(parsed.text.as_bytes())
+            }
+        }
+    }
+
+    pub fn finish(self) -> Result<Field> {
+        Ok(match self {
+            Self::Numbers(values, width) => Field::Numbers(values.finish()?, width),
+            Self::Symbols(codes, dictionary) => {
+                Field::Symbols(Symbols::wide(codes.finish()?, dictionary.into_names()))
+            }
+            Self::Captions { text, spans, .. } => {
+                Field::Captions(Captions { text: text.finish()?, spans: spans.finish()? })
+            }
+        })
+    }
+}
+
+/// All that a file holds for one request.
+pub enum Field {
+    /// Row after row, each with this many values.
+    Numbers(Store<f64>, usize),
+    Symbols(Symbols),
+    Captions(Captions),
+}
+
+impl Field {
+    /// The values as the library takes them; captions have none.
+    pub fn block(&self) -> Option<Block<'_>> {
+        match self {
+            Self::Numbers(values, width) => Block::matrix(&values[..], *width).ok(),
+            Self::Symbols(symbols) => Some(symbols.block()),
+            Self::Captions(_) => None,
+        }
+    }
+
+    /// Moves each row to the place that `positions` gives it.
+    pub fn reorder(&mut self, positions: &[u64]) -> Result<()> {
+        match self {
+            Self::Numbers(values, _) => values.reorder(positions),
+            Self::Symbols(symbols) => symbols.reorder(positions),
+            Self::Captions(captions) => captions.spans.reorder(positions),
+        }
+    }
+}
+
+pub struct Captions {
+    text: Store<u8>,
+    spans: Store<[u64; 2]>,
+}
+
+impl Captions {
+    pub fn get(&self, row: usize) -> &str {
+        let [start, end] = self.spans[row];
+        str::from_utf8(&self.text[start as usize..end as usize]).unwrap_or_default()
+    }
+}

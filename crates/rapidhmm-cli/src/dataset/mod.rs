@@ -1,0 +1,195 @@
+//! A file's observations as typed arrays, parsed once, with each sequence's rows together.
+
+mod field;
+mod sequences;
+mod symbols;
+
+use anyhow::{Context, Result, bail};
+use rapidhmm::Block;
+
+use self::field::Growing;
+pub use self::field::{Captions, Field, Parsed, Request};
+use self::sequences::Grouper;
+pub use self::sequences::Sequences;
+pub use self::symbols::{Symbols, translate};
+use crate::input::fasta::{self, Pieces};
+use crate::input::{Batch, CHANGED, Cell, Source, Table};
+use crate::output::{Destination, Rows};
+use crate::store::{HEAP_BYTES, Spool};
+use crate::terminal::Progress;
+
+pub struct Dataset<'a> {
+    pub source: &'a Source,
+    pub requests: Vec<Request>,
+    /// One for each request.
+    pub fields: Vec<Field>,
+    pub sequences: Sequences,
+    /// How many rows of the file come before each batch, and then how many there are in all.
+    batch_starts: Vec<usize>,
+}
+
+/// What one batch holds.
+pub struct ParsedBatch {
+    pub rows: usize,
+    pub fields: Vec<Parsed>,
+    pub groups: Parsed,
+}
+
+impl ParsedBatch {
+    pub fn new(batch: &dyn Batch, table: &Table, requests: &[Request]) -> Result<Self> {
+        let (mut rows, mut groups) = (0, Parsed::default());
+        let mut fields: Vec<_> = requests.iter().map(|_| Parsed::default()).collect();
+        batch.rows(&mut |place, cells| {
+            rows += 1;
+            if let Some(column) = table.group {
+                // "NA" may be North America, so only an empty cell fails to name a sequence.
+                let name = cells[column].text();
+                if name.is_empty() {
+                    return Err(table.bad_cell(
+                        place,
+                        column,
+                        "the cell is empty; every row must name its sequence",
+                    ));
+                }
+                groups.codes.push(groups.dictionary.code(&name));
+            }
+            fields
+                .iter_mut()
+                .zip(requests)
+                .try_for_each(|(field, request)| field.push(request, table, place, cells))
+        })?;
+        Ok(Self { rows, fields, groups })
+    }
+}
+
+impl<'a> Dataset<'a> {
+    pub fn load(source: &'a Source, requests: Vec<Request>) -> Result<Self> {
+        let _progress = Progress::new(format_args!("reading {}", source.name), None);
+        let sequences = Sequences { names: Vec::new(), lengths: Vec::new(), positions: None };
+        let mut dataset = Self { source, requests, fields: Vec::new(), sequences, batch_starts: vec![0] };
+        match source.pieces()? {
+            Some(pieces) => dataset.load_letters(pieces).with_context(|| source.name.clone())?,
+            None => dataset.load_rows()?,
+        }
+        if dataset.rows() == 0 {
+            bail!("{}: there are no rows of data", source.name);
+        }
+        if let Some(positions) = &dataset.sequences.positions {
+            dataset.fields.iter_mut().try_for_each(|field| field.reorder(positions))?;
+        }
+        Ok(dataset)
+    }
+
+    pub fn rows(&self) -> usize {
+        self.batch_starts[self.batch_starts.len() - 1]
+    }
+
+    /// The values of one of the table's columns: a block, and their place in it.
+    pub fn column(&self, column: usize) -> Option<(Block<'_>, usize)> {
+        let find = |(request, field): (&Request, _)| {
+            Some((field, request.columns().iter().position(|&other| other == column)?))
+        };
+        let (field, offset): (&Field, _) = self.requests.iter().zip(&self.fields).find_map(find)?;
+        Some((field.block()?, offset))
+    }
+
+    fn load_rows(&mut self) -> Result<()> {
+        let Self { source, requests, batch_starts, .. } = self;
+        let (table, heap_bytes) = (&source.table, HEAP_BYTES / (requests.len() + 1));
+        let mut fields: Vec<_> = requests.iter().map(|request| Growing::new(request, heap_bytes)).collect();
+        let (mut grouper, mut rows) = (Grouper::new(heap_bytes), 0);
+        source.scan(
+            |column| {
+                table.group == Some(column)
+                    || requests.iter().any(|request| request.columns().contains(&column))
+            },
+            |_, batch| ParsedBatch::new(batch, table, requests),
+            |mut batch| {
+                rows += batch.rows;
+                batch_starts.push(rows);
+                grouper.append(&batch.groups.dictionary, &mut batch.groups.codes)?;
+                fields.iter_mut().zip(batch.fields).try_for_each(|(field, parsed)| field.append(parsed))
+            },
+        )?;
+        self.fields = fields.into_iter().map(Growing::finish).collect::<Result<_>>()?;
+        self.sequences = if table.group.is_some() { grouper.finish()? } else { Sequences::single(rows) };
+        Ok(())
+    }
+
+    fn load_letters(&mut self, pieces: Pieces) -> Result<()> {
+        let [Request::Symbols(fasta::LETTER_COLUMN)] = self.requests[..] else {
+            bail!("a FASTA file holds one column of symbols, and nothing else to model");
+        };
+        let alphabet = pieces.alphabet();
+        let (mut codes, mut is_present) = (Spool::new(HEAP_BYTES), vec![false; alphabet.len()]);
+        for piece in pieces {
+            let piece = piece?;
+            if piece.start == 0 {
+                self.sequences.names.push(piece.name);
+                self.sequences.lengths.push(0);
+            }
+            self.sequences.lengths.iter_mut().rev().take(1).for_each(|length| *length += piece.codes.len());
+            self.batch_starts.push(self.rows() + piece.codes.len());
+            for (code, is_present) in (0..).zip(&mut is_present) {
+                *is_present = *is_present || piece.codes.contains(&code);
+            }
+            codes.extend(&piece.codes)?;
+        }
+
+        // The symbols are those that occur, as in a table: DNA has no U.
+        let present = alphabet.chars().zip(&is_present).filter(|(_, is_present)| **is_present);
+        let mut symbols =
+            Symbols::narrow(codes.finish()?, present.map(|(letter, _)| letter.into()).collect());
+        let used = is_present.iter().rposition(|&is_present| is_present).map_or(0, |last| last + 1);
+        let rank = |code: usize| is_present[..code].iter().filter(|&&is_present| is_present).count() as i32;
+        symbols.recode(&(0..used).map(rank).collect::<Vec<_>>());
+        self.fields.push(Field::Symbols(symbols));
+        Ok(())
+    }
+
+    /// Writes the file's rows again, in their own order. `extend` adds cells to each, given its row in the arrays.
+    pub fn annotate(&self, output: &mut Destination, extend: impl Fn(&mut Rows, usize) + Sync) -> Result<()> {
+        let progress = Progress::new("writing", Some(self.rows()));
+        let Self { source, sequences, batch_starts, .. } = self;
+        let table = &source.table;
+        let mut written = 0;
+        source.scan(
+            |_| true,
+            |number, batch| {
+                let &[start, end] = batch_starts.get(number..number + 2).context(CHANGED)? else {
+                    bail!(CHANGED)
+                };
+                let (mut rows, mut file_rows) = (Rows::default(), start..end);
+                batch.rows(&mut |_, cells| {
+                    rows.echo(table, cells);
+                    extend(&mut rows, sequences.position(file_rows.next().context(CHANGED)?));
+                    rows.end_row();
+                    Ok(())
+                })?;
+                Ok((rows, file_rows.start - start))
+            },
+            |(rows, count)| {
+                written += count;
+                progress.advance(count);
+                output.write(rows)
+            },
+        )?;
+        if written == self.rows() { Ok(()) } else { bail!("{}: {CHANGED}", source.name) }
+    }
+
+    /// An error that points at the cell from which a value of the arrays came.
+    pub fn bad_value(&self, row: usize, column: usize, problem: impl Fn(Cell) -> String) -> anyhow::Error {
+        let moved = self.sequences.positions.as_ref();
+        let file_row =
+            moved.and_then(|positions| positions.iter().position(|&at| at == row as u64)).unwrap_or(row);
+        let number = self.batch_starts.partition_point(|&start| start <= file_row) - 1;
+        let batch = self
+            .source
+            .batches(|other| other == column)
+            .and_then(|mut batches| batches.nth(number).context(CHANGED)?);
+        let point = |batch: Box<dyn Batch + '_>| {
+            self.source.table.bad_row(&*batch, file_row - self.batch_starts[number], column, problem)
+        };
+        batch.map_or_else(|error| error, point).context(self.source.name.clone())
+    }
+}

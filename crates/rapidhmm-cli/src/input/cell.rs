@@ -1,0 +1,40 @@
+//! One value of a table, as its file holds it.
+
+use std::borrow::Cow;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Cell<'a> {
+    Empty,
+    Integer(i64),
+    Number(f64),
+    Text(&'a str),
+    /// Text in which each quotation mark is still doubled.
+    Escaped(&'a str),
+}
+
+impl<'a> Cell<'a> {
+    pub fn text(self) -> Cow<'a, str> {
+        match self {
+            Self::Empty => "".into(),
+            Self::Integer(value) => value.to_string().into(),
+            Self::Number(value) if value.is_nan() => "".into(),
+            Self::Number(value) => number_text(&mut zmij::Buffer::new(), value).to_owned().into(),
+            Self::Text(text) => text.into(),
+            Self::Escaped(text) => text.replace("\"\"", "\"").into(),
+        }
+    }
+}
+
+/// The shortest text that reads back as `value`. A whole number has no decimal point.
+pub fn number_text(buffer: &mut zmij::Buffer, value: f64) -> &str {
+    let text = buffer.format(value);
+    text.strip_suffix(".0").unwrap_or(text)
+}
+
+/// A user's text, quoted for a message: shortened, and with control characters spelled out.
+pub fn quoted(text: &str) -> String {
+    match text.char_indices().nth(60) {
+        Some((end, _)) => format!("{:?}...", &text[..end]),
+        None => format!("{text:?}"),
+    }
+}

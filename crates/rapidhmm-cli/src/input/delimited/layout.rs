@@ -1,0 +1,150 @@
+//! Finds the table in the first lines of a file: its delimiter, its header and its first row.
+
+use anyhow::{Result, bail};
+use csv_nose::{SampleSize, Sniffer};
+
+use super::header::find_header;
+use super::records::{NO_DELIMITER, Records};
+use crate::input::spelling::is_number;
+use crate::input::{Cell, ReadOptions, SAMPLE_ROWS};
+
+const DELIMITERS: [u8; 5] = *b"\t;|, ";
+
+pub struct Layout {
+    pub delimiter: u8,
+    pub width: usize,
+    pub names: Option<Vec<String>>,
+    /// The line of the first row of data; what lies above it is the header, or a title.
+    pub first_line: u64,
+    /// The first rows of data.
+    pub sample: Vec<Vec<String>>,
+}
+
+/// A row that holds anything.
+pub struct Row {
+    pub line: u64,
+    /// Whether it is the first row, or follows a blank one.
+    pub opens_block: bool,
+    pub cells: Vec<String>,
+}
+
+impl Layout {
+    /// `expected` holds column names that a model asks for, which give a header away.
+    pub fn detect(text: &str, options: &ReadOptions, expected: &[&str]) -> Result<Self> {
+        let delimiter = options.delimiter.unwrap_or_else(|| sniff_delimiter(text, options));
+        let rows = filled_rows(text, delimiter, options);
+        if rows.is_empty() {
+            bail!("the file is empty");
+        }
+        let width = usual_width(&rows);
+        let header = match options.header {
+            Some(true) => Some(0),
+            Some(false) => None,
+            None => find_header(&rows, width, options, expected)?,
+        };
+        let first = header.map_or_else(|| first_full_row(&rows, width), |header| header + 1);
+        let first_line = rows.get(first).map_or(rows[first.saturating_sub(1)].line + 1, |row| row.line);
+        let mut names = header.map(|header| rows[header].cells.clone());
+        let sample: Vec<_> = rows.into_iter().skip(first).map(|row| row.cells).collect();
+
+        // A delimiter at the end of every line makes no column.
+        let filled_width =
+            |cells: &Vec<String>| cells.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1);
+        let data_width = sample.iter().map(filled_width).max().unwrap_or(0).min(width);
+        if let Some(names) = &mut names {
+            // NumPy writes its header as a comment.
+            names[0] = names[0].trim_start_matches("# ").to_owned();
+            if delimiter == b' ' && names.len() > width && names[0] == "#" {
+                names.remove(0);
+            }
+            if names.len() + 1 == data_width && sample[0][0] == "1" {
+                // R leaves the column of row numbers out of the header.
+                names.insert(0, String::new());
+            }
+            names.truncate(filled_width(names).max(data_width));
+        }
+        let width = names.as_ref().map_or(data_width, Vec::len).max(1);
+        Ok(Self { delimiter, width, names, first_line, sample })
+    }
+}
+
+fn sniff_delimiter(text: &str, options: &ReadOptions) -> u8 {
+    let splits = |&delimiter: &u8| {
+        let rows = filled_rows(text, delimiter, options);
+        let follows_quote = text.contains(&format!("\"{}", char::from(delimiter)));
+        usual_width(&rows) > 1 && (follows_quote || !is_one_column(&rows, delimiter))
+    };
+    let present = DELIMITERS.into_iter().filter(|&delimiter| text.contains(char::from(delimiter)));
+    let mut candidates: Vec<u8> = present.filter(splits).collect();
+    // Spaces pad cells and commas mark decimals, so each gives way to a rarer delimiter.
+    for weak in *b" ," {
+        if candidates.len() > 1 && (weak == b' ' || commas_are_in_numbers(text)) {
+            candidates.retain(|&delimiter| delimiter != weak);
+        }
+    }
+    let sniffed = || Sniffer::new().sample_size(SampleSize::Records(100)).sniff_bytes(text.as_bytes()).ok();
+    match candidates[..] {
+        [] => NO_DELIMITER,
+        [only] => only,
+        [first, ..] => sniffed()
+            .map(|found| found.dialect.delimiter)
+            .filter(|found| candidates.contains(found))
+            .unwrap_or(first),
+    }
+}
+
+fn commas_are_in_numbers(text: &str) -> bool {
+    let cells = text.split(['\t', ';', '|', '\n']).take(SAMPLE_ROWS).filter(|cell| cell.contains(','));
+    let (numbers, others): (Vec<_>, Vec<_>) =
+        cells.partition(|cell| is_number(cell.trim().trim_matches('"')));
+    numbers.len() > others.len()
+}
+
+/// Whether the rows only seem split: "12,5" below a single name, or phrases with spaces in them.
+fn is_one_column(rows: &[Row], delimiter: u8) -> bool {
+    let first = &rows[first_full_row(rows, usual_width(rows))];
+    let is_named = rows[0].cells.len() == 1 && !first.opens_block;
+    let joined = |row: &Row| row.cells.join(&char::from(delimiter).to_string());
+    let is_one_number = (is_named || rows.iter().any(|row| row.cells.len() == 1 && is_number(&row.cells[0])))
+        && rows.iter().filter(|row| is_number(&joined(row))).count() * 2 >= rows.len();
+    let has_number = |row: &Row| row.cells.iter().any(|cell| is_number(cell));
+    match delimiter {
+        b',' => is_one_number,
+        b' ' => is_one_number || (is_named && has_number(first)) || !rows.iter().any(has_number),
+        _ => false,
+    }
+}
+
+/// The first rows that hold anything, less the lines that the user leaves out.
+fn filled_rows(text: &str, delimiter: u8, options: &ReadOptions) -> Vec<Row> {
+    let (mut records, mut cells, mut rows) = (Records::new(text, delimiter, 1), Vec::new(), Vec::new());
+    let mut opens_block = true;
+    while !records.is_done() && rows.len() < SAMPLE_ROWS {
+        let line = records.line;
+        if records.read(&mut cells).is_err() {
+            // If the line is part of the table, reading it will report this.
+            records.skip_line();
+            cells = vec![Cell::Text("\"")];
+        }
+        let cells: Vec<String> = cells.iter().map(|cell| cell.text().into_owned()).collect();
+        if cells.iter().all(String::is_empty) {
+            opens_block = true;
+        } else if !(options.skips(line) || (line == 1 && text.starts_with("sep="))) {
+            rows.push(Row { line, opens_block: std::mem::take(&mut opens_block), cells });
+        }
+    }
+    rows
+}
+
+fn usual_width(rows: &[Row]) -> usize {
+    let mut widths: Vec<_> = rows.iter().map(|row| row.cells.len()).collect();
+    widths.sort_unstable();
+    widths.chunk_by(|a, b| a == b).max_by_key(|run| run.len()).map_or(0, |run| run[0])
+}
+
+/// The first row that is not a title or a comment. A short row with a number in it is data, cut short.
+pub fn first_full_row(rows: &[Row], width: usize) -> usize {
+    let is_full =
+        |row: &Row| (row.cells.len() >= width && !row.cells[0].starts_with("# ")) || is_number(&row.cells[0]);
+    rows.iter().position(is_full).unwrap_or(0)
+}

@@ -1,0 +1,105 @@
+//! Bytes as text whose lines end in `\n`, a block at a time.
+
+use std::io::Read;
+
+use anyhow::{Result, bail};
+use encoding_rs::{Decoder, DecoderResult, Encoding};
+
+/// Large enough to be worth a thread, and small enough to stay in its cache.
+const BLOCK_BYTES: usize = 1 << 19;
+
+pub struct Text {
+    reader: Box<dyn Read>,
+    decoder: Decoder,
+    is_live: bool,
+    bytes: Vec<u8>,
+    /// Text that has been read and not yet taken.
+    pub pending: String,
+    /// The line on which `pending` begins.
+    pub line: u64,
+    pub has_ended: bool,
+}
+
+impl Text {
+    /// A byte-order mark overrides `encoding`. A live text never waits to fill a block.
+    pub fn new(reader: Box<dyn Read>, encoding: &'static Encoding, is_live: bool) -> Self {
+        let decoder = encoding.new_decoder();
+        Self {
+            reader,
+            decoder,
+            is_live,
+            bytes: Vec::new(),
+            pending: String::new(),
+            line: 1,
+            has_ended: false,
+        }
+    }
+
+    pub fn read_more(&mut self) -> Result<()> {
+        let length = if self.is_live {
+            self.bytes.resize(BLOCK_BYTES, 0);
+            self.reader.read(&mut self.bytes)?
+        } else {
+            self.bytes.clear();
+            self.reader.by_ref().take(BLOCK_BYTES as u64).read_to_end(&mut self.bytes)?
+        };
+        self.has_ended = length == 0 || (!self.is_live && length < BLOCK_BYTES);
+        self.pending.reserve(3 * length + 16);
+        let bytes = &self.bytes[..length];
+        let (result, _) =
+            self.decoder.decode_to_string_without_replacement(bytes, &mut self.pending, self.has_ended);
+        self.unify_line_ends();
+        if result != DecoderResult::InputEmpty {
+            bail!(
+                "line {} is not {} text; name the file's encoding, as in --encoding windows-1252",
+                self.line + count_lines(&self.pending),
+                self.decoder.encoding().name()
+            );
+        }
+        Ok(())
+    }
+
+    fn unify_line_ends(&mut self) {
+        // A return at the very end may be the first half of a pair.
+        let end = if self.has_ended { self.pending.len() } else { self.pending.trim_end_matches('\r').len() };
+        let (text, undecided) = self.pending.split_at(end);
+        if !text.contains('\r') {
+            return;
+        }
+        let mut unified = String::with_capacity(self.pending.len());
+        let mut start = 0;
+        for position in memchr::memchr_iter(b'\r', text.as_bytes()) {
+            unified += &text[start..position];
+            start = position + 1;
+            // Programs that translate line ends twice write "\r\r\n".
+            if !text[start..].starts_with('\n') && !text[start..].starts_with("\r\n") {
+                unified.push('\n');
+            }
+        }
+        self.pending = unified + &text[start..] + undecided;
+    }
+
+    /// The pending lines that have arrived in full.
+    pub fn whole_lines(&self) -> &str {
+        let end = if self.has_ended {
+            self.pending.len()
+        } else {
+            self.pending.rfind('\n').map_or(0, |end| end + 1)
+        };
+        &self.pending[..end]
+    }
+
+    /// Removes the first `length` bytes, and returns them with the line on which they begin.
+    pub fn take(&mut self, length: usize) -> (String, u64) {
+        let rest = self.pending.split_off(length.min(self.pending.len()));
+        let mut taken = std::mem::replace(&mut self.pending, rest);
+        taken.shrink_to_fit();
+        let line = self.line;
+        self.line += count_lines(&taken);
+        (taken, line)
+    }
+}
+
+fn count_lines(text: &str) -> u64 {
+    memchr::memchr_iter(b'\n', text.as_bytes()).count() as u64
+}

@@ -1,0 +1,179 @@
+//! FASTA, read in pieces, since one record may be larger than memory.
+
+use std::io::BufRead;
+
+use anyhow::{Result, bail};
+
+use super::spelling::Decimal;
+use super::{Batch, Cell, Head, Visit};
+
+pub const NAME_COLUMN: usize = 0;
+pub const LETTER_COLUMN: usize = 2;
+/// The code of a letter that stands for no symbol in particular.
+pub const MISSING: u8 = u8::MAX;
+const INVALID: u8 = MISSING - 1;
+const PIECE_LETTERS: usize = 1 << 16;
+
+#[derive(Clone, Copy)]
+pub struct Alphabet {
+    symbols: &'static str,
+    unknown: &'static str,
+    column: &'static str,
+}
+
+const BASES: Alphabet = Alphabet { symbols: "ACGTU", unknown: "NRYSWKMBDHVX-.", column: "base" };
+const AMINO_ACIDS: Alphabet =
+    Alphabet { symbols: "ACDEFGHIKLMNOPQRSTUVWY", unknown: "XBZJ*-.", column: "residue" };
+
+impl Alphabet {
+    /// N is an unknown base but a known amino acid, so the first letters must say which the file holds.
+    pub fn detect(reader: Box<dyn BufRead>) -> Result<Self> {
+        let pieces = Pieces::new(reader, AMINO_ACIDS).take(10).collect::<Result<Vec<_>>>()?;
+        let letters = || pieces.iter().flat_map(|piece| &piece.codes).filter(|&&code| code != MISSING);
+        let is_base = |&&code: &&u8| b"ACGTUN".contains(&AMINO_ACIDS.symbols.as_bytes()[usize::from(code)]);
+        Ok(if letters().filter(is_base).count() * 4 >= letters().count() * 3 { BASES } else { AMINO_ACIDS })
+    }
+
+    pub fn head(self) -> Head {
+        let names = ["sequence", "position", self.column].map(String::from).to_vec();
+        Head { width: names.len(), names: Some(names), sample: Vec::new(), decimal: Decimal::Point }
+    }
+
+    fn codes(self) -> [u8; 256] {
+        let mut codes = [INVALID; 256];
+        let known = self.symbols.bytes().zip(0..);
+        for (letter, code) in known.chain(self.unknown.bytes().map(|letter| (letter, MISSING))) {
+            codes[usize::from(letter)] = code;
+            codes[usize::from(letter.to_ascii_lowercase())] = code;
+        }
+        codes
+    }
+}
+
+/// A stretch of one record.
+pub struct Piece {
+    pub name: String,
+    /// How many letters of the record come before it.
+    pub start: u64,
+    /// Each letter's place in the alphabet, or [`MISSING`].
+    pub codes: Vec<u8>,
+    alphabet: Alphabet,
+}
+
+pub struct Pieces {
+    reader: Box<dyn BufRead>,
+    alphabet: Alphabet,
+    codes: [u8; 256],
+    name: String,
+    position: u64,
+    line: u64,
+}
+
+impl Pieces {
+    pub fn new(reader: Box<dyn BufRead>, alphabet: Alphabet) -> Self {
+        Self { reader, alphabet, codes: alphabet.codes(), name: String::new(), position: 0, line: 1 }
+    }
+
+    /// The letters that codes stand for.
+    pub fn alphabet(&self) -> &'static str {
+        self.alphabet.symbols
+    }
+
+    fn read(&mut self) -> Result<Option<Piece>> {
+        let mut codes = Vec::new();
+        while codes.len() < PIECE_LETTERS {
+            let bytes = self.reader.fill_buf()?;
+            match bytes.first() {
+                None => break,
+                Some(b'>') if !codes.is_empty() => break,
+                Some(b'>') => self.read_name()?,
+                Some(b';') => drop(self.rest_of_line()?),
+                Some(_) if bytes.starts_with(BYTE_ORDER_MARK) => self.reader.consume(BYTE_ORDER_MARK.len()),
+                Some(_) => self.read_letters(&mut codes)?,
+            }
+        }
+        let start = self.position;
+        self.position += codes.len() as u64;
+        Ok((!codes.is_empty()).then(|| Piece {
+            name: self.name.clone(),
+            start,
+            codes,
+            alphabet: self.alphabet,
+        }))
+    }
+
+    /// A record's name is the first word of its title, as in BED files and genome browsers.
+    fn read_name(&mut self) -> Result<()> {
+        let title = self.rest_of_line()?;
+        self.name = title[1..].split_whitespace().next().unwrap_or("unnamed").to_owned();
+        self.position = 0;
+        Ok(())
+    }
+
+    fn rest_of_line(&mut self) -> Result<String> {
+        let mut line = Vec::new();
+        loop {
+            let bytes = self.reader.fill_buf()?;
+            let length = memchr::memchr2(b'\n', b'\r', bytes).unwrap_or(bytes.len());
+            if length == 0 {
+                return Ok(String::from_utf8_lossy(&line).into_owned());
+            }
+            line.extend(bytes[..length].iter().take(4096_usize.saturating_sub(line.len())));
+            self.reader.consume(length);
+        }
+    }
+
+    /// Takes the buffered letters, up to the next title or comment.
+    fn read_letters(&mut self, codes: &mut Vec<u8>) -> Result<()> {
+        let bytes = self.reader.fill_buf()?;
+        let length = memchr::memchr2(b'>', b';', bytes).unwrap_or(bytes.len());
+        let mut filled = codes.len();
+        codes.resize(filled + length, 0);
+        for &byte in &bytes[..length] {
+            match self.codes[usize::from(byte)] {
+                INVALID if byte.is_ascii_whitespace() => self.line += u64::from(byte == b'\n'),
+                INVALID => bail!(
+                    "line {}: '{}' is not a {}; correct it, or write {} for one that is unknown",
+                    self.line,
+                    byte.escape_ascii(),
+                    self.alphabet.column,
+                    &self.alphabet.unknown[..1]
+                ),
+                code => {
+                    codes[filled] = code;
+                    filled += 1;
+                }
+            }
+        }
+        codes.truncate(filled);
+        self.reader.consume(length);
+        Ok(())
+    }
+}
+
+const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
+
+/// Whether the first line that is neither blank nor a comment is a record's title.
+pub fn is_fasta(start: &[u8]) -> bool {
+    let lines = start.strip_prefix(BYTE_ORDER_MARK).unwrap_or(start).split(|&byte| byte == b'\n');
+    lines.filter_map(|line| line.trim_ascii().first()).find(|&&first| first != b';') == Some(&b'>')
+}
+
+impl Iterator for Pieces {
+    type Item = Result<Piece>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        self.read().transpose()
+    }
+}
+
+impl Batch for Piece {
+    fn rows(&self, visit: &mut Visit) -> Result<()> {
+        for (position, &code) in (self.start + 1..).zip(&self.codes) {
+            let letter = self.alphabet.symbols.get(usize::from(code)..=usize::from(code));
+            let letter = letter.map_or(Cell::Empty, Cell::Text);
+            visit(position, &[Cell::Text(&self.name), Cell::Integer(position as i64), letter])?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,50 @@
+//! Data files of every format, as one kind of table whose rows arrive in batches.
+
+mod bytes;
+mod cell;
+mod delimited;
+pub mod fasta;
+mod kind;
+mod npy;
+mod options;
+mod parquet;
+mod source;
+mod spelling;
+mod table;
+
+use anyhow::Result;
+
+pub use self::bytes::is_standard_stream;
+pub use self::cell::{Cell, number_text, quoted};
+pub use self::kind::Kind;
+pub use self::options::{ReadOptions, range};
+pub use self::source::Source;
+pub use self::spelling::is_number;
+pub use self::table::Table;
+
+pub const CHANGED: &str = "the file changed while it was being read";
+
+/// How many rows are studied to tell what a file holds.
+const SAMPLE_ROWS: usize = 1000;
+/// About how many cells a batch of a binary file holds.
+const BATCH_CELLS: usize = 1 << 16;
+
+/// Takes a row's place in its file, and a cell for each column.
+pub type Visit<'a> = dyn FnMut(u64, &[Cell]) -> Result<()> + 'a;
+
+/// Some consecutive rows, which any thread can parse.
+pub trait Batch: Send + Sync {
+    fn rows(&self, visit: &mut Visit) -> Result<()>;
+}
+
+pub type Batches<'a> = Box<dyn Iterator<Item = Result<Box<dyn Batch + 'a>>> + 'a>;
+
+/// What the start of a file shows.
+pub struct Head {
+    width: usize,
+    names: Option<Vec<String>>,
+    /// The first rows, as text.
+    sample: Vec<Vec<String>>,
+    /// The decimal mark, unless the sample or the user says otherwise.
+    decimal: spelling::Decimal,
+}

@@ -1,0 +1,253 @@
+//! How a file spells its numbers, its dates and its missing values.
+
+use std::borrow::Cow;
+
+use super::cell::{Cell, quoted};
+
+/// These mean "missing" in any column, in exactly this case: "None" and "?" may well be symbols.
+const MISSING: [&str; 8] = ["NA", "N/A", "n/a", "NaN", "nan", "null", "NULL", "#N/A"];
+/// These mean "missing" among numbers, in any case.
+const MISSING_NUMBER: [&str; 22] = [
+    "na", "n/a", "n.a.", "<na>", "nan", "-nan", "null", "none", "nil", "missing", "-", "--", "–", "—", ".",
+    "..", "?", "\\n", "#n/a", "#div/0!", "#value!", "#num!",
+];
+const CURRENCIES: [char; 5] = ['$', '€', '£', '¥', '₹'];
+const DIGIT_GROUPERS: [char; 6] = [' ', '\u{a0}', '\u{202f}', '\u{2009}', '\'', '’'];
+const MONTHS: [&str; 12] = [
+    "january",
+    "february",
+    "march",
+    "april",
+    "may",
+    "june",
+    "july",
+    "august",
+    "september",
+    "october",
+    "november",
+    "december",
+];
+
+/// The mark before a number's fraction. The other mark may group thousands.
+#[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
+pub enum Decimal {
+    #[value(alias = ".")]
+    Point,
+    #[value(alias = ",")]
+    Comma,
+    /// Nothing settles it: 1.234 is read as a fraction, and 1,234 is refused.
+    #[value(skip)]
+    LikelyPoint,
+    /// Nothing settles it, and both 1.234 and 1,234 are refused.
+    #[value(skip)]
+    Unknown,
+}
+
+impl Decimal {
+    /// Lets each column of a sample vote. `fallback` stands when no cell speaks for either mark.
+    pub fn detect(columns: &[Vec<&str>], fallback: Self) -> Self {
+        let (mut points, mut commas) = (0, 0);
+        for column in columns {
+            let readings = column.iter().map(|text| (text, parse(text, '.'), parse(text, ',')));
+            let (mut hundreds, mut unclear) = (0, Vec::new());
+            for reading in readings {
+                match reading {
+                    (_, Some(_), None) => points += 1,
+                    (_, None, Some(_)) => commas += 1,
+                    (text, Some(a), Some(b)) if a != b => unclear.push((text, a.abs().min(b.abs()))),
+                    (_, Some(whole), _) if (100.0..1000.0).contains(&whole.abs()) => hundreds += 1,
+                    _ => {}
+                }
+            }
+            // Beside 963 and 987, the mark in 1,120 groups thousands.
+            if hundreds * 20 >= column.len() && unclear.iter().all(|&(_, value)| value < 100.0) {
+                points += unclear.iter().filter(|(text, _)| text.contains(',')).count();
+                if fallback == Self::Unknown {
+                    commas += unclear.iter().filter(|(text, _)| text.contains('.')).count();
+                }
+            }
+        }
+        match points.cmp(&commas) {
+            std::cmp::Ordering::Greater => Self::Point,
+            std::cmp::Ordering::Less => Self::Comma,
+            std::cmp::Ordering::Equal => fallback,
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Spelling {
+    pub decimal: Decimal,
+    /// The user's own spellings of a missing value, which replace the usual ones.
+    pub missing: Option<Vec<String>>,
+}
+
+impl Spelling {
+    /// The cell as a finite number, or NaN if it is missing. The error says what is wrong with it.
+    #[inline]
+    pub fn number(&self, cell: Cell) -> Result<f64, String> {
+        let plain = match cell {
+            Cell::Empty => return Ok(f64::NAN),
+            Cell::Number(value) if value.is_nan() => return Ok(value),
+            Cell::Number(value) => Some(value),
+            Cell::Integer(value) => Some(value as f64),
+            Cell::Text(text) => self.plain_number(text),
+            Cell::Escaped(_) => None,
+        };
+        match plain {
+            Some(value) if value.is_finite() && !self.is_declared_missing(value) => Ok(value),
+            _ => self.unusual_number(&cell.text()),
+        }
+    }
+
+    /// The value of text that any program would read the same way.
+    #[inline]
+    pub fn plain_number(&self, text: &str) -> Option<f64> {
+        let point_is_safe = matches!(self.decimal, Decimal::Point | Decimal::LikelyPoint);
+        (point_is_safe || !text.contains('.')).then(|| fast_float2::parse(text).ok())?
+    }
+
+    /// Declaring -999 missing also covers -999.0.
+    #[inline]
+    fn is_declared_missing(&self, value: f64) -> bool {
+        self.missing.iter().flatten().any(|word| fast_float2::parse(word).ok() == Some(value))
+    }
+
+    fn unusual_number(&self, text: &str) -> Result<f64, String> {
+        let value = match self.decimal {
+            Decimal::Point => parse(text, '.'),
+            Decimal::Comma => parse(text, ','),
+            unsettled => match (parse(text, '.'), parse(text, ',')) {
+                (Some(a), Some(b)) if a != b && (unsettled == Decimal::Unknown || text.contains(',')) => {
+                    return Err(format!(
+                        "{} could be {a} or {b}; say which with --decimal point or --decimal comma",
+                        quoted(text)
+                    ));
+                }
+                (a, b) => a.or(b),
+            },
+        };
+        match value {
+            Some(value) => Ok(if self.is_declared_missing(value) { f64::NAN } else { value }),
+            None if self.is_missing_number(text) => Ok(f64::NAN),
+            None if text.eq_ignore_ascii_case("true") => Ok(1.0),
+            None if text.eq_ignore_ascii_case("false") => Ok(0.0),
+            None if is_number(text) => Err(format!(
+                "{} has another decimal mark than the rest of the file; correct it, or set --decimal",
+                quoted(text)
+            )),
+            None => Err(format!(
+                "{} is not a finite number; correct it, name it in --missing, or read the column as symbols \
+                 with --family categorical",
+                quoted(text)
+            )),
+        }
+    }
+
+    /// The cell as a symbol, unless it is missing.
+    pub fn symbol<'a>(&self, cell: Cell<'a>) -> Option<Cow<'a, str>> {
+        Some(cell.text()).filter(|text| !self.is_missing(text, || MISSING.contains(&&**text)))
+    }
+
+    pub fn is_missing_number(&self, text: &str) -> bool {
+        self.is_missing(text, || MISSING_NUMBER.iter().any(|word| word.eq_ignore_ascii_case(text)))
+    }
+
+    fn is_missing(&self, text: &str, is_usual: impl Fn() -> bool) -> bool {
+        text.is_empty()
+            || self.missing.as_ref().map_or_else(is_usual, |words| words.iter().any(|word| word == text))
+    }
+}
+
+/// Whether the text is a number under either decimal mark.
+pub fn is_number(text: &str) -> bool {
+    parse(text, '.').or_else(|| parse(text, ',')).is_some()
+}
+
+/// Whether the text is a date, a time of day or a period: 2024-03-01, 1/3/24 9:30, 1954Q3, Mar 2024.
+pub fn is_date(text: &str) -> bool {
+    let digits: Vec<_> = text.split(|c: char| !c.is_ascii_digit()).filter(|run| !run.is_empty()).collect();
+    let text = text.to_lowercase();
+    let words: Vec<_> = text.split(|c: char| !c.is_alphabetic()).filter(|run| !run.is_empty()).collect();
+    let is_month = |word: &&str| word.len() >= 3 && MONTHS.iter().any(|month| month.starts_with(word));
+    let is_marker = |word: &&str| ["t", "z", "q", "w", "m", "am", "pm", "utc", "gmt"].contains(word);
+    let has_year = digits.iter().any(|run| run.len() == 4);
+    let is_numeric_date = digits.len() >= 3 || (digits.len() == 2 && (has_year || text.contains(':')));
+    !is_number(&text)
+        && !digits.is_empty()
+        && (words.iter().any(is_month) || (is_numeric_date && words.iter().all(is_marker)))
+}
+
+/// Reads a number as a spreadsheet shows it: `1 234,5`, `$1,234.50`, `12%` (as 12), `−3` or `(3)`.
+fn parse(text: &str, decimal: char) -> Option<f64> {
+    fn bare(text: &str) -> &str {
+        text.trim_matches(|c: char| c.is_whitespace() || c == '%' || CURRENCIES.contains(&c))
+    }
+    let text = bare(text);
+    let negated = text.strip_prefix(['-', '−']).or_else(|| text.strip_prefix('(')?.strip_suffix(')'));
+    let text = bare(negated.or(text.strip_prefix('+')).unwrap_or(text));
+
+    let (whole, rest) = text.split_at(text.find([decimal, 'e', 'E']).unwrap_or(text.len()));
+    let is_grouper = |c: char| c == '.' || c == ',' || DIGIT_GROUPERS.contains(&c);
+    let mut plain = String::with_capacity(text.len());
+    let groups = whole.split(is_grouper).count();
+    for (index, group) in whole.split(is_grouper).enumerate() {
+        let fits = match index {
+            0 => groups == 1 || ((1..=3).contains(&group.len()) && !group.starts_with('0')),
+            // India groups by twos above the thousands: 12,34,567.
+            _ => group.len() == 3 || (group.len() == 2 && index + 1 < groups && whole.contains(',')),
+        };
+        if !fits || !group.bytes().all(|byte| byte.is_ascii_digit()) {
+            return None;
+        }
+        plain += group;
+    }
+    plain.extend(rest.chars().map(|c| if c == decimal { '.' } else { c }));
+    let value: f64 = fast_float2::parse(&plain).ok().filter(|value: &f64| value.is_finite())?;
+    Some(if negated.is_some() { -value } else { value })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read(text: &str, decimal: Decimal) -> Result<f64, String> {
+        Spelling { decimal, missing: None }.number(Cell::Text(text))
+    }
+
+    #[test]
+    fn numbers_are_read_as_spreadsheets_show_them() {
+        for text in ["-1234.5", "-1,234.5", "−1 234.5", "($1,234.50)", "-1'234.5", "-1.2345E3", "-1234.5 %"]
+        {
+            assert_eq!(read(text, Decimal::Point), Ok(-1234.5), "{text}");
+        }
+        for text in ["1234,5", "1.234,5", "1\u{a0}234,5 €", "+1,2345e+03"] {
+            assert_eq!(read(text, Decimal::Comma), Ok(1234.5), "{text}");
+        }
+    }
+
+    #[test]
+    fn what_only_resembles_a_number_is_refused() {
+        for text in ["8O1", "1,23", "12 34", "1.2.3", "--1", "inf", "1e999", "0,123", "e5", "$"] {
+            assert!(read(text, Decimal::Point).is_err(), "{text}");
+        }
+    }
+
+    #[test]
+    fn an_unsettled_mark_is_refused_only_where_it_matters() {
+        assert_eq!(read("1,5", Decimal::Unknown), Ok(1.5));
+        assert_eq!(read("1.234", Decimal::LikelyPoint), Ok(1.234));
+        assert!(read("1.234", Decimal::Unknown).unwrap_err().contains("--decimal"));
+        assert!(read("1,234", Decimal::LikelyPoint).unwrap_err().contains("--decimal"));
+    }
+
+    #[test]
+    fn dates_are_told_from_numbers_and_symbols() {
+        for text in ["2024-03-01", "01.03.2024", "1/3/24 9:30 PM", "1954Q3", "Mar 2024", "09:30", "2024-03"] {
+            assert!(is_date(text), "{text}");
+        }
+        for text in ["2024", "2024.5", "1.234.567", "elk-115", "May", "10-20", "marker 3"] {
+            assert!(!is_date(text), "{text}");
+        }
+    }
+}

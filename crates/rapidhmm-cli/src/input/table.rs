@@ -1,0 +1,149 @@
+//! A table's columns: their names, what they hold, and how messages point at them.
+
+use anyhow::{Result, anyhow, bail};
+
+use super::spelling::{Decimal, Spelling};
+use super::{Batch, CHANGED, Cell, Head, Kind, ReadOptions, quoted};
+use crate::terminal::{list, note};
+
+const MAX_COLUMNS: usize = 100_000;
+
+pub struct Table {
+    pub names: Vec<String>,
+    /// Whether the file names its columns. If not, they are called x1, x2 and so on.
+    pub has_header: bool,
+    pub kinds: Vec<Kind>,
+    pub spelling: Spelling,
+    /// The column that tells sequences apart.
+    pub group: Option<usize>,
+    /// What a row's place is called: "line", "row" or "position".
+    pub unit: &'static str,
+}
+
+impl Table {
+    pub(super) fn new(head: Head, options: &ReadOptions, unit: &'static str) -> Result<Self> {
+        if head.width > MAX_COLUMNS {
+            bail!(
+                "the table has {} columns, and the limit is {MAX_COLUMNS}; time should run down the rows",
+                head.width
+            );
+        }
+        let cells = |column: usize| {
+            head.sample.iter().map(|row| row.get(column).map_or("", String::as_str)).collect()
+        };
+        let columns: Vec<Vec<&str>> = (0..head.width).map(cells).collect();
+        let decimal = options.decimal.unwrap_or_else(|| match head.decimal {
+            Decimal::Point => Decimal::Point,
+            unsettled => Decimal::detect(&columns, unsettled),
+        });
+        let name = |column: usize| {
+            let given =
+                head.names.as_ref().map(|names| names[column].clone()).filter(|name| !name.is_empty());
+            given.unwrap_or_else(|| format!("x{}", column + 1))
+        };
+        let mut table = Self {
+            names: (0..head.width).map(name).collect(),
+            has_header: head.names.is_some(),
+            kinds: Vec::new(),
+            spelling: Spelling { decimal, missing: options.missing.clone() },
+            group: None,
+            unit,
+        };
+        table.group = options.group.as_deref().map(|name| table.find(name)).transpose()?;
+        table.group = table.group.or_else(|| table.find(options.usual_group.as_ref()?).ok());
+        let groups = table.group.map(|group| &columns[group][..]);
+        table.kinds = columns.iter().map(|cells| Kind::of_column(cells, groups, &table.spelling)).collect();
+        // A table's only column is its data, even if it rises steadily or never repeats.
+        match table.kinds[..] {
+            [Kind::Index] => table.kinds[0] = Kind::Numbers,
+            [Kind::Remarks] => table.kinds[0] = Kind::Symbols,
+            _ => {}
+        }
+        if let Some(time) = table.time_axis().filter(|&time| table.runs_backwards(&columns[time])) {
+            note(format_args!(
+                "column {} runs backwards in time, but the rows are taken in the file's order",
+                table.list([time])
+            ));
+        }
+        Ok(table)
+    }
+
+    /// Numbers compare by value, and dates that begin with their year compare as text.
+    fn runs_backwards(&self, times: &[&str]) -> bool {
+        let is_step_back =
+            |pair: &&[&str]| match [0, 1].map(|side| self.spelling.number(Cell::Text(pair[side]))) {
+                [Ok(earlier), Ok(later)] => later < earlier,
+                _ => pair[0].bytes().take_while(u8::is_ascii_digit).count() == 4 && pair[1] < pair[0],
+            };
+        3 * times.windows(2).filter(is_step_back).count() > 2 * times.len()
+    }
+
+    /// Finds a column by its exact name, or else without regard to case, spaces and underscores.
+    pub fn find(&self, name: &str) -> Result<usize> {
+        let fold = |name: &str| name.to_lowercase().replace([' ', '_', '\''], "");
+        let matching = |test: &dyn Fn(&str) -> bool| {
+            (0..self.names.len()).filter(|&column| test(&self.names[column])).collect::<Vec<_>>()
+        };
+        let mut found = matching(&|other| other == name);
+        if found.is_empty() {
+            found = matching(&|other| fold(other) == fold(name));
+        }
+        match found[..] {
+            [column] => Ok(column),
+            [] => {
+                let hint = if self.has_header {
+                    ""
+                } else {
+                    " (no header was found; if there is one, add --header yes)"
+                };
+                bail!(
+                    "there is no column {}; the columns are {}{hint}",
+                    quoted(name),
+                    self.list(0..self.names.len())
+                )
+            }
+            _ => bail!("{} columns are called {}; give each its own name", found.len(), quoted(name)),
+        }
+    }
+
+    /// The column that tells the time: dates if there are any, or else an index.
+    pub fn time_axis(&self) -> Option<usize> {
+        let first = |kind| {
+            (0..self.kinds.len()).rfind(|&column| self.kinds[column] == kind && Some(column) != self.group)
+        };
+        first(Kind::Dates).or_else(|| first(Kind::Index))
+    }
+
+    /// The columns that a model would describe, unless told otherwise.
+    pub fn observed_columns(&self) -> Vec<usize> {
+        let is_observed = |&column: &usize| {
+            matches!(self.kinds[column], Kind::Numbers | Kind::Symbols) && Some(column) != self.group
+        };
+        (0..self.kinds.len()).filter(is_observed).collect()
+    }
+
+    /// The names of some columns, for a message.
+    pub fn list(&self, columns: impl IntoIterator<Item = usize>) -> String {
+        list(columns.into_iter().map(|column| quoted(&self.names[column])))
+    }
+
+    /// An error that points at a cell, given its row's index in a batch.
+    pub fn bad_row(
+        &self,
+        batch: &dyn Batch,
+        row: usize,
+        column: usize,
+        problem: impl Fn(Cell) -> String,
+    ) -> anyhow::Error {
+        let mut rows = 0..;
+        let search = batch.rows(&mut |place, cells| match rows.next() == Some(row) {
+            true => Err(self.bad_cell(place, column, problem(cells[column]))),
+            false => Ok(()),
+        });
+        search.err().unwrap_or_else(|| anyhow!(CHANGED))
+    }
+
+    pub fn bad_cell(&self, place: u64, column: usize, problem: impl std::fmt::Display) -> anyhow::Error {
+        anyhow!("{} {place}, column {}: {problem}", self.unit, quoted(&self.names[column]))
+    }
+}

@@ -1,0 +1,54 @@
+//! One self-contained HTML page about a model and its data.
+
+mod chart;
+mod distributions;
+mod dwell;
+mod page;
+mod parameters;
+mod residuals;
+mod subject;
+mod timeline;
+
+use anyhow::Result;
+use askama::Template;
+use indicatif::HumanCount;
+use rapidhmm::Model;
+
+use self::page::Page;
+use self::subject::{Series, Subject};
+use crate::binding::Bound;
+use crate::terminal::{Progress, count};
+
+pub fn render(file_name: &str, model: &Model, bound: &Bound) -> Result<String> {
+    let subject = Subject::new(model, bound)?;
+    let _progress = Progress::new("drawing", None);
+    let [transitions, parameters] = parameters::sections(&subject);
+    let sections = vec![
+        timeline::series(&subject),
+        timeline::probabilities(&subject),
+        distributions::section(&subject)?,
+        transitions,
+        dwell::section(&subject),
+        parameters,
+        residuals::section(&subject)?,
+    ];
+    let title = format!("{} in {file_name}", count(model.states(), "hidden state"));
+    Ok(Page { title, facts: facts(&subject), sections, version: env!("CARGO_PKG_VERSION") }.render()?)
+}
+
+fn facts(subject: &Subject) -> Vec<(&'static str, String)> {
+    let Subject { model, data, log_likelihood, states, series, .. } = subject;
+    let mut facts = vec![
+        ("Rows", HumanCount(data.rows() as u64).to_string()),
+        ("Sequences", HumanCount(data.sequences().len() as u64).to_string()),
+        ("Log-likelihood", format!("{log_likelihood:.2}")),
+        ("BIC", format!("{:.2}", model.bic(*log_likelihood, data.rows()))),
+    ];
+    if states.len() < model.states() {
+        facts.push(("States drawn", format!("the {} most used", states.len())));
+    }
+    if series.len() < model.observed_width() {
+        facts.push(("Columns drawn", format!("the first {} of {}", series.len(), model.observed_width())));
+    }
+    facts
+}

@@ -1,0 +1,109 @@
+//! What the library finds in the data, gathered once for all the sections.
+
+use std::cmp::Reverse;
+use std::ops::Range;
+
+use anyhow::Result;
+use rapidhmm::{Block, Data, Model};
+
+use crate::binding::{Bound, place_of};
+use crate::observed::Observed;
+use crate::states::{StatePath, posteriors};
+use crate::store::Store;
+
+/// More states or columns than this would make a page that nobody can read.
+const MOST_DRAWN: usize = 8;
+
+pub struct Subject<'a> {
+    pub model: &'a Model,
+    pub bound: &'a Bound<'a>,
+    pub data: Data<'a>,
+    pub log_likelihood: f64,
+    pub path: StatePath,
+    smoothed: Store<f64>,
+    /// Each state's expected share of the rows.
+    pub shares: Vec<f64>,
+    /// The states to draw, in ascending order.
+    pub states: Vec<usize>,
+    /// The columns to draw.
+    pub series: Vec<Series<'a>>,
+}
+
+impl<'a> Subject<'a> {
+    pub fn new(model: &'a Model, bound: &'a Bound) -> Result<Self> {
+        let (data, path) = (bound.data()?, StatePath::decode(model, bound)?);
+        let (smoothed, log_likelihood) = posteriors(model, bound)?;
+        let mut shares = vec![0.0; model.states()];
+        for row in smoothed.chunks_exact(model.states()) {
+            shares.iter_mut().zip(row).for_each(|(share, probability)| *share += probability);
+        }
+        shares.iter_mut().for_each(|share| *share /= data.rows() as f64);
+
+        let mut states: Vec<_> = (0..model.states()).collect();
+        states.sort_by(|&a, &b| shares[b].total_cmp(&shares[a]));
+        states.truncate(MOST_DRAWN);
+        states.sort_unstable();
+
+        let series = |observed: Observed<'a>| {
+            let (block, offset) = bound.dataset.column(place_of(&bound.dataset.requests, observed.place)?)?;
+            Some(Series { observed, block, offset })
+        };
+        let series = Observed::all(model).into_iter().take(MOST_DRAWN).filter_map(series).collect();
+        Ok(Self { model, bound, data, log_likelihood, path, smoothed, shares, states, series })
+    }
+
+    /// The probability of each state at a row, given all the data.
+    pub fn smoothed(&self, row: usize) -> &[f64] {
+        &self.smoothed[row * self.model.states()..][..self.model.states()]
+    }
+
+    /// All rows, or this many from all over the data. They follow the golden ratio, and so no cycle in the data.
+    pub fn spread_rows(&self, most: usize) -> impl Iterator<Item = usize> + use<> {
+        let rows = self.data.rows();
+        let scattered =
+            move |index: usize| ((index as f64 * 0.618_033_988_749_895).fract() * rows as f64) as usize;
+        (0..rows.min(most)).map(move |index| if rows <= most { index } else { scattered(index) })
+    }
+}
+
+/// An observed column, with its values.
+pub struct Series<'a> {
+    pub observed: Observed<'a>,
+    block: Block<'a>,
+    offset: usize,
+}
+
+impl Series<'_> {
+    pub fn rows(&self) -> usize {
+        self.block.rows()
+    }
+
+    /// NaN if the value is missing.
+    pub fn get(&self, row: usize) -> f64 {
+        self.block.get(row, self.offset)
+    }
+
+    pub fn is_symbolic(&self) -> bool {
+        self.observed.symbols() > 0
+    }
+
+    pub fn count_symbols(&self, rows: Range<usize>) -> Vec<usize> {
+        let mut counts = vec![0; self.observed.symbols()];
+        rows.map(|row| self.get(row))
+            .filter(|code| !code.is_nan())
+            .for_each(|code| counts[code as usize] += 1);
+        counts
+    }
+
+    /// At most this many symbols, in their own order.
+    pub fn commonest_symbols(&self, most: usize) -> Vec<usize> {
+        let mut symbols: Vec<_> = (0..self.observed.symbols()).collect();
+        if symbols.len() > most {
+            let counts = self.count_symbols(0..self.rows());
+            symbols.sort_by_key(|&symbol| Reverse(counts[symbol]));
+            symbols.truncate(most);
+            symbols.sort_unstable();
+        }
+        symbols
+    }
+}

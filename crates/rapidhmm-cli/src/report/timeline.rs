@@ -1,0 +1,168 @@
+//! The series and the states against time. Rows are pooled into a fixed number of buckets, so the page stays small.
+
+use std::ops::Range;
+
+use super::chart::{Axis, Chart, extent, state_class};
+use super::page::Section;
+use super::{Series, Subject};
+
+/// About one for each pixel of a wide screen.
+const BUCKETS: usize = 800;
+
+fn buckets(rows: usize, count: usize) -> Vec<Range<usize>> {
+    let count = count.clamp(1, rows);
+    (0..count).map(|bucket| bucket * rows / count..(bucket + 1) * rows / count).collect()
+}
+
+fn span(rows: &Range<usize>) -> Range<f64> {
+    rows.start as f64..rows.end as f64
+}
+
+fn middle(rows: &Range<usize>) -> f64 {
+    (rows.start + rows.end) as f64 / 2.0
+}
+
+pub fn series(subject: &Subject) -> Section {
+    let buckets = buckets(subject.data.rows(), BUCKETS);
+    let mut text =
+        String::from("The shading and the numbers along the top give the likeliest path of states.");
+    if buckets.len() < subject.data.rows() {
+        text += " Rows are pooled: a line gives their mean, a band their range, and the shading each state's share.";
+    }
+    let shares = path_shares(subject, &buckets);
+    let chart = |series: &Series| {
+        let mut chart = if series.is_symbolic() {
+            symbol_chart(subject, series)
+        } else {
+            number_chart(subject, series, &buckets)
+        };
+        let marks = std::mem::take(&mut chart.marks);
+        shade(&mut chart, subject, &buckets, &shares);
+        chart.marks.extend(marks);
+        chart
+    };
+    Section {
+        charts: subject.series.iter().map(chart).collect(),
+        ..Section::new("series", "The series", text)
+    }
+}
+
+pub fn probabilities(subject: &Subject) -> Section {
+    let buckets = buckets(subject.data.rows(), BUCKETS);
+    let strip = |&state: &usize| {
+        let x = if Some(&state) == subject.states.last() {
+            time_axis(subject)
+        } else {
+            Axis::bare(span(&(0..subject.data.rows())))
+        };
+        let y = Axis::bare(0.0..1.0).with_ticks([(0.0, "0".into()), (1.0, "1".into())]);
+        let mean = |rows: &Range<usize>| {
+            rows.clone().map(|row| subject.smoothed(row)[state]).sum::<f64>() / rows.len() as f64
+        };
+        let mut chart = Chart::new(format!("state {state}"), "strip", x, y);
+        chart.boxes(&state_class(state), buckets.iter().map(|rows| (span(rows), 0.0..mean(rows))));
+        chart
+    };
+    let text = "The probability of each state at each time, given all the data.";
+    Section {
+        charts: subject.states.iter().map(strip).collect(),
+        ..Section::new("probabilities", "State probabilities", text)
+    }
+}
+
+/// For each bucket, the share of its rows in each state that is shown.
+fn path_shares(subject: &Subject, buckets: &[Range<usize>]) -> Vec<Vec<f64>> {
+    let shares = |rows: &Range<usize>| {
+        let mut counts = vec![0_usize; subject.model.states()];
+        rows.clone().for_each(|row| counts[subject.path.get(row)] += 1);
+        subject.states.iter().map(|&state| counts[state] as f64 / rows.len() as f64).collect()
+    };
+    buckets.iter().map(shares).collect()
+}
+
+fn shade(chart: &mut Chart, subject: &Subject, buckets: &[Range<usize>], shares: &[Vec<f64>]) {
+    let (y, rows) = (chart.y.range(), subject.data.rows());
+    let height = |shares: &[f64]| y.start + (y.end - y.start) * shares.iter().sum::<f64>();
+    for (index, &state) in subject.states.iter().enumerate() {
+        let layer = |(rows, shares): (_, &Vec<f64>)| {
+            (span(rows), height(&shares[..index])..height(&shares[..=index]))
+        };
+        chart.boxes(&format!("shade {}", state_class(state)), buckets.iter().zip(shares).map(layer));
+    }
+
+    let leaders: Vec<_> =
+        shares.iter().map(|shares| shares.iter().position(|&share| share > 0.5)).zip(buckets).collect();
+    for run in leaders.chunk_by(|a, b| a.0 == b.0) {
+        let stay = run[0].1.start..run[run.len() - 1].1.end;
+        if let Some(leader) = run[0].0.filter(|_| stay.len() * 35 >= rows) {
+            chart.tag(middle(&stay), subject.states[leader].to_string());
+        }
+    }
+    if let sequences @ [_, _, ..] = subject.data.sequences()
+        && sequences.len() <= 40
+    {
+        let divider = |rows: &Range<usize>| [y.start, y.end, f64::NAN].map(|y| (rows.start as f64, y));
+        chart.line("guide d1", sequences[1..].iter().flat_map(divider));
+    }
+}
+
+fn number_chart(subject: &Subject, series: &Series, buckets: &[Range<usize>]) -> Chart {
+    let values =
+        |rows: &Range<usize>| rows.clone().map(|row| series.get(row)).filter(|value| !value.is_nan());
+    let ranges: Vec<_> = buckets.iter().map(|rows| extent(values(rows))).collect();
+    let all = extent(ranges.iter().flatten().flat_map(|range| [range.start, range.end])).unwrap_or(0.0..1.0);
+    let margin = (all.end - all.start) / 30.0;
+    let y = Axis::numeric(all.start - margin..all.end + 4.0 * margin);
+
+    let mut chart = Chart::new(&series.observed.name, "wide", time_axis(subject), y);
+    chart.boxes("faint", buckets.iter().zip(ranges).filter_map(|(rows, range)| Some((span(rows), range?))));
+    let mean = |rows: &Range<usize>| {
+        let (sum, count) = values(rows).fold((0.0, 0.0), |(sum, count), value| (sum + value, count + 1.0));
+        (middle(rows), sum / count)
+    };
+    chart.line("thin", buckets.iter().map(mean));
+    chart
+}
+
+/// The share of each of the commonest symbols, in windows wide enough to show a trend.
+fn symbol_chart(subject: &Subject, series: &Series) -> Chart {
+    let rows = subject.data.rows();
+    let (windows, symbols) = (buckets(rows, (rows / 10).min(120)), series.commonest_symbols(4));
+    let shares = |rows: &Range<usize>| {
+        let counts = series.count_symbols(rows.clone());
+        let total = counts.iter().sum::<usize>() as f64;
+        symbols.iter().map(|&symbol| counts[symbol] as f64 / total).collect::<Vec<_>>()
+    };
+    let shares: Vec<_> = windows.iter().map(shares).collect();
+    let top = extent(shares.iter().flatten().copied()).map_or(1.0, |all| all.end);
+    let title = format!("{}: share of rows", series.observed.name);
+    let mut chart = Chart::new(title, "wide", time_axis(subject), Axis::numeric(0.0..1.15 * top));
+    for (index, &symbol) in symbols.iter().enumerate() {
+        let points = windows.iter().zip(&shares).map(|(rows, shares)| (middle(rows), shares[index]));
+        chart.named_line(series.observed.symbol(symbol), &format!("thin ink d{index}"), points);
+    }
+    chart
+}
+
+/// Sequences' names if there are several, or else times if the table has them, or else row numbers.
+fn time_axis(subject: &Subject) -> Axis {
+    let (rows, sequences) = (subject.data.rows(), subject.data.sequences());
+    let (dataset, axis) = (&subject.bound.dataset, Axis::bare(span(&(0..rows))));
+    let table = &dataset.source.table;
+    let marked = buckets(rows, 4).into_iter().map(|rows| rows.start).chain([rows - 1]);
+    match (table.group, subject.bound.captions().zip(table.time_axis())) {
+        (Some(group), _) if sequences.len() > 1 => {
+            let mut shown: Vec<_> =
+                marked.map(|row| sequences.partition_point(|rows| rows.end <= row)).collect();
+            shown.dedup();
+            let is_roomy = |&index: &usize| sequences.len() > 40 || sequences[index].len() * 10 >= rows;
+            let tick = |index: usize| (middle(&sequences[index]), dataset.sequences.name(index).to_owned());
+            axis.with_ticks(shown.into_iter().filter(is_roomy).map(tick))
+                .titled(format!("{}, end to end", table.names[group]))
+        }
+        (_, Some((times, column))) => axis
+            .with_ticks(marked.map(|row| (row as f64 + 0.5, times.get(row).to_owned())))
+            .titled(&table.names[column]),
+        _ => Axis::whole(span(&(0..rows))).titled(if dataset.source.is_fasta() { "position" } else { "row" }),
+    }
+}

@@ -1,0 +1,123 @@
+//! Gzip, pipes, Parquet, `.npy` and FASTA.
+
+use std::fs::File;
+use std::io::Write;
+use std::sync::Arc;
+
+use parquet::data_type::{DoubleType, Int32Type};
+use parquet::file::writer::SerializedFileWriter;
+
+use crate::{Folder, NILE, column};
+
+fn npy(description: &str, is_fortran: bool, shape: &str, values: Vec<u8>) -> Vec<u8> {
+    let order = if is_fortran { "True" } else { "False" };
+    let header = format!(
+        "{:<117}\n",
+        format!("{{'descr': '{description}', 'fortran_order': {order}, 'shape': {shape}, }}")
+    );
+    [b"\x93NUMPY\x01\x00\x76\x00", header.as_bytes(), &values].concat()
+}
+
+#[test]
+fn gzip_and_standard_input_give_the_same_rows() {
+    let folder = Folder::with_nile();
+    let mut packed = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    packed.write_all(NILE.as_bytes()).unwrap();
+    let packed = packed.finish().unwrap();
+    let expected = folder.run("decode nile.json nile.csv");
+    assert_eq!(folder.write("nile.csv.gz", &packed).run("decode nile.json nile.csv.gz"), expected);
+
+    let piped = folder
+        .command("decode nile.json -")
+        .stdin(File::open(folder.path("nile.csv.gz")).unwrap())
+        .output()
+        .unwrap();
+    assert_eq!(String::from_utf8(piped.stdout).unwrap(), expected);
+    folder
+        .write("cut.csv.gz", &packed[..packed.len() / 2])
+        .refuses("score nile.json cut.csv.gz", &["cut.csv.gz"]);
+}
+
+#[test]
+fn arrays_of_any_type_and_order_score_alike() {
+    let folder = Folder::with_nile();
+    let expected = folder.run("score nile.json nile.csv");
+    let (years, volumes) = (column::<i16>(NILE, "year"), column::<i16>(NILE, "volume"));
+    let pairs = years.iter().zip(&volumes).flat_map(|(&year, &volume)| [year, volume]);
+    let arrays = [
+        npy(
+            "<f8",
+            false,
+            "(100,)",
+            volumes.iter().flat_map(|&value| f64::from(value).to_le_bytes()).collect(),
+        ),
+        npy(">i2", false, "(100, 2)", pairs.flat_map(i16::to_be_bytes).collect()),
+        npy(
+            "<f4",
+            true,
+            "(100, 2)",
+            years.iter().chain(&volumes).flat_map(|&value| f32::from(value).to_le_bytes()).collect(),
+        ),
+    ];
+    for array in &arrays {
+        assert_eq!(folder.write("nile.npy", array).run("score nile.json nile.npy"), expected);
+    }
+    folder.write("cut.npy", &arrays[0][..500]).refuses("score nile.json cut.npy", &["cut off"]);
+
+    folder.write(
+        "stack.npy",
+        npy("<i2", false, "(4, 25, 1)", volumes.iter().flat_map(|value| value.to_le_bytes()).collect()),
+    );
+    assert_eq!(folder.json("score nile.json stack.npy")["sequences"], 4);
+}
+
+#[test]
+fn parquet_keeps_its_dates_and_nulls_across_row_groups() {
+    let folder = Folder::with_nile();
+    let schema = "message flow { required int32 day (DATE); optional double volume; }";
+    let schema = Arc::new(parquet::schema::parser::parse_message_type(schema).unwrap());
+    let mut file =
+        SerializedFileWriter::new(File::create(folder.path("flow.parquet")).unwrap(), schema, Arc::default())
+            .unwrap();
+    for (days, volumes, levels) in [([0, 1], &[1120.0][..], [1, 0]), ([2, 3], &[700.5, 650.0], [1, 1])] {
+        let mut group = file.next_row_group().unwrap();
+        let mut writer = group.next_column().unwrap().unwrap();
+        writer.typed::<Int32Type>().write_batch(&days, None, None).unwrap();
+        writer.close().unwrap();
+        let mut writer = group.next_column().unwrap().unwrap();
+        writer.typed::<DoubleType>().write_batch(volumes, Some(&levels), None).unwrap();
+        writer.close().unwrap();
+        group.close().unwrap();
+    }
+    file.close().unwrap();
+    folder.write("flow.csv", "day,volume\n1970-01-01,1120\n1970-01-02,\n1970-01-03,700.5\n1970-01-04,650\n");
+    assert_eq!(folder.run("decode nile.json flow.parquet -p"), folder.run("decode nile.json flow.csv -p"));
+}
+
+#[test]
+fn a_genome_is_cut_into_bed_segments() {
+    let folder = Folder::new();
+    let (poor, rich) = ("AATTATAATTTA".repeat(20), "GGCGCCGCGGCC".repeat(20));
+    folder.write("plain.fa", format!(">one first record\n{poor}{rich}\n>two\n{rich}NNNN{rich}\n"));
+    folder.write(
+        "masked.fa",
+        format!(">one\r\n{}\r\n\r\n{rich}\r\n>empty\r\n>two\r\n{rich}\r\nnRyn{rich}", poor.to_lowercase()),
+    );
+    folder.run("fit plain.fa --states 2 -o genome.json");
+
+    let bed = folder.run("decode genome.json plain.fa --segments");
+    let fields: Vec<Vec<_>> = bed.lines().map(|line| line.split('\t').collect()).collect();
+    let places: Vec<_> = fields.iter().map(|line| line[..3].join(" ")).collect();
+    assert_eq!(places, ["one 0 240", "one 240 480", "two 0 484"]);
+    assert!(fields[0][3] != fields[1][3] && fields[1][3] == fields[2][3]);
+    assert_eq!(folder.run("decode genome.json masked.fa --segments"), bed);
+    assert!(folder.run("decode genome.json plain.fa").starts_with("sequence,position,base,state\none,1,A,"));
+    folder.write("typo.fa", ">one\nACGT\nAC7T\n").refuses("score genome.json typo.fa", &["line 3", "'7'"]);
+}
+
+#[test]
+fn n_is_a_symbol_in_a_protein() {
+    let folder = Folder::new();
+    folder.write("protein.fa", ">p\nMKNLLEQNWXFFH*\n");
+    assert_eq!(folder.json("fit protein.fa --states 1")["columns"][0]["missing"], 2);
+}

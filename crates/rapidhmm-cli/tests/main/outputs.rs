@@ -1,0 +1,63 @@
+//! Nothing is lost: outputs are whole or absent, and never replace an input.
+
+use std::io::Read;
+use std::process::Stdio;
+
+use crate::{Folder, NILE, nile_rows};
+
+#[test]
+fn an_input_is_never_overwritten() {
+    let folder = Folder::with_nile();
+    std::fs::hard_link(folder.path("nile.csv"), folder.path("alias.csv")).unwrap();
+    for line in [
+        "fit nile.csv --states 2 -o ./nile.csv",
+        "decode nile.json nile.csv -o nile.json",
+        "report nile.json nile.csv -o alias.csv",
+    ] {
+        folder.refuses(line, &["input"]);
+    }
+    assert_eq!(folder.read("nile.csv"), NILE);
+}
+
+#[test]
+fn a_failed_command_leaves_the_old_output_and_nothing_else() {
+    let folder = Folder::with_nile();
+    folder.write("out.csv", "old").write("bad.csv", NILE.replace("1900,", "1900,x"));
+    folder.refuses("decode nile.json bad.csv -o out.csv", &["line 31"]);
+    assert_eq!(folder.read("out.csv"), "old");
+    assert_eq!(folder.files(), ["bad.csv", "nile.csv", "nile.json", "out.csv"]);
+}
+
+#[test]
+fn packed_output_reads_back() {
+    let folder = Folder::with_nile();
+    folder.run("decode nile.json nile.csv -o states.csv.gz");
+    assert!(
+        folder
+            .run("decode nile.json states.csv.gz")
+            .starts_with("year,volume,state,state_2\n1871,1120,1,1\n")
+    );
+}
+
+#[test]
+fn a_spreadsheet_finds_no_formula_and_the_model_still_knows_its_symbols() {
+    let folder = Folder::new();
+    folder.write(
+        "data.csv",
+        "@call\n".to_owned() + &nile_rows(|_, volume| if volume > 900 { "=1+1" } else { "-x" }.into()),
+    );
+    folder.run("fit data.csv --states 2 -o model.json");
+    folder.run("decode model.json data.csv -o out.csv");
+    assert!(folder.read("out.csv").starts_with("'@call,state\n'=1+1,"));
+    assert_eq!(folder.run("score model.json out.csv"), folder.run("score model.json data.csv"));
+}
+
+#[test]
+fn a_closed_pipe_ends_the_command_quietly() {
+    let folder = Folder::with_nile();
+    let mut command = folder.command("sample nile.json --length 1000000");
+    let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    child.stdout.take().unwrap().read_exact(&mut [0; 10]).unwrap();
+    let output = child.wait_with_output().unwrap();
+    assert!(output.status.success() && output.stderr.is_empty());
+}

@@ -1,0 +1,48 @@
+//! The report's content. `tests/test_report_browser.py` checks how it looks.
+
+use crate::{Folder, nile_rows};
+
+#[test]
+fn the_report_has_every_section_and_the_fitted_means() {
+    let folder = Folder::with_nile();
+    let page = folder.run("report nile.json nile.csv");
+    for section in
+        ["series", "probabilities", "distributions", "transitions", "dwell", "parameters", "residuals"]
+    {
+        assert!(page.contains(&format!("<section id=\"{section}\">")), "{section}");
+    }
+    assert!(page.contains(">1097.2<") && page.contains(">850.76<") && page.contains(">1871<"));
+    assert!(
+        !page.contains("NaN")
+            && !page.contains("<script")
+            && !page.contains("http:")
+            && !page.contains("https:")
+    );
+}
+
+#[test]
+fn names_and_symbols_stay_text() {
+    let folder = Folder::new();
+    let rows = nile_rows(|year, volume| format!("<u>{},{volume},<q>{}", year / 50, volume / 400));
+    folder
+        .write("data.csv", format!("<em>id,<em>flow,<em>level\n{rows}"))
+        .run("fit data.csv -g <em>id --states 2 -o model.json");
+    let page = folder.run("report model.json data.csv -g <em>id");
+    assert!(page.contains("em&#62;flow") && ["<em>", "<u>", "<q>"].iter().all(|tag| !page.contains(tag)));
+}
+
+#[test]
+fn the_page_stays_small_for_a_long_series() {
+    let folder = Folder::with_nile();
+    folder.run("sample nile.json --length 300000 -o long.csv");
+    assert!(folder.run("report nile.json long.csv").len() < 200_000);
+}
+
+#[test]
+fn a_single_row_or_a_column_of_gaps_still_gives_a_page() {
+    let folder = Folder::with_nile();
+    for rows in ["1871,1120\n", "1871,\n1872,\n", "1871,900\n1872,900\n"] {
+        let page = folder.write("odd.csv", format!("year,volume\n{rows}")).run("report nile.json odd.csv");
+        assert!(page.contains("</html>") && !page.contains("NaN"), "{rows}");
+    }
+}

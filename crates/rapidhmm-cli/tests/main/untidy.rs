@@ -1,0 +1,159 @@
+//! Text files as people save them.
+
+use proptest::prelude::*;
+use proptest::test_runner::{Config, RngSeed};
+
+use crate::{Folder, NILE, NILE_FIT, column, nile_rows};
+
+fn thousands(volume: i32, mark: &str) -> String {
+    if volume < 1000 { volume.to_string() } else { format!("{}{mark}{:03}", volume / 1000, volume % 1000) }
+}
+
+fn with_line(number: usize, text: &str) -> String {
+    let mut lines: Vec<_> = NILE.lines().collect();
+    lines[number - 1] = text;
+    lines.join("\n")
+}
+
+#[test]
+fn untidy_files_give_the_fit_of_the_clean_one() {
+    let table = |header: &str, line: fn(i32, i32) -> String| header.to_owned() + &nile_rows(line);
+    let files = [
+        ("byte-order mark and CRLF", format!("\u{feff}{}", NILE.replace('\n', "\r\n"))),
+        ("CR", NILE.replace('\n', "\r")),
+        ("doubled CR", NILE.replace('\n', "\r\r\n")),
+        ("tabs", NILE.replace(',', "\t")),
+        ("padding", NILE.replace(',', " ,  ")),
+        ("blank rows", NILE.replace("1900,", "\n,\n  \n1900,") + "\n,\n,\n"),
+        ("title", format!("The Nile at Aswan\n\n{NILE}")),
+        ("title with a delimiter", format!("The Nile, at Aswan\n\n{NILE}")),
+        ("padded title", format!("The Nile,\n{NILE}")),
+        ("export details", format!("Exported,2024-03-01\nRows,100\n\n{NILE}")),
+        ("Excel's hint", format!("sep=;\n{}", NILE.replace(',', ";"))),
+        ("trailing delimiter", NILE.replace('\n', ",\n")),
+        ("no header", table("", |year, volume| format!("{year},{volume}"))),
+        ("one column", table("", |_, volume| format!("{volume}"))),
+        ("one column of decimal commas", table("volume\n", |_, volume| format!("{volume},00"))),
+        ("decimal commas", table("year;volume\n", |year, volume| format!("{year};{volume},0"))),
+        ("decimal commas, no header", table("", |year, volume| format!("{year};{volume},0"))),
+        ("thousands commas", table("y,v\n", |year, volume| format!("{year},\"{}\"", thousands(volume, ",")))),
+        ("thousands points", table("y;v\n", |year, volume| format!("{year};{}", thousands(volume, ".")))),
+        ("thousands spaces", table("v\n", |_, volume| thousands(volume, " "))),
+        ("dates", table("day,volume\n", |year, volume| format!("31.12.{year},{volume}"))),
+        ("pandas' index", table(",0\n", |year, volume| format!("{},{volume}", year - 1871))),
+        ("R's row names", table("\"v\"\n", |year, volume| format!("\"{}\",{volume}", year - 1870))),
+        ("NumPy's text", table("# year volume\n", |year, volume| format!("{year:.3e} {volume:.6e}"))),
+        ("aligned columns", table("year  volume\n", |year, volume| format!("{year}  {volume:6}"))),
+        ("idle columns", table("site,v,note,id\n", |year, volume| format!("Aswan,{volume},,r{year}"))),
+    ];
+    let folder = Folder::new();
+    for (name, text) in files {
+        let fit = folder.write("data.csv", text).command("fit data.csv --states 2 --json").output().unwrap();
+        let found = serde_json::from_slice::<serde_json::Value>(&fit.stdout)
+            .ok()
+            .and_then(|fit| fit["log_likelihood"].as_f64());
+        assert!(
+            found.is_some_and(|found| (found - NILE_FIT).abs() < 1e-3),
+            "{name}: {found:?} {}",
+            String::from_utf8_lossy(&fit.stderr)
+        );
+    }
+}
+
+#[test]
+fn other_encodings_are_read_or_named() {
+    let folder = Folder::with_nile();
+    let clean = folder.run("score nile.json nile.csv");
+    let wide: Vec<u8> = format!("\u{feff}{NILE}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    assert_eq!(folder.write("wide.txt", wide).run("score nile.json wide.txt"), clean);
+
+    folder.write("old.csv", [b"ann\xe9e", &NILE.as_bytes()[4..]].concat());
+    folder.refuses("score nile.json old.csv", &["line 1", "--encoding"]);
+    assert_eq!(folder.run("score nile.json old.csv --encoding windows-1252"), clean);
+}
+
+#[test]
+fn a_fault_is_named_with_its_place_and_the_way_out() {
+    let folder = Folder::new();
+    let cases: [(String, &[&str]); 10] = [
+        (with_line(42, "1911,8O1"), &["line 42", "\"volume\"", "8O1"]),
+        (with_line(2, "1871,11Z0"), &["line 2", "\"volume\"", "11Z0"]),
+        (with_line(9, "1878,inf"), &["line 9", "inf", "--missing"]),
+        (with_line(9, "1878,12,30"), &["line 9", "3 cells", "--skip 9"]),
+        (with_line(9, "1878,\"1230"), &["line 9", "quotation mark"]),
+        (format!("{NILE}Total,91935\n"), &["line 102", "--skip 102"]),
+        (NILE.replace("volume\n", "volume\nAD,m3\n"), &["line 1", "line 2", "--skip 2"]),
+        (
+            nile_rows(|year, volume| format!("{year};{:.3}", f64::from(volume) / 100.0)),
+            &["line 1", "--decimal"],
+        ),
+        ("year,volume\n".into(), &["no rows"]),
+        (String::new(), &["empty"]),
+    ];
+    for (text, words) in cases {
+        folder.write("data.csv", text).refuses("fit data.csv --states 2", words);
+    }
+    folder.write("data.csv", with_line(14, "1883,-3"));
+    folder.refuses("fit data.csv --states 2 --family poisson", &["data.csv", "line 14", "-3 is not a count"]);
+}
+
+#[test]
+fn skipped_lines_are_left_out() {
+    let folder = Folder::with_nile();
+    folder.write("data.csv", NILE.replace("volume\n", "volume\nAD,m3\n") + "Total,91935\n");
+    assert_eq!(folder.run("decode nile.json data.csv --skip 2,103"), folder.run("decode nile.json nile.csv"));
+}
+
+#[test]
+fn a_missing_value_keeps_its_place_in_time() {
+    let folder = Folder::with_nile();
+    let expected = folder.write("gap.csv", with_line(30, "1899,")).run("score nile.json gap.csv");
+    for spelling in ["NA", "n/a", "NaN", "null", "-", "#N/A"] {
+        assert_eq!(
+            folder
+                .write("gap.csv", with_line(30, &format!("1899,{spelling}")))
+                .run("score nile.json gap.csv"),
+            expected
+        );
+    }
+    assert_eq!(
+        folder.write("gap.csv", with_line(30, "1899,-999.0")).run("score nile.json gap.csv --missing -999"),
+        expected
+    );
+
+    let lone = nile_rows(|year, volume| if year == 1899 { String::new() } else { volume.to_string() });
+    folder.write("lone.csv", format!("volume\n{lone}\n\n"));
+    assert_eq!(folder.run("score nile.json lone.csv"), expected);
+    assert_eq!(column::<u8>(&folder.run("decode nile.json lone.csv"), "state").len(), 100);
+    assert!(folder.run("fit lone.csv --states 2").contains("1 missing"));
+}
+
+#[test]
+fn local_spellings_are_written_back_as_standard_csv() {
+    let folder = Folder::with_nile();
+    folder.write("local.csv", "Year;Volume;Note\n1871;1.120,5;a, b\n1872;963;\n");
+    assert_eq!(
+        folder.run("decode nile.json local.csv"),
+        "Year,Volume,Note,state\n1871,1120.5,\"a, b\",1\n1872,963,,1\n"
+    );
+}
+
+fn cases() -> u32 {
+    std::env::var("PROPTEST_CASES").map_or(300, |cases| cases.parse().unwrap())
+}
+
+proptest! {
+    #![proptest_config(Config { cases: cases(), rng_seed: RngSeed::Fixed(6), failure_persistence: None, ..Config::default() })]
+
+    #[test]
+    fn no_text_crashes_the_reader(
+        pieces in prop::collection::vec("[,;\t \"\n\n\r]|\n|,|[0-9]{1,4}|[.#>é\u{feff}\\-]|volume|NA|Total|sep=|2024-01-02", 0..60),
+        flags in prop::sample::select(vec!["", " --header yes", " --header no", " --skip 1-2", " --group x1", " --delimiter space"]),
+    ) {
+        static MODEL: std::sync::LazyLock<String> = std::sync::LazyLock::new(|| Folder::with_nile().read("nile.json"));
+        let folder = Folder::new();
+        folder.write("nile.json", &*MODEL).write("data.csv", pieces.concat());
+        let output = folder.command(&format!("decode nile.json data.csv{flags}")).output().unwrap();
+        prop_assert!(matches!(output.status.code(), Some(0 | 1)), "{}", String::from_utf8_lossy(&output.stderr));
+    }
+}
