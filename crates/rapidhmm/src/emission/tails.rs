@@ -42,7 +42,7 @@ impl Tails {
         } else if shape > LARGE_GAMMA {
             Self::normal((cube_root_less_one(x, shape) + 1.0 / (9.0 * shape)) * (9.0 * shape).sqrt())
         } else {
-            Self { below: gamma_lr(shape, x), above: gamma_ur(shape, x) }
+            Self { below: gamma_lr(shape, x).clamp(0.0, 1.0), above: gamma_ur(shape, x).clamp(0.0, 1.0) }
         }
     }
 
@@ -63,7 +63,7 @@ impl Tails {
         } else if a > 1e3 * LARGE_BETA || x / rest > (a + 1.0) / (b + 1.0) * (1.0 + 1e-9) {
             Self::beta(b, a, rest, x).mirrored()
         } else {
-            let below = beta_reg(a, b, x / (x + rest));
+            let below = beta_reg(a, b, x / (x + rest)).clamp(0.0, 1.0);
             Self { below, above: 1.0 - below }
         }
     }

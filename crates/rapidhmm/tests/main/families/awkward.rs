@@ -1,6 +1,7 @@
 //! Data that break naive formulas: odd units, redundant columns, lone points and empty states.
 
 use rapidhmm::Prior;
+use rapidhmm::emission::{Tails, fit_weighted};
 
 use super::*;
 
@@ -179,5 +180,37 @@ fn the_largest_outliers_leave_finite_parameters() {
             .list()
             .iter()
             .for_each(|parameter| parameter.check(parameter.values()).unwrap());
+    }
+}
+
+#[test]
+fn no_parameters_or_values_give_nan() {
+    let sizes =
+        [0.0, f64::MIN_POSITIVE, 1e-200, 1e-17, 0.4, 1_f64.next_down(), 1.0, 3.0, 4e4, 1e15, 1e150, 1e300];
+    let extremes: Vec<_> = sizes.into_iter().flat_map(|size| [size, -size]).collect();
+    let names = "bernoulli beta gamma gaussian log-normal negative-binomial poisson student-t von-mises";
+    let mut rng = Rng::seed_from_u64(0);
+    for name in names.split(' ').flat_map(|name| [name; 200]) {
+        let mut case = emission(name, json!({}), 1, 1, &[]);
+        for parameter in case.parameters_mut().list_mut() {
+            while parameter.set(&[extremes[rng.random_range(..extremes.len())]]).is_err() {}
+        }
+        let (family, context) = (case.family().clone(), (name, all_values(&case)));
+        let values: Vec<_> = extremes.iter().copied().filter(|&x| family.support().admits(x)).collect();
+        assert!(log_densities(&case, &values).iter().all(|&log| log < f64::INFINITY), "{context:?}");
+
+        let density = case.density().unwrap();
+        for &value in extremes.iter().chain(&[f64::INFINITY, f64::NEG_INFINITY]) {
+            let Tails { below, above } = density.tails(0, 0, &[], value);
+            let is_sound = below >= 0.0 && above >= 0.0 && below + above <= 1.0 + 1e-6;
+            assert!(is_sound, "{below} and {above} about {value:e} for {context:?}");
+        }
+        let mut drawn = [0.0];
+        density.sample(0, &[], &mut rng, &mut drawn);
+        assert!(!drawn[0].is_nan() && !density.mean(0, 0, &[]).is_nan(), "{context:?}");
+        drop(density);
+
+        fit_weighted(&*family, case.parameters_mut(), &values, &vec![1.0; values.len()], 2).unwrap();
+        assert!(case.parameters().list().iter().all(|one| one.check(one.values()).is_ok()), "{context:?}");
     }
 }
