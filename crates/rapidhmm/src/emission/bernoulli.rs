@@ -7,6 +7,14 @@ use crate::simd::{Simd, Vector};
 use crate::{Domain, Rng, Support};
 
 /// Columns of 0 and 1. The parameter `probability` is that of a 1, for each state and column.
+///
+/// ```
+/// use rapidhmm::{Emission, emission::Bernoulli};
+///
+/// let correct = Emission::new(Bernoulli, 2, 1)?.with("probability", &[0.5, 0.9])?;
+/// assert_eq!(correct.density()?.mean(1, 0, &[]), 0.9);
+/// # Ok::<(), rapidhmm::Error>(())
+/// ```
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Bernoulli;
 

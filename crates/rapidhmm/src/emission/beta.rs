@@ -1,7 +1,7 @@
 //! Proportions.
 
 use super::numerics::{SHARPNESS, is_spike};
-use super::{Cell, Law, Tails, Univariate, Value, draw_gamma, falling_root};
+use super::{Cell, Law, Points, Tails, Univariate, Value, draw_gamma, falling_root};
 use crate::simd::special::{deviance, digamma_rest, ln_gamma_rest};
 use crate::simd::{Simd, Vector};
 use crate::{Domain, Rng, Support};
@@ -11,6 +11,14 @@ const ODDS: std::ops::RangeInclusive<f64> = 1e-200..=1e15;
 
 /// Columns strictly between 0 and 1, beta distributed with α = `mean` · `concentration` and
 /// β = (1 - `mean`) · `concentration`, for each state and column.
+///
+/// ```
+/// use rapidhmm::{Emission, emission::Beta};
+///
+/// let shares = Emission::new(Beta, 2, 1)?.with("concentration", &[2.0, 50.0])?;
+/// assert!((shares.density()?.tails(0, 0, &[], 0.3).below - 0.3).abs() < 1e-12);
+/// # Ok::<(), rapidhmm::Error>(())
+/// ```
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Beta;
 
@@ -22,9 +30,9 @@ impl Univariate for Beta {
 
     type Law = BetaLaw;
 
-    fn start(cell: &mut Cell, average: f64, _: f64) {
+    fn start(cell: &mut Cell, points: Points) {
         let ([mean], []) = cell.parts_mut();
-        mean.set(average);
+        mean.set(points.mean());
     }
 
     /// Q is concave in α and β, so it has one peak in the mean, and its best value one in the concentration.

@@ -3,13 +3,21 @@
 use rand::RngExt;
 
 use super::numerics::{SHARPNESS, is_spike};
-use super::{Cell, Law, Tails, Univariate, Value, draw_gamma, falling_root, log_slope};
+use super::{Cell, Law, Points, Tails, Univariate, Value, draw_gamma, falling_root, log_slope};
 use crate::simd::special::{deviance, digamma_rest, ln_gamma_rest};
 use crate::simd::{Simd, Vector};
 use crate::{Domain, Parameters, Rng, Support};
 
 /// Columns that are zero with probability `zero_mass`, and otherwise gamma distributed with this `mean` and
 /// `shape`, so with variance mean² / shape. A fit holds `zero_mass` at 0 if the data have no zeros.
+///
+/// ```
+/// use rapidhmm::{Emission, emission::Gamma};
+///
+/// let rain = Emission::new(Gamma, 2, 1)?.with("zero_mass", &[0.75, 0.0])?;
+/// assert_eq!(rain.density()?.tails(0, 0, &[], 0.0).above, 0.25);
+/// # Ok::<(), rapidhmm::Error>(())
+/// ```
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Gamma;
 
@@ -24,8 +32,8 @@ impl Univariate for Gamma {
 
     type Law = GammaLaw;
 
-    fn start(cell: &mut Cell, average: f64, _: f64) {
-        let ([mean], []) = cell.parts_mut();
+    fn start(cell: &mut Cell, points: Points) {
+        let (([mean], []), average) = (cell.parts_mut(), points.mean());
         if average > 0.0 {
             mean.set(average);
         }

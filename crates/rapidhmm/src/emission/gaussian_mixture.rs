@@ -5,9 +5,8 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use super::normal::{Layout, Normals};
-use super::weighted::moments;
 use super::{
-    CovarianceType, Density, Family, Tails, dirichlet_log_prior, draw_index, fit_weighted, log_slope,
+    CovarianceType, Density, Family, Points, Tails, dirichlet_log_prior, draw_index, fit_weighted, log_slope,
     maximize_rows,
 };
 use crate::simd::{Row, Scratch, Simd, Vector};
@@ -156,7 +155,8 @@ struct Cloud<'a> {
 
 impl<'a> Cloud<'a> {
     fn new(inputs: &'a [f64], weights: &'a [f64], width: usize) -> Self {
-        let [centre, variances] = moments(inputs, width, weights.iter().copied());
+        let columns = (0..width).map(|column| Points::new(inputs, width, column, weights, 1, 0));
+        let (centre, variances) = columns.map(|points| (points.mean(), points.variance())).unzip();
         Self { rows: inputs.chunks_exact(width), weights, centre, variances }
     }
 

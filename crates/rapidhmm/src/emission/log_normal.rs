@@ -6,6 +6,14 @@ use crate::simd::{Simd, Vector};
 use crate::{Domain, Parameters, Rng, Support};
 
 /// Positive columns with ln x ~ N(`log_mean`, `log_variance`), for each state and column.
+///
+/// ```
+/// use rapidhmm::{Emission, emission::LogNormal};
+///
+/// let delays = Emission::new(LogNormal, 2, 1)?.with("log_mean", &[0.0, 3.0])?;
+/// assert_eq!(delays.density()?.tails(0, 0, &[], 1.0).below, 0.5);
+/// # Ok::<(), rapidhmm::Error>(())
+/// ```
 #[derive(Clone, Copy, Debug, Default)]
 pub struct LogNormal;
 

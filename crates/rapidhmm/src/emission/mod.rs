@@ -45,7 +45,7 @@ pub use student_t::StudentT;
 pub use tails::Tails;
 pub use univariate::{Cell, Estimate, Law, Univariate, Value};
 pub use von_mises::VonMises;
-pub use weighted::fit_weighted;
+pub use weighted::{Points, fit_weighted};
 
 use crate::error::require;
 use crate::limits::{MAX_COLUMNS, MAX_STATES};

@@ -1,13 +1,21 @@
 //! Counts that vary more than Poisson counts do.
 
 use super::poisson::draw_count;
-use super::{Cell, Law, Tails, Univariate, Value, draw_gamma, ln_or_least, log_slope, newton_step};
+use super::{Cell, Law, Points, Tails, Univariate, Value, draw_gamma, ln_or_least, log_slope, newton_step};
 use crate::simd::special::{digamma_rest, ln_gamma_rest, trigamma_rest};
 use crate::simd::{Simd, Vector};
 use crate::{Domain, Rng, Support};
 
 /// Poisson counts whose rate is gamma distributed with this `mean` and `shape`, for each state and column.
 /// Their variance is mean + mean² / shape.
+///
+/// ```
+/// use rapidhmm::{Emission, emission::NegativeBinomial};
+///
+/// let reads = Emission::new(NegativeBinomial, 2, 1)?.with("mean", &[1.0, 40.0])?;
+/// assert!((reads.density()?.tails(0, 0, &[], 0.0).above - 0.5).abs() < 1e-12);
+/// # Ok::<(), rapidhmm::Error>(())
+/// ```
 #[derive(Clone, Copy, Debug, Default)]
 pub struct NegativeBinomial;
 
@@ -24,7 +32,8 @@ impl Univariate for NegativeBinomial {
 
     type Law = NegativeBinomialLaw;
 
-    fn start(cell: &mut Cell, average: f64, variance: f64) {
+    fn start(cell: &mut Cell, points: Points) {
+        let (average, variance) = (points.mean(), points.variance());
         let ([mean, shape], []) = cell.parts_mut();
         mean.set(average);
         shape.set(average * average / (variance - average).max(0.1 * average));

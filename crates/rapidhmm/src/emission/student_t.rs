@@ -6,7 +6,7 @@ use rand::RngExt;
 use rand_distr::StandardNormal;
 
 use super::normal::{has_no_spread, move_mean, variance_floors};
-use super::{Cell, Estimate, Law, Tails, Univariate, Value, draw_gamma, newton_step};
+use super::{Cell, Estimate, Law, Points, Tails, Univariate, Value, draw_gamma, newton_step};
 use crate::simd::special::{digamma_rest, ln_gamma_rest, trigamma_rest};
 use crate::simd::{Simd, Vector};
 use crate::{Domain, Parameters, Rng, Support};
@@ -16,6 +16,14 @@ const DEGREES: std::ops::RangeInclusive<f64> = 0.5..=1e6;
 
 /// Columns in which (x - `mean`) / `scale` has Student's t distribution with `df` degrees of freedom ν,
 /// for each state and column. For ν ≤ 1 there is no expected value, and `mean` is the median.
+///
+/// ```
+/// use rapidhmm::{Emission, emission::StudentT};
+///
+/// let returns = Emission::new(StudentT, 2, 1)?.with("df", &[1.0, 30.0])?;
+/// assert!((returns.density()?.tails(0, 0, &[], 1.0).above - 0.25).abs() < 1e-12);
+/// # Ok::<(), rapidhmm::Error>(())
+/// ```
 #[derive(Clone, Copy, Debug, Default)]
 pub struct StudentT;
 
@@ -27,10 +35,12 @@ impl Univariate for StudentT {
 
     type Law = StudentLaw;
 
-    fn start(cell: &mut Cell, average: f64, variance: f64) {
-        let ([mean, scale, _], []) = cell.parts_mut();
-        mean.set(average);
-        scale.set((0.75 * variance).sqrt());
+    /// From the quartiles, since one outlier can make the moments anything.
+    fn start(cell: &mut Cell, points: Points) {
+        let (([mean, scale], []), [low, median, high]) =
+            (cell.parts_mut(), points.quantiles([0.25, 0.5, 0.75]));
+        mean.set(median);
+        scale.set(if high > low { 0.7 * (high - low) } else { points.variance().sqrt() });
     }
 
     /// A t variable is a normal one with a random precision u, which gives the mean and scale an EM step.
@@ -103,7 +113,7 @@ impl Law for StudentLaw {
         let (mean, scale, df) = (parameters[0], parameters[1], parameters[2]);
         let (low, high) = (0.5 * df, 0.5 * (df + 1.0));
         let gamma_ratio = ln_gamma_rest(high) - ln_gamma_rest(low) + high * df.recip().ln_1p() - 0.5;
-        let unit = (scale * df.sqrt()).recip().min(f64::MAX);
+        let unit = (scale * df.sqrt()).recip().clamp(f64::MIN_POSITIVE, f64::MAX);
         Self { mean, scale, df, unit, log_peak: gamma_ratio - 0.5 * TAU.ln() - scale.ln() }
     }
 

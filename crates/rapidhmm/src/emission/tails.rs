@@ -94,5 +94,5 @@ impl Tails {
 
 /// ∛(x / y) - 1.
 fn cube_root_less_one(x: f64, y: f64) -> f64 {
-    (((x - y) / y).ln_1p() / 3.0).exp_m1()
+    (((x - y) / y).min(f64::MAX).ln_1p() / 3.0).exp_m1()
 }

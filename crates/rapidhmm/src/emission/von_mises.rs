@@ -15,6 +15,14 @@ const SHARP: f64 = 25.0;
 
 /// Angles in radians, with density ∝ exp(`concentration` · cos(x - `mean`)) for each state and column.
 /// Fitted means, samples and tails are on the circle from -π to π.
+///
+/// ```
+/// use rapidhmm::{Emission, emission::VonMises};
+///
+/// let turns = Emission::new(VonMises, 2, 1)?.with("concentration", &[0.0, 40.0])?;
+/// assert!(turns.density()?.tails(1, 0, &[], 1.0).above < 1e-8);
+/// # Ok::<(), rapidhmm::Error>(())
+/// ```
 #[derive(Clone, Copy, Debug, Default)]
 pub struct VonMises;
 

@@ -54,27 +54,63 @@ impl Weighted {
     }
 }
 
-/// The mean and variance of each of a table's `width` columns, given each row's weight. They are NaN for a
-/// column that has no weight.
-pub(super) fn moments(
-    inputs: &[f64],
+/// The values of one column, each with its row's weight in one state. A summary of no values is NaN.
+#[derive(Clone, Copy, Debug)]
+pub struct Points<'a> {
+    /// From the column's first value on, `width` apart.
+    values: &'a [f64],
     width: usize,
-    weights: impl Iterator<Item = f64> + Clone,
-) -> [Vec<f64>; 2] {
-    let averages = |centre: &[f64], squared: bool| -> Vec<f64> {
-        let mut sums = vec![[0.0; 2]; width];
-        for (row, weight) in
-            inputs.chunks_exact(width).zip(weights.clone()).filter(|&(_, weight)| weight > 0.0)
-        {
-            for (([sum, count], x), centre) in sums.iter_mut().zip(row).zip(centre) {
-                let (weight, deviation) = if x.is_nan() { (0.0, 0.0) } else { (weight, x - centre) };
-                *sum += weight * deviation * if squared { deviation } else { 1.0 };
-                *count += weight;
-            }
+    /// From the state's first weight on, `states` apart.
+    weights: &'a [f64],
+    states: usize,
+}
+
+impl<'a> Points<'a> {
+    pub(super) fn new(
+        inputs: &'a [f64],
+        width: usize,
+        column: usize,
+        weights: &'a [f64],
+        states: usize,
+        state: usize,
+    ) -> Self {
+        let from = |table: &'a [f64], first| table.get(first..).unwrap_or_default();
+        Self { values: from(inputs, column), width, weights: from(weights, state), states }
+    }
+
+    /// Each value that is present and has weight, with that weight.
+    pub fn iter(self) -> impl Iterator<Item = (f64, f64)> {
+        let pairs = self.values.iter().step_by(self.width).zip(self.weights.iter().step_by(self.states));
+        pairs.map(|(&x, &weight)| (x, weight)).filter(|&(x, weight)| weight > 0.0 && !x.is_nan())
+    }
+
+    /// The weighted mean.
+    pub fn mean(self) -> f64 {
+        self.average(|x| x)
+    }
+
+    /// The weighted variance.
+    pub fn variance(self) -> f64 {
+        let mean = self.mean();
+        self.average(|x| (x - mean).powi(2))
+    }
+
+    /// The values under which these shares of the weight lie.
+    pub fn quantiles<const N: usize>(self, shares: [f64; N]) -> [f64; N] {
+        let (mut points, mut total): (Vec<_>, _) = (self.iter().collect(), 0.0);
+        points.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
+        for (_, weight) in &mut points {
+            total += *weight;
+            *weight = total;
         }
-        sums.into_iter().map(|[sum, count]| sum / count).collect()
-    };
-    let means = averages(&vec![0.0; width], false);
-    let variances = averages(&means, true);
-    [means, variances]
+        let reaching = |share: f64| points.partition_point(|&(_, so_far)| so_far < share * total);
+        shares.map(|share| points.get(reaching(share)).map_or(f64::NAN, |&(x, _)| x))
+    }
+
+    fn average(self, term: impl Fn(f64) -> f64) -> f64 {
+        let (sum, count) = self
+            .iter()
+            .fold((0.0, 0.0), |(sum, count), (x, weight)| (sum + weight * term(x), count + weight));
+        sum / count
+    }
 }

@@ -67,17 +67,18 @@ impl Layout {
         }
         list[ORIGIN].fixed = true;
         // Moving the origin changes the means, which only those that are free to change can follow.
-        if list[ORIGIN].given || list[MEAN].fixed || list[MEAN].prior().is_some() {
+        let is_placed = list[ORIGIN].values().iter().any(|&origin| origin != 0.0);
+        if is_placed || list[MEAN].fixed || list[MEAN].prior().is_some() {
             return;
         }
         for regressor in 0..self.regressors {
             let values = distinct(inputs, stride, self.width + regressor);
             let (median, spread) = (quartile(&values, 2), quartile(&values, 3) - quartile(&values, 1));
             let origin = if values.len() > 1 && median.abs() > FAR * spread { median } else { 0.0 };
-            let shift = origin - std::mem::replace(&mut list[ORIGIN].values_mut()[regressor], origin);
+            list[ORIGIN].values_mut()[regressor] = origin;
             for cell in 0..self.components * self.width {
                 list[MEAN].values_mut()[cell] +=
-                    shift * list[COEFFICIENTS].values()[cell * self.regressors + regressor];
+                    origin * list[COEFFICIENTS].values()[cell * self.regressors + regressor];
             }
         }
     }

@@ -11,8 +11,7 @@ pub use cell::{Cell, Estimate};
 pub(super) use table::Table;
 
 use super::family::refuse_prior;
-use super::weighted::moments;
-use super::{Density, Family, Tails, fit_weighted};
+use super::{Density, Family, Points, Tails, fit_weighted};
 use crate::simd::{Simd, Vector};
 use crate::{Domain, Parameter, Parameters, Result, Rng, Support};
 
@@ -35,9 +34,8 @@ pub trait Univariate: Debug + Send + Sync {
     /// The distribution at given parameters.
     type Law: Law + 'static;
 
-    /// Moves a cell near data with this mean and variance, which are NaN if it has none. A first guess
-    /// takes two M-steps from there.
-    fn start(_cell: &mut Cell, _mean: f64, _variance: f64) {}
+    /// Moves a cell near its points, if its M-step needs that. A first guess takes two M-steps from there.
+    fn start(_cell: &mut Cell, _points: Points) {}
 
     /// The M-step for a cell that has weight or a prior. See [`Family::maximize`].
     fn update(cell: &mut Cell);
@@ -186,14 +184,10 @@ impl<U: Univariate> Family for U {
 
     fn guess(&self, parameters: &mut Parameters, inputs: &[f64], weights: &[f64], _: &mut Rng) -> Result<()> {
         let (states, width) = (parameters.states(), parameters.width());
-        for state in 0..states {
-            let [means, variances] =
-                moments(inputs, width, weights.iter().skip(state).step_by(states).copied());
-            for (index, (mean, variance)) in (state * width..).zip(means.into_iter().zip(variances)) {
-                let mut cell = Cell::read(parameters, index, &[0.0]);
-                U::start(&mut cell, mean, variance);
-                cell.write(parameters, index, &mut [0.0]);
-            }
+        for index in 0..states * width {
+            let mut cell = Cell::read(parameters, index, &[0.0]);
+            U::start(&mut cell, Points::new(inputs, width, index % width, weights, states, index / width));
+            cell.write(parameters, index, &mut [0.0]);
         }
         fit_weighted(self, parameters, inputs, weights, 2)
     }

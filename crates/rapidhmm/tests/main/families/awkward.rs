@@ -184,6 +184,16 @@ fn the_largest_outliers_leave_finite_parameters() {
 }
 
 #[test]
+fn an_outlier_does_not_draw_a_heavy_tailed_state_away() {
+    let truth = emission("student-t", json!({}), 2, 1, &[("mean", &[0.0, 9.0])]);
+    let mut rows = Rows::draw(&truth, 600, 3);
+    rows.values[77] = 1e9;
+    let mut fitted = Model::from_emissions(vec![emission("student-t", json!({}), 2, 1, &[])]).unwrap();
+    fitted.fit(&rows.data(), &Default::default()).unwrap();
+    assert_close(&fitted.emissions[0].parameters()["mean"], &[0.0, 9.0], 0.2, &fitted);
+}
+
+#[test]
 fn no_parameters_or_values_give_nan() {
     let sizes =
         [0.0, f64::MIN_POSITIVE, 1e-200, 1e-17, 0.4, 1_f64.next_down(), 1.0, 3.0, 4e4, 1e15, 1e150, 1e300];

@@ -3,7 +3,7 @@
 use std::f64::consts::PI;
 
 use rapidhmm::simd::levels;
-use rapidhmm::{Domain, Prior, Runtime, Support};
+use rapidhmm::{Domain, FitOptions, Prior, Runtime, Support};
 
 use super::*;
 
@@ -122,6 +122,17 @@ fn a_fit_to_samples_recovers_the_parameters() {
             assert_close(&sorted(&fitted), &sorted(&truth), 0.2, &fitted);
             assert!(!rows.has_collapsed(&fitted), "{fitted:?}");
         }
+    }
+}
+
+#[test]
+fn a_default_fit_is_as_likely_as_the_truth() {
+    for truth in cases() {
+        let rows = Rows::draw(&truth, 600, 11).with_gaps(truth.width(), 0.1);
+        let blank = Emission::of(truth.family().clone(), 2, truth.width()).unwrap();
+        let mut fitted = Model::from_emissions(vec![blank]).unwrap();
+        fitted.fit(&rows.data(), &FitOptions::default()).unwrap();
+        assert!(fitted.log_likelihood(&rows.data()).unwrap() >= rows.objective(&truth), "{fitted:?}");
     }
 }
 
