@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 
 use super::batch::Layout;
 use super::{Problem, guard};
-use crate::simd::{GROUP, LANES, Matrix, Row, Semiring, Simd, Vector, WideMatrix, ln_in_place};
+use crate::simd::{GROUP, Matrix, Row, Semiring, Simd, Vector, WideMatrix, ln_in_place};
 
 /// A move as seen from one of its two states.
 #[derive(Clone, Copy, Default)]
@@ -77,8 +77,7 @@ pub struct Chain<'a, R> {
 
 impl<'a, R: Semiring> Chain<'a, R> {
     pub fn new(problem: Problem<'a>) -> Self {
-        let convert = |probabilities: &[f64]| {
-            let mut values = probabilities.to_vec();
+        let convert = |mut values: Vec<f64>| {
             if R::LOGARITHMIC {
                 ln_in_place(&mut values);
             } else {
@@ -86,26 +85,29 @@ impl<'a, R: Semiring> Chain<'a, R> {
             }
             values
         };
-        let (moves, weights) = (problem.moves, problem.weights.map(convert));
-        let (mut starts, mut edges) =
-            (Vec::with_capacity(moves.states() + 1), Vec::with_capacity(moves.count()));
+        let (moves, states) = (problem.moves, problem.moves.states());
+        let count =
+            problem.weights.map_or(moves.count(), |all| all.iter().filter(|&&weight| weight > 0.0).count());
+        let (mut starts, mut edges) = (Vec::with_capacity(states + 1), Vec::with_capacity(count));
         starts.push(0);
-        for origin in 0..moves.states() {
-            let all = moves.out_of(origin).zip(moves.targets(origin)).map(|(number, target)| Edge {
-                other: target as u32,
-                number: number as u32,
-                weight: weights.as_ref().map_or(R::ONE, |weights| weights[number]),
-            });
-            edges.extend(all.filter(|edge| edge.weight != R::ZERO));
+        for origin in 0..states {
+            for (number, target) in moves.out_of(origin).zip(moves.targets(origin)) {
+                let weight = problem.weights.map_or(1.0, |weights| weights[number]);
+                if weight > 0.0 {
+                    edges.push(Edge { other: target as u32, number: number as u32, weight });
+                }
+            }
             starts.push(edges.len());
         }
-        let mixes_well = weights.is_some()
-            && edges.len() == moves.states() * moves.states()
+        let mixes_well = problem.weights.is_some()
+            && count == states * states
             && edges.iter().all(|edge| edge.weight >= guard::LEAST_UNGUARDED_WEIGHT);
+        let weights = convert(edges.iter().map(|edge| edge.weight).collect());
+        edges.iter_mut().zip(weights).for_each(|(edge, weight)| edge.weight = weight);
         let outgoing = Edges::new(starts, edges);
         Self {
             problem,
-            start: convert(problem.start),
+            start: convert(problem.start.to_vec()),
             incoming: outgoing.reversed(),
             outgoing,
             is_guarded: !R::LOGARITHMIC && !mixes_well,
@@ -118,11 +120,12 @@ impl<'a, R: Semiring> Chain<'a, R> {
         self.start.len()
     }
 
-    /// Whether guessing at a seam is worth a try. A long left-to-right chain remembers how far it has come.
-    pub fn may_forget(&self) -> bool {
+    /// Whether guessing at a seam is worth a try. A left-to-right chain remembers how far it has come,
+    /// which matters unless it spends a long time in each state.
+    pub fn may_forget(&self, frames: usize) -> bool {
         let goes_back =
             |state: usize| self.outgoing.of(state).iter().any(|edge| (edge.other as usize) < state);
-        self.states() <= LANES || (0..self.states()).any(goes_back)
+        frames > 1000 * self.states() || (0..self.states()).any(goes_back)
     }
 
     /// The moves that can happen.
@@ -169,9 +172,9 @@ impl<'a, R: Semiring> Chain<'a, R> {
             Layout::Chains => Product::Tall(
                 edges.tall.get_or_init(|| Matrix::from_rows::<R, _>(states, states, edges.is_sparse(), row)),
             ),
-            Layout::States => {
-                Product::Wide(edges.wide.get_or_init(|| WideMatrix::from_rows::<R, _>(states, row)))
-            }
+            Layout::States => Product::Wide(
+                edges.wide.get_or_init(|| WideMatrix::from_rows::<R, _>(states, edges.is_sparse(), row)),
+            ),
         }
     }
 }

@@ -51,6 +51,8 @@ pub struct Plan {
     pub tasks: Vec<Range<usize>>,
     /// The pieces of the other sequences, in order.
     pub pieces: Vec<Piece>,
+    /// The frames in all pieces.
+    pub cut_frames: usize,
     /// Whether the pieces are enough work to share among threads.
     pub pieces_are_heavy: bool,
     /// How many segments may run together: one, if a full batch would take too much memory.
@@ -95,7 +97,8 @@ impl Plan {
 
         let long: Vec<_> = chosen.filter(|&sequence| len(sequence) > longest_whole).collect();
         let lens: Vec<_> = long.iter().map(|&sequence| len(sequence)).collect();
-        let task_count = lens.iter().sum::<usize>().saturating_mul(frame_cost) / least_task_cost;
+        let cut_frames: usize = lens.iter().sum();
+        let task_count = cut_frames.saturating_mul(frame_cost) / least_task_cost;
         let piece_len = if lanes == 1 { usize::MAX } else { piece_len(&lens, task_count) };
         let mut pieces = Vec::new();
         for sequence in long {
@@ -110,7 +113,16 @@ impl Plan {
                 segment_len,
             }));
         }
-        Self { whole, tasks, pieces, pieces_are_heavy: task_count >= 2, lanes, states, needs_lanes }
+        Self {
+            whole,
+            tasks,
+            pieces,
+            cut_frames,
+            pieces_are_heavy: task_count >= 2,
+            lanes,
+            states,
+            needs_lanes,
+        }
     }
 
     /// The segments as one batch or, if they would leave most lanes idle, as a batch each. With each batch

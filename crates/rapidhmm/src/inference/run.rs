@@ -121,7 +121,7 @@ fn run_cut<R: Semiring, J: Job>(
     let mut guess = vec![if R::LOGARITHMIC { 0.0 } else { 1.0 / chain.states() as f64 }; chain.states()];
     guess.resize(chain.vector_len(), 0.0);
     let mut forward = Sweep::new(plan, 0..plan.pieces.len(), false, &guess);
-    forward.settle(&Forward { chain, is_causal: J::CAUSAL }, chain.may_forget())?;
+    forward.settle(&Forward { chain, is_causal: J::CAUSAL }, chain.may_forget(plan.cut_frames))?;
 
     let total = |notes: &[Verdict]| notes.iter().copied().fold(Verdict::default(), Verdict::and);
     let pieces: Vec<_> = forward.notes().map(|(sequence, notes)| (sequence, total(notes))).collect();

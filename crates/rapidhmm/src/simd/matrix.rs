@@ -132,9 +132,13 @@ fn multiply_panel<R: Semiring, S: Simd, const HEIGHT: usize>(
 }
 
 /// A matrix that multiplies a single vector, with its own rows spread over the lanes.
+///
+/// A term is part of a column, and multiplies one entry of the vector. In a banded matrix it is part of a
+/// diagonal, and multiplies a window of the vector; its index is then that of the window plus the size.
 pub struct WideMatrix {
+    size: usize,
     panels: Vec<Panel>,
-    columns: Vec<u32>,
+    terms: Vec<u32>,
     weights: Vec<Row>,
 }
 
@@ -142,14 +146,27 @@ impl WideMatrix {
     /// Packs the square matrix whose row `i` has the (column, weight) entries `row(i)`.
     pub fn from_rows<R: Semiring, I: Iterator<Item = (usize, f64)>>(
         size: usize,
+        sparse: bool,
         row: impl Fn(usize) -> I,
     ) -> Self {
-        let heights = (0..size).step_by(LANES).map(|first| LANES.min(size - first));
-        let mut weights = Vec::with_capacity(size);
-        let (panels, columns) = pack(heights, size, R::ZERO, row, |part| {
-            weights.push(Row(std::array::from_fn(|lane| part.get(lane).copied().unwrap_or(R::ZERO))));
-        });
-        Self { panels, columns, weights }
+        let packed = |by_diagonal: bool| {
+            let term = move |i: usize, column: usize| match column.checked_sub(i % LANES) {
+                Some(window) if by_diagonal && window + LANES <= size.next_multiple_of(LANES) => {
+                    size + window
+                }
+                _ => column,
+            };
+            let heights = (0..size).step_by(LANES).map(|first| LANES.min(size - first));
+            let (mut weights, width) = (Vec::with_capacity(size), if by_diagonal { 2 * size } else { size });
+            let row = |i: usize| row(i).map(move |(column, weight)| (term(i, column), weight));
+            let (panels, terms) = pack(heights, width, R::ZERO, row, |part| {
+                weights.push(Row::splat(R::ZERO));
+                weights.last_mut().into_iter().for_each(|row| row[..part.len()].copy_from_slice(part));
+            });
+            Self { size, panels, terms, weights }
+        };
+        let (by_column, by_diagonal) = (packed(false), (sparse && size > LANES).then(|| packed(true)));
+        by_diagonal.filter(|packed| packed.terms.len() < by_column.terms.len()).unwrap_or(by_column)
     }
 
     /// Calls `finish(r, sums)` with entries `16 r..16 (r + 1)` of the product, for each `r` in turn.
@@ -163,10 +180,14 @@ impl WideMatrix {
         let input = Row::flatten(input);
         for (r, panel) in self.panels.iter().enumerate() {
             let mut sum = Vector::splat(s, R::ZERO);
-            for (&column, weights) in
-                self.columns[panel.terms.clone()].iter().zip(&self.weights[panel.terms.clone()])
+            for (&term, weights) in
+                self.terms[panel.terms.clone()].iter().zip(&self.weights[panel.terms.clone()])
             {
-                sum = R::times_plus(weights.load(s), Vector::splat(s, input[column as usize]), sum);
+                let values = match (term as usize).checked_sub(self.size) {
+                    None => Vector::splat(s, input[term as usize]),
+                    Some(window) => Vector::from_slice(s, &input[window..]),
+                };
+                sum = R::times_plus(weights.load(s), values, sum);
             }
             finish(r, sum);
         }

@@ -26,7 +26,7 @@ impl Row {
     /// The row in registers.
     #[inline(always)]
     pub fn load<S: Simd>(&self, s: S) -> Vector<S> {
-        Vector(f64x8::from_slice(s, &self.0[..8]), f64x8::from_slice(s, &self.0[8..]))
+        Vector::from_slice(s, &self.0)
     }
 
     /// The numbers of some rows, end to end.
@@ -113,6 +113,13 @@ impl<S: Simd> Vector<S> {
     pub fn splat(s: S, value: f64) -> Self {
         let half = f64x8::splat(s, value);
         Self(half, half)
+    }
+
+    /// The first [`LANES`] of these numbers.
+    #[inline(always)]
+    pub(super) fn from_slice(s: S, values: &[f64]) -> Self {
+        let (low, high) = values[..LANES].split_at(LANES / 2);
+        Self(f64x8::from_slice(s, low), f64x8::from_slice(s, high))
     }
 
     /// The instruction set that holds this vector.
