@@ -1,4 +1,31 @@
 //! Exact, fast hidden Markov models.
+//!
+//! A [`Model`] is a [`Start`], [`Transitions`] and one [`Emission`] for each group of columns. It reads
+//! borrowed [`Data`], and every call that can be refused returns the one [`Error`] type.
+//!
+//! ```
+//! use rapidhmm::{Data, Emission, FitOptions, Model, emission::Poisson};
+//!
+//! let visits: [u8; 16] = [1, 0, 2, 1, 0, 1, 9, 12, 8, 11, 10, 1, 2, 0, 1, 1];
+//! let data = Data::column(&visits)?;
+//! let mut model = Model::from_emissions(vec![Emission::new(Poisson, 2, 1)?])?;
+//! model.fit(&data, &FitOptions::default())?;
+//!
+//! let (_, states) = model.viterbi(&data)?;
+//! assert_eq!(states, [0, 0, 0, 0, 0, 0, 1, 1, 1, 1, 1, 0, 0, 0, 0, 0]);
+//! assert!((model.emissions[0].parameters()["rate"][1] - 10.0).abs() < 0.01);
+//! # Ok::<(), rapidhmm::Error>(())
+//! ```
+//!
+//! | For | See |
+//! |---|---|
+//! | likelihoods, state probabilities and paths | the methods of [`Model`] |
+//! | distributions, and writing your own | [`emission`] |
+//! | starts, stopping, and choosing the number of states | [`fit`] |
+//! | samples, streams, forecasts, residuals and standard errors | [`analysis`] |
+//! | saving and loading | [`ModelFile`] |
+//! | threads and interruption | [`Runtime`] |
+//! | the recursions as the books print them | [`textbook`] |
 
 #![warn(missing_docs)]
 
