@@ -19,7 +19,7 @@ from .base import _LIKELIHOOD_HOOKS, BaseHMM
 class BuiltInHMM(BaseHMM):
     """Runs wholly in the engine, unless the user overrides a hook. The hooks here are for that case.
 
-    A subclass names its family and attributes, and supplies `_emission`.
+    A subclass names its family and attributes, and supplies `_emission` and `_emissions`.
     """
 
     #: What the user calls each of the family's parameters. The last axis of the first is `n_features`.
@@ -57,10 +57,6 @@ class BuiltInHMM(BaseHMM):
         """The emission of `width` columns or symbols, holding these values."""
         raise NotImplementedError
 
-    def _values(self) -> dict[str, Any]:
-        """The present values of the family's parameters."""
-        raise NotImplementedError
-
     def _set_priors(self, model: Model) -> None:
         """Tells the model of the family's priors and floors."""
 
@@ -73,10 +69,6 @@ class BuiltInHMM(BaseHMM):
         raise ValueError(f"the M-step of {type(self).__name__} cannot take changed stats; override _do_mstep")
 
     # What `Estimator` asks for
-
-    def _emissions(self) -> Emissions:
-        values = self._values()
-        return self._emission(_native.last_axis(next(iter(values.values())), self.n_components), values)
 
     def _bind(self, X: Observations, lengths: Any, groups: Key) -> tuple[Model, Data]:
         attributes = self.__dict__

@@ -118,8 +118,9 @@ pub fn emission(states: usize, description: &Bound<'_, PyAny>, unset: Unset) -> 
     let attribute = |name: &str| -> PyResult<String> {
         Ok(attributes.get_item(name)?.map_or_else(|| name.into(), |attribute| attribute.to_string()))
     };
-    let options = pythonize::depythonize(&options).map_err(PyErr::from)?;
-    let mut emission = Emission::of(rapidhmm::emission::family(family.to_str()?, options)?, states, width)?;
+    let family = rapidhmm::emission::family(family.to_str()?, json(&options)?)
+        .map_err(|error| invalid(format!("{error}; they are {options}")))?;
+    let mut emission = Emission::of(family, states, width)?;
     for (name, values) in values.iter().filter(|(_, values)| !values.is_none()) {
         let name: &str = name.extract()?;
         if let Err(error) =
@@ -135,4 +136,17 @@ pub fn emission(states: usize, description: &Bound<'_, PyAny>, unset: Unset) -> 
         unset.check(&attribute(parameter.name())?)?;
     }
     Ok(emission)
+}
+
+/// `depythonize` alone would spend longer telling the types apart than a small call takes in all.
+fn json(options: &Bound<'_, PyDict>) -> PyResult<serde_json::Value> {
+    let mut object = serde_json::Map::new();
+    for (name, value) in options {
+        let value = match value.cast_exact::<PyString>() {
+            Ok(text) => text.to_str()?.into(),
+            Err(_) => pythonize::depythonize(&value)?,
+        };
+        object.insert(name.extract()?, value);
+    }
+    Ok(object.into())
 }

@@ -81,8 +81,9 @@ class CategoricalHMM(BuiltInHMM):
         )
         return (("categorical", {"symbols": symbols}, 1, values, self._attributes),)
 
-    def _values(self) -> dict[str, Any]:
-        return {"probabilities": self.emissionprob_}
+    def _emissions(self) -> Emissions:
+        width = _native.last_axis(self.emissionprob_, self.n_components)
+        return self._emission(width, {"probabilities": self.emissionprob_})
 
     def _draft_fields(self, table: Table) -> list[Fields]:
         columns = table.spare()

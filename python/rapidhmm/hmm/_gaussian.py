@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from .. import _priors
+from .. import _native, _priors
 from .._built_in import BuiltInHMM
 from .._native import Model
 from .._typing import AnyArray, Emissions, FloatArray, Matrix, Seed
@@ -110,8 +110,9 @@ class GaussianHMM(BuiltInHMM):
     def _emission(self, width: int, values: dict[str, Any]) -> Emissions:
         return (("gaussian", {"covariance_type": self.covariance_type}, width, values, self._attributes),)
 
-    def _values(self) -> dict[str, Any]:
-        return {"mean": self.means_, "covariance": self._covars_}
+    def _emissions(self) -> Emissions:
+        width = _native.last_axis(self.means_, self.n_components)
+        return self._emission(width, {"mean": self.means_, "covariance": self._covars_})
 
     def _stores(self) -> dict[str, str]:
         return {"mean": "means_", "covariance": "_covars_"}

@@ -81,8 +81,9 @@ class GMMHMM(BuiltInHMM):
         options = {"components": _native.count(self.n_mix, "n_mix"), "covariance_type": self.covariance_type}
         return (("gaussian-mixture", options, width, values, self._attributes),)
 
-    def _values(self) -> dict[str, Any]:
-        return {"mean": self.means_, "covariance": self.covars_, "weights": self.weights_}
+    def _emissions(self) -> Emissions:
+        width = _native.last_axis(self.means_, self.n_components)
+        return self._emission(width, {"mean": self.means_, "covariance": self.covars_, "weights": self.weights_})
 
     def _set_priors(self, model: Model) -> None:
         _priors.variance_floor(model, self.min_covar)

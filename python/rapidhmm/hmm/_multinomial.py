@@ -81,8 +81,9 @@ class MultinomialHMM(BuiltInHMM):
     def _emission(self, width: int, values: dict[str, Any]) -> Emissions:
         return (("multinomial", {"trials": self._trials()}, width, values, self._attributes),)
 
-    def _values(self) -> dict[str, Any]:
-        return {"probabilities": self.emissionprob_}
+    def _emissions(self) -> Emissions:
+        width = _native.last_axis(self.emissionprob_, self.n_components)
+        return self._emission(width, {"probabilities": self.emissionprob_})
 
     def _check_and_set_n_features(self, X: AnyArray) -> None:
         super()._check_and_set_n_features(X)

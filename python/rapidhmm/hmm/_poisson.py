@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from .. import _priors
+from .. import _native, _priors
 from .._built_in import BuiltInHMM
 from .._native import Model
 from .._typing import AnyArray, Emissions, FloatArray, Matrix, Seed
@@ -60,8 +60,9 @@ class PoissonHMM(BuiltInHMM):
     def _emission(self, width: int, values: dict[str, Any]) -> Emissions:
         return (("poisson", {}, width, values, self._attributes),)
 
-    def _values(self) -> dict[str, Any]:
-        return {"rate": self.lambdas_}
+    def _emissions(self) -> Emissions:
+        width = _native.last_axis(self.lambdas_, self.n_components)
+        return self._emission(width, {"rate": self.lambdas_})
 
     def _set_priors(self, model: Model) -> None:
         if not (_priors.is_just(self.lambdas_prior, 0) and _priors.is_just(self.lambdas_weight, 0)):
