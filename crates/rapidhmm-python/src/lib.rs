@@ -4,6 +4,7 @@
 //! are declared in `python/rapidhmm/_native.pyi`.
 
 mod array;
+mod command;
 mod data;
 mod error;
 mod file;
@@ -22,6 +23,7 @@ mod _native {
     #[pymodule_export]
     use crate::{
         array::last_axis,
+        command::run_command,
         data::Data,
         file::{load, save},
         fit::{Options, Report, best_of, fit, fit_with},
