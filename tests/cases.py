@@ -52,7 +52,7 @@ SHAPES = {
 CASES = {
     "poisson": Case(o.model("PoissonHMM", CHAIN, lambdas=[[2, 30], [25, 4]])),
     "categorical": Case(
-        o.model("CategoricalHMM", CHAIN, emissionprob=[[0.6, 0.36, 0.02, 0.02], [0.02, 0.02, 0.36, 0.6]])
+        o.model("CategoricalHMM", CHAIN, emissionprob=[[0.6, 0.36, 0.02, 0.02], [0.03, 0.01, 0.31, 0.65]])
     ),
     "multinomial": Case(
         o.model("MultinomialHMM", CHAIN, emissionprob=[[0.7, 0.2, 0.1], [0.1, 0.2, 0.7]]), {"n_trials": 20}

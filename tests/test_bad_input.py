@@ -1,6 +1,7 @@
 """Bad data, parameters and settings are refused with a message that names the cause."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import oracle as o
@@ -46,6 +47,8 @@ def test_the_wrong_number_of_columns_is_refused(case):
         (np.empty((0, 2)), "empty"),
         (np.empty((3, 0)), "empty"),
         ([], "empty"),
+        ({"a": [], "b": []}, "empty"),
+        (pd.DataFrame({"a": [], "b": []}), "empty"),
         (np.ones((2, 2, 2, 2)), "dimensions"),
         (np.ones((4, 2), complex), "real number"),
         ([[1.0, 2.0], [3.0]], "differ in length"),

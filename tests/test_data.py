@@ -133,6 +133,16 @@ def test_a_fitted_model_finds_its_columns_and_groups_by_name(frame):
         model.score(frame({"a": X[:, 0], "c": X[:, 1]}))
 
 
+def test_dates_are_left_out_in_any_form_but_durations_are_refused():
+    days = pd.date_range("2020", periods=20, tz="UTC")
+    table = pd.DataFrame(
+        {"stamp": days, "date": days.date, "month": pd.period_range("2020", periods=20), "x": 1}
+    )
+    assert hmm.PoissonHMM().fit(table).feature_names_in_.tolist() == ["x"]
+    with o.refused('column "wait"'):
+        hmm.PoissonHMM().fit(table.assign(wait=days - days[0]))
+
+
 def test_strings_are_symbols(frame):
     X = SYMBOLS.simulate(200)[0][:, 0]
     text, expected = LETTERS[X], SYMBOLS.fresh().fit(X)

@@ -26,6 +26,11 @@ def test_the_snippets_of_a_page_run(page, tmp_path):
     (tmp_path / "snippets.py").write_text(PAGES[page], encoding="utf-8")
     environment = os.environ | {"MPLBACKEND": "Agg", "PYTHONPATH": str(Path(rapidhmm.__file__).parent.parent)}
     done = subprocess.run(
-        [sys.executable, "snippets.py"], cwd=tmp_path, env=environment, capture_output=True, text=True, check=False
+        [sys.executable, "snippets.py"],
+        cwd=tmp_path,
+        env=environment,
+        capture_output=True,
+        text=True,
+        check=False,
     )
     assert done.returncode == 0, done.stderr

@@ -140,7 +140,7 @@ class BuiltInHMM(BaseHMM):
                 self.n_components, "free", None, moves, None, None, self._emissions(), self.n_jobs, True
             )
         except AttributeError as error:
-            raise not_fitted(f"{error.name} is not set") from None
+            raise not_fitted(error) from None
 
     # The hooks
 

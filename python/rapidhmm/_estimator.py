@@ -227,7 +227,7 @@ class Estimator(Inference):
     def _keep(self, draft: Draft, **outcome: Any) -> None:
         """Takes on a fitted draft."""
         model, table = draft.model, draft.table
-        outcome |= self._chain_attributes(model)
+        outcome |= {"transition_coefficients_": None} | self._chain_attributes(model)
         if covariates := model.covariates:
             typical = [table.column(name).astype(float, copy=False).mean() for name in covariates]
             outcome["transmat_"] = _chain.as_matrix(model, model.transitions_at(typical))

@@ -133,9 +133,9 @@ def sample(
 ) -> tuple[AnyArray, IntArray]:
     """A sequence whose states the engine draws, and whose observations the subclass does."""
     generator = _random.generator(estimator.random_state if random_state is None else random_state)
-    states = _native.sample(estimator._chain_alone(), n_samples, _random.seed(generator), currstate, future)[
-        1
-    ]
+    states = _native.sample(
+        estimator._model(estimator._silent), n_samples, _random.seed(generator), currstate, future
+    )[1]
     draws = [estimator._generate_sample_from_state(state, random_state=generator) for state in states]
     return np.atleast_2d(draws), states
 

@@ -25,7 +25,7 @@ class Inference(Configurable):
     """
 
     #: Stands in for the emissions where only the chain matters.
-    _silent: ClassVar[Emissions] = (("categorical", {"symbols": 1}, 1, {}, {}),)
+    _silent: ClassVar[Emissions] = (("categorical", {"symbols": 1}, 1, {"probabilities": 1.0}, {}),)
 
     n_components: int
     algorithm: str = "viterbi"
@@ -156,7 +156,7 @@ class Inference(Configurable):
                 draft,
             )
         except AttributeError as error:
-            raise not_fitted(f"{error.name} is not set" if error.name else str(error)) from None
+            raise not_fitted(error) from None
 
     def _chain_alone(self) -> Model:
         return self._model(self._silent, draft=True)
@@ -205,4 +205,4 @@ def names_of(columns: str | int | Iterable[str | int] | None) -> list[str]:
     """The names of one column or several. A position is the name of a column that has no other."""
     if columns is None:
         return []
-    return [str(columns)] if isinstance(columns, str | int) else list(map(str, columns))
+    return [str(columns)] if isinstance(columns, str | int | np.integer) else list(map(str, columns))

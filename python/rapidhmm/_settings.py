@@ -13,9 +13,10 @@ class NotFittedError(ValueError, AttributeError):
     """A model was used before its parameters were fitted or set."""
 
 
-def not_fitted(message: str) -> Exception:
+def not_fitted(missing: AttributeError) -> Exception:
     """The error for a model without parameters: scikit-learn's own for a program that uses that."""
     kind: type[Exception] = getattr(sys.modules.get("sklearn.exceptions"), "NotFittedError", NotFittedError)
+    message = f"{missing.name.lstrip('_')} is not set" if missing.name else str(missing)
     return kind(f"{message}: call fit first, or set every parameter")
 
 

@@ -103,7 +103,7 @@ impl Numbers {
             (b'i', ..=4) => ("int32", (b'i', 4)),
             (b'i', _) => ("int64", (b'i', 8)),
             (b'f', ..=4) => ("float32", (b'f', 4)),
-            (b'f' | b'u', _) => ("float64", (b'f', 8)),
+            (b'f' | b'u' | b'O', _) => ("float64", (b'f', 8)),
             _ => return Err(invalid(format!("{name} must hold real numbers, not values of type {dtype}"))),
         };
         let is_packed = array.is_contiguous();

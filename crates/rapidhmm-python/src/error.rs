@@ -23,7 +23,10 @@ impl From<Error> for Exception {
                 Err(other) => invalid(other.to_string()),
             },
             Error::File { path, source } => Self(match source.raw_os_error() {
-                Some(code) => PyOSError::new_err((code, source.kind().to_string(), path.into_os_string())),
+                Some(code) => {
+                    let reason = source.to_string().replace(&format!(" (os error {code})"), "");
+                    PyOSError::new_err((code, reason, path.into_os_string()))
+                }
                 None => PyOSError::new_err(format!("{}: {source}", path.display())),
             }),
             other => invalid(other.to_string()),

@@ -80,6 +80,7 @@ pub fn sample_paths<'py>(
     n: &Bound<'py, PyAny>,
     seed: u64,
 ) -> Result<Array<'py, i64>> {
-    let axes: (&[_], &[_]) = (&[count(n, "n")?], &[]);
+    let paths @ 1.. = count(n, "n")? else { return Err(invalid("n must be at least 1")) };
+    let axes: (&[_], &[_]) = (&[paths], &[]);
     Ok(by_row(n.py(), (model, data), axes, |model, data, out| model.sample_paths_into(data, seed, out))?.1)
 }

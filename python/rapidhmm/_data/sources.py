@@ -32,9 +32,12 @@ class Source:
 
     def is_time(self, index: int) -> bool:
         """Whether a column holds dates or times, which are never observations."""
-        return self.column(index).dtype.kind == "M"
+        values = self.column(index)
+        return values.dtype.kind == "M" or hasattr(values[0], "strftime")
 
-    def _name(self, names: Sequence[object]) -> None:
+    def _name(self, names: Sequence[object], rows: int) -> None:
+        if not rows or not names:
+            raise ValueError(f"X is empty: it has {rows} rows and {len(names)} columns")
         self.names = [str(name) for name in names]
         self.named = self.names != _positions(len(names))
         self.positional = not self.named
@@ -63,11 +66,11 @@ class _Columns(Source):
     """A dict of columns, or a structured array."""
 
     def __init__(self, names: Sequence[object], columns: Any) -> None:
-        self._name(names)
-        self._columns = [columns[name] for name in names]
+        self._columns = [one_column(columns[name], f'column "{name}"') for name in names]
+        self._name(names, min(map(len, self._columns), default=0))
 
     def column(self, index: int) -> AnyArray:
-        return one_column(self._columns[index], f'column "{self.names[index]}"')
+        return self._columns[index]
 
 
 class _Frame(Source):
@@ -79,17 +82,22 @@ class _Frame(Source):
         held = nw.from_native(native, eager_only=True, allow_series=True)
         if isinstance(held, nw.Series):
             self._series = [held]
-            self._name([held.name or 0])
+            self._name([held.name or 0], len(held))
             self.positional = True
         else:
             self._series = list(held.iter_columns())
-            self._name(held.columns)
+            self._name(held.columns, len(held))
 
     def column(self, index: int) -> AnyArray:
         return self._series[index].to_numpy()
 
     def is_time(self, index: int) -> bool:
-        return self._series[index].dtype.is_temporal()
+        import narwhals.stable.v2 as nw
+
+        series = self._series[index]
+        if series.dtype.is_numeric():
+            return False
+        return series.dtype in (nw.Date, nw.Datetime, nw.Time) or hasattr(series[0], "strftime")
 
 
 class _Stack(Source):
@@ -134,6 +142,8 @@ def source(X: Any) -> Source:
             return _Array(_unmasked(X))
     if isinstance(X, str):
         return _Array(np.frombuffer(X.encode("utf-32-le"), "<U1"))
+    if isinstance(X, bytes):
+        return _Array(np.frombuffer(X, "S1"))
     if isinstance(X, Mapping):
         return _Columns(list(X), X)
     if isinstance(X, list | tuple | np.ndarray):

@@ -85,7 +85,7 @@ class Table:
     def expect(self, names: Sequence[str]) -> None:
         """Lets columns without names of their own stand for these, in order, if they are as many."""
         wanted = list(dict.fromkeys([*names, *self._covariates]))
-        if not self._source.positional or set(wanted) <= set(self._names):
+        if not self._source.positional or set(names or wanted) <= set(self._names):
             return
         places = [index for index, name in enumerate(self._names) if name not in self._keys]
         if len(places) != len(wanted):
@@ -174,7 +174,7 @@ class Table:
 
     def _key(self, key: Any, what: str) -> AnyArray:
         """Groups or labels, given as the name of a column or as a value for each row."""
-        if isinstance(key, str | int):
+        if isinstance(key, str | int | np.integer):
             self._keys.append(str(key))
             return self.column(str(key))
         if self._source.lengths is not None and isinstance(key, list | tuple) and np.ndim(key[0]) == 1:

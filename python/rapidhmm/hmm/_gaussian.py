@@ -80,9 +80,7 @@ class GaussianHMM(BuiltInHMM):
         if kind == "full":
             return compact
         full = compact.base
-        if not (
-            isinstance(full, np.ndarray) and full.ndim == 3 and _compact(full, kind).shape == compact.shape
-        ):
+        if full is None or not _is_view(compact, full, kind):
             full = fill_covars(
                 compact, kind, self.n_components, self.n_features if kind == "spherical" else 1
             )
@@ -105,6 +103,8 @@ class GaussianHMM(BuiltInHMM):
             values = rows[:, 0].copy()
         elif kind == "diag" and values.ndim == 1:
             values = values.reshape(self.n_components, -1)
+        elif values.ndim < 2 and kind in ("full", "tied"):
+            values = values.reshape((-1, 1, 1) if kind == "full" else (-1, 1))
         self._covars_ = values
 
     def _emission(self, width: int, values: dict[str, Any]) -> Emissions:
@@ -165,3 +165,7 @@ def _compact(full: FloatArray, kind: str) -> FloatArray:
         np.einsum("kii->ki", full) if kind == "diag" else full[0] if kind == "tied" else full[:, 0, 0]
     )
     return view
+
+
+def _is_view(compact: FloatArray, full: FloatArray, kind: str) -> bool:
+    return np.ndim(full) == 3 and _compact(full, kind).__array_interface__ == compact.__array_interface__

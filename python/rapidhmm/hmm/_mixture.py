@@ -83,7 +83,9 @@ class GMMHMM(BuiltInHMM):
 
     def _emissions(self) -> Emissions:
         width = _native.last_axis(self.means_, self.n_components)
-        return self._emission(width, {"mean": self.means_, "covariance": self.covars_, "weights": self.weights_})
+        return self._emission(
+            width, {"mean": self.means_, "covariance": self.covars_, "weights": self.weights_}
+        )
 
     def _set_priors(self, model: Model) -> None:
         _priors.variance_floor(model, self.min_covar)
