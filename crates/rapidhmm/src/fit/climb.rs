@@ -89,8 +89,10 @@ impl Climb {
             return Ok(None);
         };
         self.evaluations += 1;
+        // A tie goes to the leap, or else the order in which statistics were added would decide it.
+        let least = self.trace.target() - SLACK * self.trace.target().abs();
         let statistics = unless_invalid(data.expect(&leap))?
-            .filter(|statistics| self.objective(&leap, statistics.log_likelihood) > self.trace.target());
+            .filter(|statistics| self.objective(&leap, statistics.log_likelihood) > least);
         self.accelerator.iter_mut().for_each(|accelerator| accelerator.judge(statistics.is_some()));
         if statistics.is_some() {
             self.model = leap;
