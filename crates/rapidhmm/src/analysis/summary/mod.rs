@@ -100,22 +100,26 @@ impl fmt::Display for Summary {
     }
 }
 
-/// A number to this many significant digits, with no zeros after its last decimal.
-fn number(value: f64, digits: usize) -> String {
-    let trimmed = |text: &str| {
-        if text.contains('.') { text.trim_end_matches('0').trim_end_matches('.') } else { text }.to_owned()
-    };
+/// A number to this many significant digits.
+fn rounded(value: f64, digits: usize) -> String {
     let (magnitude, decimals) = (value.abs().log10().floor(), digits as f64 - 1.0);
     if value == 0.0 {
         "0".into()
     } else if value.is_infinite() {
         "∞".into()
     } else if (-4.0..decimals.max(7.0) + 1.0).contains(&magnitude) {
-        trimmed(&format!("{value:.*}", (decimals - magnitude) as usize))
+        format!("{value:.*}", (decimals - magnitude) as usize)
     } else {
-        let text = format!("{value:.*e}", digits - 1);
-        text.split('e').map(trimmed).collect::<Vec<_>>().join("e")
+        format!("{value:.*e}", digits - 1)
     }
+}
+
+/// The same, with no zeros after its last decimal.
+fn number(value: f64, digits: usize) -> String {
+    fn trimmed(text: &str) -> &str {
+        if text.contains('.') { text.trim_end_matches('0').trim_end_matches('.') } else { text }
+    }
+    rounded(value, digits).split('e').map(trimmed).collect::<Vec<_>>().join("e")
 }
 
 /// One value of a parameter, with what is known of its uncertainty.
@@ -123,7 +127,7 @@ fn estimate(value: f64, digits: usize, errors: Option<&[Uncertainty]>, index: us
     match errors.and_then(|errors| errors.get(index)) {
         Some(&Uncertainty::Error(error)) => {
             let sure = (value.abs().log10().floor() - error.log10().floor() + 2.0).clamp(2.0, 15.0);
-            format!("{} ± {}", number(value, sure as usize), number(error, 2))
+            format!("{} ± {}", rounded(value, sure as usize), rounded(error, 2))
         }
         Some(Uncertainty::Boundary) => format!("{} (boundary)", number(value, digits)),
         Some(Uncertainty::Undetermined) => format!("{} (undetermined)", number(value, digits)),
