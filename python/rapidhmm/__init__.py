@@ -10,7 +10,7 @@ from importlib import import_module
 TYPE_CHECKING = False
 
 if TYPE_CHECKING:
-    from . import base, families, hmm, inference, utils
+    from . import base, families, hmm, inference, textbook, utils
     from ._file import load
     from ._general import HMM
     from ._native import __version__
@@ -54,6 +54,7 @@ __all__ = [
     "inference",
     "load",
     "select",
+    "textbook",
     "utils",
 ]
 

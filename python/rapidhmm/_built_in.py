@@ -127,6 +127,9 @@ class BuiltInHMM(BaseHMM):
     def _emission_attributes(self, model: Model, layout: Fields, named: bool) -> dict[str, Any]:
         return self._parameter_attributes(model) | self._column_attributes(layout, named)
 
+    def _emission_arrays(self, arrays: dict[tuple[int | None, str], FloatArray]) -> dict[str, Any]:
+        return {attribute[:-1]: arrays[0, name] for name, attribute in self._attributes.items()}
+
     def _parameter_attributes(self, model: Model) -> dict[str, Any]:
         values = {attribute: model.values(0, name) for name, attribute in self._stores().items()}
         return values | {"_n_features": None}

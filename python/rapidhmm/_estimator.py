@@ -12,8 +12,9 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from . import _chain, _log, _native, _priors
-from ._data import Table
-from ._inference import Inference, names_of
+from ._analysis import Analysis
+from ._data import Table, is_remote
+from ._inference import names_of
 from ._monitor import ConvergenceMonitor, FitMonitor, follow, is_users
 from ._native import Data, Model, Options
 from ._typing import Emissions, Key, Matrix, Observations
@@ -33,7 +34,7 @@ class Draft(NamedTuple):
     state_names: list[str] | None
 
 
-class Estimator(Inference):
+class Estimator(Analysis):
     """The methods that estimate a model's parameters.
 
     A subclass says which columns and families a table calls for, where each parameter starts, and where the
@@ -61,7 +62,13 @@ class Estimator(Inference):
 
         `labels` gives each row's known state, or names the column that does; -1 or null is unknown.
         """
-        self._fit(self._draft(Table(X, lengths, groups, labels, self._covariates() or ())))
+        arguments = X, lengths, groups, labels, self._covariates() or ()
+        if is_remote(X):
+            from ._dask import RemoteTable
+
+            self._fit(self._draft(RemoteTable(*arguments, keep=True)))
+        else:
+            self._fit(self._draft(Table(*arguments)))
         return self
 
     def aic(self, X: Observations, lengths: Any = None, *, groups: Key = None) -> float:
@@ -132,7 +139,7 @@ class Estimator(Inference):
         )
 
     def _criteria(self, X: Observations, lengths: Any, groups: Key) -> dict[str, float]:
-        model, data = self._bind(X, lengths, groups)
+        model, data = self._bind_anywhere(X, lengths, groups)
         log_likelihood, parameters = _native.score(model, data), self._count_parameters()
         return {
             "log_likelihood": log_likelihood,
@@ -229,7 +236,7 @@ class Estimator(Inference):
         model, table = draft.model, draft.table
         outcome |= {"transition_coefficients_": None} | self._chain_attributes(model)
         if covariates := model.covariates:
-            typical = [table.column(name).astype(float, copy=False).mean() for name in covariates]
+            typical = [table.mean(name) for name in covariates]
             outcome["transmat_"] = _chain.as_matrix(model, model.transitions_at(typical))
         outcome |= self._emission_attributes(model, draft.layout, table.named)
         outcome["groups_"], outcome["state_names_"] = table.groups, draft.state_names

@@ -157,6 +157,14 @@ class HMM(Estimator):
                     uninformed.append((index, name))
         return {"emissions_": layout, "_uninformed": uninformed}
 
+    def _emission_arrays(self, arrays: dict[tuple[int | None, str], FloatArray]) -> dict[str, Any]:
+        families = list(self.emissions_.items())
+        return {
+            label(families[owner][0], name): shaped(values, *families[owner], name)
+            for (owner, name), values in arrays.items()
+            if owner is not None
+        }
+
     def _assign(self, attributes: dict[str, Any]) -> None:
         super()._assign(attributes)
         self._results = [*attributes.values(), *_values_of(self.emissions_)]

@@ -18,6 +18,7 @@ from ._lattice import Lattice
 from ._monitor import follow, is_users
 from ._native import Data, Model
 from ._settings import argument_names
+from ._stream import Stream
 from ._typing import AnyArray, FloatArray, IntArray
 
 if TYPE_CHECKING:
@@ -138,6 +139,16 @@ def sample(
     )[1]
     draws = [estimator._generate_sample_from_state(state, random_state=generator) for state in states]
     return np.atleast_2d(draws), states
+
+
+def stream(estimator: BaseHMM, lag: int) -> Stream:
+    """A stream to which a copy of the estimator gives the likelihoods."""
+    twin = _copy(estimator)
+    twin._check()
+    width = getattr(twin, "n_features", 1) + len(twin._covariates() or ())
+    return Stream(
+        precomputed(twin), lag, twin._fields(), lambda rows: bind(twin, twin._table(rows))[1], width, False
+    )
 
 
 @contextmanager

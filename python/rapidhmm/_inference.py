@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 import numpy as np
 
 from . import _chain, _native, _random
-from ._data import Fields, Table
+from ._data import Fields, Table, is_remote
 from ._native import Data, Model
 from ._settings import Configurable, not_fitted
 from ._typing import AnyArray, Emissions, FloatArray, IntArray, Key, Matrix, Observations, Seed
@@ -45,7 +45,7 @@ class Inference(Configurable):
 
     def score(self, X: Observations, lengths: Any = None, *, groups: Key = None) -> float:
         """The log-likelihood of the data; -inf if the model cannot produce them."""
-        return _native.score(*self._bind(X, lengths, groups))
+        return _native.score(*self._bind_anywhere(X, lengths, groups))
 
     def score_sequences(self, X: Observations, lengths: Any = None, *, groups: Key = None) -> FloatArray:
         """The log-likelihood of each sequence. Groups come in the order of their first rows."""
@@ -59,6 +59,8 @@ class Inference(Configurable):
 
     def predict_proba(self, X: Observations, lengths: Any = None, *, groups: Key = None) -> FloatArray:
         """The probability of each state at each row, given the whole sequence: rows × states."""
+        if is_remote(X):
+            return cast("FloatArray", self._predict_lazily(X, lengths, groups, None))
         return _native.posteriors(*self._bind(X, lengths, groups))[1]
 
     def filter(self, X: Observations, lengths: Any = None, *, groups: Key = None) -> FloatArray:
@@ -76,7 +78,9 @@ class Inference(Configurable):
         return _native.decode(model, data, algorithm or self.algorithm)
 
     def predict(self, X: Observations, lengths: Any = None, *, groups: Key = None) -> IntArray:
-        """The state at each row, as `decode` finds it."""
+        """The state at each row, as `decode` finds it. For a Dask frame or bag, the result is lazy."""
+        if is_remote(X):
+            return cast("IntArray", self._predict_lazily(X, lengths, groups, self.algorithm))
         model, data = self._bind(X, lengths, groups)
         return _native.decode(model, data, self.algorithm)[1]
 
@@ -171,6 +175,23 @@ class Inference(Configurable):
     def _bind(self, X: Observations, lengths: Any, groups: Key) -> tuple[Model, Data]:
         """The native model and the data that it reads."""
         return self._model(), self._table(X, lengths, groups).data(self._fields())
+
+    def _bind_anywhere(self, X: Observations, lengths: Any, groups: Key) -> tuple[Model, Data]:
+        """As `_bind`, but the data may be a Dask collection's, of which only the score can be asked."""
+        if not is_remote(X):
+            return self._bind(X, lengths, groups)
+        from ._dask import RemoteTable
+
+        model, covariates = self._named_model(), self._covariates() or ()
+        return model, RemoteTable(X, lengths, groups, None, covariates, self.groups_).data(self._fields())
+
+    def _predict_lazily(self, X: Observations, lengths: Any, groups: Key, algorithm: str | None) -> object:
+        from ._dask import RemoteTable
+
+        model, covariates = self._named_model(), self._covariates() or ()
+        return RemoteTable(X, lengths, groups, None, covariates, self.groups_).predict(
+            model, self._fields(), algorithm
+        )
 
     def _table(self, X: Observations, lengths: Any = None, groups: Key = None, labels: Key = None) -> Table:
         return Table(X, lengths, groups, labels, self._covariates() or (), self.groups_)

@@ -13,6 +13,7 @@ from ._estimator import Estimator, chain_addresses, warn_if_scarce
 from ._inference import names_of
 from ._monitor import ConvergenceMonitor, is_users
 from ._native import Data, Model
+from ._stream import Stream
 from ._typing import AnyArray, Emissions, FloatArray, IntArray, Key, Matrix, Observations, Seed
 
 __all__ = ["DECODER_ALGORITHMS", "BaseHMM", "ConvergenceMonitor"]
@@ -144,6 +145,13 @@ class BaseHMM(Estimator):
         """
         self._check()
         return _hooks.sample(self, n_samples, random_state, currstate, self._future(future))
+
+    def stream(self, lag: int = 0) -> Stream:
+        """An object whose `update(x)` gives the probabilities of `filter` as the rows arrive.
+
+        With a `lag`, each row's answer comes that many rows later, and takes those rows into account.
+        """
+        return _hooks.stream(self, lag) if self._overrides(_LIKELIHOOD_HOOKS) else super().stream(lag)
 
     # The hooks
 

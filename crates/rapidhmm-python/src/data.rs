@@ -129,7 +129,7 @@ impl Data {
     }
 }
 
-fn read_lengths(lengths: &Bound<'_, PyAny>) -> Result<Vec<usize>> {
+pub fn read_lengths(lengths: &Bound<'_, PyAny>) -> Result<Vec<usize>> {
     let numbers = Numbers::new(lengths, "lengths")?;
     let column = numbers.column(lengths.py(), "lengths")?;
     let read = |index| match column.get(index, 0) {

@@ -6,10 +6,10 @@ use pyo3::prelude::*;
 use rapidhmm::fit::Progress;
 use rapidhmm::{FitOptions, FitReport};
 
-use crate::data::Data;
 use crate::error::{Result, external};
 use crate::model::Model;
 use crate::parts::count;
+use crate::remote::with_dataset;
 use crate::runtime::Watch;
 
 /// How to fit.
@@ -76,10 +76,9 @@ impl From<FitReport> for Report {
 
 /// Fits the model in place.
 #[pyfunction]
-pub fn fit(py: Python<'_>, model: &mut Model, data: &Data, options: &Options) -> Result<Report> {
-    let view = data.view(py)?;
-    let report = options.run(py, model.threads, |options| model.inner.fit(&view, options));
-    report.map(Report::from).map_err(|error| data.explain(py, error))
+pub fn fit(py: Python<'_>, model: &mut Model, data: &Bound<'_, PyAny>, options: &Options) -> Result<Report> {
+    with_dataset(data, |data| options.run(py, model.threads, |options| model.inner.fit(data, options)))
+        .map(Report::from)
 }
 
 /// Climbs from the starts that `begin(index, seed)` makes, by `step(start)`, and returns the best.

@@ -8,6 +8,8 @@ use crate::data::Data;
 use crate::error::{Result, invalid};
 use crate::model::Model;
 use crate::parts::count;
+use crate::remote::with_dataset;
+use crate::runtime::detached;
 
 /// A new array that `fill` writes, with an entry for each row between the axes `before` and `after`.
 pub fn by_row<'py, T: Element + Copy + Send, R: Send>(
@@ -24,8 +26,8 @@ pub fn by_row<'py, T: Element + Copy + Send, R: Send>(
 
 /// The log-likelihood of all sequences.
 #[pyfunction]
-pub fn score(py: Python<'_>, model: &Model, data: &Data) -> Result<f64> {
-    model.run(py, data, |model, data| model.log_likelihood(data))
+pub fn score(py: Python<'_>, model: &Model, data: &Bound<'_, PyAny>) -> Result<f64> {
+    with_dataset(data, |data| detached(py, model.threads, || data.log_likelihood(&model.inner)))
 }
 
 /// The log-likelihood of each sequence.

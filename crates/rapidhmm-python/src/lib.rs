@@ -3,6 +3,7 @@
 //! A call takes a [`model::Model`] and its [`data::Data`], and runs through `Model::run`. The module's types
 //! are declared in `python/rapidhmm/_native.pyi`.
 
+mod analysis;
 mod array;
 mod command;
 mod data;
@@ -13,15 +14,18 @@ mod inference;
 mod matrix;
 mod model;
 mod parts;
+mod remote;
 mod runtime;
 mod sample;
 mod steps;
 mod symbols;
+mod textbook;
 
 #[pyo3::pymodule]
 mod _native {
     #[pymodule_export]
     use crate::{
+        analysis::{Forecast, Stream, residuals, standard_errors, summary},
         array::last_axis,
         command::run_command,
         data::Data,
@@ -30,9 +34,11 @@ mod _native {
         inference::{decode, filter, log_densities, posteriors, sample_paths, score, score_sequences},
         model::Model,
         parts::count,
+        remote::{expect_packed, pack, unpack},
         sample::sample,
         steps::{expect, log_lattices, maximize_chain, maximize_emission, own_model},
         symbols::factorize,
+        textbook::Trellis,
     };
 
     #[pymodule_export]

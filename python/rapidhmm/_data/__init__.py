@@ -4,6 +4,8 @@ A `Source` gives the columns of an array, a frame or a list. A `Table` knows whi
 sequence, and picks out the `Fields` that a model reads.
 """
 
+from .groups import group_numbers
+from .sources import NUMERIC_KINDS, as_sequences, is_remote
 from .table import Fields, Table
 
-__all__ = ["Fields", "Table"]
+__all__ = ["NUMERIC_KINDS", "Fields", "Table", "as_sequences", "group_numbers", "is_remote"]

@@ -26,14 +26,21 @@ def group_rows(keys: list[AnyArray]) -> Grouping:
     changes = np.logical_or.reduce([key[1:] != key[:-1] for key in keys])
     starts = np.concatenate([[0], np.flatnonzero(changes) + 1])
     run_lengths = np.diff(starts, append=rows)
-    codes = np.zeros(len(starts), np.int64)
-    for key in keys:
-        own, distinct = factorize(key[starts])
-        _, firsts, codes = np.unique(codes * len(distinct) + own, return_index=True, return_inverse=True)
-    if len(firsts) == len(starts):
+    numbers = group_numbers([key[starts] for key in keys])
+    if numbers[-1] == len(starts) - 1:
         return Grouping(run_lengths, None)
-    sequences = np.repeat(firsts.argsort().argsort()[codes], run_lengths)
+    sequences = np.repeat(numbers, run_lengths)
     return Grouping(np.bincount(sequences), sequences.argsort(kind="stable"))
+
+
+def group_numbers(keys: list[AnyArray]) -> AnyArray:
+    """The number of each row's group, in the order of the groups' first rows."""
+    codes = np.zeros(len(keys[0]), np.int64)
+    for key in keys:
+        own, distinct = factorize(key)
+        _, firsts, codes = np.unique(codes * len(distinct) + own, return_index=True, return_inverse=True)
+    numbers: AnyArray = firsts.argsort().argsort()[codes]
+    return numbers
 
 
 def _comparable(key: AnyArray) -> AnyArray:

@@ -35,6 +35,10 @@ class Source:
         values = self.column(index)
         return values.dtype.kind == "M" or hasattr(values[0], "strftime")
 
+    def index(self) -> tuple[str, AnyArray] | None:
+        """The name and the values of the rows' labels, if they have any."""
+        return None
+
     def _name(self, names: Sequence[object], rows: int) -> None:
         if not rows or not names:
             raise ValueError(f"X is empty: it has {rows} rows and {len(names)} columns")
@@ -99,6 +103,13 @@ class _Frame(Source):
             return False
         return series.dtype in (nw.Date, nw.Datetime, nw.Time) or hasattr(series[0], "strftime")
 
+    def index(self) -> tuple[str, AnyArray] | None:
+        index = getattr(self._series[0].to_native(), "index", None)
+        if index is None:
+            return None
+        times = index.to_timestamp() if hasattr(index, "to_timestamp") else index
+        return str(index.name or ""), np.asarray(times.values)
+
 
 class _Stack(Source):
     """Sequences one after another. Named columns are matched by name."""
@@ -140,6 +151,13 @@ def source(X: Any) -> Source:
             return _Columns(X.dtype.names, X)
         if not (X.dtype == object and X.ndim == 1 and _holds_sequences(X)):
             return _Array(_unmasked(X))
+    if isinstance(X, Source):
+        return X
+    if is_remote(X):
+        raise TypeError(
+            "only fit, score, predict and predict_proba take a Dask frame or bag, and only with a built-in "
+            "family; compute() it first"
+        )
     if isinstance(X, str):
         return _Array(np.frombuffer(X.encode("utf-32-le"), "<U1"))
     if isinstance(X, bytes):
@@ -155,6 +173,16 @@ def source(X: Any) -> Source:
     if hasattr(X, "__array__") or isinstance(X, Sequence):
         return _Array(np.asarray(X))
     raise TypeError(f"X must be an array, a series, a frame or a list of them, not {type(X).__name__}")
+
+
+def as_sequences(items: Sequence[Any]) -> Source:
+    """The columns of items that are each a sequence, whatever their form."""
+    return _Stack([source(item) for item in items])
+
+
+def is_remote(X: Any) -> bool:
+    """Whether this is a Dask frame, series or bag. A Dask array is read as any other array is."""
+    return hasattr(type(X), "__dask_graph__") and hasattr(type(X), "map_partitions")
 
 
 def one_column(values: Any, what: str) -> AnyArray:

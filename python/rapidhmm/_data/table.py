@@ -45,7 +45,9 @@ class Table:
         self._names = self._source.names
         self._covariates = covariates
         self._keys: list[str] = []
-        self._order: AnyArray | None = None
+        self._group_keys: list[AnyArray] = []
+        #: The input's rows, sequence after sequence; None if they are in that order already.
+        self.order: AnyArray | None = None
         self._lengths = lengths
         if usual_groups is not None and self.named and usual_groups in self._names:
             self._keys.append(usual_groups)
@@ -62,8 +64,8 @@ class Table:
                 raise ValueError("give lengths or groups, not both")
             is_list = isinstance(groups, list | tuple) and 0 < len(groups) <= len(self._names)
             several = is_list and all(isinstance(key, str) and key in self._names for key in groups)
-            keys = [self._key(key, "groups") for key in (groups if several else [groups])]
-            self._lengths, self._order = group_rows(keys)
+            self._group_keys = [self._key(key, "groups") for key in (groups if several else [groups])]
+            self._lengths, self.order = group_rows(self._group_keys)
         self._labels = None if labels is None else self._key(labels, "labels")
 
     @property
@@ -101,6 +103,28 @@ class Table:
             raise ValueError(f'X has no column "{name}"; its columns are {_listing(self._names)}')
         return self._source.column(self._names.index(name))
 
+    def mean(self, name: str) -> float:
+        """The mean of a column of numbers."""
+        return float(self.column(name).astype(float, copy=False).mean())
+
+    def time_axis(self) -> tuple[str, AnyArray] | None:
+        """The name and values of a column of dates, or else of the index, if they rise throughout."""
+        source = self._source
+        axes = [
+            (name, source.column(index)) for index, name in enumerate(source.names) if source.is_time(index)
+        ]
+        for name, values in filter(None, [*axes, source.index()]):
+            if values.dtype.kind in "Miuf" and (values[1:] > values[:-1]).all():
+                return name, values
+        return None
+
+    def group_keys(self) -> list[AnyArray]:
+        """For each column that tells the sequences apart, its value in each sequence."""
+        if not self._group_keys:
+            return []
+        firsts = self._lengths.cumsum() - self._lengths
+        return [key[firsts if self.order is None else self.order[firsts]] for key in self._group_keys]
+
     def holds_text(self, name: str) -> bool:
         """Whether a column holds strings."""
         return is_text(self.column(name))
@@ -122,7 +146,7 @@ class Table:
         if self._labels is None:
             return None
         labels = self._numbers(self._labels, state_names if is_text(self._labels) else None, "labels")
-        return labels if self._order is None else labels[self._order]
+        return labels if self.order is None else labels[self.order]
 
     def arrays(self, fields: Sequence[Fields]) -> tuple[list[str], list[AnyArray]]:
         """The names of the columns that these emissions and the transitions read, and their values as
@@ -146,7 +170,7 @@ class Table:
                 self._numbers(self.column(name), symbols.get(index), f'column "{name}"')
                 for index, name in enumerate(names)
             ]
-        return names, arrays if self._order is None else [array[self._order] for array in arrays]
+        return names, arrays if self.order is None else [array[self.order] for array in arrays]
 
     def data(self, fields: Sequence[Fields], state_names: Sequence[str] | None = None) -> _native.Data:
         """What the engine reads for these emissions."""
@@ -161,7 +185,7 @@ class Table:
         self, names: list[str], arrays: list[AnyArray], state_names: Sequence[str] | None = None
     ) -> _native.Data:
         """Engine data from arrays whose rows are in the order that `arrays` gives."""
-        places, order = None, self._order
+        places, order = None, self.order
         if order is not None:
             places = np.empty_like(order)
             places[order] = np.arange(len(order))

@@ -117,6 +117,10 @@ class GaussianHMM(BuiltInHMM):
     def _stores(self) -> dict[str, str]:
         return {"mean": "means_", "covariance": "_covars_"}
 
+    def _emission_arrays(self, arrays: dict[tuple[int | None, str], FloatArray]) -> dict[str, Any]:
+        named = super()._emission_arrays(arrays)
+        return named | {"covars": fill_covars(named["covars"], self.covariance_type, *named["means"].shape)}
+
     def _set_priors(self, model: Model) -> None:
         _priors.variance_floor(model, self.min_covar)
         _priors.normal_mean(model, self.means_prior, self.means_weight)

@@ -1,0 +1,145 @@
+//! Streams, forecasts, residuals, standard errors and summaries.
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use pyo3::prelude::*;
+use pyo3::sync::MutexExt;
+use rapidhmm::analysis::{self, ParameterErrors, Uncertainty};
+
+use crate::array::{Array, copied};
+use crate::data::Data;
+use crate::error::Result;
+use crate::inference::by_row;
+use crate::model::Model;
+use crate::parts::count;
+use crate::runtime::detached;
+
+/// Follows one sequence. Calls from several threads take turns.
+#[pyclass(frozen, module = "rapidhmm._native")]
+pub struct Stream(Mutex<analysis::Stream>);
+
+#[pymethods]
+impl Stream {
+    #[new]
+    fn new(model: &Model, lag: &Bound<'_, PyAny>) -> Result<Self> {
+        Ok(Self(Mutex::new(model.inner.stream(count(lag, "lag")?)?)))
+    }
+
+    /// The number of columns in a row.
+    #[getter]
+    fn width(&self, py: Python<'_>) -> usize {
+        self.lock(py).model().transition_columns().end
+    }
+
+    #[getter]
+    fn log_likelihood(&self, py: Python<'_>) -> f64 {
+        self.lock(py).log_likelihood()
+    }
+
+    fn update<'py>(&self, py: Python<'py>, data: &Data) -> Result<Array<'py>> {
+        let (stream, rows) = (&mut *self.lock(py), data.view(py)?);
+        // Winning the GIL back can take milliseconds, which is far longer than one row does.
+        let answers =
+            if rows.rows() == 1 { stream.update(&rows) } else { detached(py, None, || stream.update(&rows)) };
+        by_state(py, stream.model().states(), &answers.map_err(|error| data.explain(py, error))?)
+    }
+
+    fn flush<'py>(&self, py: Python<'py>) -> Result<Array<'py>> {
+        let mut stream = self.lock(py);
+        by_state(py, stream.model().states(), &stream.flush())
+    }
+}
+
+impl Stream {
+    fn lock(&self, py: Python<'_>) -> MutexGuard<'_, analysis::Stream> {
+        self.0.lock_py_attached(py).unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+fn by_state<'py>(py: Python<'py>, states: usize, values: &[f64]) -> Result<Array<'py>> {
+    copied(py, &[values.len() / states, states], values)
+}
+
+/// The distribution of the rows after the data.
+#[pyclass(frozen, module = "rapidhmm._native")]
+pub struct Forecast {
+    inner: analysis::Forecast,
+    steps: usize,
+}
+
+#[pymethods]
+impl Forecast {
+    #[new]
+    fn new(model: &Model, data: &Data, steps: &Bound<'_, PyAny>, future: Option<&Data>) -> Result<Self> {
+        let (py, steps) = (steps.py(), count(steps, "steps")?);
+        let covariates = future.map(|future| future.view(py)).transpose()?;
+        if let Some(future) = future {
+            model
+                .inner
+                .check_covariates(covariates.as_ref(), steps)
+                .map_err(|error| future.explain(py, error))?;
+        }
+        Ok(Self {
+            inner: model.run(py, data, |model, data| model.forecast(data, steps, covariates.as_ref()))?,
+            steps,
+        })
+    }
+
+    fn state_probabilities<'py>(&self, py: Python<'py>) -> Result<Array<'py>> {
+        by_state(py, self.inner.state_probabilities().len() / self.steps, self.inner.state_probabilities())
+    }
+
+    fn mean<'py>(&self, py: Python<'py>) -> Result<Array<'py>> {
+        copied(py, &[self.steps, self.inner.mean().len() / self.steps], self.inner.mean())
+    }
+
+    fn quantiles<'py>(&self, py: Python<'py>, levels: Vec<f64>) -> Result<Array<'py>> {
+        let quantiles = detached(py, None, || self.inner.quantiles(&levels))?;
+        copied(py, &[levels.len(), self.steps, self.inner.mean().len() / self.steps], &quantiles)
+    }
+}
+
+/// One-step-ahead normal pseudo-residuals.
+#[pyfunction]
+pub fn residuals<'py>(py: Python<'py>, model: &Model, data: &Data) -> Result<Array<'py>> {
+    let axes: (&[_], &[_]) = (&[], &[model.inner.observed_width()]);
+    Ok(by_row(py, (model, data), axes, |model, data, out| model.residuals_into(data, out))?.1)
+}
+
+/// A parameter's emission and name; its standard errors; and 1 where it is on a boundary, 0 elsewhere.
+type Errors<'py> = (Option<usize>, &'static str, Array<'py>, Array<'py>);
+
+/// The standard errors of each parameter.
+#[pyfunction]
+pub fn standard_errors<'py>(py: Python<'py>, model: &Model, data: &Data) -> Result<Vec<Errors<'py>>> {
+    let convert = |ParameterErrors { emission, name, shape, errors }| {
+        let table = |cell: fn(Uncertainty) -> f64| {
+            copied(py, &shape, &errors.iter().copied().map(cell).collect::<Vec<_>>())
+        };
+        Ok((
+            emission,
+            name,
+            table(Uncertainty::value)?,
+            table(|error| f64::from(error == Uncertainty::Boundary))?,
+        ))
+    };
+    model.run(py, data, |model, data| model.standard_errors(data))?.0.into_iter().map(convert).collect()
+}
+
+/// The model as text and as HTML, with standard errors if there are data.
+#[pyfunction]
+pub fn summary(
+    py: Python<'_>,
+    model: &Model,
+    data: Option<&Data>,
+    facts: Vec<(String, String)>,
+) -> Result<(String, String)> {
+    let mut summary = match data {
+        Some(data) => {
+            model.run(py, data, |model, data| Ok(model.summary_with(&model.standard_errors(data)?)))?
+        }
+        None => py.detach(|| model.inner.summary()),
+    };
+    summary.facts = facts;
+    Ok((summary.to_string(), summary.to_html()))
+}

@@ -1,0 +1,139 @@
+//! Data that lie on other machines: both ends of the exchange of models and statistics.
+
+use std::ops::Range;
+
+use numpy::PyArray1;
+use pyo3::IntoPyObjectExt;
+use pyo3::prelude::*;
+use rapidhmm::fit::Dataset;
+use rapidhmm::transition::Rule;
+use rapidhmm::{Block, Error, ModelFile, Statistics};
+
+use crate::array::Floats;
+use crate::data::{Data, read_lengths};
+use crate::error::{Result, external};
+use crate::model::Model;
+
+/// Runs `work` on a [`Data`], or else on an object like `rapidhmm._dask.RemoteData`.
+pub fn with_dataset<T>(
+    data: &Bound<'_, PyAny>,
+    work: impl FnOnce(&dyn Dataset) -> rapidhmm::Result<T>,
+) -> Result<T> {
+    if let Ok(local) = data.cast::<Data>() {
+        let (py, local) = (data.py(), local.get());
+        return work(&local.view(py)?).map_err(|error| local.explain(py, error));
+    }
+    let mut end = 0;
+    let sequences = read_lengths(&data.getattr("lengths")?)?.into_iter().map(|length| {
+        end += length;
+        end - length..end
+    });
+    let width = data.getattr("width")?.extract()?;
+    Ok(work(&Remote { object: data.clone().unbind(), sequences: sequences.collect(), width })?)
+}
+
+struct Remote {
+    object: Py<PyAny>,
+    sequences: Vec<Range<usize>>,
+    width: usize,
+}
+
+/// What a worker answers: the log-likelihood followed by the arrays of sums, or an impossible sequence.
+#[derive(FromPyObject)]
+enum Sums<'py> {
+    Arrays(Vec<Bound<'py, PyAny>>),
+    Impossible(usize),
+}
+
+impl Dataset for Remote {
+    fn sequences(&self) -> &[Range<usize>] {
+        &self.sequences
+    }
+
+    fn excerpt(&self, runs: Vec<Range<usize>>) -> rapidhmm::Result<rapidhmm::Data<'_>> {
+        let starts: Vec<i64> = runs.iter().map(|run| run.start as i64).collect();
+        let lengths: Vec<usize> = runs.iter().map(Range::len).collect();
+        Python::attach(|py| {
+            let runs =
+                (PyArray1::from_vec(py, starts), PyArray1::from_iter(py, lengths.iter().map(|&n| n as i64)));
+            let table =
+                Floats::new(&self.object.bind(py).call_method1("excerpt", runs).map_err(external)?, "rows")?;
+            let rows = || table.values().chunks(table.shape().last().copied().unwrap_or(1).max(self.width));
+            let values: Vec<f64> = rows().flat_map(|row| row.iter().take(self.width)).copied().collect();
+            let labels: Vec<f64> = rows().filter_map(|row| row.get(self.width)).copied().collect();
+            let data = rapidhmm::Data::new([Block::matrix(values, self.width)?])?.with_lengths(&lengths)?;
+            if labels.is_empty() { Ok(data) } else { data.with_labels(Block::column(labels)) }
+        })
+    }
+
+    fn expect(&self, model: &rapidhmm::Model) -> rapidhmm::Result<Statistics> {
+        let packed = packed(model)?;
+        Python::attach(|py| {
+            let answer =
+                self.object.bind(py).call_method1("expect", (packed,)).and_then(|sums| sums.extract());
+            let arrays = match answer.map_err(external)? {
+                Sums::Arrays(arrays) => arrays,
+                Sums::Impossible(sequence) => return Err(Error::Impossible { sequence }),
+            };
+            let arrays = arrays.iter().map(|array| Ok(Floats::new(array, "statistics")?.values().to_vec()));
+            let mut arrays = arrays.collect::<rapidhmm::Result<Vec<_>>>()?.into_iter();
+            let [score, start, moves, covariates] =
+                std::array::from_fn(|_| arrays.next().unwrap_or_default());
+            Ok(Statistics {
+                log_likelihood: score.iter().sum(),
+                start,
+                moves,
+                covariates,
+                emissions: arrays.collect(),
+            })
+        })
+    }
+
+    fn log_likelihood(&self, model: &rapidhmm::Model) -> rapidhmm::Result<f64> {
+        let packed = packed(model)?;
+        Python::attach(|py| self.object.call_method1(py, "score", (packed,))?.extract(py)).map_err(external)
+    }
+}
+
+/// The model file's text, with what else decides the statistics.
+fn packed(model: &rapidhmm::Model) -> rapidhmm::Result<String> {
+    // A fit steps back from parameters that give no density, and has to hear of them in the library's terms.
+    model.emissions.iter().try_for_each(|emission| emission.density().map(drop))?;
+    let mut file = ModelFile::new(model.clone());
+    if let Rule::Logit(logit) = model.transitions.rule() {
+        file.notes.insert("centre".into(), logit.centre().into());
+    }
+    file.to_json()
+}
+
+/// The model as text for a worker.
+#[pyfunction]
+pub fn pack(model: &Model) -> Result<String> {
+    Ok(packed(&model.inner)?)
+}
+
+/// The model that was packed, to be run on one thread.
+#[pyfunction]
+pub fn unpack(text: &str) -> Result<Model> {
+    let ModelFile { model: mut inner, notes } = ModelFile::from_json(text)?;
+    if let Some(centre) = notes.get("centre").and_then(|centre| centre.as_array()) {
+        inner.transitions.set_centre(centre.iter().filter_map(|value| value.as_f64()).collect());
+    }
+    Ok(Model { inner, threads: Some(1) })
+}
+
+/// A worker's E-step, as [`Sums`].
+#[pyfunction]
+pub fn expect_packed(py: Python<'_>, text: &str, data: &Data) -> Result<Py<PyAny>> {
+    let outcome = unpack(text)?.run(py, data, |model, data| match model.expect(data) {
+        Err(Error::Impossible { sequence }) => Ok(Err(sequence)),
+        outcome => outcome.map(Ok),
+    })?;
+    Ok(match outcome {
+        Err(sequence) => sequence.into_py_any(py)?,
+        Ok(Statistics { log_likelihood, start, moves, covariates, emissions }) => {
+            let arrays = [vec![log_likelihood], start, moves, covariates].into_iter().chain(emissions);
+            arrays.map(|sums| PyArray1::from_vec(py, sums)).collect::<Vec<_>>().into_py_any(py)?
+        }
+    })
+}

@@ -1,0 +1,135 @@
+"""A picture of a series and its states."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ._data import Fields, Table
+from ._typing import AnyArray, FloatArray, IntArray
+
+try:
+    from matplotlib import colormaps, pyplot
+    from matplotlib.axes import Axes
+    from matplotlib.colors import to_rgba_array
+    from matplotlib.figure import Figure
+    from matplotlib.patches import Patch
+except ImportError as error:
+    raise ImportError('plot needs matplotlib: pip install "rapidhmm[plot]"') from error
+
+#: Okabe and Ito's colours, which colour-blind readers can tell apart.
+_COLOURS = ("#56B4E9", "#E69F00", "#009E73", "#CC79A7", "#0072B2", "#D55E00", "#F0E442", "#999999")
+_INK = "#222222"
+#: A longer series is drawn in this many bins, which is about one a pixel.
+_BINS = 2000
+_MOST_PANELS = 6
+#: Past this many, legend entries, symbols and the lines between sequences would hide the picture.
+_MOST_MARKS = 24
+
+
+def plot(
+    table: Table,
+    fields: Sequence[Fields],
+    columns: Sequence[str],
+    states: IntArray,
+    probabilities: FloatArray,
+    state_names: Sequence[str] | None,
+) -> Figure:
+    """A panel for each column and one for the probabilities, with the sequences end to end."""
+    panels, ends = _panels(table, fields, columns), np.cumsum(table.lengths())
+    if table.order is not None:
+        states, probabilities = states[table.order], probabilities[table.order]
+    rows, count = probabilities.shape
+    firsts = np.linspace(0, rows, min(rows, _BINS), endpoint=False).astype(np.intp)
+    sizes = np.diff(firsts, append=rows)
+    time_name, times = (len(ends) == 1 and rows > 1 and table.time_axis()) or ("row", np.arange(rows))
+    edges, colours = _edges(times, firsts), _colours(count)
+    shades = [
+        np.bincount(part, minlength=count) @ colours / len(part) for part in np.split(states, firsts[1:])
+    ]
+
+    figure, axes = pyplot.subplots(
+        len(panels) + 1,
+        sharex=True,
+        figsize=(10, 1.9 + 1.7 * len(panels)),
+        height_ratios=[*[1.0] * len(panels), 0.55],
+        layout="constrained",
+    )
+    for panel, (name, values, symbols) in zip(axes, panels, strict=False):
+        _draw(panel, times, values, firsts, symbols)
+        _shade(panel, edges, 0.45 * np.array(shades) + 0.55)
+        panel.set_ylabel(name, parse_math=False)
+    shares = np.add.reduceat(probabilities, firsts) / sizes[:, None]
+    axes[-1].stackplot(edges, np.vstack([shares, shares[-1:]]).T, colors=colours, step="post", linewidth=0)
+    axes[-1].set(ylim=(0, 1), xlim=(edges[0], edges[-1]), ylabel="probability")
+    axes[-1].set_xlabel(time_name, parse_math=False)
+    for panel in axes if len(ends) <= _MOST_MARKS else ():
+        for end in ends[:-1]:
+            panel.axvline(end - 0.5, color="black", linestyle=":", linewidth=1)
+    if count <= _MOST_MARKS:
+        names = [*(state_names or ()), *(f"state {state}" for state in range(len(state_names or ()), count))]
+        patches = [Patch(color=colour) for colour in colours]
+        legend = figure.legend(patches, names, loc="outside upper center", ncols=min(count, 8), frameon=False)
+        pyplot.setp(legend.get_texts(), parse_math=False)
+    figure.align_ylabels()
+    return figure
+
+
+def _panels(
+    table: Table, fields: Sequence[Fields], wanted: Sequence[str]
+) -> list[tuple[str, AnyArray, Sequence[str] | None]]:
+    """The name, the values and the symbols of each column to show."""
+    names, arrays = table.arrays(fields)
+    values = dict(zip(names, (column for array in arrays for column in np.atleast_2d(array.T)), strict=True))
+    observed = {
+        name: field.symbols for field in fields for name in field.observed or table.spare(field.covariates)
+    }
+    for name in wanted:
+        if name not in values:
+            raise ValueError(f'the model reads no column "{name}"')
+    shown = wanted or list(observed)[:_MOST_PANELS]
+    return [
+        (f"column {name}" if name.isdigit() else name, values[name], observed.get(name)) for name in shown
+    ]
+
+
+def _draw(
+    panel: Axes, times: AnyArray, values: AnyArray, firsts: AnyArray, symbols: Sequence[str] | None
+) -> None:
+    if len(firsts) < len(values):
+        least, most = (extreme.reduceat(values, firsts).astype(float) for extreme in (np.fmin, np.fmax))
+        panel.fill_between(times[firsts], least, most, alpha=0.7, color=_INK, linewidth=0.3)
+    else:
+        # A dot shows a value whose neighbours are missing, and symbols have no order for a line to follow.
+        panel.plot(
+            times, values, "." if symbols else ".-", markersize=4 if symbols else 2, color=_INK, linewidth=0.8
+        )
+    if symbols and len(symbols) <= _MOST_MARKS:
+        panel.set_yticks(range(len(symbols)), symbols, parse_math=False)
+        panel.set_ylim(-0.5, len(symbols) - 0.5)
+
+
+def _shade(panel: Axes, edges: AnyArray, shades: FloatArray) -> None:
+    limits = panel.get_ylim()
+    panel.pcolormesh(edges, limits, shades.clip(0, 1)[None], zorder=0, rasterized=True)
+    panel.set_ylim(limits)
+
+
+def _edges(times: AnyArray, firsts: AnyArray) -> AnyArray:
+    """Where the bins begin and end: halfway between rows."""
+    if len(times) == 1:
+        return np.array([-0.5, 0.5])
+    before, last = times[firsts[1:] - 1], times[-1]
+    inner = before + (times[firsts[1:]] - before) / 2
+    return np.concatenate([[times[0] - (times[1] - times[0]) / 2], inner, [last + (last - times[-2]) / 2]])
+
+
+def _colours(count: int) -> FloatArray:
+    """Red, green and blue for each state."""
+    colours = (
+        to_rgba_array(_COLOURS[:count])
+        if count <= len(_COLOURS)
+        else colormaps["turbo"](np.linspace(0.05, 0.95, count))
+    )
+    return np.asarray(colours[:, :3])
