@@ -71,7 +71,9 @@ if __name__ == "__main__":
     args = parser.parse_args()
     logging.disable(logging.WARNING)
     print(", ".join(f"{rate / 1e9:.3g}e9 {name}/s" for name, rate in bounds.limits().items()), end="\n\n")
-    groups = [[by_name[name] for name in args.names]] if args.names else [workloads.WORKLOADS, workloads.AWKWARD]
+    groups = (
+        [[by_name[name] for name in args.names]] if args.names else [workloads.WORKLOADS, workloads.AWKWARD]
+    )
     leads = {name: lead for group in groups for name, lead in race(group).items()}
     if args.chart:
         chart.draw(leads, args.chart)

@@ -40,10 +40,17 @@ def threads():
 def growth():
     """The cost of ten times the data."""
     row = table("workload", "ten times the", "score", "EM step")
-    for name, field in ("genome", "length"), ("regimes", "length"), ("textbook", "sequences"), ("sensors", "sequences"):
+    for name, field in (
+        ("genome", "length"),
+        ("regimes", "length"),
+        ("textbook", "sequences"),
+        ("sensors", "sequences"),
+    ):
         small = BY_NAME[name]
         large = replace(small, **{field: 10 * getattr(small, field)})
-        costs = score_and_step(large, *workloads.build(large)) / score_and_step(small, *workloads.build(small))
+        costs = score_and_step(large, *workloads.build(large)) / score_and_step(
+            small, *workloads.build(small)
+        )
         row(name, field, *(f"{cost:.1f}×" for cost in costs))
 
 
@@ -71,9 +78,15 @@ def fitting():
         truth, cells = workloads.model(hmm, w, p), []
         options = {"covariance_type": w.family} if w.family in ("diag", "full") else {}
         for package in hmm, hmmlearn:
-            model, start = getattr(package, type(truth).__name__)(w.states, random_state=0, **options), time.time()
+            model, start = (
+                getattr(package, type(truth).__name__)(w.states, random_state=0, **options),
+                time.time(),
+            )
             model.fit(x, lengths)
-            cells += [f"{time.time() - start:.2f} s", f"{model.score(x, lengths) - truth.score(x, lengths):+,.0f}"]
+            cells += [
+                f"{time.time() - start:.2f} s",
+                f"{model.score(x, lengths) - truth.score(x, lengths):+,.0f}",
+            ]
         row(w.name, *cells)
 
 
@@ -90,7 +103,9 @@ def extra_megabytes(operation, chain):
     if chain == "log space":
         x[::1000] = 300
         p["transmat_"] = np.roll(np.eye(8), 1, 1)
-    model = hmm.GaussianHMM(8, random_state=0, n_iter=20) if operation == "fit" else workloads.model(hmm, w, p)
+    model = (
+        hmm.GaussianHMM(8, random_state=0, n_iter=20) if operation == "fit" else workloads.model(hmm, w, p)
+    )
     Path("/proc/self/clear_refs").write_text("5")
     before = peak_megabytes()
     result = getattr(model, operation)(x)

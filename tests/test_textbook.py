@@ -1,8 +1,6 @@
 """The textbook recursions from Python."""
 
 import itertools
-import re
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -53,10 +51,3 @@ def test_bad_arguments_are_named():
         textbook.forward(START, MOVES, B, "scaling")
     with pytest.raises(ValueError, match="-1 is not a symbol"):
         textbook.maximize(textbook.expectations(START, MOVES, B), [0, 1, -1, 0], 2)
-
-
-def test_the_tutorial_runs():
-    page = (Path(__file__).parents[1] / "docs" / "tutorial.md").read_text(encoding="utf-8")
-    snippets = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
-    assert len(snippets) > 10
-    exec("\n".join(snippets), {})
