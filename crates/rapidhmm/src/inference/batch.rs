@@ -1,7 +1,7 @@
 //! Segments that run together, and the two ways to lay their vectors out.
 
 use crate::data::Spans;
-use crate::simd::{GROUP, LANES, Row, Scratch, Semiring, Simd, Vector, into_lanes, out_of_lanes};
+use crate::simd::{GROUP, LANES, Mask, Row, Scratch, Semiring, Simd, Vector, into_lanes, out_of_lanes};
 use crate::vectorized;
 
 /// Consecutive rows of one sequence.
@@ -53,6 +53,13 @@ pub struct Tile {
 }
 
 impl Tile {
+    /// The lanes whose first step is the first frame of a sequence.
+    #[inline(always)]
+    pub fn begins<S: Simd>(&self, s: S) -> Mask<S> {
+        Row(self.spans.positions.map(|position| position as f64)).load(s).eq(0.0)
+            & self.lengths.load(s).gt(0.0)
+    }
+
     /// A tile of `len` consecutive frames from `row`, which is at `position` in its sequence.
     pub fn along(row: usize, position: usize, len: usize) -> Self {
         let steps = len.div_ceil(LANES);

@@ -67,6 +67,8 @@ impl Edges {
 pub struct Chain<'a, R> {
     pub problem: Problem<'a>,
     pub start: Vec<f64>,
+    /// ln π, if some start is so unlikely that the scaled recursion takes its first frame in log space.
+    pub uneven_log_start: Option<Vec<f64>>,
     pub outgoing: Edges,
     pub incoming: Edges,
     /// Whether the recursion carries the mass that the floor adds; see [`guard`].
@@ -104,10 +106,12 @@ impl<'a, R: Semiring> Chain<'a, R> {
             && edges.iter().all(|edge| edge.weight >= guard::LEAST_UNGUARDED_WEIGHT);
         let weights = convert(edges.iter().map(|edge| edge.weight).collect());
         edges.iter_mut().zip(weights).for_each(|(edge, weight)| edge.weight = weight);
+        let is_uneven = problem.start.iter().any(|&start| start < guard::LEAST_UNGUARDED_WEIGHT);
         let outgoing = Edges::new(starts, edges);
         Self {
             problem,
             start: convert(problem.start.to_vec()),
+            uneven_log_start: is_uneven.then(|| problem.start.iter().map(|start| start.ln()).collect()),
             incoming: outgoing.reversed(),
             outgoing,
             is_guarded: !R::LOGARITHMIC && !mixes_well,

@@ -7,6 +7,7 @@
 use super::batch::{Batch, Layout, Tile};
 use super::chain::Chain;
 use super::guard::{self, FLOOR};
+use super::likelihoods::{exponentiate, fold_in_start};
 use super::seams::Relay;
 use super::verdict::{Tally, Verdict};
 use crate::simd::{LANES, Row, Scratch, Semiring, Simd, Vector};
@@ -40,6 +41,8 @@ pub struct Lattice<'a, R> {
 /// What the recursion carries from one tile to the next, besides α̂.
 struct Progress<'a> {
     purpose: Purpose,
+    /// The start vector; empty once it is part of the first frame's likelihoods.
+    start: &'a [f64],
     relay: Relay<'a>,
     tally: Tally,
     /// The length of each lane's segment.
@@ -70,6 +73,7 @@ impl<'a, R: Semiring> Lattice<'a, R> {
         let guarded_height = if chain.is_guarded { height } else { 0 };
         let mut progress = Progress {
             purpose,
+            start: &chain.start,
             relay,
             tally: Tally::new::<R>(),
             lengths: batch.per_lane(|segment| segment.len as f64),
@@ -94,7 +98,7 @@ impl<'a, R: Semiring> Lattice<'a, R> {
 
         for tile in batch.tiles(tile_steps) {
             let first = if purpose.keeps_lattice { tile.columns.start } else { 0 };
-            lattice.load(&tile, first, &mut progress.tally.shifts);
+            lattice.load(&tile, first, &mut progress);
             vectorized!(s => lattice.advance(s, &tile, first, &mut progress));
             if !purpose.keeps_lattice {
                 let last = tile.columns.len() * height;
@@ -106,7 +110,7 @@ impl<'a, R: Semiring> Lattice<'a, R> {
     }
 
     /// Puts the tile's likelihoods and weights in the columns from `first` on.
-    fn load(&mut self, tile: &Tile, first: usize, shifts: &mut Row) {
+    fn load(&mut self, tile: &Tile, first: usize, progress: &mut Progress) {
         let (source, height, moves) =
             (self.chain.problem.evidence, self.batch.height(), self.chain.varying_weights());
         let columns = &mut self.evidence[first * height..][..tile.columns.len() * height];
@@ -115,7 +119,11 @@ impl<'a, R: Semiring> Lattice<'a, R> {
                 source.log_likelihoods(&tile.spans, tile.steps, table);
             } else if !source.likelihoods(&tile.spans, tile.steps, table) {
                 source.log_likelihoods(&tile.spans, tile.steps, table);
-                exponentiate(tile, table, shifts);
+                if let (0, Some(log_start)) = (tile.columns.start, &self.chain.uneven_log_start) {
+                    fold_in_start(tile, log_start, table, &mut progress.tally.shifts);
+                    progress.start = &[];
+                }
+                exponentiate(tile, table, &mut progress.tally.shifts);
             }
         });
         if moves > 0 {
@@ -135,7 +143,8 @@ impl<'a, R: Semiring> Lattice<'a, R> {
         let (chain, batch) = (self.chain, &self.batch);
         let (height, moves) = (batch.height(), chain.varying_weights());
         let product = chain.product(&chain.incoming, batch.layout);
-        let Progress { purpose, relay, tally, lengths, judged_from, predicted, doubtful, carried } = progress;
+        let Progress { purpose, start, relay, tally, lengths, judged_from, predicted, doubtful, carried } =
+            progress;
         let predicted = &mut predicted[..height];
         let is_guarded = !R::LOGARITHMIC && chain.is_guarded;
         // The floor has to stand at the same height in every run, or seams would never agree.
@@ -174,7 +183,7 @@ impl<'a, R: Semiring> Lattice<'a, R> {
                 }
             }
             if t == 0 {
-                scale = begin::<R, S>(s, chain, batch, predicted, carried, likelihoods);
+                scale = begin::<R, S>(s, start, batch, predicted, carried, likelihoods);
             }
             let scale = batch.layout.over_states::<R, S>(scale);
             let some_end = t + 1 >= shortest;
@@ -208,30 +217,11 @@ impl<'a, R: Semiring> Lattice<'a, R> {
     }
 }
 
-/// Turns log-likelihoods into likelihoods relative to each frame's largest, whose logarithm joins `shifts`.
-fn exponentiate(tile: &Tile, table: &mut [Row], shifts: &mut Row) {
-    let states = table.len() / tile.steps;
-    vectorized!(s => {
-        let mut total = shifts.load(s);
-        for (step, rows) in table.chunks_exact_mut(states).enumerate() {
-            let mut largest = Vector::splat(s, f64::MIN);
-            for row in &*rows {
-                largest = largest.max(row.load(s));
-            }
-            for row in rows {
-                *row = guard::raised_exp(row.load(s) - largest).row();
-            }
-            total += tile.lengths.load(s).gt(step as f64).select(largest, 0.0);
-        }
-        *shifts = total.row();
-    });
-}
-
 /// Predicts from the start vector where a segment begins its sequence. Returns Σ predicted · b over the rows.
 #[inline(always)]
 fn begin<R: Semiring, S: Simd>(
     s: S,
-    chain: &Chain<R>,
+    start: &[f64],
     batch: &Batch,
     predicted: &mut [Row],
     carried: &mut [Row],
@@ -241,10 +231,9 @@ fn begin<R: Semiring, S: Simd>(
     let mut scale = Vector::splat(s, R::ZERO);
     for (j, (predicted, likelihood)) in predicted.iter_mut().zip(likelihoods).enumerate() {
         let start = match batch.layout {
-            Layout::Chains => Row::splat(chain.start[j]),
-            Layout::States => {
-                Row(std::array::from_fn(|i| *chain.start.get(j * LANES + i).unwrap_or(&R::ZERO)))
-            }
+            _ if start.is_empty() => Row::splat(R::ONE),
+            Layout::Chains => Row::splat(start[j]),
+            Layout::States => Row(std::array::from_fn(|i| *start.get(j * LANES + i).unwrap_or(&R::ZERO))),
         };
         *predicted = begins.select(start.load(s), predicted.load(s)).row();
         scale = R::times_plus(predicted.load(s), likelihood.load(s), scale);

@@ -10,6 +10,7 @@ mod chain;
 mod filter;
 mod forward;
 mod guard;
+mod likelihoods;
 mod output;
 mod plan;
 mod run;

@@ -214,3 +214,53 @@ impl<R: Semiring, J: Job> Pass for Backward<'_, R, J> {
         self.job.visit(&mut lattice, relay, self.adds.then_some(sums));
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Moves;
+    use crate::data::Spans;
+    use crate::inference::{Evidence, Score};
+    use crate::simd::Row;
+
+    /// Evidence that favours one state at each row by a margin.
+    struct Favouring(fn(usize) -> usize, f64);
+
+    impl Evidence for Favouring {
+        fn log_likelihoods(&self, spans: &Spans, steps: usize, out: &mut [Row]) {
+            let states = out.len() / steps;
+            for (index, row) in out.iter_mut().enumerate() {
+                let is_favoured = |first: usize| self.0(first + index / states) == index % states;
+                *row = Row(spans.rows.map(|first| if is_favoured(first) { 0.0 } else { -self.1 }));
+            }
+        }
+
+        fn likelihoods(&self, _: &Spans, _: usize, _: &mut [Row]) -> bool {
+            false
+        }
+
+        fn log_weights(&self, _: &Spans, _: usize, _: &mut [Row]) {}
+
+        fn cost(&self) -> usize {
+            1
+        }
+    }
+
+    fn needs_log_space(start: &[f64], weights: &[f64], evidence: Favouring, rows: usize) -> bool {
+        let (moves, sequences) = (&Moves::all(start.len()).unwrap(), &[0..rows, rows..rows + 1]);
+        let problem = Problem { start, moves, weights: Some(weights), evidence: &evidence, sequences };
+        !run::<SumProduct, _>(problem, &Score, 0..2, &mut [0.0; 2]).unwrap().1.is_empty()
+    }
+
+    #[test]
+    fn a_first_frame_against_the_start_stays_scaled() {
+        assert!(!needs_log_space(&[1.0, 0.0], &[0.9, 0.1, 0.1, 0.9], Favouring(|_| 1, 800.0), 50));
+    }
+
+    #[test]
+    fn a_left_to_right_chain_stays_scaled_while_it_fits_its_data() {
+        let (start, weights) = ([1.0, 0.0, 0.0], [0.99, 0.01, 0.0, 0.0, 0.99, 0.01, 0.0, 0.0, 1.0]);
+        assert!(!needs_log_space(&start, &weights, Favouring(|row| row / 3000, 12.0), 8000));
+        assert!(needs_log_space(&start, &weights, Favouring(|row| usize::from(row < 70), 12.0), 8000));
+    }
+}

@@ -151,9 +151,11 @@ fn retreat<R: Semiring, S: Simd>(
 /// Adds γ at the frames that begin a sequence, which can only be in a tile's first step.
 fn count_starts(tile: &Tile, smoothed: &[Row], starts: &mut [f64]) {
     if tile.columns.start == 0 {
-        let positions = Row(tile.spans.positions.map(|position| position as f64));
-        vectorized!(s => for (count, gamma) in starts.iter_mut().zip(smoothed) {
-            *count += positions.load(s).eq(0.0).select(gamma.load(s), 0.0).sum();
+        vectorized!(s => {
+            let begins = tile.begins(s);
+            for (count, gamma) in starts.iter_mut().zip(smoothed) {
+                *count += begins.select(gamma.load(s), 0.0).sum();
+            }
         });
     }
 }
