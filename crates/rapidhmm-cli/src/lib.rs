@@ -12,6 +12,7 @@ mod input;
 mod observed;
 mod output;
 mod report;
+mod saved;
 mod states;
 mod store;
 mod terminal;

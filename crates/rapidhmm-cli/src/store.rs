@@ -12,7 +12,7 @@ use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use memmap2::MmapMut;
 
 /// How much of one array may stay on the heap.
-pub const HEAP_BYTES: usize = 32 << 20;
+pub const HEAP_BYTES: usize = 8 << 20;
 
 /// An array that is still growing.
 pub struct Spool<T> {

@@ -6,7 +6,8 @@ use anyhow::Result;
 
 use super::inputs::Inputs;
 use crate::binding::Bound;
-use crate::output::{Destination, Rows, probability_names};
+use crate::output::{Destination, Rows};
+use crate::saved::StateNames;
 use crate::states::{Segment, StatePath, posteriors};
 
 /// Give each row its state, on the likeliest path
@@ -32,7 +33,7 @@ pub struct Decode {
 impl Decode {
     pub fn run(self) -> Result<()> {
         let mut output = self.inputs.destination()?;
-        let (model, source) = self.inputs.open()?;
+        let (model, states, source) = self.inputs.open()?;
         let bound = self.inputs.bind(&model, &source, self.segments)?;
         let path = StatePath::decode(&model, &bound)?;
         let segments = path.segments(&bound.dataset.sequences.lengths);
@@ -40,15 +41,15 @@ impl Decode {
         if self.segments && source.is_fasta() {
             write_bed(&mut output, &bound, segments)?;
         } else if self.segments {
-            write_segments(&mut output, &bound, segments)?;
+            write_segments(&mut output, &bound, &states, segments)?;
         } else {
             let width = if self.probabilities { model.states() } else { 0 };
             let smoothed = self.probabilities.then(|| posteriors(&model, &bound)).transpose()?;
             let smoothed = smoothed.as_ref().map_or(&[][..], |(table, _)| table);
-            let added = std::iter::once("state".into()).chain(probability_names(width));
+            let added = std::iter::once("state".into()).chain(states.probability_columns().take(width));
             output.write(Rows::header(&source.table.names, added))?;
             bound.dataset.annotate(&mut output, |line, row| {
-                line.integer(path.get(row));
+                states.write(line, path.get(row));
                 line.numbers(&smoothed[row * width..][..width]);
             })?;
         }
@@ -73,6 +74,7 @@ fn write_bed(output: &mut Destination, bound: &Bound, segments: impl Iterator<It
 fn write_segments(
     output: &mut Destination,
     bound: &Bound,
+    states: &StateNames,
     segments: impl Iterator<Item = Segment>,
 ) -> Result<()> {
     let table = &bound.dataset.source.table;
@@ -89,6 +91,6 @@ fn write_segments(
             }
         }
         line.integer(rows.len());
-        line.integer(state);
+        states.write(line, state);
     })
 }

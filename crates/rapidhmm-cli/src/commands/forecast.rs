@@ -8,7 +8,7 @@ use anyhow::Result;
 use super::future;
 use super::inputs::Inputs;
 use crate::observed::Observed;
-use crate::output::{Destination, Rows, probability_names};
+use crate::output::{Destination, Rows};
 
 /// Look past the end of each sequence: state probabilities, means and quantiles
 #[derive(clap::Args)]
@@ -41,7 +41,7 @@ impl Forecast {
             .map(PathBuf::as_path)
             .collect();
         let mut output = Destination::open(self.inputs.output.as_deref(), &read)?;
-        let (model, source) = self.inputs.open()?;
+        let (model, states, source) = self.inputs.open()?;
         let future_source = future::open(&model, self.future.as_deref())?;
         let (future, steps) = future::load(&model, future_source.as_ref(), self.steps.map(usize::from))?;
         let future = future.as_ref().map(|future| future.data()).transpose()?;
@@ -50,7 +50,7 @@ impl Forecast {
         bound.call(|data| model.check_data(data))?;
 
         let group = source.table.group.map(|column| source.table.names[column].clone());
-        let names = group.iter().cloned().chain(["step".into()]).chain(probability_names(model.states()));
+        let names = group.iter().cloned().chain(["step".into()]).chain(states.probability_columns());
         let mut rows = Rows::header(&[], names.chain(columns.iter().flat_map(|column| self.names(column))));
         for (sequence, range) in data.sequences().iter().enumerate() {
             let forecast = model.forecast(&data.excerpt(vec![range.clone()])?, steps, future.as_ref())?;
@@ -75,10 +75,10 @@ impl Forecast {
                         tables.for_each(|table| rows.number(table[step * columns.len() + place]));
                     }
                 }
-                rows.end_row();
+                output.end_row(&mut rows)?;
             }
-            output.write(std::mem::take(&mut rows))?;
         }
+        output.write(rows)?;
         output.commit()
     }
 

@@ -3,12 +3,14 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use rapidhmm::{Model, ModelFile};
+use rapidhmm::Model;
 
 use crate::binding::{Binding, Bound, MatchOptions};
 use crate::dataset::Request;
-use crate::input::{ReadOptions, Source};
+use crate::input::{ReadOptions, Source, quoted};
 use crate::output::Destination;
+use crate::saved::{Saved, StateNames};
+use crate::terminal::note;
 
 #[derive(clap::Args)]
 pub struct Inputs {
@@ -34,18 +36,29 @@ impl Inputs {
         Destination::open(self.output.as_deref(), &[&self.model, &self.data])
     }
 
-    pub fn open(&self) -> Result<(Model, Source)> {
+    pub fn open(&self) -> Result<(Model, StateNames, Source)> {
         self.open_with(Source::open)
     }
 
     pub fn open_with(
         &self,
         open: fn(&Path, &ReadOptions, &[&str]) -> Result<Source>,
-    ) -> Result<(Model, Source)> {
-        let ModelFile { model, notes } = ModelFile::load(&self.model)?;
-        let source =
-            open(&self.data, &self.reading.clone().recall(&notes), &self.matching.expected_names(&model))?;
-        Ok((model, source))
+    ) -> Result<(Model, StateNames, Source)> {
+        let saved = Saved::load(&self.model)?;
+        let source = open(
+            &self.data,
+            &saved.complete(self.reading.clone()),
+            &self.matching.expected_names(&saved.model),
+        )?;
+        if let (Some(group), None) = (&saved.group, source.table.group) {
+            note(format_args!(
+                "{} has no column {}, so it is taken as one sequence",
+                source.name,
+                quoted(group)
+            ));
+        }
+        let states = saved.state_names();
+        Ok((saved.model, states, source))
     }
 
     /// Reads the model's columns, and with `captions` the time axis too.

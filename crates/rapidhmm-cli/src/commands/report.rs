@@ -20,11 +20,11 @@ impl Report {
             bail!("the report is a web page; name a file for it, as in -o report.html");
         }
         let mut output = self.inputs.destination()?;
-        let (model, source) = self.inputs.open()?;
+        let (model, states, source) = self.inputs.open()?;
         let bound = self.inputs.bind(&model, &source, true)?;
         // A report is passed around, so it does not tell the folders of its maker.
         let title = std::path::Path::new(&source.name).file_name().unwrap_or_default().to_string_lossy();
-        output.write(crate::report::render(&title, &model, &bound)?)?;
+        output.write(crate::report::render(&title, &model, &states, &bound)?)?;
         output.commit()
     }
 }

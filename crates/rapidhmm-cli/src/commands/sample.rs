@@ -4,11 +4,12 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use rapidhmm::{Data, Model};
+use rapidhmm::Data;
 
 use super::future;
 use crate::observed::Observed;
 use crate::output::{Destination, Rows};
+use crate::saved::Saved;
 use crate::terminal::Progress;
 
 /// About how many values are drawn at a time.
@@ -45,7 +46,8 @@ impl Sample {
     pub fn run(self) -> Result<()> {
         let read: Vec<_> = std::iter::once(&self.model).chain(&self.future).map(PathBuf::as_path).collect();
         let mut output = Destination::open(self.output.as_deref(), &read)?;
-        let model = Model::load(&self.model)?;
+        let saved = Saved::load(&self.model)?;
+        let (states, model) = (saved.state_names(), saved.model);
         let future_source = future::open(&model, self.future.as_deref())?;
         let (future, length) = future::load(&model, future_source.as_ref(), self.length.map(usize::from))?;
         let future = future.as_ref().map(|future| future.data()).transpose()?;
@@ -74,7 +76,7 @@ impl Sample {
                     }
                 }
                 rows.numbers(&given[row * covariates.len()..][..covariates.len()]);
-                rows.integer(state);
+                states.write(&mut rows, state);
                 rows.end_row();
             }
             output.write(rows)?;

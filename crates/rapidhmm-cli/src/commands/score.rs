@@ -28,7 +28,7 @@ pub struct Score {
 impl Score {
     pub fn run(self) -> Result<()> {
         let mut output = self.inputs.destination()?;
-        let (model, source) = self.inputs.open()?;
+        let (model, _, source) = self.inputs.open()?;
         let bound = self.inputs.bind(&model, &source, false)?;
         let progress = Progress::new("scoring", None);
         let scores = bound.call(|data| model.score_sequences(data))?;

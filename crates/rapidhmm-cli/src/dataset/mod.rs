@@ -103,7 +103,7 @@ impl<'a> Dataset<'a> {
                 table.group == Some(column)
                     || requests.iter().any(|request| request.columns().contains(&column))
             },
-            |_, batch| ParsedBatch::new(batch, table, requests),
+            |batch| ParsedBatch::new(batch, table, requests),
             |mut batch| {
                 rows += batch.rows;
                 batch_starts.push(rows);
@@ -150,31 +150,22 @@ impl<'a> Dataset<'a> {
     /// Writes the file's rows again, in their own order. `extend` adds cells to each, given its row in the arrays.
     pub fn annotate(&self, output: &mut Destination, extend: impl Fn(&mut Rows, usize) + Sync) -> Result<()> {
         let progress = Progress::new("writing", Some(self.rows()));
-        let Self { source, sequences, batch_starts, .. } = self;
-        let table = &source.table;
-        let mut written = 0;
-        source.scan(
+        let (table, sequences) = (&self.source.table, &self.sequences);
+        let (mut lines, mut file_rows) = (Rows::default(), 0..self.rows());
+        self.source.scan(
             |_| true,
-            |number, batch| {
-                let &[start, end] = batch_starts.get(number..number + 2).context(CHANGED)? else {
-                    bail!(CHANGED)
-                };
-                let (mut rows, mut file_rows) = (Rows::default(), start..end);
-                batch.rows(&mut |_, cells| {
-                    rows.echo(table, cells);
-                    extend(&mut rows, sequences.position(file_rows.next().context(CHANGED)?));
-                    rows.end_row();
-                    Ok(())
-                })?;
-                Ok((rows, file_rows.start - start))
-            },
-            |(rows, count)| {
-                written += count;
-                progress.advance(count);
-                output.write(rows)
+            |batch| Rows::echo_all(table, batch),
+            |echo| {
+                for row in 0..echo.len() {
+                    lines.cells(echo.row(row));
+                    extend(&mut lines, sequences.position(file_rows.next().context(CHANGED)?));
+                    output.end_row(&mut lines)?;
+                }
+                progress.advance(echo.len());
+                Ok(())
             },
         )?;
-        if written == self.rows() { Ok(()) } else { bail!("{}: {CHANGED}", source.name) }
+        if file_rows.is_empty() { output.write(lines) } else { bail!(CHANGED) }
     }
 
     /// An error that points at the cell from which a value of the arrays came.

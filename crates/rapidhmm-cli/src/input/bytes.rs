@@ -14,7 +14,7 @@ pub fn is_standard_stream(path: &Path) -> bool {
 }
 
 /// The bytes of a pipe, as they arrive. `None` if the path names an ordinary file.
-pub fn open_pipe(path: &Path) -> Result<Option<Box<dyn Read>>> {
+pub fn open_pipe(path: &Path) -> Result<Option<Box<dyn Read + Send>>> {
     if is_standard_stream(path) {
         return Ok(Some(Box::new(io::stdin())));
     }
@@ -34,13 +34,13 @@ pub fn open_file(path: &Path) -> Result<File> {
 }
 
 /// Reads the file from its start. Readers of one file share a position, so use one at a time.
-pub fn reread(file: &File) -> Result<Box<dyn BufRead>> {
+pub fn reread(file: &File) -> Result<Box<dyn BufRead + Send>> {
     let mut file = file.try_clone()?;
     file.rewind()?;
     unpacked(Box::new(file))
 }
 
-pub fn unpacked(reader: Box<dyn Read>) -> Result<Box<dyn BufRead>> {
+pub fn unpacked(reader: Box<dyn Read + Send>) -> Result<Box<dyn BufRead + Send>> {
     let buffered = |reader| BufReader::with_capacity(1 << 16, reader);
     let mut reader = buffered(reader);
     if reader.fill_buf()?.starts_with(b"\x1f\x8b") {

@@ -12,7 +12,7 @@ pub const LETTER_COLUMN: usize = 2;
 /// The code of a letter that stands for no symbol in particular.
 pub const MISSING: u8 = u8::MAX;
 const INVALID: u8 = MISSING - 1;
-const PIECE_LETTERS: usize = 1 << 16;
+const PIECE_LETTERS: usize = 1 << 15;
 
 #[derive(Clone, Copy)]
 pub struct Alphabet {
@@ -27,7 +27,7 @@ const AMINO_ACIDS: Alphabet =
 
 impl Alphabet {
     /// N is an unknown base but a known amino acid, so the first letters must say which the file holds.
-    pub fn detect(reader: Box<dyn BufRead>) -> Result<Self> {
+    pub fn detect(reader: Box<dyn BufRead + Send>) -> Result<Self> {
         let pieces = Pieces::new(reader, AMINO_ACIDS).take(10).collect::<Result<Vec<_>>>()?;
         let letters = || pieces.iter().flat_map(|piece| &piece.codes).filter(|&&code| code != MISSING);
         let is_base = |&&code: &&u8| b"ACGTUN".contains(&AMINO_ACIDS.symbols.as_bytes()[usize::from(code)]);
@@ -61,7 +61,7 @@ pub struct Piece {
 }
 
 pub struct Pieces {
-    reader: Box<dyn BufRead>,
+    reader: Box<dyn BufRead + Send>,
     alphabet: Alphabet,
     codes: [u8; 256],
     name: String,
@@ -70,7 +70,7 @@ pub struct Pieces {
 }
 
 impl Pieces {
-    pub fn new(reader: Box<dyn BufRead>, alphabet: Alphabet) -> Self {
+    pub fn new(reader: Box<dyn BufRead + Send>, alphabet: Alphabet) -> Self {
         Self { reader, alphabet, codes: alphabet.codes(), name: String::new(), position: 0, line: 1 }
     }
 

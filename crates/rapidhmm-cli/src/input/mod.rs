@@ -8,6 +8,7 @@ mod kind;
 mod npy;
 mod options;
 mod parquet;
+mod relay;
 mod source;
 mod spelling;
 mod table;
@@ -37,7 +38,7 @@ pub trait Batch: Send + Sync {
     fn rows(&self, visit: &mut Visit) -> Result<()>;
 }
 
-pub type Batches<'a> = Box<dyn Iterator<Item = Result<Box<dyn Batch + 'a>>> + 'a>;
+pub type Batches<'a> = Box<dyn Iterator<Item = Result<Box<dyn Batch + 'a>>> + Send + 'a>;
 
 /// What the start of a file shows.
 pub struct Head {

@@ -3,7 +3,6 @@
 use std::ops::RangeInclusive;
 
 use encoding_rs::Encoding;
-use serde_json::{Map, Value};
 
 use super::spelling::Decimal;
 
@@ -44,19 +43,6 @@ pub struct ReadOptions {
 }
 
 impl ReadOptions {
-    /// What a model file keeps, because forgetting it in a later command would change the answer unseen.
-    pub fn notes(&self) -> Map<String, Value> {
-        let group = self.group.clone().map(|group| ("group".into(), group.into()));
-        group.into_iter().chain(self.missing.clone().map(|words| ("missing".into(), words.into()))).collect()
-    }
-
-    /// Fills in what the flags leave open from a model file's [`notes`](Self::notes).
-    pub fn recall(self, notes: &Map<String, Value>) -> Self {
-        let usual_group = notes.get("group").and_then(Value::as_str).map(String::from);
-        let missing = self.missing.or_else(|| serde_json::from_value(notes.get("missing")?.clone()).ok());
-        Self { usual_group, missing, ..self }
-    }
-
     pub fn encoding(&self) -> &'static Encoding {
         self.encoding.unwrap_or(encoding_rs::UTF_8)
     }

@@ -7,18 +7,18 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail};
 use rapidhmm::Runtime;
-use rayon::prelude::*;
 
 use super::bytes::{open_file, open_pipe, reread, unpacked};
 use super::delimited::{self, Dialect};
 use super::fasta::{self, Alphabet, Pieces};
 use super::npy::Array;
 use super::parquet::Parquet;
+use super::relay::relay;
 use super::spelling::Decimal;
 use super::{Batch, Batches, Head, Kind, ReadOptions, SAMPLE_ROWS, Table, is_standard_stream};
 
-/// How many batches are parsed side by side. It bounds the memory, whatever the number of cores.
-const WAVE: usize = 16;
+/// One thread at a time reads the file, so more than this many would only wait.
+const MOST_THREADS: usize = 16;
 
 pub struct Source {
     /// What messages call the file.
@@ -82,44 +82,18 @@ impl Source {
         })
     }
 
-    /// Gives each batch, with its number, to `parse` on any thread, and the results to `consume` in order.
-    pub fn scan<T: Send>(
+    /// Gives each batch to `parse` on any thread, and the results to `consume` in order.
+    pub fn scan<T>(
         &self,
         wanted: impl Fn(usize) -> bool,
-        parse: impl Fn(usize, &dyn Batch) -> Result<T> + Sync,
-        mut consume: impl FnMut(T) -> Result<()>,
+        parse: impl Fn(&dyn Batch) -> Result<T> + Sync,
+        consume: impl FnMut(T) -> Result<()> + Send,
     ) -> Result<()> {
-        let mut batches = self.batches(wanted)?.enumerate();
-        let mut next_wave = || {
-            batches
-                .by_ref()
-                .take(WAVE)
-                .map(|(number, batch)| Ok((number, batch?)))
-                .collect::<Result<Vec<_>>>()
+        let (name, threads) = (&self.name, Runtime::current().thread_count().min(MOST_THREADS));
+        let parse = |batch: Result<Box<dyn Batch + '_>>| {
+            batch.and_then(|batch| parse(&*batch)).with_context(|| name.clone())
         };
-        let parse = |(number, batch): (usize, Box<dyn Batch + '_>)| parse(number, &*batch);
-        let mut finish = |parsed: Vec<Result<T>>| {
-            parsed.into_iter().try_for_each(|part| consume(part.with_context(|| self.name.clone())?))
-        };
-
-        let mut wave = next_wave().with_context(|| self.name.clone())?;
-        if wave.len() <= 1 {
-            return finish(wave.into_iter().map(parse).collect());
-        }
-        let pool = rayon::ThreadPoolBuilder::new()
-            .num_threads(Runtime::current().thread_count().min(WAVE))
-            .build()?;
-        let mut parsed = Vec::new();
-        while !wave.is_empty() {
-            // While the pool parses one wave, this thread stores the last and reads the next.
-            let previous = std::mem::take(&mut parsed);
-            wave = pool.in_place_scope(|scope| {
-                scope.spawn(|_| parsed = wave.into_par_iter().map(parse).collect());
-                finish(previous)?;
-                next_wave().with_context(|| self.name.clone())
-            })?;
-        }
-        finish(parsed)
+        relay(threads, self.batches(wanted)?, parse, consume)
     }
 }
 

@@ -20,7 +20,7 @@ pub struct Destination {
 
 enum Sink {
     /// Standard output, a pipe or a device, where nothing can be taken back.
-    Stream(Box<dyn Write>),
+    Stream(Box<dyn Write + Send>),
     File(AtomicWriteFile),
     Packed(Box<GzEncoder<AtomicWriteFile>>),
 }
@@ -60,12 +60,16 @@ impl Destination {
         let mut rows = Rows::header(&[], header);
         for item in items {
             fill(&mut rows, item);
-            rows.end_row();
-            if rows.as_ref().len() >= 1 << 16 {
-                self.write(std::mem::take(&mut rows))?;
-            }
+            self.end_row(&mut rows)?;
         }
         self.write(rows)
+    }
+
+    /// Ends a row, and writes the rows out once enough have gathered.
+    #[inline]
+    pub fn end_row(&mut self, rows: &mut Rows) -> Result<()> {
+        rows.end_row();
+        if rows.as_ref().len() < 1 << 18 { Ok(()) } else { self.write(std::mem::take(rows)) }
     }
 
     /// Puts the file in its place. Without this call, what was there stays as it was.

@@ -4,4 +4,4 @@ mod destination;
 mod rows;
 
 pub use self::destination::Destination;
-pub use self::rows::{Rows, probability_names};
+pub use self::rows::Rows;

@@ -2,7 +2,9 @@
 
 use std::collections::HashSet;
 
-use crate::input::{Cell, Kind, Table, is_number, number_text};
+use anyhow::Result;
+
+use crate::input::{Batch, Cell, Kind, Table, is_number, number_text};
 
 #[derive(Default)]
 pub struct Rows {
@@ -52,8 +54,23 @@ impl Rows {
         self.verbatim(itoa::Buffer::new().format(value));
     }
 
+    /// A row of an [`Echo`].
+    pub fn cells(&mut self, echoed: &[u8]) {
+        self.bytes.extend_from_slice(echoed);
+    }
+
+    pub fn echo_all(table: &Table, batch: &dyn Batch) -> Result<Echo> {
+        let (mut rows, mut bounds) = (Self::default(), vec![0]);
+        batch.rows(&mut |_, cells| {
+            rows.echo(table, cells);
+            bounds.push(rows.bytes.len().try_into()?);
+            Ok(())
+        })?;
+        Ok(Echo { rows, bounds })
+    }
+
     /// A row of the input. Numbers keep their digits, but lose any local spelling.
-    pub fn echo(&mut self, table: &Table, cells: &[Cell]) {
+    fn echo(&mut self, table: &Table, cells: &[Cell]) {
         for (&cell, &kind) in cells.iter().zip(&table.kinds) {
             match cell {
                 Cell::Integer(value) => self.integer(value),
@@ -85,9 +102,21 @@ impl Rows {
     }
 }
 
-/// The names of the columns that hold state probabilities.
-pub fn probability_names(states: usize) -> impl Iterator<Item = String> {
-    (0..states).map(|state| format!("p_{state}"))
+/// The rows of a batch as CSV, each still open for more cells.
+pub struct Echo {
+    rows: Rows,
+    /// Where each row begins, and then where the last one ends.
+    bounds: Vec<u32>,
+}
+
+impl Echo {
+    pub fn len(&self) -> usize {
+        self.bounds.len() - 1
+    }
+
+    pub fn row(&self, row: usize) -> &[u8] {
+        &self.rows.bytes[self.bounds[row] as usize..self.bounds[row + 1] as usize]
+    }
 }
 
 impl AsRef<[u8]> for Rows {

@@ -50,6 +50,11 @@ impl Axis {
         Self { title: title.into(), ..self }
     }
 
+    /// Whether the labels need two lines on a narrow page.
+    pub fn is_wordy(&self) -> bool {
+        self.ticks.iter().any(|tick| tick.label.chars().count() > 10)
+    }
+
     pub fn range(&self) -> Range<f64> {
         self.range.clone()
     }

@@ -17,9 +17,10 @@ use rapidhmm::Model;
 use self::page::Page;
 use self::subject::{Series, Subject};
 use crate::binding::Bound;
-use crate::terminal::{Progress, count};
+use crate::saved::StateNames;
+use crate::terminal::{Progress, count, list};
 
-pub fn render(file_name: &str, model: &Model, bound: &Bound) -> Result<String> {
+pub fn render(file_name: &str, model: &Model, names: &StateNames, bound: &Bound) -> Result<String> {
     let subject = Subject::new(model, bound)?;
     let _progress = Progress::new("drawing", None);
     let [transitions, parameters] = parameters::sections(&subject);
@@ -33,10 +34,11 @@ pub fn render(file_name: &str, model: &Model, bound: &Bound) -> Result<String> {
         residuals::section(&subject)?,
     ];
     let title = format!("{} in {file_name}", count(model.states(), "hidden state"));
-    Ok(Page { title, facts: facts(&subject), sections, version: env!("CARGO_PKG_VERSION") }.render()?)
+    Ok(Page { title, facts: facts(&subject, names), sections, version: env!("CARGO_PKG_VERSION") }
+        .render()?)
 }
 
-fn facts(subject: &Subject) -> Vec<(&'static str, String)> {
+fn facts(subject: &Subject, names: &StateNames) -> Vec<(&'static str, String)> {
     let Subject { model, data, log_likelihood, states, series, .. } = subject;
     let mut facts = vec![
         ("Rows", HumanCount(data.rows() as u64).to_string()),
@@ -44,6 +46,12 @@ fn facts(subject: &Subject) -> Vec<(&'static str, String)> {
         ("Log-likelihood", format!("{log_likelihood:.2}")),
         ("BIC", format!("{:.2}", model.bic(*log_likelihood, data.rows()))),
     ];
+    if names.0[0] != "0" {
+        facts.push((
+            "States",
+            list(names.0.iter().enumerate().map(|(state, name)| format!("{state} is {name}"))),
+        ));
+    }
     if states.len() < model.states() {
         facts.push(("States drawn", format!("the {} most used", states.len())));
     }

@@ -1,11 +1,26 @@
-//! The library's tables of transitions and parameters.
+//! The library's tables of transitions and parameters, with their standard errors.
 
 use super::Subject;
 use super::page::{Grid, Section};
 
+/// Standard errors take a pass over the data for each parameter. Past this many values, they would hold the page up.
+const MOST_WORK: usize = 20_000_000_000;
+
 pub fn sections(subject: &Subject) -> [Section; 2] {
-    let model = subject.model;
-    let (summary, about_errors) = (model.summary(), "What each state emits.");
+    let Subject { model, data, .. } = subject;
+    let pass = data.rows().saturating_mul(model.transitions.moves().count() + model.states() * data.width());
+    let errors = match model.free_parameters().saturating_mul(pass) {
+        ..=MOST_WORK => model.standard_errors(data).map_err(|error| error.to_string()),
+        _ => Err("for so much data and so many parameters they would take long".into()),
+    };
+    let (summary, about_errors) = match errors {
+        Ok(errors) => (
+            model.summary_with(&errors),
+            "A figure after ± is a standard error, which holds only if the model was fitted to these data."
+                .into(),
+        ),
+        Err(reason) => (model.summary(), format!("There are no standard errors: {reason}.")),
+    };
 
     let mut moves = Grid::from(summary.transitions);
     let matrix = model.transitions.constant().filter(|_| moves.header.len() == model.states() + 1);

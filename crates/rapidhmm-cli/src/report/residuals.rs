@@ -4,7 +4,7 @@ use anyhow::Result;
 use special::Error;
 
 use super::Subject;
-use super::chart::{Axis, Chart, extent};
+use super::chart::{Axis, Chart};
 use super::page::Section;
 use crate::store::Store;
 
@@ -36,7 +36,7 @@ pub fn section(subject: &Subject) -> Result<Section> {
     }
     let text = "Each value is compared with what the model expected from the rows before it. If the model is right, \
                 the dots follow the diagonal, and about 19 in 20 bars stay between the dashed lines. Dots that bend \
-                away call for another family; tall bars call for more states, or for --lags.";
+                away call for another family; tall bars call for more states, or for lags.";
     Ok(Section { charts, ..section(text) })
 }
 
@@ -48,7 +48,9 @@ fn quantiles(name: &str, mut sample: Vec<f64>) -> Chart {
     let normal =
         |rank: usize| std::f64::consts::SQRT_2 * ((2 * rank + 1) as f64 / count as f64 - 1.0).inv_error();
     let reach = 1.05 * normal(count - 1);
-    let y = extent([-reach, reach, 1.05 * sample[0], 1.05 * sample[count - 1]]).unwrap_or(-reach..reach);
+    // A far outlier sits on the edge, so that it does not flatten the rest.
+    let y =
+        (1.05 * sample[0]).clamp(-2.0 * reach, -reach)..(1.05 * sample[count - 1]).clamp(reach, 2.0 * reach);
 
     let x = Axis::numeric(-reach..reach).titled("normal quantile");
     let mut chart = Chart::new(format!("{name}: residual quantiles"), "half", x, Axis::numeric(y));

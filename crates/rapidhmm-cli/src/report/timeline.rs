@@ -152,10 +152,11 @@ fn time_axis(subject: &Subject) -> Axis {
     let marked = buckets(rows, 4).into_iter().map(|rows| rows.start).chain([rows - 1]);
     match (table.group, subject.bound.captions().zip(table.time_axis())) {
         (Some(group), _) if sequences.len() > 1 => {
+            let middles = buckets(rows, 5).into_iter().map(|rows| rows.start.midpoint(rows.end));
             let mut shown: Vec<_> =
-                marked.map(|row| sequences.partition_point(|rows| rows.end <= row)).collect();
+                middles.map(|row| sequences.partition_point(|rows| rows.end <= row)).collect();
             shown.dedup();
-            let is_roomy = |&index: &usize| sequences.len() > 40 || sequences[index].len() * 10 >= rows;
+            let is_roomy = |&index: &usize| sequences.len() > 7 || sequences[index].len() * 7 >= rows;
             let tick = |index: usize| (middle(&sequences[index]), dataset.sequences.name(index).to_owned());
             axis.with_ticks(shown.into_iter().filter(is_roomy).map(tick))
                 .titled(format!("{}, end to end", table.names[group]))

@@ -56,8 +56,19 @@ fn labels_name_the_states() {
     );
     assert_eq!(
         folder.run("decode model.json data.csv --segments"),
-        "start,end,rows,state\n1,28,28,0\n29,100,72,1\n"
+        "start,end,rows,state\n1,28,28,before\n29,100,72,since\n"
     );
+}
+
+#[test]
+fn the_model_remembers_its_groups_and_its_missing_values() {
+    let folder = Folder::new();
+    let row = |year: i32, volume| format!("{},{}", year / 50, if year == 1900 { -999 } else { volume });
+    folder.write("data.csv", "id,volume\n".to_owned() + &nile_rows(row));
+    let fit = folder.log_likelihood("fit data.csv --states 2 --group id --missing -999 -o model.json");
+    assert_close(folder.log_likelihood("score model.json data.csv"), fit, 1e-9);
+    assert_eq!(column::<usize>(&folder.run("score model.json data.csv --each"), "rows"), [29, 50, 21]);
+    assert_eq!(column::<u8>(&folder.run("forecast model.json data.csv --steps 1"), "id"), [37, 38, 39]);
 }
 
 #[test]

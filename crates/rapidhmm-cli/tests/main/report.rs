@@ -11,7 +11,9 @@ fn the_report_has_every_section_and_the_fitted_means() {
     {
         assert!(page.contains(&format!("<section id=\"{section}\">")), "{section}");
     }
-    assert!(page.contains(">1097.2<") && page.contains(">850.76<") && page.contains(">1871<"));
+    assert!(
+        page.contains("1097 <small>± 26<") && page.contains("851 <small>± 15<") && page.contains(">1871<")
+    );
     assert!(
         !page.contains("NaN")
             && !page.contains("<script")

@@ -9,13 +9,14 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 use rapidhmm::fit::{self, Criterion, Selection, select};
-use rapidhmm::{Error, FitOptions, ModelFile};
+use rapidhmm::{Error, FitOptions};
 
 use self::plan::{ModelOptions, Plan};
 use self::summary::Outcome;
 use crate::binding::Bound;
 use crate::input::{ReadOptions, Source, is_standard_stream, range};
 use crate::output::Destination;
+use crate::saved::Saved;
 use crate::terminal::{Progress, count, note};
 
 const USUAL_STATES: RangeInclusive<usize> = 1..=6;
@@ -92,7 +93,8 @@ impl Fit {
         let summary = if self.json { format!("{:#}\n", outcome.json()?) } else { outcome.text() };
         if let Some(mut file) = file {
             let model = selection.candidates[selection.best].model.clone();
-            file.write(ModelFile { model, notes: self.reading.notes() }.to_json()?)?;
+            let ReadOptions { group, missing, .. } = self.reading;
+            file.write(Saved { model, labels: outcome.labels().to_vec(), group, missing }.into_json()?)?;
             file.commit()?;
         }
         if !self.output.as_deref().is_some_and(is_standard_stream) {

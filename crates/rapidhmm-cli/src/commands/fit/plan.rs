@@ -197,6 +197,12 @@ impl<'a> Plan<'a> {
         }
     }
 
+    pub fn is_gaussian_by_default(&self, column: usize) -> bool {
+        let has_it =
+            |part: &Part| part.family == Family::Gaussian && part.request.columns().contains(&column);
+        self.options.family.is_empty() && self.parts.iter().any(has_it)
+    }
+
     /// What to read: the model's columns in its own order, and then the labels.
     pub fn requests(&self) -> Vec<Request> {
         let numbers = |columns: &Vec<usize>| (!columns.is_empty()).then(|| Request::Numbers(columns.clone()));

@@ -35,6 +35,12 @@ pub fn load<'a>(options: &'a ModelOptions, source: &'a Source) -> Result<(Plan<'
             note(format_args!(
                 "column {name} is modelled as data; if it tells sequences apart, add --group {name}"
             ));
+        } else if plan.is_gaussian_by_default(column)
+            && values(&block, offset).all(|value| value == 0.0 || value == 1.0)
+        {
+            note(format_args!(
+                "column {name} holds only 0 and 1, which suits --family {name}=bernoulli better"
+            ));
         }
     }
     for field in &mut dataset.fields {

@@ -33,7 +33,10 @@ impl Outcome<'_> {
             0 => format!("{name} ({family})"),
             _ => format!("{name} ({family}, {} missing)", HumanCount(missing as u64)),
         };
-        let by_group = table.group.map_or_else(String::new, |group| format!(", by {}", table.names[group]));
+        let by_group = table
+            .group
+            .filter(|_| !dataset.source.is_fasta())
+            .map_or_else(String::new, |group| format!(", by {}", table.names[group]));
         let size = format!(
             "{} in {}",
             count(dataset.rows(), "row"),
@@ -155,7 +158,7 @@ impl Outcome<'_> {
     }
 
     /// The name of each state, if the labels are names.
-    fn labels(&self) -> &[String] {
+    pub fn labels(&self) -> &[String] {
         match self.bound.labels.map(|field| &self.bound.dataset.fields[field]) {
             Some(Field::Symbols(symbols)) => &symbols.names,
             _ => &[],

@@ -41,13 +41,13 @@ pub fn find_header(
     let block =
         rows[..first_data].iter().rposition(|row| row.opens_block && typed.has_words(row)).unwrap_or(0);
     let mut candidates: Vec<usize> = (block..first_data).filter(|&row| typed.has_words(&rows[row])).collect();
-    let rank = |&row: &usize| (!is_comment(&rows[row]), filled(&rows[row]));
+    let rank = |&row: &usize| (!rows[row].is_comment(), filled(&rows[row]));
     let best = candidates.iter().map(rank).max();
     candidates.retain(|row| Some(rank(row)) == best);
     match candidates[..] {
         [] => header_of_numbers(rows, first_full_row(rows, width)),
         [header] => Ok(Some(header)),
-        [.., last] if is_comment(&rows[last]) => Ok(Some(last)),
+        [.., last] if rows[last].is_comment() => Ok(Some(last)),
         [.., upper, lower] => {
             let (top, upper, lower) = (rows[candidates[0]].line, &rows[upper], &rows[lower]);
             let above = if top == upper.line { top.to_string() } else { format!("{top}-{}", upper.line) };
@@ -97,10 +97,6 @@ fn is_value(cell: &str) -> bool {
     is_number(cell)
         || (is_date(cell)
             && cell.split(' ').filter(|word| word.starts_with(char::is_alphabetic)).count() <= 2)
-}
-
-fn is_comment(row: &Row) -> bool {
-    row.cells[0].starts_with("# ")
 }
 
 fn filled(row: &Row) -> usize {

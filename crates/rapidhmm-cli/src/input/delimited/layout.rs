@@ -7,6 +7,7 @@ use super::header::find_header;
 use super::records::{NO_DELIMITER, Records};
 use crate::input::spelling::is_number;
 use crate::input::{Cell, ReadOptions, SAMPLE_ROWS};
+use crate::terminal::note;
 
 const DELIMITERS: [u8; 5] = *b"\t;|, ";
 
@@ -28,6 +29,12 @@ pub struct Row {
     pub cells: Vec<String>,
 }
 
+impl Row {
+    pub fn is_comment(&self) -> bool {
+        self.cells[0].starts_with("# ")
+    }
+}
+
 impl Layout {
     /// `expected` holds column names that a model asks for, which give a header away.
     pub fn detect(text: &str, options: &ReadOptions, expected: &[&str]) -> Result<Self> {
@@ -43,6 +50,9 @@ impl Layout {
             None => find_header(&rows, width, options, expected)?,
         };
         let first = header.map_or_else(|| first_full_row(&rows, width), |header| header + 1);
+        // A row of units may hold nothing but dashes.
+        let is_filler = |row: &&Row| width > 1 && row.cells.iter().all(|cell| cell.is_empty() || cell == "-");
+        let first = first + rows[first..].iter().take(1).filter(is_filler).count();
         let first_line = rows.get(first).map_or(rows[first.saturating_sub(1)].line + 1, |row| row.line);
         let mut names = header.map(|header| rows[header].cells.clone());
         let sample: Vec<_> = rows.into_iter().skip(first).map(|row| row.cells).collect();
@@ -64,7 +74,28 @@ impl Layout {
             names.truncate(filled_width(names).max(data_width));
         }
         let width = names.as_ref().map_or(data_width, Vec::len).max(1);
-        Ok(Self { delimiter, width, names, first_line, sample })
+        let layout = Self { delimiter, width, names, first_line, sample };
+        if options.delimiter.is_none() && options.decimal.is_none() {
+            layout.tell_of_commas();
+        }
+        Ok(layout)
+    }
+
+    /// Lines such as "12,5" may be one number or two, and only a header of two names settles it.
+    fn tell_of_commas(&self) {
+        let lines = || self.sample.iter().map(|cells| cells.join(","));
+        if self.sample.is_empty() || !lines().all(|line| line.contains(',') && is_number(&line)) {
+            return;
+        }
+        match self.delimiter {
+            NO_DELIMITER => {
+                note("each line is read as one number; if its comma parts two columns, add --delimiter ,")
+            }
+            b',' if self.names.is_none() => {
+                note("commas are taken to part columns; if they mark decimals, add --delimiter none")
+            }
+            _ => {}
+        }
     }
 }
 
@@ -102,15 +133,16 @@ fn commas_are_in_numbers(text: &str) -> bool {
 
 /// Whether the rows only seem split: "12,5" below a single name, or phrases with spaces in them.
 fn is_one_column(rows: &[Row], delimiter: u8) -> bool {
-    let first = &rows[first_full_row(rows, usual_width(rows))];
-    let is_named = rows[0].cells.len() == 1 && !first.opens_block;
-    let joined = |row: &Row| row.cells.join(&char::from(delimiter).to_string());
-    let is_one_number = (is_named || rows.iter().any(|row| row.cells.len() == 1 && is_number(&row.cells[0])))
-        && rows.iter().filter(|row| is_number(&joined(row))).count() * 2 >= rows.len();
     let has_number = |row: &Row| row.cells.iter().any(|cell| is_number(cell));
+    let is_lone = |row: &Row| row.cells.len() == 1;
+    let first = rows.iter().position(|row| has_number(row) && !row.is_comment()).unwrap_or(0);
+    let is_named = !rows[first].opens_block && is_lone(&rows[first - 1]) && !rows[first - 1].is_comment();
+    let is_whole = |row: &&Row| is_number(&row.cells.join(&char::from(delimiter).to_string()));
+    let is_one_number = (is_named || rows.iter().any(|row| is_lone(row) && has_number(row)))
+        && rows.iter().filter(is_whole).count() * 2 >= rows.len();
     match delimiter {
         b',' => is_one_number,
-        b' ' => is_one_number || (is_named && has_number(first)) || !rows.iter().any(has_number),
+        b' ' => is_one_number || is_named || !rows.iter().any(has_number),
         _ => false,
     }
 }
@@ -144,7 +176,6 @@ fn usual_width(rows: &[Row]) -> usize {
 
 /// The first row that is not a title or a comment. A short row with a number in it is data, cut short.
 pub fn first_full_row(rows: &[Row], width: usize) -> usize {
-    let is_full =
-        |row: &Row| (row.cells.len() >= width && !row.cells[0].starts_with("# ")) || is_number(&row.cells[0]);
+    let is_full = |row: &Row| (row.cells.len() >= width && !row.is_comment()) || is_number(&row.cells[0]);
     rows.iter().position(is_full).unwrap_or(0)
 }

@@ -34,7 +34,7 @@ pub struct Dialect {
 
 /// Studies the first lines. The text that is returned still holds them.
 pub fn open(
-    reader: Box<dyn Read>,
+    reader: Box<dyn Read + Send>,
     options: &ReadOptions,
     expected: &[&str],
     is_live: bool,
@@ -63,7 +63,7 @@ pub fn open(
 }
 
 impl Dialect {
-    pub fn batches(&self, reader: Box<dyn Read>) -> Batches<'static> {
+    pub fn batches(&self, reader: Box<dyn Read + Send>) -> Batches<'static> {
         self.resume(Text::new(reader, self.options.encoding(), false))
     }
 
@@ -102,7 +102,7 @@ impl Dialect {
     /// The pending text up to its last line end that is not inside quotation marks.
     fn whole_records<'a>(&self, text: &'a Text) -> &'a str {
         let lines = text.whole_lines();
-        if text.has_ended || !lines.contains('"') {
+        if text.has_ended || memchr::memchr(b'"', lines.as_bytes()).is_none() {
             return lines;
         }
         let (mut records, mut cells) = (Records::new(lines, self.delimiter, text.line), Vec::new());

@@ -70,7 +70,7 @@ impl<'a> Records<'a> {
     #[inline]
     fn bare_cell(&mut self) -> Cell<'a> {
         let rest = &self.text[self.position..];
-        let length = memchr::memchr2(self.delimiter, b'\n', rest.as_bytes()).unwrap_or(rest.len());
+        let length = cell_length(rest.as_bytes(), self.delimiter);
         self.position += length;
         trimmed(&rest[..length])
     }
@@ -102,6 +102,26 @@ impl<'a> Records<'a> {
         self.position += self.text[self.position..].find('\n').unwrap_or(self.text.len()) + 1;
         self.line += 1;
     }
+}
+
+/// How many bytes come before the next delimiter or line end. Cells are short, so testing eight bytes
+/// at a time in a register beats a call to a vector search.
+#[inline]
+fn cell_length(bytes: &[u8], delimiter: u8) -> usize {
+    const ONES: u64 = u64::MAX / 255;
+    // The top bit is set in the lowest byte that equals `byte`, and in none below it.
+    let matches = |word: u64, byte: u8| {
+        let difference = word ^ (ONES * u64::from(byte));
+        difference.wrapping_sub(ONES) & !difference & (ONES << 7)
+    };
+    let (words, tail) = bytes.as_chunks();
+    for (index, word) in words.iter().map(|&word| u64::from_le_bytes(word)).enumerate() {
+        let ends = matches(word, delimiter) | matches(word, b'\n');
+        if ends != 0 {
+            return 8 * index + ends.trailing_zeros() as usize / 8;
+        }
+    }
+    8 * words.len() + tail.iter().take_while(|&&byte| byte != delimiter && byte != b'\n').count()
 }
 
 #[inline]

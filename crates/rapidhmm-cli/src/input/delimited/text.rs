@@ -6,10 +6,10 @@ use anyhow::{Result, bail};
 use encoding_rs::{Decoder, DecoderResult, Encoding};
 
 /// Large enough to be worth a thread, and small enough to stay in its cache.
-const BLOCK_BYTES: usize = 1 << 19;
+const BLOCK_BYTES: usize = 1 << 18;
 
 pub struct Text {
-    reader: Box<dyn Read>,
+    reader: Box<dyn Read + Send>,
     decoder: Decoder,
     is_live: bool,
     bytes: Vec<u8>,
@@ -22,7 +22,7 @@ pub struct Text {
 
 impl Text {
     /// A byte-order mark overrides `encoding`. A live text never waits to fill a block.
-    pub fn new(reader: Box<dyn Read>, encoding: &'static Encoding, is_live: bool) -> Self {
+    pub fn new(reader: Box<dyn Read + Send>, encoding: &'static Encoding, is_live: bool) -> Self {
         let decoder = encoding.new_decoder();
         Self {
             reader,
@@ -63,7 +63,7 @@ impl Text {
         // A return at the very end may be the first half of a pair.
         let end = if self.has_ended { self.pending.len() } else { self.pending.trim_end_matches('\r').len() };
         let (text, undecided) = self.pending.split_at(end);
-        if !text.contains('\r') {
+        if memchr::memchr(b'\r', text.as_bytes()).is_none() {
             return;
         }
         let mut unified = String::with_capacity(self.pending.len());
@@ -91,9 +91,7 @@ impl Text {
 
     /// Removes the first `length` bytes, and returns them with the line on which they begin.
     pub fn take(&mut self, length: usize) -> (String, u64) {
-        let rest = self.pending.split_off(length.min(self.pending.len()));
-        let mut taken = std::mem::replace(&mut self.pending, rest);
-        taken.shrink_to_fit();
+        let taken = self.pending.drain(..length).as_str().to_owned();
         let line = self.line;
         self.line += count_lines(&taken);
         (taken, line)

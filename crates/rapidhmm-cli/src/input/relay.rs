@@ -1,0 +1,77 @@
+//! Work on a series of items, shared among threads, whose results are taken in order.
+
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+
+use anyhow::Result;
+
+/// Each thread fetches an item, works on it while it is still in the cache, and waits for its turn to
+/// `consume` the result. So no more items are in memory than there are threads. The first error ends it.
+pub fn relay<I, T>(
+    threads: usize,
+    items: impl Iterator<Item = I> + Send,
+    work: impl Fn(I) -> Result<T> + Sync,
+    consume: impl FnMut(T) -> Result<()> + Send,
+) -> Result<()> {
+    let (items, turn_taken) = (Mutex::new(items.fuse().enumerate()), Condvar::new());
+    let finish = Mutex::new(Finish { turn: 0, consume, outcome: Ok(()), is_over: false });
+    // Returns whether there may be more to do.
+    let take_one = || {
+        let Some((number, item)) = lock(&items).next() else { return false };
+        let result = work(item);
+        let waiting = turn_taken.wait_while(lock(&finish), |finish| finish.turn != number && !finish.is_over);
+        let mut finish = waiting.unwrap_or_else(PoisonError::into_inner);
+        if !finish.is_over {
+            finish.outcome = result.and_then(&mut finish.consume);
+            (finish.turn, finish.is_over) = (number + 1, finish.outcome.is_err());
+            turn_taken.notify_all();
+        }
+        !finish.is_over
+    };
+    let take_all = || {
+        // A thread that panics never takes its turn, so the others must not wait for it.
+        if let Err(panic) = catch_unwind(AssertUnwindSafe(|| while take_one() {})) {
+            lock(&finish).is_over = true;
+            turn_taken.notify_all();
+            resume_unwind(panic);
+        }
+    };
+    // A small file is done before any thread would have started.
+    if take_one() && take_one() {
+        std::thread::scope(|scope| {
+            // If the system has no thread to spare, this one does the work.
+            (1..threads).for_each(|_| drop(std::thread::Builder::new().spawn_scoped(scope, take_all)));
+            take_all();
+        });
+    }
+    finish.into_inner().unwrap_or_else(PoisonError::into_inner).outcome
+}
+
+struct Finish<F> {
+    /// The number of the item whose result is due.
+    turn: usize,
+    consume: F,
+    outcome: Result<()>,
+    is_over: bool,
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn results_come_in_order_up_to_the_first_error() {
+        let mut seen = Vec::new();
+        let work = |item: usize| if item >= 500 { Err(anyhow::anyhow!("{item}")) } else { Ok(item) };
+        let outcome = relay(5, 0..1000, work, |item| {
+            seen.push(item);
+            Ok(())
+        });
+        assert_eq!(outcome.unwrap_err().to_string(), "500");
+        assert!(seen.into_iter().eq(0..500));
+    }
+}

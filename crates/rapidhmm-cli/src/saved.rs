@@ -1,0 +1,64 @@
+//! What a model file remembers of the table that it was fitted to. Python keeps the same notes.
+
+use std::path::Path;
+
+use anyhow::Result;
+use rapidhmm::{Model, ModelFile};
+use serde_json::Value;
+
+use crate::input::ReadOptions;
+use crate::output::Rows;
+
+pub struct Saved {
+    pub model: Model,
+    /// The name of each state, if its labels were names.
+    pub labels: Vec<String>,
+    // Forgetting either of these in a later command would change the answer unseen.
+    pub group: Option<String>,
+    pub missing: Option<Vec<String>>,
+}
+
+impl Saved {
+    pub fn load(path: &Path) -> Result<Self> {
+        let ModelFile { model, notes } = ModelFile::load(path)?;
+        let list = |key: &str| serde_json::from_value(notes.get(key)?.clone()).ok();
+        let group = notes.get("group").and_then(Value::as_str).map(String::from);
+        Ok(Self { model, labels: list("states").unwrap_or_default(), group, missing: list("missing") })
+    }
+
+    pub fn into_json(self) -> Result<String> {
+        let labels = (!self.labels.is_empty()).then_some(self.labels);
+        let notes =
+            [("group", Value::from(self.group)), ("missing", self.missing.into()), ("states", labels.into())];
+        let notes =
+            notes.into_iter().filter(|(_, value)| !value.is_null()).map(|(key, value)| (key.into(), value));
+        Ok(ModelFile { model: self.model, notes: notes.collect() }.to_json()?)
+    }
+
+    /// Fills in what the flags leave open.
+    pub fn complete(&self, flags: ReadOptions) -> ReadOptions {
+        ReadOptions {
+            usual_group: self.group.clone(),
+            missing: flags.missing.or(self.missing.clone()),
+            ..flags
+        }
+    }
+
+    pub fn state_names(&self) -> StateNames {
+        let name = |state: usize| self.labels.get(state).cloned().unwrap_or_else(|| state.to_string());
+        StateNames((0..self.model.states()).map(name).collect())
+    }
+}
+
+/// Each state's label, or else its number.
+pub struct StateNames(pub Vec<String>);
+
+impl StateNames {
+    pub fn write(&self, rows: &mut Rows, state: usize) {
+        rows.text(&self.0[state]);
+    }
+
+    pub fn probability_columns(&self) -> impl Iterator<Item = String> {
+        self.0.iter().map(|name| format!("p_{name}"))
+    }
+}
