@@ -44,8 +44,10 @@ impl Parsed {
         match request {
             Request::Numbers(columns) => {
                 for &column in columns {
-                    let number = table.spelling.number(cells[column]);
-                    self.numbers.push(number.map_err(|problem| table.bad_cell(place, column, problem))?);
+                    self.numbers.push(match table.spelling.plain_number(&cells[column]) {
+                        Some(number) => number,
+                        None => table.number(place, column, cells)?,
+                    });
                 }
             }
             Request::Symbols(column) => {

@@ -69,7 +69,7 @@ fn delimiter(text: &str) -> Result<u8, &'static str> {
         b"tab" | b"\\t" => Ok(b'\t'),
         b"space" => Ok(b' '),
         b"none" => Ok(super::delimited::NO_DELIMITER),
-        &[byte] if byte != b'"' => Ok(byte),
+        &[byte] if byte != b'"' && byte.is_ascii() => Ok(byte),
         _ => Err("give one ASCII character, or \"tab\", \"space\" or \"none\""),
     }
 }

@@ -84,31 +84,42 @@ pub struct Spelling {
 
 impl Spelling {
     /// The cell as a finite number, or NaN if it is missing. The error says what is wrong with it.
-    #[inline]
     pub fn number(&self, cell: Cell) -> Result<f64, String> {
-        let plain = match cell {
-            Cell::Empty => return Ok(f64::NAN),
-            Cell::Number(value) if value.is_nan() => return Ok(value),
-            Cell::Number(value) => Some(value),
-            Cell::Integer(value) => Some(value as f64),
-            Cell::Text(text) => self.plain_number(text),
-            Cell::Escaped(_) => None,
-        };
-        match plain {
-            Some(value) if value.is_finite() && !self.is_declared_missing(value) => Ok(value),
-            _ => self.unusual_number(&cell.text()),
-        }
+        self.plain_number(&cell).map_or_else(|| self.unusual_number(&cell.text()), Ok)
     }
 
-    /// The value of text that any program would read the same way.
-    #[inline]
-    pub fn plain_number(&self, text: &str) -> Option<f64> {
-        let point_is_safe = matches!(self.decimal, Decimal::Point | Decimal::LikelyPoint);
-        (point_is_safe || !text.contains('.')).then(|| fast_float2::parse(text).ok())?
+    /// The value of a cell that has no grouping, unit or other ornament. Nearly all of the reading time is spent here.
+    #[inline(always)]
+    pub fn plain_number(&self, cell: &Cell) -> Option<f64> {
+        let value = match *cell {
+            Cell::Text(text) => self.plain_text(text.as_bytes())?,
+            Cell::Number(value) => value,
+            Cell::Integer(value) => value as f64,
+            Cell::Empty => f64::NAN,
+            Cell::Escaped(_) => return None,
+        };
+        (!value.is_infinite() && (self.missing.is_none() || !self.is_declared_missing(value)))
+            .then_some(value)
+    }
+
+    #[inline(always)]
+    fn plain_text(&self, text: &[u8]) -> Option<f64> {
+        // Signs come at random, and so are taken off and put back without a branch.
+        let signs = usize::from(*text.first()? == b'-');
+        let digits = &text[signs..];
+        let size = match self.decimal {
+            Decimal::Unknown => short_decimal(digits, None)?,
+            Decimal::Comma => short_decimal(digits, Some(b','))?,
+            _ => match short_decimal(digits, Some(b'.')) {
+                Some(size) => size,
+                None if digits.first()?.is_ascii_digit() => fast_float2::parse(digits).ok()?,
+                None => return None,
+            },
+        };
+        Some(size * [1.0, -1.0][signs])
     }
 
     /// Declaring -999 missing also covers -999.0.
-    #[inline]
     fn is_declared_missing(&self, value: f64) -> bool {
         self.missing.iter().flatten().any(|word| fast_float2::parse(word).ok() == Some(value))
     }
@@ -157,6 +168,25 @@ impl Spelling {
         text.is_empty()
             || self.missing.as_ref().map_or_else(is_usual, |words| words.iter().any(|word| word == text))
     }
+}
+
+/// Up to 15 digits make an exact whole number, and one division by an exact power of ten rounds correctly.
+#[inline(always)]
+fn short_decimal(text: &[u8], mark: Option<u8>) -> Option<f64> {
+    const POWERS: [f64; 15] =
+        [1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14];
+    if text.len() > POWERS.len() || !text.last()?.is_ascii_digit() {
+        return None;
+    }
+    let (mut whole, mut decimals) = (0_i64, 0);
+    for (index, &byte) in text.iter().enumerate() {
+        match byte.wrapping_sub(b'0') {
+            digit @ 0..=9 => whole = 10 * whole + i64::from(digit),
+            _ if Some(byte) == mark && decimals == 0 => decimals = text.len() - 1 - index,
+            _ => return None,
+        }
+    }
+    Some(whole as f64 / POWERS[decimals])
 }
 
 /// Whether the text is a number under either decimal mark.
@@ -223,6 +253,17 @@ mod tests {
         }
         for text in ["1234,5", "1.234,5", "1\u{a0}234,5 €", "+1,2345e+03"] {
             assert_eq!(read(text, Decimal::Comma), Ok(1234.5), "{text}");
+        }
+    }
+
+    #[test]
+    fn the_quick_path_rounds_as_the_standard_library_does() {
+        for (index, decimals) in
+            (0..20_000_u64).flat_map(|index| (0..18).map(move |decimals| (index, decimals)))
+        {
+            let text = format!("{:.decimals$}", (index as f64).tan() * 10_f64.powi(index as i32 % 7));
+            assert_eq!(read(&text, Decimal::Point), Ok(text.parse().unwrap()));
+            assert_eq!(read(&text.replace('.', ","), Decimal::Comma), Ok(text.parse().unwrap()));
         }
     }
 

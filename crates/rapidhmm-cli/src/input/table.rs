@@ -143,6 +143,12 @@ impl Table {
         search.err().unwrap_or_else(|| anyhow!(CHANGED))
     }
 
+    /// A cell's number however it is spelled, or an error that points at it.
+    #[inline(never)]
+    pub fn number(&self, place: u64, column: usize, cells: &[Cell]) -> Result<f64> {
+        self.spelling.number(cells[column]).map_err(|problem| self.bad_cell(place, column, problem))
+    }
+
     pub fn bad_cell(&self, place: u64, column: usize, problem: impl std::fmt::Display) -> anyhow::Error {
         anyhow!("{} {place}, column {}: {problem}", self.unit, quoted(&self.names[column]))
     }

@@ -76,7 +76,7 @@ impl Rows {
                 Cell::Integer(value) => self.integer(value),
                 Cell::Number(value) => self.number(value),
                 Cell::Text(text) if matches!(kind, Kind::Numbers | Kind::Index) => {
-                    if table.spelling.plain_number(text).is_some() {
+                    if table.spelling.plain_number(&cell).is_some() && !text.contains(',') {
                         self.verbatim(text);
                     } else {
                         match table.spelling.number(cell) {

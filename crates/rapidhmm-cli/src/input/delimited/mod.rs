@@ -1,5 +1,6 @@
 //! CSV, TSV and their kin, cut into blocks of whole records that threads can parse side by side.
 
+mod ends;
 mod header;
 mod layout;
 mod records;
@@ -150,7 +151,7 @@ impl Batch for Block {
             records.read(&mut cells).ok().with_context(|| {
                 format!("line {line}: a quotation mark opens a cell and does not close it; write a mark that belongs to the text as \"\", inside quotation marks")
             })?;
-            if cells.iter().all(|cell| *cell == Cell::Empty) {
+            if cells.iter().all(|cell| matches!(cell, Cell::Empty)) {
                 if !dialect.keeps_gaps || (cells.is_empty() && dialect.width > 1) {
                     continue;
                 }

@@ -3,12 +3,14 @@
 //! General CSV readers drop empty lines, which here may be missing values, and let a stray quotation
 //! mark swallow the rows after it. Either would shift a time series without a word.
 
+use super::ends::Ends;
 use crate::input::Cell;
 
 /// The records of a text whose lines end in `\n`.
 pub struct Records<'a> {
     text: &'a str,
     delimiter: u8,
+    ends: Ends<'a>,
     /// The offset of the next record.
     pub position: usize,
     /// The line on which the next record begins.
@@ -26,7 +28,7 @@ pub const NO_DELIMITER: u8 = b'\n';
 
 impl<'a> Records<'a> {
     pub fn new(text: &'a str, delimiter: u8, line: u64) -> Self {
-        Self { text, delimiter, position: 0, line }
+        Self { text, delimiter, ends: Ends::new(text.as_bytes(), delimiter), position: 0, line }
     }
 
     pub fn is_done(&self) -> bool {
@@ -34,21 +36,23 @@ impl<'a> Records<'a> {
     }
 
     /// Replaces `cells` with the next record's, less their padding. A blank line has none.
-    #[inline]
+    #[inline(always)]
     pub fn read(&mut self, cells: &mut Vec<Cell<'a>>) -> Result<(), BadQuote> {
         cells.clear();
-        self.skip_padding();
-        while !(cells.is_empty() && self.peek() == b'\n') {
+        loop {
+            // Padding, quotation marks and line ends all come before '#', and digits and letters after it.
+            if self.peek() < b'#' {
+                self.skip_padding();
+                if self.peek() == b'\n' && (cells.is_empty() || self.delimiter == b' ') {
+                    break;
+                }
+            }
             let cell = if self.peek() == b'"' { self.quoted_cell()? } else { self.bare_cell() };
             cells.push(cell);
-            if self.delimiter == b' ' {
-                self.skip_padding();
+            if self.peek() == b'\n' {
+                break;
             }
-            match self.peek() {
-                b'\n' => break,
-                byte => self.position += usize::from(byte == self.delimiter),
-            }
-            self.skip_padding();
+            self.position += 1;
         }
         self.position += 1;
         self.line += 1;
@@ -67,12 +71,11 @@ impl<'a> Records<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn bare_cell(&mut self) -> Cell<'a> {
-        let rest = &self.text[self.position..];
-        let length = cell_length(rest.as_bytes(), self.delimiter);
-        self.position += length;
-        trimmed(&rest[..length])
+        let start = self.position;
+        self.position = self.ends.next_from(start);
+        trimmed(&self.text[start..self.position])
     }
 
     fn quoted_cell(&mut self) -> Result<Cell<'a>, BadQuote> {
@@ -104,27 +107,7 @@ impl<'a> Records<'a> {
     }
 }
 
-/// How many bytes come before the next delimiter or line end. Cells are short, so testing eight bytes
-/// at a time in a register beats a call to a vector search.
-#[inline]
-fn cell_length(bytes: &[u8], delimiter: u8) -> usize {
-    const ONES: u64 = u64::MAX / 255;
-    // The top bit is set in the lowest byte that equals `byte`, and in none below it.
-    let matches = |word: u64, byte: u8| {
-        let difference = word ^ (ONES * u64::from(byte));
-        difference.wrapping_sub(ONES) & !difference & (ONES << 7)
-    };
-    let (words, tail) = bytes.as_chunks();
-    for (index, word) in words.iter().map(|&word| u64::from_le_bytes(word)).enumerate() {
-        let ends = matches(word, delimiter) | matches(word, b'\n');
-        if ends != 0 {
-            return 8 * index + ends.trailing_zeros() as usize / 8;
-        }
-    }
-    8 * words.len() + tail.iter().take_while(|&&byte| byte != delimiter && byte != b'\n').count()
-}
-
-#[inline]
+#[inline(always)]
 fn trimmed(text: &str) -> Cell<'_> {
     match text.as_bytes() {
         [b'!'..=b'~', .., b'!'..=b'~'] | [b'!'..=b'~'] => Cell::Text(text),
