@@ -10,10 +10,11 @@ use nalgebra::{DMatrix, DVector};
 
 use super::coordinates;
 use super::metric::Metric;
+use crate::simd::{Columns, LANES, Scratch, add_gram};
 use crate::{Model, Result, Statistics};
 
 /// The most steps remembered, and the most numbers.
-const MEMORY: usize = 7;
+const MEMORY: usize = 6;
 const MOST_VALUES: usize = 1 << 21;
 /// The limits of n.
 const FEWEST_DOUBLINGS: usize = 1;
@@ -21,15 +22,20 @@ const MOST_DOUBLINGS: usize = 16;
 /// Steps that grow are followed until they are this many times as long.
 const MOST_GROWTH: f64 = 4.0;
 /// Added to the unit diagonal of the steps' Gram matrix, since they soon point the same way.
-const RIDGE: f64 = 1e-7;
+const RIDGE: f64 = 1e-6;
 /// The metric is measured at this many first steps, and afterwards once in this many.
 const FIRST_MEASURES: usize = 2;
 const MEASURE_EVERY: usize = 8;
 
+/// Coordinates are multiplied this many vectors at a time.
+const TILE: usize = 16;
+
+/// A point at which an E-step was taken, and the point that the M-step led to.
+type Step = (Vec<f64>, Vec<f64>);
+
 #[derive(Clone)]
 pub(super) struct Accelerator {
-    /// Points at which an E-step was taken, each with the point that the M-step led to.
-    steps: VecDeque<(Vec<f64>, Vec<f64>)>,
+    steps: VecDeque<Step>,
     seen: usize,
     metric: Metric,
     weights: Vec<f64>,
@@ -63,24 +69,18 @@ impl Accelerator {
 
     /// A model further along than the one that the last M-step gave.
     pub fn leap(&self, model: &Model) -> Option<Model> {
-        let (from, to) = self.steps.back().filter(|_| self.seen > 2)?;
-        let (size, depth) = (from.len(), self.steps.len() - 1);
-        let (mut causes, mut effects) = (DMatrix::zeros(size, depth), DMatrix::zeros(size, depth));
-        let mut tests = DMatrix::zeros(size, depth);
-        for (k, (early, late)) in self.steps.iter().zip(self.steps.iter().skip(1)).enumerate() {
-            let (cause, effect) = (difference(&late.0, &early.0), difference(&late.1, &early.1));
-            let test = cause.component_mul(&DVector::from_column_slice(&self.weights));
-            let length = test.dot(&cause).sqrt();
-            if length.is_normal() {
-                causes.set_column(k, &(cause / length));
-                effects.set_column(k, &(effect / length));
-                tests.set_column(k, &(test / length));
-            }
-        }
-        let gram = tests.tr_mul(&causes);
+        let (_, to) = self.steps.back().filter(|_| self.seen > 2)?;
+        let depth = self.steps.len() - 1;
+        let products = self.products();
+        let unit = |k: usize| Some(products[(k, k)].sqrt().recip()).filter(|x| x.is_normal()).unwrap_or(0.0);
+        let units = DVector::from_fn(depth, |k, _| unit(k));
+        let block = |first: usize| {
+            DMatrix::from_fn(depth, depth, |a, b| products[(first + b, a)] * units[a] * units[b])
+        };
+        let gram = block(0);
         let projection = (&gram + DMatrix::identity(depth, depth) * RIDGE).cholesky()?;
-        let mut power = projection.solve(&tests.tr_mul(&effects));
-        let step = projection.solve(&tests.tr_mul(&difference(to, from)));
+        let mut power = projection.solve(&block(depth));
+        let step = projection.solve(&DVector::from_fn(depth, |k, _| products[(2 * depth, k)] * units[k]));
 
         let square = |step: &DVector<f64>| (&gram * step).dot(step);
         let (longest, mut sum) = (MOST_GROWTH.powi(2) * square(&step), step.clone());
@@ -91,12 +91,48 @@ impl Accelerator {
                 break;
             }
         }
-        let target = effects * sum + DVector::from_column_slice(to);
+        let mut target = to.clone();
+        for ((early, late), share) in self.pairs().zip(&sum.component_mul(&units)) {
+            target
+                .iter_mut()
+                .zip(late.1.iter().zip(&early.1))
+                .for_each(|(x, (late, early))| *x += share * (late - early));
+        }
         target.iter().all(|coordinate| coordinate.is_finite()).then(|| {
             let mut leap = model.clone();
-            coordinates::write(&mut leap, to, target.as_slice());
+            coordinates::write(&mut leap, to, &target);
             leap
         })
+    }
+
+    fn pairs(&self) -> impl Iterator<Item = (&Step, &Step)> + Clone {
+        self.steps.iter().zip(self.steps.iter().skip(1))
+    }
+
+    /// Inner products with each change from one E-step's point to the next, a column each. The rows are those
+    /// changes, then the changes that they made to the M-step's result, and last the latest step.
+    fn products(&self) -> DMatrix<f64> {
+        let (depth, size) = (self.steps.len() - 1, self.weights.len());
+        let causes = self.pairs().map(|(early, late)| (&early.0, &late.0));
+        let effects = self.pairs().map(|(early, late)| (&early.1, &late.1));
+        let changes = causes.chain(effects).chain(self.steps.back().map(|(from, to)| (from, to)));
+        let (count, mut products) = (2 * depth + 1, DMatrix::zeros(2 * depth + 1, depth));
+        for first in (0..size).step_by(TILE * LANES) {
+            let part = first..size.min(first + TILE * LANES);
+            let mut tile = Scratch::filled(part.len().div_ceil(LANES) * count, 0.0);
+            for (column, (from, to)) in changes.clone().enumerate() {
+                let groups = from[part.clone()].chunks(LANES).zip(to[part.clone()].chunks(LANES));
+                let groups = groups.zip(self.weights[part.clone()].chunks(LANES));
+                for (row, ((from, to), weights)) in tile[column..].iter_mut().step_by(count).zip(groups) {
+                    let scaled =
+                        from.iter().zip(to).zip(weights).map(|((from, to), weight)| (to - from) * weight);
+                    row.iter_mut().zip(scaled).for_each(|(out, change)| *out = change);
+                }
+            }
+            let tile = Columns::new(&tile, count);
+            add_gram(tile.select(0..depth), tile, products.as_mut_slice());
+        }
+        products
     }
 
     /// Looks further ahead after a leap that gained, and less far after one that lost.
@@ -104,8 +140,4 @@ impl Accelerator {
         let doublings = if gained { self.doublings + 1 } else { self.doublings.saturating_sub(3) };
         self.doublings = doublings.clamp(FEWEST_DOUBLINGS, MOST_DOUBLINGS);
     }
-}
-
-fn difference(a: &[f64], b: &[f64]) -> DVector<f64> {
-    DVector::from_iterator(a.len(), a.iter().zip(b).map(|(a, b)| a - b))
 }

@@ -20,6 +20,12 @@ pub trait Dataset: Sync {
     /// The log-likelihood of all sequences.
     fn log_likelihood(&self, model: &Model) -> Result<f64>;
 
+    /// The first `most` rows that are labelled with each state that is `wanted`. A fit asks only for states whose
+    /// labels are so rare that its sample has none; without them, it may number those states wrongly.
+    fn labelled_rows(&self, _wanted: &[bool], _most: usize) -> Result<Vec<usize>> {
+        Ok(Vec::new())
+    }
+
     /// The number of rows in all sequences.
     fn frames(&self) -> usize {
         self.sequences().iter().map(Range::len).sum()
@@ -41,5 +47,19 @@ impl Dataset for Data<'_> {
 
     fn log_likelihood(&self, model: &Model) -> Result<f64> {
         model.log_likelihood(self)
+    }
+
+    fn labelled_rows(&self, wanted: &[bool], most: usize) -> Result<Vec<usize>> {
+        let (mut left, mut rows) =
+            (Vec::from_iter(wanted.iter().map(|&wanted| most * usize::from(wanted))), Vec::new());
+        let Some(labels) = self.labels() else { return Ok(rows) };
+        for row in self.sequences().iter().cloned().flatten() {
+            let label = labels.get(row, 0);
+            if let Some(left @ 1..) = left.get_mut(label as usize).filter(|_| label >= 0.0) {
+                *left -= 1;
+                rows.push(row);
+            }
+        }
+        Ok(rows)
     }
 }

@@ -71,7 +71,7 @@ impl Metric {
         }
     }
 
-    /// Takes in the M-step that followed, and returns the weights.
+    /// Takes in the M-step that followed, and returns what to multiply each coordinate by.
     pub fn weights(&mut self, from: &[f64], to: &[f64]) -> Vec<f64> {
         self.steps.resize(from.len(), 0.0);
         self.steps
@@ -83,6 +83,7 @@ impl Metric {
             .iter()
             .zip(ratios)
             .map(|(known, ratio)| if ratio.is_normal() { ratio } else { *known })
+            .map(f64::sqrt)
             .collect()
     }
 }

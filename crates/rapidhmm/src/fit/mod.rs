@@ -10,11 +10,14 @@ mod criteria;
 mod custom;
 mod dataset;
 mod guess;
+mod halves;
 mod layout;
 mod maximize;
 mod metric;
+mod online;
 mod options;
 mod order;
+mod plan;
 mod points;
 mod regroup;
 mod sample;
@@ -24,6 +27,7 @@ mod starts;
 mod stopping;
 mod table;
 mod template;
+mod variational;
 mod views;
 mod work;
 
@@ -31,8 +35,11 @@ use rand::SeedableRng;
 
 pub use custom::fit_with;
 pub use dataset::Dataset;
+pub use online::Online;
 pub use options::{FitOptions, FitReport, Progress};
 pub use select::{Candidate, Criterion, Selection, best_of, select};
+
+pub use variational::{Beliefs, Hyperparameters};
 
 use crate::{Domain, Model, Parameter, Result, Rng};
 use climb::Climb;
@@ -61,15 +68,20 @@ impl Model {
         self.check()?;
         options.check()?;
         let is_given = !self.parameters().any(needs_a_guess);
-        let (mut fitted, report) =
+        let (fitted, report) =
             if is_given { self.refine(data, options) } else { self.discover(data, options) }?;
+        self.take_on(fitted);
+        Ok(report)
+    }
+
+    /// Becomes a fitted copy of itself.
+    fn take_on(&mut self, mut fitted: Self) {
         for (parameter, original) in fitted.parameters_mut().zip(self.parameters()) {
             parameter.given = true;
             // Floors that came from these data would be wrong for the next.
             parameter.floor.clone_from(&original.floor);
         }
         *self = fitted;
-        Ok(report)
     }
 
     /// One climb from the values given.
@@ -85,7 +97,7 @@ impl Model {
 
     /// A copy that is adapted to the scale of the data.
     fn calibrated(&self, data: &dyn Dataset) -> Result<Self> {
-        let (mut model, sample) = (self.clone(), Sample::of(data, CALIBRATION_ROWS)?);
+        let (mut model, sample) = (self.clone(), Sample::of(data, CALIBRATION_ROWS, &[])?);
         self.check_width(&sample.data)?;
         template::calibrate(&mut model, &sample.data, &table::inputs(self, &sample.data));
         Ok(model)

@@ -48,7 +48,7 @@ impl Points {
         Self { values, width: self.width }
     }
 
-    /// Each point as the mean of a window about it, within its run.
+    /// Each point of the runs as the mean of a window about it, within its run.
     pub fn smoothed(&self, runs: &[Range<usize>], window: usize) -> Self {
         let (sums, mut values) = (self.running_sums(), Vec::with_capacity(self.values.len()));
         for (run, row) in runs.iter().flat_map(|run| run.clone().map(move |row| (run, row))) {

@@ -3,7 +3,7 @@
 use rand::RngExt;
 
 use super::guess::{Division, Guesser};
-use super::starts::cuts;
+use super::halves::Halves;
 use crate::{Model, Result, Rng, Start};
 
 /// A log-density this far below a row's best counts as no worse, so that one outlier decides nothing.
@@ -30,8 +30,8 @@ impl Guesser {
         let (mut posteriors, mut densities) = (vec![0.0; rows * states], vec![0.0; rows * states]);
         let statistics = model.expect_into(&self.table.data, &mut posteriors, None)?;
         model.log_densities_into(&self.table.data, &mut densities)?;
-        let labels: Vec<_> =
-            posteriors.chunks(states).map(|row| ranking(row.iter().map(|p| -p))[0]).collect();
+        let likeliest = |row: &[f64]| (0..states).max_by(|&a, &b| row[a].total_cmp(&row[b])).unwrap_or(0);
+        let labels: Vec<_> = posteriors.chunks(states).map(likeliest).collect();
         let fits = labels.iter().zip(densities.chunks(states)).map(|(&state, row)| row[state]).collect();
 
         let mut losses = vec![0.0; states * states];
@@ -50,110 +50,50 @@ impl Guesser {
         Ok(Reading { states, posteriors, flows, labels, fits, merges })
     }
 
-    /// Merges one state and splits another. Attempt 0 takes the most promising pair; later ones wander.
+    /// Merges one state and splits another. The first attempts take the most promising pair; later ones wander.
     pub fn regroup(&self, reading: &Reading, attempt: usize, rng: &mut Rng) -> Result<Model> {
-        let states = reading.states;
-        let rank =
-            |count: usize, rng: &mut Rng| (0..attempt).take_while(|_| rng.random_bool(0.5)).count() % count;
-        let (freed, partner) = reading.merges[rank(states, rng)];
-        let mut division =
-            Division { weights: reading.posteriors.clone(), flows: reading.flows.clone(), blur: 0.0 };
-        for row in division.weights.chunks_mut(states).chain(division.flows.chunks_mut(states)) {
+        let (states, cuts) = (reading.states, self.cuts());
+        let mut rank =
+            |count: usize, wander: f64| (0..attempt).take_while(|_| rng.random_bool(wander)).count() % count;
+        let (freed, partner) = reading.merges[rank(states, 0.35)];
+        let split_rank = rank(states - 1, 0.6);
+        let (mut weights, mut flows) = (reading.posteriors.clone(), reading.flows.clone());
+        for row in weights.chunks_mut(states).chain(flows.chunks_mut(states)) {
             row[partner] += std::mem::take(&mut row[freed]);
         }
         for target in 0..states {
-            division.flows[partner * states + target] +=
-                std::mem::take(&mut division.flows[freed * states + target]);
+            flows[partner * states + target] += std::mem::take(&mut flows[freed * states + target]);
         }
 
-        let labels: Vec<_> =
-            reading.labels.iter().map(|&state| if state == freed { partner } else { state }).collect();
-        let (sides, switching) = self.halve(&labels, states, attempt, rng);
-        let mut splits =
-            ranking(self.gains(reading, &labels, &sides, &switching, rng)?.into_iter().map(|gain| -gain));
+        let merged = reading.labels.iter().map(|&state| if state == freed { partner } else { state });
+        let halves = self.halve(&merged.collect::<Vec<_>>(), cuts[attempt % cuts.len()], rng);
+        let mut splits = ranking(self.gains(reading, &halves, rng)?.into_iter().map(|gain| -gain));
+        // Splitting what was just merged is the last resort.
         splits.retain(|&state| state != freed && state != partner);
-        splits.push(partner);
-        let split = splits[rank(splits.len(), rng)];
-
-        for ((row, &label), &side) in division.weights.chunks_mut(states).zip(&labels).zip(&sides) {
-            row[freed] = row[split] * if label == split { f64::from(side) } else { 0.5 };
+        let split = splits.get(split_rank).copied().unwrap_or(partner);
+        for (row, &half) in weights.chunks_mut(states).zip(&halves.labels) {
+            row[freed] = row[split] * if half / 2 == split { (half % 2) as f64 } else { 0.5 };
             row[split] -= row[freed];
         }
-        let (flows, within) = (&mut division.flows, switching[split]);
-        let staying = flows[split * states + split] / (within.as_flattened().iter().sum::<f64>());
-        for other in 0..states {
-            for (old, new) in [
-                (split * states + other, freed * states + other),
-                (other * states + split, other * states + freed),
-            ] {
-                flows[old] /= 2.0;
-                flows[new] = flows[old];
-            }
-        }
-        for (a, b) in [(0, 0), (0, 1), (1, 0), (1, 1)] {
-            flows[[split, freed][a] * states + [split, freed][b]] = staying * within[a][b];
-        }
-        self.build(division, rng)
+        halves.share(&mut flows, split, freed);
+        self.build(Division { weights, flows, blur: 0.0 }, rng)
     }
 
-    /// Cuts every state's rows in two. Returns each row's side, and for each state how often one side follows
-    /// another.
-    fn halve(
-        &self,
-        labels: &[usize],
-        states: usize,
-        attempt: usize,
-        rng: &mut Rng,
-    ) -> (Vec<bool>, Vec<[[f64; 2]; 2]>) {
-        let (views, window) = (&self.views, self.window(rng));
-        let kind = if views.is_symbolic && attempt.is_multiple_of(4) { 1 } else { attempt % 4 };
-        let mut sides = vec![false; labels.len()];
-        let mut members = vec![Vec::new(); states];
-        labels.iter().enumerate().for_each(|(row, &state)| members[state].push(row));
-        for rows in members.iter().filter(|rows| !rows.is_empty()) {
-            let points = if kind == 2 { &views.spreads } else { &views.levels }.select(rows.iter().copied());
-            let smoothed = || points.smoothed(std::slice::from_ref(&(0..rows.len())), window);
-            let halves = match kind {
-                0..=2 if self.layout.order.is_some() && self.table.places[0].length > labels.len() / 2 => {
-                    points.segment(2)
-                }
-                0 => points.cluster(2, rng),
-                1 | 2 => smoothed().cluster(2, rng),
-                _ => points.slice(&cuts(2, false, rng), 1, rng),
-            };
-            rows.iter().zip(halves).for_each(|(&row, half)| sides[row] = half == 1);
-        }
-        let mut switching = vec![[[0.5; 2]; 2]; states];
-        for (counts, rows) in switching.iter_mut().zip(&members) {
-            rows.windows(2)
-                .for_each(|pair| counts[usize::from(sides[pair[0]])][usize::from(sides[pair[1]])] += 1.0);
-        }
-        (sides, switching)
-    }
-
-    /// What each state's rows gain from having two states, less the cost of saying which.
-    fn gains(
-        &self,
-        reading: &Reading,
-        labels: &[usize],
-        sides: &[bool],
-        switching: &[[[f64; 2]; 2]],
-        rng: &mut Rng,
-    ) -> Result<Vec<f64>> {
-        let states = reading.states;
-        let cost = |&[a, b]: &[f64; 2]| a * (a / (a + b)).ln() + b * (b / (a + b)).ln();
-        let mut gains: Vec<f64> = switching.iter().map(|counts| counts.iter().map(cost).sum()).collect();
+    /// What the log-likelihood of each state's rows gains if the state is split.
+    fn gains(&self, reading: &Reading, halves: &Halves, rng: &mut Rng) -> Result<Vec<f64>> {
+        let (states, labels) = (reading.states, &halves.labels);
+        let mut gains: Vec<_> = (0..states).map(|state| halves.gain(state)).collect();
         // With three states or fewer there is no choice to make.
-        for side in [false, true].into_iter().filter(|_| states > 3) {
-            let rows = (0..labels.len()).filter(|&row| sides[row] == side);
+        for side in (0..2).filter(|_| states > 3) {
+            let rows =
+                (0..labels.len()).filter(|&row| labels[row] % 2 == side).map(|row| (row, labels[row] / 2));
             let mut table = vec![0.0; labels.len() * states];
-            rows.clone().for_each(|row| table[row * states + labels[row]] = 1.0);
-            let halves =
+            rows.clone().for_each(|(row, state)| table[row * states + state] = 1.0);
+            let model =
                 self.template.guess(&self.pooled, |model| self.guess_emissions(model, &table, 0.0, rng))?;
-            halves.log_densities_into(&self.table.data, &mut table)?;
-            for row in rows {
-                gains[labels[row]] +=
-                    (table[row * states + labels[row]] - reading.fits[row]).clamp(-WORST, WORST);
+            model.log_densities_into(&self.table.data, &mut table)?;
+            for (row, state) in rows {
+                gains[state] += (table[row * states + state] - reading.fits[row]).clamp(-WORST, WORST);
             }
         }
         Ok(gains)

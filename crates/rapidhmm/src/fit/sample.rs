@@ -1,4 +1,4 @@
-//! A bounded part of the data, chosen by the lengths of the sequences alone.
+//! A bounded part of the data, the same whatever holds them.
 
 use std::ops::Range;
 
@@ -7,6 +7,8 @@ use crate::{Data, Result};
 
 /// A sample is about this many runs, so that it sees every part of the data.
 const RUNS: usize = 32;
+/// The rows taken on either side of a landmark.
+const NEAR: usize = 16;
 
 /// Runs of rows, spread evenly over the data.
 pub(super) struct Sample<'a> {
@@ -27,39 +29,56 @@ pub(super) struct Place {
 }
 
 impl<'a> Sample<'a> {
-    /// About `wanted` rows. A sequence is cut only if it would be too large a part of them.
-    pub fn of(data: &'a dyn Dataset, wanted: usize) -> Result<Self> {
+    /// About `wanted` rows, and those around the `landmarks`.
+    pub fn of(data: &'a dyn Dataset, wanted: usize, landmarks: &[usize]) -> Result<Self> {
         let (sequences, frames) = (data.sequences(), data.frames());
-        let (mut runs, mut places) = (Vec::new(), Vec::new());
-        let mut take = |run: Range<usize>, sequence: &Range<usize>| {
-            places.push(Place { offset: run.start - sequence.start, length: sequence.len() });
-            runs.push(run);
-        };
-        if frames <= wanted {
-            sequences.iter().for_each(|sequence| take(sequence.clone(), sequence));
-        } else {
-            let (run, share) = (wanted.div_ceil(RUNS).max(wanted.min(16)), wanted as f64 / frames as f64);
-            let (mut seen, mut taken) = (0, 0);
-            for sequence in sequences {
-                let piece = if sequence.len() <= 4 * run { sequence.len() } else { run };
-                let mut next = 0;
-                // A piece is due when the rows passed have earned all those taken so far.
-                while let due = ((taken as f64 / share) as usize).saturating_sub(seen).max(next)
-                    && due < sequence.len()
-                {
-                    let first = if piece == sequence.len() { 0 } else { due };
-                    next = sequence.len().min(first + piece);
-                    take(sequence.start + first..sequence.start + next, sequence);
-                    taken += next - first;
-                }
-                seen += sequence.len();
-            }
+        let home = |row: usize| &sequences[sequences.partition_point(|sequence| sequence.end <= row)];
+        let mut runs = if frames <= wanted { sequences.to_vec() } else { spread(sequences, frames, wanted) };
+        if !landmarks.is_empty() {
+            let around =
+                |&row: &usize| row.saturating_sub(NEAR).max(home(row).start)..home(row).end.min(row + NEAR);
+            runs.extend(landmarks.iter().map(around));
+            runs.sort_by_key(|run| run.start);
+            runs.dedup_by(|next, kept| {
+                let overlaps = next.start < kept.end;
+                kept.end = if overlaps { kept.end.max(next.end) } else { kept.end };
+                overlaps
+            });
         }
-        Ok(Self { data: data.excerpt(runs)?, places, is_whole: frames <= wanted })
+        let place = |run: &Range<usize>| {
+            let sequence = home(run.start);
+            Place { offset: run.start - sequence.start, length: sequence.len() }
+        };
+        Ok(Self {
+            places: runs.iter().map(place).collect(),
+            data: data.excerpt(runs)?,
+            is_whole: frames <= wanted,
+        })
     }
 
     /// Whether some run begins after the start of its sequence.
     pub fn is_cut(&self) -> bool {
         self.places.iter().any(|place| place.offset > 0)
     }
+}
+
+/// Evenly spaced runs. A sequence is cut only if it would be too large a part of them.
+fn spread(sequences: &[Range<usize>], frames: usize, wanted: usize) -> Vec<Range<usize>> {
+    let (run, share) = (wanted.div_ceil(RUNS).max(wanted.min(16)), wanted as f64 / frames as f64);
+    let (mut runs, mut seen, mut taken) = (Vec::new(), 0, 0);
+    for sequence in sequences {
+        let piece = if sequence.len() <= 4 * run { sequence.len() } else { run };
+        let mut next = 0;
+        // A piece is due when the rows passed have earned all those taken so far.
+        while let due = ((taken as f64 / share) as usize).saturating_sub(seen).max(next)
+            && due < sequence.len()
+        {
+            let first = if piece == sequence.len() { 0 } else { due };
+            next = sequence.len().min(first + piece);
+            runs.push(sequence.start + first..sequence.start + next);
+            taken += next - first;
+        }
+        seen += sequence.len();
+    }
+    runs
 }

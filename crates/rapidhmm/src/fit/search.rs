@@ -2,33 +2,35 @@
 
 use std::sync::{Mutex, PoisonError};
 
-use rand::{RngExt, SeedableRng};
-
-use super::climb::{Climb, is_invalid, unless_invalid};
+use super::climb::{Climb, is_invalid};
 use super::contest::{Contest, Entrant, compare};
 use super::guess::{Guesser, row_width};
-use super::layout::MOST_FOR_FLOWS;
+use super::plan::Plan;
 use super::sample::Sample;
 use super::stopping::Trace;
-use super::work::step_cost;
+use super::work::{frame_cost, step_cost};
 use super::{Dataset, FitOptions, FitReport, Progress};
-use crate::{Error, Model, Result, Rng, runtime};
+use crate::{Error, Model, Result, runtime};
 
-/// The first sample has this many rows, or this many for each parameter; each later one is this many times
-/// as large; and none holds more than this many values.
-const FIRST_SAMPLE: usize = 1 << 15;
-const ROWS_A_PARAMETER: usize = 16;
-const GROWTH: usize = 6;
+/// The first sample is as large as allows this many steps, within these limits, but has at least this many rows
+/// for each parameter.
+const FIRST_STEPS: f64 = 2000.0;
+const FIRST_ROWS: (usize, usize) = (1 << 12, 1 << 15);
+const ROWS_A_PARAMETER: usize = 6;
+/// Each later sample is this many times as large, and none holds more than this many values.
+const GROWTH: usize = 5;
 const MOST_VALUES: usize = 1 << 21;
-/// A stage may spend this much [work](super::work), and as much as this many steps on all the data would
+/// The search may spend this much [work](super::work), and as much as this many steps on all the data would
 /// take, up to a limit.
-const BASE_BUDGET: f64 = 2e9;
-const BUDGET_IN_STEPS: f64 = 60.0;
-const MOST_BUDGET: f64 = 1e11;
+const BASE_BUDGET: f64 = 3e9;
+const BUDGET_IN_STEPS: f64 = 200.0;
+const MOST_BUDGET: f64 = 2e11;
+/// A step that costs less than this is so cheap that the search is twice as thorough.
+const CHEAP: f64 = 1e6;
 /// The steps that a start takes on average, for planning.
-const STEPS_A_START: f64 = 25.0;
-/// The most starts in a round, and the most optima that are remembered.
-const ROUND: usize = 16;
+const STEPS_A_START: f64 = 20.0;
+/// The starts in a round, and the most optima that are remembered.
+const ROUND: usize = 8;
 const REMEMBERED: usize = 4;
 
 /// Data that starts are compared on.
@@ -40,23 +42,23 @@ struct Stage<'a> {
     is_last: bool,
 }
 
-/// What a start is made from.
-enum Recipe {
-    Fresh(usize),
-    Regroup(usize, usize),
-    Shake(usize, usize),
+impl Stage<'_> {
+    /// The least difference between two optima that matters.
+    fn resolution(&self) -> f64 {
+        if self.is_last { (1e-7 * self.data.frames() as f64).max(4e-3) } else { 0.1 }
+    }
 }
 
 pub(super) struct Search<'a> {
     guesser: &'a Guesser,
     options: &'a FitOptions<'a>,
-    rng: Rng,
+    plan: Plan<'a>,
+    /// The work that is left to spend.
     budget: f64,
+    /// How far behind the best an optimum can be on a sample and still be the best on all the data.
+    margin: f64,
     /// Distinct optima on the present stage, best first.
     optima: Vec<Climb>,
-    /// The starts made so far, and how many of them were fresh.
-    starts: usize,
-    fresh: usize,
     /// Why the first start that failed did so.
     failure: Option<Error>,
 }
@@ -67,16 +69,18 @@ impl<'a> Search<'a> {
         data: &dyn Dataset,
         options: &'a FitOptions,
     ) -> Result<(Model, FitReport)> {
-        let (model, frames) = (&guesser.template.model, data.frames());
+        let (model, frames) = (&guesser.pooled, data.frames());
         let budget = BASE_BUDGET + (BUDGET_IN_STEPS * step_cost(model, frames)).min(MOST_BUDGET);
-        let rng = Rng::seed_from_u64(options.seed);
-        let mut search =
-            Self { guesser, options, rng, budget, optima: Vec::new(), starts: 0, fresh: 0, failure: None };
+        let (plan, margin) =
+            (Plan::new(guesser, options.seed), 4.0 + 2.0 * (model.free_parameters() as f64).sqrt());
+        let mut search = Self { guesser, options, plan, budget, margin, optima: Vec::new(), failure: None };
 
         let most = (MOST_VALUES / row_width(model)).max(64);
-        let mut rows = (ROWS_A_PARAMETER * model.free_parameters()).max(FIRST_SAMPLE).min(most);
+        let affordable =
+            ((budget / FIRST_STEPS / frame_cost(model)) as usize).clamp(FIRST_ROWS.0, FIRST_ROWS.1);
+        let mut rows = affordable.max(ROWS_A_PARAMETER * model.free_parameters()).min(most);
         if frames <= 2 * rows {
-            let sample = Sample::of(data, frames)?;
+            let sample = Sample::of(data, frames, &[])?;
             return search.conclude(&Stage {
                 data: &sample.data,
                 is_local: true,
@@ -85,17 +89,12 @@ impl<'a> Search<'a> {
             });
         }
         while rows <= most && 2 * rows < frames {
-            let sample = Sample::of(data, rows)?;
+            let sample = Sample::of(data, rows, &guesser.table.landmarks)?;
+            let is_cut = sample.is_cut();
             // Runs cut from a chain that never goes back say nothing of the order of its states.
-            if sample.is_cut() && guesser.layout.order.is_some() {
-                break;
+            if !(is_cut && guesser.layout.order.is_some()) {
+                search.explore(&Stage { data: &sample.data, is_local: true, is_cut, is_last: false })?;
             }
-            search.explore(&Stage {
-                data: &sample.data,
-                is_local: true,
-                is_cut: sample.is_cut(),
-                is_last: false,
-            })?;
             rows *= GROWTH;
         }
         search.conclude(&Stage { data, is_local: false, is_cut: false, is_last: true })
@@ -103,59 +102,61 @@ impl<'a> Search<'a> {
 
     fn conclude(mut self, stage: &Stage) -> Result<(Model, FitReport)> {
         self.explore(stage)?;
-        match self.optima.into_iter().next() {
-            Some(winner) => winner.finish(stage.data, self.options, self.starts),
-            None => Err(self
-                .failure
-                .unwrap_or_else(|| Error::Input("no start could be fitted to the data".into()))),
-        }
-    }
-
-    /// How far behind the best an optimum can be on a sample and still be the best on all the data.
-    fn margin(&self) -> f64 {
-        4.0 + 2.0 * (self.guesser.pooled.free_parameters() as f64).sqrt()
+        let lost =
+            || self.failure.unwrap_or_else(|| Error::Input("no start could be fitted to the data".into()));
+        self.optima.into_iter().next().ok_or_else(lost)?.finish(stage.data, self.options, self.plan.starts)
     }
 
     /// Brings the optima of the stage before to this one, and looks for better ones while there is doubt.
     fn explore(&mut self, stage: &Stage) -> Result<()> {
         let (model, is_first) = (&self.guesser.pooled, self.optima.is_empty());
         let cost = step_cost(model, stage.data.frames());
-        let mut steps = self.budget / cost / if is_first { 1.0 } else { 2.0 };
-        let size = ((steps / (3.0 * STEPS_A_START)) as usize).clamp(2, ROUND);
+        let reserve = if stage.is_last { 0.0 } else { self.budget.max(0.0) / 3.0 };
+        let affordable = |budget: f64| ((budget - reserve) / cost / STEPS_A_START) as usize;
         if !is_first {
-            let carried = self.carry(stage, ((steps / STEPS_A_START) as usize).max(1))?;
+            let carried = self.carry(stage, affordable(self.budget).max(1))?;
             // A lone survivor needs no contest, and its steps can be told as they are taken.
             if stage.is_last && carried.len() == 1 {
                 self.optima = carried;
                 return Ok(());
             }
-            steps -= self.compete(stage, carried)? as f64;
+            self.compete(stage, carried)?;
         }
-        let patience = match is_first {
-            true => (model.states() - 1).clamp(1, 4),
-            false => usize::from(self.is_in_doubt() && self.options.n_init.is_none()),
-        };
+
+        let round = if cost < CHEAP { 2 * ROUND } else { ROUND };
+        let size = (affordable(self.budget) / 3).clamp(2, round);
         let mut idle = 0;
-        for round in 0.. {
+        for number in 0.. {
+            // The search ends when this many starts in a row have found nothing better.
+            let patience = match (is_first, self.is_in_doubt()) {
+                _ if self.is_settled() => 0,
+                (true, doubt) if doubt || cost < CHEAP => round * (model.states() - 1).min(4),
+                (true, _) | (_, true) => ROUND * (model.states() - 1).min(2),
+                (false, false) => 0,
+            };
             let count = match self.options.n_init {
-                Some(wanted) if is_first => (wanted - self.starts.min(wanted)).min(ROUND),
-                _ if is_first && round == 0 => size,
-                _ if idle >= patience || self.is_settled() => 0,
-                _ => size.min((steps / STEPS_A_START) as usize),
+                Some(wanted) if is_first => wanted.saturating_sub(self.plan.starts).min(round),
+                Some(_) => 0,
+                None if is_first && number == 0 => {
+                    if patience == 0 {
+                        2
+                    } else {
+                        size
+                    }
+                }
+                None => size.min(affordable(self.budget)) * usize::from(idle < patience),
             };
             if count == 0 {
                 break;
             }
-            let before = self.optima.first().map(|best| (best.flaws() > 0, best.trace().objective()));
-            let entrants = self.enter(stage, count, round, is_first)?;
-            steps -= self.compete(stage, entrants)? as f64;
-            let Some(best) = self.optima.first() else { continue };
-            let stood = |(flawed, objective): (bool, f64)| {
-                flawed == (best.flaws() > 0) && best.trace().objective() < objective + self.resolution(stage)
-            };
-            idle = if before.is_some_and(stood) { idle + 1 } else { 0 };
-            self.options
-                .tell(Progress::Search { starts: self.starts, log_likelihood: best.trace().objective() });
+            let made = self.plan.make(count, &self.optima, is_first)?;
+            self.budget -= cost * count as f64;
+            let entrants = self.sift(made)?.into_iter().map(|model| self.climb(stage, model));
+            idle = if self.compete(stage, entrants.collect::<Result<_>>()?)? { 0 } else { idle + count };
+            if let Some(best) = self.optima.first() {
+                let log_likelihood = best.trace().objective();
+                self.options.tell(Progress::Search { starts: self.plan.starts, log_likelihood });
+            }
         }
         Ok(())
     }
@@ -166,86 +167,32 @@ impl<'a> Search<'a> {
         self.guesser.pooled.states() == 1 || (!labels.is_empty() && !labels.contains(&None))
     }
 
-    /// Whether more data might put another optimum first.
+    /// Whether the best optimum is flawed or has a close rival, which suggests that there are more.
     fn is_in_doubt(&self) -> bool {
-        let is_close =
-            |best: &Climb, next: &Climb| best.trace().objective() - next.trace().objective() < self.margin();
-        matches!(&self.optima[..], [best, next, ..] if is_close(best, next))
+        let mut objectives = self.optima.iter().map(|climb| climb.trace().objective());
+        objectives.next().zip(objectives.next()).is_some_and(|(best, next)| (best - next).abs() < self.margin)
             || self.optima.first().is_some_and(|best| best.flaws() > 0)
     }
 
-    /// The least difference between two optima that matters.
-    fn resolution(&self, stage: &Stage) -> f64 {
-        if stage.is_last { (1e-7 * stage.data.frames() as f64).max(4e-3) } else { 0.2 }
-    }
-
-    fn climb(&self, stage: &Stage, model: Model) -> Climb {
-        Climb::accelerated(model, Trace::new(self.options, stage.data.frames()))
+    fn climb(&self, stage: &Stage, mut model: Model) -> Result<Climb> {
+        if stage.is_cut {
+            self.guesser.template.restart(&mut model, true)?;
+        }
+        Ok(Climb::accelerated(model, Trace::new(self.options, stage.data.frames())))
     }
 
     /// The leading optima, ready for a larger stage.
     fn carry(&mut self, stage: &Stage, most: usize) -> Result<Vec<Climb>> {
-        let (least, flaws) = (self.optima[0].trace().objective() - self.margin(), self.optima[0].flaws());
+        let least = self.optima[0].trace().objective() - self.margin;
         let leaders = std::mem::take(&mut self.optima).into_iter();
-        let leaders = leaders.filter(|climb| climb.trace().objective() >= least && climb.flaws() <= flaws);
+        // A flawed fit may go on too: more data can give a state the points that it lacked.
+        let leaders = leaders.filter(|climb| climb.trace().objective() >= least);
         let carried = leaders.take(most).map(|Climb { mut model, .. }| {
-            self.guesser.template.restart(&mut model, stage.is_cut)?;
-            self.guesser.template.open(&mut model, 1.0 / FIRST_SAMPLE as f64);
-            Ok(self.climb(stage, model))
+            self.guesser.template.restart(&mut model, false)?;
+            self.guesser.template.open(&mut model, 1.0 / FIRST_ROWS.1 as f64);
+            self.climb(stage, model)
         });
         carried.collect()
-    }
-
-    /// New starts: fresh ones, and once there are optima, variations on those too.
-    fn enter(&mut self, stage: &Stage, count: usize, round: usize, with_fresh: bool) -> Result<Vec<Climb>> {
-        let (guesser, states) = (self.guesser, self.guesser.pooled.states());
-        let has_given = guesser
-            .pooled
-            .emissions
-            .iter()
-            .flat_map(|e| e.parameters().list())
-            .any(|p| p.given && !p.is_shared());
-        let mut readings = Vec::new();
-        for optimum in
-            self.optima.iter().take(2).filter(|_| (2..=MOST_FOR_FLOWS).contains(&states) && !has_given)
-        {
-            readings.extend(unless_invalid(guesser.read(&optimum.model, optimum.flaws() > 0))?);
-        }
-        let recipes: Vec<_> = (0..count)
-            .map(|place| {
-                let turn = self.rng.random_range(0..4);
-                let recipe = match place % 8 {
-                    3 if !self.optima.is_empty() => {
-                        Recipe::Shake((place / 8) % self.optima.len(), round.saturating_sub(1) + place / 8)
-                    }
-                    0 | 1 | 2 | 4 if !readings.is_empty() && place < 8 => {
-                        Recipe::Regroup(0, place.min(3) + 4 * (round / 2))
-                    }
-                    _ if !readings.is_empty() && (!with_fresh || place % 8 < 3) => {
-                        Recipe::Regroup(place % readings.len(), 4 + turn)
-                    }
-                    _ => {
-                        self.fresh += 1;
-                        Recipe::Fresh(self.fresh - 1)
-                    }
-                };
-                (recipe, self.rng.random())
-            })
-            .collect();
-        self.starts += count;
-        let made = runtime::map(count, |place| {
-            let (recipe, seed) = &recipes[place];
-            let rng = &mut Rng::seed_from_u64(*seed);
-            let model = match *recipe {
-                Recipe::Fresh(index) => guesser.start(index, rng),
-                Recipe::Regroup(optimum, attempt) => guesser.regroup(&readings[optimum], attempt, rng),
-                Recipe::Shake(optimum, attempt) => {
-                    return Ok(Ok(guesser.shake(&self.optima[optimum].model, attempt, rng)));
-                }
-            };
-            Ok(model.and_then(|mut model| guesser.template.restart(&mut model, stage.is_cut).map(|()| model)))
-        })?;
-        Ok(self.sift(made)?.into_iter().map(|model| self.climb(stage, model)).collect())
     }
 
     /// Drops the starts whose parameters would not do, and passes on any other error.
@@ -261,47 +208,61 @@ impl<'a> Search<'a> {
         Ok(kept)
     }
 
-    /// Runs the entrants against each other and the known optima, and returns the steps that this took.
-    fn compete(&mut self, stage: &Stage, entrants: Vec<Climb>) -> Result<usize> {
-        let affordable = self.budget / step_cost(&self.guesser.pooled, stage.data.frames());
+    /// Runs the entrants against each other and the known optima, and returns whether one beat them all.
+    fn compete(&mut self, stage: &Stage, entrants: Vec<Climb>) -> Result<bool> {
+        let (cost, resolution) = (step_cost(&self.guesser.pooled, stage.data.frames()), stage.resolution());
         let sound = self.optima.first().filter(|best| best.flaws() == 0);
         let contest = Contest {
-            first_leg: if affordable > 4000.0 { 16 } else { 8 },
-            most_steps: (affordable as usize / 4).clamp(32, 256),
-            threshold: self.resolution(stage) / 4.0,
+            first_leg: if cost < CHEAP { 16 } else { 8 },
+            most_steps: ((self.budget / cost / 8.0) as usize).clamp(32, 256),
+            threshold: resolution / 4.0,
             record: sound.map_or(f64::NEG_INFINITY, |best| best.trace().objective()),
-            margin: if stage.is_last { 0.0 } else { self.margin() },
+            margin: if stage.is_last { 0.0 } else { self.margin },
         };
-        let mut spent = 0;
         let ended = contest.run(entrants, |entrants, until| {
-            let waiting: Vec<_> = entrants.into_iter().map(Mutex::new).collect();
-            let advance = |place: usize| {
-                let climb = &mut *waiting[place].lock().unwrap_or_else(PoisonError::into_inner);
-                let (before, mut outcome) = (climb.evaluations, Ok(()));
-                while outcome.is_ok() && contest.goes_on(climb, until) {
-                    outcome = climb.step(stage.data);
-                }
-                match outcome {
-                    Err(error) if !is_invalid(&error) => Err(error),
-                    outcome => Ok((climb.evaluations - before, outcome)),
-                }
-            };
-            let outcomes = match stage.is_local {
-                true => runtime::map(waiting.len(), advance)?,
-                false => (0..waiting.len()).map(advance).collect::<Result<_>>()?,
-            };
-            spent += outcomes.iter().map(|outcome| outcome.0).sum::<usize>();
-            let climbs =
-                waiting.into_iter().map(|climb| climb.into_inner().unwrap_or_else(PoisonError::into_inner));
-            self.sift(climbs.zip(outcomes).map(|(climb, (_, outcome))| outcome.map(|()| climb)).collect())
+            let evaluations =
+                |climbs: &[Climb]| climbs.iter().map(|climb| climb.evaluations as f64).sum::<f64>();
+            let (before, count) = (evaluations(&entrants), entrants.len() as f64);
+            let lasting = self.sift(advance(stage, entrants, |climb| contest.goes_on(climb, until))?)?;
+            self.budget -= cost * (evaluations(&lasting) - before).max(count);
+            Ok(lasting)
         })?;
 
+        let objective = |climb: &Climb| climb.trace().objective();
+        let is_same =
+            |a: &Climb, b: &Climb| a.flaws() == b.flaws() && (objective(a) - objective(b)).abs() < resolution;
+        let beats = |new: &Climb, old: &Climb| compare(new, old).is_lt() && !is_same(new, old);
+        let improved = ended.first().is_some_and(|new| self.optima.first().is_none_or(|old| beats(new, old)));
+        if improved {
+            self.plan.renew();
+        }
         self.optima.extend(ended);
         self.optima.sort_by(compare);
-        let resolution = self.resolution(stage);
-        self.optima
-            .dedup_by(|next, kept| (kept.trace().objective() - next.trace().objective()).abs() < resolution);
+        self.optima.dedup_by(|next, kept| is_same(next, kept));
         self.optima.truncate(REMEMBERED);
-        Ok(spent)
+        Ok(improved)
     }
+}
+
+/// Steps each climb for as long as it `goes_on`.
+fn advance(
+    stage: &Stage,
+    climbs: Vec<Climb>,
+    goes_on: impl Fn(&Climb) -> bool + Sync,
+) -> Result<Vec<Result<Climb>>> {
+    let climbs: Vec<_> = climbs.into_iter().map(Mutex::new).collect();
+    let run = |place: usize| {
+        let mut climb = climbs[place].lock().unwrap_or_else(PoisonError::into_inner);
+        while goes_on(&climb) {
+            match climb.step(stage.data) {
+                Err(error) if is_invalid(&error) => return Ok(Err(error)),
+                outcome => outcome?,
+            }
+        }
+        Ok(Ok(()))
+    };
+    let count = climbs.len();
+    let outcomes = if stage.is_local { runtime::map(count, run) } else { (0..count).map(run).collect() }?;
+    let climbs = climbs.into_iter().map(|climb| climb.into_inner().unwrap_or_else(PoisonError::into_inner));
+    Ok(climbs.zip(outcomes).map(|(climb, outcome)| outcome.map(|()| climb)).collect())
 }

@@ -14,10 +14,8 @@ const TURNS: usize = 6;
 impl Guesser {
     /// Start number `index`. The first few are the likeliest to be right.
     pub fn start(&self, index: usize, rng: &mut Rng) -> Result<Model> {
-        let mut parameters =
-            self.template.model.emissions.iter().flat_map(|emission| emission.parameters().list());
-        let is_anchored = parameters.any(|parameter| parameter.given && !parameter.is_shared());
-        let special = [is_anchored, self.has_a_label_for_each_state()];
+        let labels_every_state = !self.table.unlabelled_states(self.pooled.states()).contains(&true);
+        let special = [self.is_anchored(), labels_every_state];
         match (index, special) {
             (0, [true, _]) => self.template.guess(&self.pooled, |model| {
                 let states = model.states() as f64;
@@ -42,10 +40,10 @@ impl Guesser {
         }
     }
 
-    fn has_a_label_for_each_state(&self) -> bool {
-        let mut seen = vec![false; self.pooled.states()];
-        self.table.labels.iter().flatten().for_each(|&state| seen[state] = true);
-        !seen.contains(&false)
+    /// Whether some of the states' emission parameters are given.
+    pub fn is_anchored(&self) -> bool {
+        let mut parameters = self.pooled.emissions.iter().flat_map(|emission| emission.parameters().list());
+        parameters.any(|parameter| parameter.given && !parameter.is_shared())
     }
 
     /// Groups of rows that look alike.

@@ -6,6 +6,9 @@ use super::Dataset;
 use super::sample::{Place, Sample};
 use crate::{Block, Data, Error, Model, Result, Support};
 
+/// The rows that are sought for a label that the sample lacks.
+const LANDMARKS: usize = 4;
+
 /// A small copy of some runs of the data.
 pub(super) struct Table {
     pub data: Data<'static>,
@@ -15,12 +18,24 @@ pub(super) struct Table {
     pub places: Vec<Place>,
     /// Each row's known state; empty if none is known.
     pub labels: Vec<Option<usize>>,
+    /// Rows of the data with rare labels, which every sample has to include.
+    pub landmarks: Vec<usize>,
     pub is_whole: bool,
 }
 
 impl Table {
+    /// About this many rows, with some of every label that the data have.
     pub fn new(model: &Model, data: &dyn Dataset, rows: usize) -> Result<Self> {
-        let sample = Sample::of(data, rows)?;
+        let table = Self::with_landmarks(model, data, rows, Vec::new())?;
+        let unseen = table.unlabelled_states(model.states());
+        if table.is_whole || table.labels.is_empty() || !unseen.contains(&true) {
+            return Ok(table);
+        }
+        Self::with_landmarks(model, data, rows, data.labelled_rows(&unseen, LANDMARKS)?)
+    }
+
+    fn with_landmarks(model: &Model, data: &dyn Dataset, rows: usize, landmarks: Vec<usize>) -> Result<Self> {
+        let sample = Sample::of(data, rows, &landmarks)?;
         let (source, width) = (&sample.data, sample.data.width());
         model.check_width(source)?;
         let lengths: Vec<_> = source.sequences().iter().map(Range::len).collect();
@@ -34,7 +49,14 @@ impl Table {
         model.check_data(&copy).map_err(|error| locate(model, data, error))?;
         let labels = labels.into_iter().map(|label| (!label.is_nan()).then_some(label as usize)).collect();
         let inputs = inputs(model, &copy);
-        Ok(Self { data: copy, inputs, places: sample.places, labels, is_whole: sample.is_whole })
+        Ok(Self { data: copy, inputs, places: sample.places, labels, landmarks, is_whole: sample.is_whole })
+    }
+
+    /// For each state, whether no row has it as its label.
+    pub fn unlabelled_states(&self, states: usize) -> Vec<bool> {
+        let mut unseen = vec![true; states];
+        self.labels.iter().flatten().for_each(|&state| unseen[state] = false);
+        unseen
     }
 
     pub fn rows(&self) -> usize {

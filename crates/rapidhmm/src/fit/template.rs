@@ -53,28 +53,9 @@ impl Template {
         Ok(model)
     }
 
-    /// Makes every outcome possible, with about this probability in all, unless it was given as impossible.
-    /// EM never brings back a zero, and other rows may need what these did not.
+    /// [Opens](open) a model's outcomes, apart from those that the user gave as impossible.
     pub fn open(&self, model: &mut Model, share: f64) {
-        let moves_a_row = model.transitions.moves().count() / model.states();
-        for (parameter, given) in model.parameters_mut().zip(self.model.parameters()) {
-            let (least, most) = match parameter.domain() {
-                _ if parameter.fixed => continue,
-                Domain::Simplex => (share / last_axis(parameter) as f64, 1.0),
-                Domain::Probability => (share / 2.0, 1.0 - share / 2.0),
-                Domain::NonNegative if parameter.name() == "transmat" => (share / moves_a_row as f64, 1.0),
-                Domain::NonNegative => (share, f64::MAX),
-                _ => continue,
-            };
-            let is_certain =
-                |value: f64| value == 0.0 || (value == 1.0 && given.domain() == Domain::Probability);
-            for (value, &first) in parameter.values_mut().iter_mut().zip(given.values()) {
-                if !(given.given && is_certain(first)) {
-                    *value = value.clamp(least, most);
-                }
-            }
-        }
-        normalize(model);
+        open(model, &self.model, share);
     }
 
     /// Gives a model the template's start, or for runs that were `cut` from within sequences, an even one.
@@ -95,4 +76,27 @@ impl Template {
             parameter.fixed |= doubt && parameter.values() == calibrated.values();
         }
     }
+}
+
+/// Makes every outcome possible, with about this probability in all, unless `original` gives it as
+/// impossible. EM never brings back a zero, and other rows may need what these did not.
+pub(super) fn open(model: &mut Model, original: &Model, share: f64) {
+    let moves_a_row = model.transitions.moves().count() / model.states();
+    for (parameter, given) in model.parameters_mut().zip(original.parameters()) {
+        let (least, most) = match parameter.domain() {
+            _ if parameter.fixed => continue,
+            Domain::Simplex => (share / last_axis(parameter) as f64, 1.0),
+            Domain::Probability => (share / 2.0, 1.0 - share / 2.0),
+            Domain::NonNegative if parameter.name() == "transmat" => (share / moves_a_row as f64, 1.0),
+            Domain::NonNegative => (share, f64::MAX),
+            _ => continue,
+        };
+        let is_certain = |value: f64| value == 0.0 || (value == 1.0 && given.domain() == Domain::Probability);
+        for (value, &first) in parameter.values_mut().iter_mut().zip(given.values()) {
+            if !(given.given && is_certain(first)) {
+                *value = value.clamp(least, most);
+            }
+        }
+    }
+    normalize(model);
 }

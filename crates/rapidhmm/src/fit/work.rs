@@ -1,7 +1,7 @@
 //! What an EM step costs, in units of about one multiply-add in a vector lane. Budgets are counted in these,
 //! never in seconds, so that a fit does not depend on the machine.
 
-use crate::{Model, Support};
+use crate::{Domain, Model, Parameter, Support};
 
 /// A step's cost apart from its frames, and that of each parameter.
 const FIXED: f64 = 1e5;
@@ -10,11 +10,15 @@ const PER_PARAMETER: f64 = 1e3;
 const PER_STATE: usize = 24;
 
 pub(super) fn step_cost(model: &Model, frames: usize) -> f64 {
+    FIXED + PER_PARAMETER * model.free_parameters() as f64 + frame_cost(model) * frames as f64
+}
+
+pub(super) fn frame_cost(model: &Model) -> f64 {
     let moves = model.transitions.moves().count() * (3 + 30 * model.transitions.width());
+    let size = |p: &Parameter| p.values().len() / if p.domain() == Domain::Covariance { 2 } else { 1 };
     let emissions = model.emissions.iter().map(|emission| match emission.family().support() {
         Support::Symbol(_) => model.states(),
-        _ => 3 * emission.parameters().list().iter().map(|parameter| parameter.values().len()).sum::<usize>(),
+        _ => 2 * emission.parameters().list().iter().map(size).sum::<usize>(),
     });
-    let frame = moves + emissions.sum::<usize>() + PER_STATE * model.states();
-    FIXED + PER_PARAMETER * model.free_parameters() as f64 + frame as f64 * frames as f64
+    (moves + emissions.sum::<usize>() + PER_STATE * model.states()) as f64
 }

@@ -3,5 +3,6 @@
 mod analysis;
 mod engine;
 mod families;
+mod fitting;
 mod model_file;
 mod textbook;

@@ -1,0 +1,149 @@
+//! Ways to cut the rows of every state in two.
+
+use std::ops::Range;
+
+use rand::RngExt;
+
+use super::guess::Guesser;
+use super::points::Points;
+use super::starts::cuts;
+use crate::Rng;
+
+/// What is added to every count of moves between halves, when shares are taken.
+const EXTRA: f64 = 0.5;
+
+/// What tells the two halves of a state apart.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Cut {
+    /// The values of single rows.
+    Level,
+    /// The average of a window of rows.
+    Window,
+    /// The state from which it was entered.
+    Origin,
+    /// The spread in a window of rows.
+    Spread,
+    /// Whether a row comes early or late in a visit.
+    Time,
+    /// The average of a whole visit.
+    Visit,
+    /// A random plane.
+    Plane,
+}
+
+/// Each row's half, numbered 2 × state + side, and how often each half follows each other.
+pub(super) struct Halves {
+    pub labels: Vec<usize>,
+    states: usize,
+    moves: Vec<f64>,
+}
+
+impl Guesser {
+    /// The cuts that suit these data, likeliest first.
+    pub fn cuts(&self) -> &'static [Cut] {
+        match (self.layout.order.is_some(), self.views.is_symbolic) {
+            (true, _) => &[Cut::Time, Cut::Level, Cut::Time, Cut::Window, Cut::Spread],
+            (_, true) => &[Cut::Window, Cut::Origin, Cut::Level, Cut::Visit, Cut::Window, Cut::Time],
+            _ => &[Cut::Level, Cut::Window, Cut::Origin, Cut::Spread, Cut::Visit, Cut::Plane, Cut::Time],
+        }
+    }
+
+    /// Cuts the rows that have each state as their label.
+    pub fn halve(&self, labels: &[usize], cut: Cut, rng: &mut Rng) -> Halves {
+        let (states, window) = (self.pooled.states(), self.window(rng));
+        let mut visits = vec![Vec::<Range<usize>>::new(); states];
+        for run in self.table.runs() {
+            let mut end = run.start;
+            for visit in labels[run.clone()].chunk_by(|a, b| a == b) {
+                visits[visit[0]].push(end..end + visit.len());
+                end += visit.len();
+            }
+        }
+        let mut halves = vec![0; labels.len()];
+        for (state, visits) in visits.iter().enumerate().filter(|(_, visits)| !visits.is_empty()) {
+            let rows = visits.iter().cloned().flatten();
+            let (levels, all) = (&self.views.levels, 0..rows.clone().count());
+            let smoothed =
+                |points: &Points| points.select(rows.clone()).smoothed(std::slice::from_ref(&all), window);
+            let sides = match cut {
+                Cut::Level => levels.select(rows.clone()).cluster(2, rng),
+                Cut::Window => smoothed(levels).cluster(2, rng),
+                Cut::Spread => smoothed(&self.views.spreads).cluster(2, rng),
+                Cut::Plane => levels.select(rows.clone()).slice(&cuts(2, false, rng), 1, rng),
+                Cut::Visit => levels.smoothed(visits, usize::MAX / 2).cluster(2, rng),
+                Cut::Time => {
+                    visits.iter().flat_map(|visit| levels.select(visit.clone()).segment(2)).collect()
+                }
+                Cut::Origin => {
+                    let origin = |visit: &Range<usize>| labels[visit.start.saturating_sub(1)];
+                    let chosen = origin(&visits[rng.random_range(0..visits.len())]);
+                    let side = |visit: &Range<usize>| vec![usize::from(origin(visit) == chosen); visit.len()];
+                    visits.iter().flat_map(side).collect()
+                }
+            };
+            rows.zip(sides).for_each(|(row, side)| halves[row] = 2 * state + side);
+        }
+        let mut moves = vec![0.0; 4 * states * states];
+        let pairs = self.table.runs().iter().flat_map(|run| halves[run.clone()].windows(2));
+        pairs.for_each(|pair| moves[pair[0] * 2 * states + pair[1]] += 1.0);
+        Halves { labels: halves, states, moves }
+    }
+}
+
+impl Halves {
+    fn count(&self, from: usize, to: usize) -> f64 {
+        self.moves[from * 2 * self.states + to]
+    }
+
+    /// The moves from `other` into each half of `state`, and from each half to `other`.
+    fn traffic(&self, state: usize, other: usize) -> [[f64; 2]; 2] {
+        let (halves, other) = ([2 * state, 2 * state + 1], 2 * other);
+        [
+            halves.map(|half| self.count(other, half) + self.count(other + 1, half)),
+            halves.map(|half| self.count(half, other) + self.count(half, other + 1)),
+        ]
+    }
+
+    /// The moves from each half of `state` to each.
+    fn within(&self, state: usize) -> [[f64; 2]; 2] {
+        [0, 1].map(|from| [0, 1].map(|to| self.count(2 * state + from, 2 * state + to)))
+    }
+
+    /// What the log-likelihood of the moves gains if `state` alone is split: less the cost of saying which half,
+    /// plus what that tells of the next state.
+    pub fn gain(&self, state: usize) -> f64 {
+        let entropy = |counts: &[f64]| {
+            let total: f64 = counts.iter().sum();
+            counts.iter().filter(|&&count| count > 0.0).map(|count| count * (total / count).ln()).sum::<f64>()
+        };
+        let (mut gain, mut leaving) = (0.0, self.within(state).map(Vec::from));
+        let mut together = vec![self.within(state).as_flattened().iter().sum()];
+        for other in (0..self.states).filter(|&other| other != state) {
+            let [into, out] = self.traffic(state, other);
+            gain -= entropy(&into);
+            together.push(out[0] + out[1]);
+            leaving.iter_mut().zip(out).for_each(|(leaving, count)| leaving.push(count));
+        }
+        gain + entropy(&together) - entropy(&leaving[0]) - entropy(&leaving[1])
+    }
+
+    /// Shares the `flows` of `state` between itself and `freed`, which takes its second half.
+    pub fn share(&self, flows: &mut [f64], state: usize, freed: usize) {
+        let mut divide = |cells: &[(usize, usize)], counts: &[f64]| {
+            let total = counts.iter().map(|count| count + EXTRA).sum::<f64>();
+            let flow = flows[cells[0].0 * self.states + cells[0].1];
+            for ((from, to), count) in cells.iter().zip(counts) {
+                flows[from * self.states + to] = flow * (count + EXTRA) / total;
+            }
+        };
+        for other in (0..self.states).filter(|&other| other != state && other != freed) {
+            let [into, out] = self.traffic(state, other);
+            divide(&[(other, state), (other, freed)], &into);
+            divide(&[(state, other), (freed, other)], &out);
+        }
+        divide(
+            &[(state, state), (state, freed), (freed, state), (freed, freed)],
+            self.within(state).as_flattened(),
+        );
+    }
+}

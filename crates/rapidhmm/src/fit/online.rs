@@ -1,0 +1,157 @@
+//! Online EM: one step for each batch, on a running average of the statistics (Cappé and Moulines, 2009).
+
+use serde::{Deserialize, Serialize};
+
+use super::template::open;
+use super::{Dataset, FitOptions, needs_a_guess};
+use crate::error::require;
+use crate::transition::Rule;
+use crate::{Model, Result, Statistics};
+
+/// Every outcome keeps a probability worth this many frames, since the next batch may need it.
+const KEPT_OPEN: f64 = 0.01;
+
+/// What [`Model::partial_fit`] remembers of the batches so far. Its size does not grow with them.
+#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+pub struct Online {
+    /// A batch that is a share s of all frames so far gets the weight s^`decay`, from above 0.5 to 1. At 1 all
+    /// frames count alike; below it, the statistics from early, poor parameters fade sooner.
+    pub decay: f64,
+    /// The least weight that a batch gets. Above 0, the fit follows a process that drifts.
+    pub least_weight: f64,
+    memory: Option<Memory>,
+}
+
+#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+struct Memory {
+    frames: f64,
+    /// Scaled to stand for that many frames, so that priors fade as they should.
+    statistics: Statistics,
+    floors: Vec<Vec<f64>>,
+    centre: Vec<f64>,
+    /// Of the parameters that the statistics are taken about.
+    fingerprint: u32,
+}
+
+impl Default for Online {
+    fn default() -> Self {
+        Self { decay: 0.7, least_weight: 0.0, memory: None }
+    }
+}
+
+impl Online {
+    /// The number of frames seen.
+    pub fn frames(&self) -> u64 {
+        self.memory.as_ref().map_or(0, |memory| memory.frames as u64)
+    }
+}
+
+impl Model {
+    /// Takes one batch of sequences into the fit, and returns its log-likelihood before the update.
+    ///
+    /// If parameters are not given, the first batch gets a whole [fit](Self::fit) with these `options`. Given
+    /// ones are a start and carry no weight, so to go on from a fit, pass its data as the first batch. A change
+    /// to the parameters between batches clears the memory. On an error, the model and `online` are as they were.
+    ///
+    /// ```
+    /// use rapidhmm::{Data, Emission, FitOptions, Model, emission::Poisson, fit::Online};
+    ///
+    /// let mut model = Model::from_emissions(vec![Emission::new(Poisson, 2, 1)?])?;
+    /// let mut online = Online::default();
+    /// for batch in [[1_u8, 0, 2, 30, 28, 32, 1, 1], [29, 31, 30, 1, 2, 0, 1, 30]] {
+    ///     model.partial_fit(&Data::column(&batch)?, &mut online, &FitOptions::default())?;
+    /// }
+    /// assert!((model.emissions[0].parameters()["rate"][1] - 30.0).abs() < 0.1 && online.frames() == 16);
+    /// # Ok::<(), rapidhmm::Error>(())
+    /// ```
+    pub fn partial_fit(
+        &mut self,
+        data: &dyn Dataset,
+        online: &mut Online,
+        options: &FitOptions,
+    ) -> Result<f64> {
+        let Online { decay, least_weight, .. } = *online;
+        require!(decay > 0.5 && decay <= 1.0, "decay must be above 0.5 and at most 1, not {decay}");
+        require!((0.0..=1.0).contains(&least_weight), "least_weight must be from 0 to 1, not {least_weight}");
+        self.check()?;
+        let memory = online.memory.as_ref().filter(|memory| memory.fingerprint == fingerprint(self));
+        let mut model = match memory {
+            Some(memory) => memory.recall(self),
+            None => self.first_model(data, options)?,
+        };
+
+        let (mut statistics, batch) = (data.expect(&model)?, data.frames() as f64);
+        let (log_likelihood, frames) =
+            (statistics.log_likelihood, batch + memory.map_or(0.0, |old| old.frames));
+        if let Some(memory) = memory {
+            let weight = (batch / frames).powf(decay).max(least_weight);
+            let mut old = memory.statistics.clone();
+            scale(&mut old, (1.0 - weight) * frames / memory.frames);
+            scale(&mut statistics, weight * frames / batch);
+            statistics.merge(&old);
+        }
+        model.maximize(&mut statistics)?;
+        open(&mut model, self, KEPT_OPEN / frames);
+        open_start(&mut model, statistics.start.iter().sum());
+
+        let floors = model.parameters().map(|parameter| parameter.floor.clone()).collect();
+        let centre = if let Rule::Logit(logit) = model.transitions.rule() {
+            logit.centre().into()
+        } else {
+            Vec::new()
+        };
+        online.memory = Some(Memory { frames, statistics, floors, centre, fingerprint: fingerprint(&model) });
+        self.take_on(model);
+        Ok(log_likelihood)
+    }
+
+    /// The model that the first batch is read with.
+    fn first_model(&self, data: &dyn Dataset, options: &FitOptions) -> Result<Self> {
+        let mut model = self.clone();
+        if self.parameters().any(needs_a_guess) {
+            model.fit(data, options)?;
+        }
+        // What this batch cannot inform, a later one may.
+        let mut model = model.calibrated(data)?;
+        model.parameters_mut().zip(self.parameters()).for_each(|(ours, theirs)| ours.fixed = theirs.fixed);
+        Ok(model)
+    }
+}
+
+impl Memory {
+    /// The model, calibrated as for the first batch.
+    fn recall(&self, model: &Model) -> Model {
+        let mut model = model.clone();
+        let unset =
+            model.parameters_mut().zip(&self.floors).filter(|(parameter, _)| parameter.floor.is_empty());
+        unset.for_each(|(parameter, floor)| parameter.floor.clone_from(floor));
+        if self.centre.len() == model.transitions.width() {
+            model.transitions.set_centre(self.centre.clone());
+        }
+        model
+    }
+}
+
+/// A few sequences put all of the start on one state, and EM would be slow to take it off again.
+fn open_start(model: &mut Model, sequences: f64) {
+    if let crate::Start::Free(startprob) = &mut model.start
+        && !startprob.fixed
+    {
+        let possible = startprob.values().iter().filter(|&&probability| probability > 0.0).count() as f64;
+        for probability in startprob.values_mut().iter_mut().filter(|probability| **probability > 0.0) {
+            *probability = (*probability * sequences + 1.0 / possible) / (sequences + 1.0);
+        }
+    }
+}
+
+fn scale(statistics: &mut Statistics, factor: f64) {
+    statistics.log_likelihood *= factor;
+    statistics.sums_mut().flatten().for_each(|sum| *sum *= factor);
+}
+
+/// A hash of all values that is the same in every release, and small enough for any JSON reader.
+fn fingerprint(model: &Model) -> u32 {
+    let mix =
+        |hash: u64, value: &f64| (hash.rotate_left(29) ^ value.to_bits()).wrapping_mul(0x9E37_79B9_7F4A_7C15);
+    (model.parameters().flat_map(|parameter| parameter.values()).fold(1, mix) >> 32) as u32
+}

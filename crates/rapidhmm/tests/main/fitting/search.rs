@@ -1,0 +1,205 @@
+//! The default fit.
+
+use std::ops::Range;
+
+use rapidhmm::emission::Gamma;
+use rapidhmm::fit::{Criterion, select};
+use rapidhmm::{Block, Dataset, Moves, Result, Runtime, Statistics};
+
+use super::*;
+
+#[test]
+fn every_kind_of_difference_between_states_is_found() {
+    let own_symbols: Vec<_> = sticky(3, 0.9).iter().flat_map(|share| [share / 2.0; 2]).collect();
+    let cycle = [0.05, 0.9, 0.05, 0.05, 0.05, 0.9, 0.9, 0.05, 0.05];
+    let truths = [
+        model(&sticky(7, 0.9), normals(&[0.0, 5.0, 10.0, 15.0, 20.0, 60.0, 300.0], &[1.0; 7])),
+        model(&sticky(3, 0.99), normals(&[0.0; 3], &[1.0, 4.0, 25.0])),
+        model(&sticky(4, 0.9), counts(&[0.2, 3.0, 12.0, 100.0])),
+        model(&sticky(3, 0.95), dice(3, &own_symbols)),
+        model(&cycle, dice(3, &own_symbols)),
+        model(&sticky(2, 0.998), dice(2, &[0.3, 0.2, 0.2, 0.3, 0.2, 0.3, 0.3, 0.2])),
+    ];
+    for (seed, truth) in truths.into_iter().chain(KINDS.map(clouds)).enumerate() {
+        assert_reaches(blank(&truth), &truth, &simulate(&truth, 1, 2500, seed as u64));
+    }
+}
+
+#[test]
+fn states_that_differ_only_in_their_slopes_are_found() {
+    let family = Gaussian { lags: 1, ..Gaussian::default() };
+    let emission = Emission::new(family, 2, 1).unwrap().with("coefficients", &[0.7, -0.7]).unwrap();
+    let truth = model(&sticky(2, 0.98), emission);
+    assert_reaches(blank(&truth), &truth, &simulate(&truth, 1, 1500, 1));
+}
+
+#[test]
+fn a_fit_follows_the_units_and_the_offset() {
+    let truth = clouds(CovarianceType::Full);
+    let rows = truth.sample(600, 2).unwrap().values;
+    let fit = |scales: [f64; 2], offset: f64| {
+        let moved = rows.iter().zip(scales.iter().cycle()).map(|(value, scale)| value * scale + offset);
+        let (model, report) = fitted(blank(&truth), &table(moved.collect(), 2), FitOptions::default());
+        let means = model.emissions[0].parameters()["mean"].iter().zip(scales.iter().cycle());
+        let score = report.log_likelihood + 600.0 * (scales[0] * scales[1]).ln();
+        means.map(|(mean, scale)| (mean - offset) / scale).chain([score]).collect::<Vec<_>>()
+    };
+    for (scales, offset) in [([1e-30, 1e-30], 0.0), ([1e-4, 1e9], 0.0), ([1.0, 1.0], 1e8)] {
+        assert_near(&fit(scales, offset), &fit([1.0; 2], 0.0), 1e-3);
+    }
+}
+
+#[test]
+fn states_come_in_ascending_order_unless_start_values_name_them() {
+    let truth = model(&sticky(3, 0.9), counts(&[30.0, 2.0, 12.0]));
+    let data = simulate(&truth, 1, 400, 3);
+    for seed in 0..4 {
+        let (model, report) = fitted(blank(&truth), &data, FitOptions { seed, ..Default::default() });
+        assert_near(&model.emissions[0].parameters()["rate"], &[2.0, 12.0, 30.0], 0.15);
+        assert_near(&[model.log_likelihood(&data).unwrap()], &[report.log_likelihood], 1e-12);
+    }
+    let named = Model::from_emissions(vec![counts(&[25.0, 1.0, 10.0])]).unwrap();
+    assert_near(
+        &assert_reaches(named, &truth, &data).emissions[0].parameters()["rate"],
+        &[30.0, 2.0, 12.0],
+        0.15,
+    );
+}
+
+#[test]
+fn no_state_collapses_onto_repeated_values() {
+    let truth = model(&sticky(2, 0.8), normals(&[0.0, 9.0], &[9.0, 9.0]));
+    let rounded = truth.sample(200, 4).unwrap().values.iter().map(|value| value.round()).collect();
+    let start = Model::from_emissions(vec![Emission::new(Gaussian::default(), 4, 1).unwrap()]).unwrap();
+    let (model, report) = fitted(start, &table(rounded, 1), FitOptions::default());
+    assert!(!report.degenerate && model.emissions[0].parameters()["covariance"].iter().all(|&v| v > 0.05));
+}
+
+#[test]
+fn data_with_next_to_nothing_in_them_give_a_valid_model() {
+    let nan = f64::NAN;
+    for rows in [&[4.0][..], &[4.0, 5.0], &[4.0; 30], &[0.0; 9], &[nan; 5], &[nan, 3.0, nan, 1.0]] {
+        for states in [1, 2, 5] {
+            let emissions = [
+                Emission::new(Gaussian::default(), states, 1),
+                Emission::new(Gaussian { lags: 1, ..Gaussian::default() }, states, 1),
+                Emission::new(Poisson, states, 1),
+                Emission::new(Gamma, states, 1),
+                Emission::new(Categorical { symbols: 6 }, states, 1),
+            ];
+            for emission in emissions {
+                let start = Model::from_emissions(vec![emission.unwrap()]).unwrap();
+                let (model, report) = fitted(start, &Data::column(rows).unwrap(), FitOptions::default());
+                assert!(report.log_likelihood.is_finite(), "{rows:?} {model:?}");
+                model.parameters().for_each(|parameter| parameter.check(parameter.values()).unwrap());
+            }
+        }
+    }
+}
+
+#[test]
+fn chains_with_a_mask_get_starts_that_respect_it() {
+    let means = [3.0, -2.0, 6.0, 0.0, 3.5, -5.0];
+    for (stay, is_ring, sequences, length) in
+        [(0.9, false, 30, 100), (0.996, false, 1, 2500), (0.8, true, 1, 1500)]
+    {
+        let mut matrix = vec![0.0; 36];
+        for state in 0..6 {
+            matrix[state * 6 + state] += stay;
+            matrix[state * 6 + if is_ring { (state + 1) % 6 } else { (state + 1).min(5) }] += 1.0 - stay;
+        }
+        let moves = Moves::from_mask(&matrix.iter().map(|&p| p > 0.0).collect::<Vec<_>>()).unwrap();
+        matrix.retain(|&probability| probability > 0.0);
+        let start = Start::given(&[1.0, 0.0, 0.0, 0.0, 0.0, 0.0]).unwrap();
+        let emissions = vec![normals(&means, &[1.0; 6])];
+        let truth = Model::new(start, Transitions::sparse(moves, &matrix).unwrap(), emissions).unwrap();
+        assert_reaches(blank(&truth), &truth, &simulate(&truth, sequences, length, 5));
+    }
+}
+
+#[test]
+fn a_few_labels_name_the_states_however_long_the_data() {
+    let truth = model(&sticky(3, 0.95), normals(&[8.0, 0.0, 4.0], &[1.0; 3]));
+    for rows in [500, 200_000] {
+        let sample = truth.sample(rows, 6).unwrap();
+        let mut labels = vec![-1_i64; rows];
+        for state in 0..2 {
+            let row = rows / 3 + sample.states[rows / 3..].iter().position(|&s| s == state).unwrap();
+            labels[row] = state as i64;
+        }
+        let data = Data::column(&sample.values).unwrap().with_labels(Block::column(labels)).unwrap();
+        let model = assert_reaches(blank(&truth), &truth, &data);
+        assert_near(&model.emissions[0].parameters()["mean"], &[8.0, 0.0, 4.0], 0.3);
+    }
+}
+
+#[test]
+fn outcomes_that_no_sample_holds_stay_possible() {
+    let symbols = model(&sticky(2, 0.9), dice(2, &[0.8, 0.2, 0.0, 0.2, 0.8, 0.0]));
+    let steps = Emission::new(Gamma, 2, 1).unwrap().with("mean", &[1.0, 20.0]).unwrap();
+    for (truth, rare, extra) in [(symbols, 2.0, 0), (model(&sticky(2, 0.9), steps), 0.0, 2)] {
+        let mut rows = truth.sample(100_000, 7).unwrap().values;
+        let (without, _) = fitted(blank(&truth), &Data::column(&rows).unwrap(), FitOptions::default());
+        rows[99_998] = rare;
+        let (with, report) = fitted(blank(&truth), &Data::column(&rows).unwrap(), FitOptions::default());
+        assert!(report.converged && report.log_likelihood.is_finite());
+        assert_eq!(with.free_parameters(), without.free_parameters() + extra);
+    }
+}
+
+/// Data whose statistics are summed a sequence at a time, as on a cluster.
+struct Scattered<'a>(&'a Data<'a>);
+
+impl Dataset for Scattered<'_> {
+    fn sequences(&self) -> &[Range<usize>] {
+        self.0.sequences()
+    }
+
+    fn excerpt(&self, runs: Vec<Range<usize>>) -> Result<Data<'_>> {
+        let lengths: Vec<_> = runs.iter().map(Range::len).collect();
+        table(runs.into_iter().flatten().flat_map(|row| self.0.row(row)).collect(), self.0.width())
+            .with_lengths(&lengths)
+    }
+
+    fn expect(&self, model: &Model) -> Result<Statistics> {
+        let mut parts =
+            self.sequences().iter().map(|rows| model.expect(&self.0.excerpt(vec![rows.clone()])?));
+        let mut total = parts.next().unwrap()?;
+        parts.try_for_each(|part| part.map(|part| total.merge(&part)))?;
+        Ok(total)
+    }
+
+    fn log_likelihood(&self, model: &Model) -> Result<f64> {
+        Ok(self.expect(model)?.log_likelihood)
+    }
+}
+
+#[test]
+fn neither_threads_nor_the_holder_of_the_data_change_the_fit() {
+    let overlapping = model(&sticky(3, 0.9), counts(&[2.0, 10.0, 14.0]));
+    for (truth, length) in
+        [(clouds(CovarianceType::Diag), 100), (clouds(CovarianceType::Full), 20_000), (overlapping, 20_000)]
+    {
+        let data = simulate(&truth, 5, length, 8);
+        let on = |threads| {
+            Runtime::new().threads(threads).install(|| assert_reaches(blank(&truth), &truth, &data))
+        };
+        let (alone, mut scattered) = (on(1), blank(&truth));
+        assert_eq!(values(&alone), values(&on(3)));
+        scattered.fit(&Scattered(&data), &FitOptions::default()).unwrap();
+        assert_near(&values(&scattered), &values(&alone), 1e-9);
+    }
+}
+
+#[test]
+fn each_criterion_finds_the_number_of_states() {
+    let truth = model(&sticky(3, 0.9), counts(&[1.0, 9.0, 30.0]));
+    let (data, unseen) = (simulate(&truth, 1, 500, 9), simulate(&truth, 1, 3000, 10));
+    let build = |states| Model::from_emissions(vec![Emission::new(Poisson, states, 1)?]);
+    for criterion in [Criterion::Bic, Criterion::Aic, Criterion::HeldOut(&unseen)] {
+        let choice = select([1, 2, 3, 6], build, &data, criterion, &FitOptions::default()).unwrap();
+        let best = &choice.candidates[choice.best];
+        assert_eq!(best.model.states(), 3);
+        assert_near(&[best.bic - best.aic], &[11.0 * (500_f64.ln() - 2.0)], 1e-12);
+    }
+}
