@@ -3,7 +3,8 @@
 use std::collections::{HashMap, HashSet};
 
 use super::Cell;
-use super::spelling::{Spelling, is_date, is_number};
+use super::notation::{is_date, is_number};
+use super::spelling::Spelling;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Kind {

@@ -5,6 +5,7 @@ mod cell;
 mod delimited;
 pub mod fasta;
 mod kind;
+mod notation;
 mod npy;
 mod options;
 mod parquet;
@@ -18,9 +19,9 @@ use anyhow::Result;
 pub use self::bytes::is_standard_stream;
 pub use self::cell::{Cell, number_text, quoted};
 pub use self::kind::Kind;
+pub use self::notation::is_number;
 pub use self::options::{ReadOptions, range};
 pub use self::source::Source;
-pub use self::spelling::is_number;
 pub use self::table::Table;
 
 pub const CHANGED: &str = "the file changed while it was being read";

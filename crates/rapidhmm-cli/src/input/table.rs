@@ -53,6 +53,14 @@ impl Table {
         table.group = table.group.or_else(|| table.find(options.usual_group.as_ref()?).ok());
         let groups = table.group.map(|group| &columns[group][..]);
         table.kinds = columns.iter().map(|cells| Kind::of_column(cells, groups, &table.spelling)).collect();
+        // pandas saves its index beside the data, in whatever order sorting and filtering have left it.
+        for (column, name) in head.names.iter().flatten().enumerate() {
+            let is_index =
+                name.starts_with("__index_level_") || (column == 0 && ["", "Unnamed: 0"].contains(&&**name));
+            if is_index && table.kinds[column] == Kind::Numbers {
+                table.kinds[column] = Kind::Index;
+            }
+        }
         // A table's only column is its data, even if it rises steadily or never repeats.
         match table.kinds[..] {
             [Kind::Index] => table.kinds[0] = Kind::Numbers,

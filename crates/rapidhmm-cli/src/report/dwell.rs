@@ -48,7 +48,7 @@ fn survival(subject: &Subject, stays: &[Stays]) -> Chart {
         .max()
         .map_or(1, |&length| length);
     let x = Axis::whole(0.0..longest as f64).titled("rows since the stay began");
-    let mut chart = Chart::new("Stays still going", "half", x, Axis::numeric(0.0..1.0));
+    let mut chart = Chart::new("Stays not yet ended", "half", x, Axis::numeric(0.0..1.0));
     for &state in subject.states.iter().filter(|&&state| !stays[state].is_empty()) {
         let total = stays[state].values().sum::<usize>() as f64;
         let mut points = vec![(0.0, 1.0)];

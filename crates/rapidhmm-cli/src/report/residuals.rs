@@ -42,9 +42,12 @@ pub fn section(subject: &Subject) -> Result<Section> {
 
 fn quantiles(name: &str, mut sample: Vec<f64>) -> Chart {
     sample.sort_by(f64::total_cmp);
-    // The tails matter most, so every point there is drawn.
+    // The tails matter most, so the points thin out only toward the middle.
     let (count, stride) = (sample.len(), sample.len().div_ceil(150));
-    let ranks = (0..count).filter(|&rank| rank % stride == 0 || rank < 20 || rank + 20 >= count);
+    let next = |&rank: &usize| {
+        Some(rank + (rank.min(count - rank) / 8).clamp(1, stride)).filter(|&next| next < count)
+    };
+    let ranks = std::iter::successors(Some(0), next);
     let normal =
         |rank: usize| std::f64::consts::SQRT_2 * ((2 * rank + 1) as f64 / count as f64 - 1.0).inv_error();
     let reach = 1.05 * normal(count - 1);

@@ -8,6 +8,7 @@ use super::{Series, Subject};
 
 /// About one for each pixel of a wide screen.
 const BUCKETS: usize = 800;
+const CLOSE_UP_ROWS: usize = 400;
 
 fn buckets(rows: usize, count: usize) -> Vec<Range<usize>> {
     let count = count.clamp(1, rows);
@@ -23,35 +24,55 @@ fn middle(rows: &Range<usize>) -> f64 {
 }
 
 pub fn series(subject: &Subject) -> Section {
-    let buckets = buckets(subject.data.rows(), BUCKETS);
+    let rows = subject.data.rows();
     let mut text =
         String::from("The shading and the numbers along the top give the likeliest path of states.");
-    if buckets.len() < subject.data.rows() {
+    if rows > BUCKETS {
         text += " Rows are pooled: a line gives their mean, a band their range, and the shading each state's share.";
     }
+    let mut charts = shaded_charts(subject, rows);
+    // Stays that are shorter than a bucket blur together, and only a closer look shows them.
+    if rows > 2 * BUCKETS
+        && subject.path.segments(&subject.bound.dataset.sequences.lengths).nth(BUCKETS / 4).is_some()
+    {
+        for mut chart in shaded_charts(subject, CLOSE_UP_ROWS) {
+            chart.title += &format!(", in the first {CLOSE_UP_ROWS} rows");
+            charts.push(chart);
+        }
+    }
+    Section { charts, ..Section::new("series", "The series", text) }
+}
+
+/// A chart of each column's first `rows` rows.
+fn shaded_charts(subject: &Subject, rows: usize) -> Vec<Chart> {
+    let buckets = buckets(rows, BUCKETS);
     let shares = path_shares(subject, &buckets);
     let chart = |series: &Series| {
+        let x = time_axis(subject, rows);
         let mut chart = if series.is_symbolic() {
-            symbol_chart(subject, series)
+            symbol_chart(series, x, rows)
         } else {
-            number_chart(subject, series, &buckets)
+            number_chart(series, x, &buckets)
         };
         let marks = std::mem::take(&mut chart.marks);
         shade(&mut chart, subject, &buckets, &shares);
         chart.marks.extend(marks);
         chart
     };
-    Section {
-        charts: subject.series.iter().map(chart).collect(),
-        ..Section::new("series", "The series", text)
-    }
+    subject.series.iter().map(chart).collect()
+}
+
+/// The sequences in the first `rows` rows, as far as they reach into them.
+fn sequences(subject: &Subject, rows: usize) -> Vec<Range<usize>> {
+    let begun = subject.data.sequences().iter().take_while(|sequence| sequence.start < rows);
+    begun.map(|sequence| sequence.start..sequence.end.min(rows)).collect()
 }
 
 pub fn probabilities(subject: &Subject) -> Section {
     let buckets = buckets(subject.data.rows(), BUCKETS);
     let strip = |&state: &usize| {
         let x = if Some(&state) == subject.states.last() {
-            time_axis(subject)
+            time_axis(subject, subject.data.rows())
         } else {
             Axis::bare(span(&(0..subject.data.rows())))
         };
@@ -81,7 +102,7 @@ fn path_shares(subject: &Subject, buckets: &[Range<usize>]) -> Vec<Vec<f64>> {
 }
 
 fn shade(chart: &mut Chart, subject: &Subject, buckets: &[Range<usize>], shares: &[Vec<f64>]) {
-    let (y, rows) = (chart.y.range(), subject.data.rows());
+    let (y, rows) = (chart.y.range(), buckets[buckets.len() - 1].end);
     let height = |shares: &[f64]| y.start + (y.end - y.start) * shares.iter().sum::<f64>();
     for (index, &state) in subject.states.iter().enumerate() {
         let layer = |(rows, shares): (_, &Vec<f64>)| {
@@ -98,15 +119,14 @@ fn shade(chart: &mut Chart, subject: &Subject, buckets: &[Range<usize>], shares:
             chart.tag(middle(&stay), subject.states[leader].to_string());
         }
     }
-    if let sequences @ [_, _, ..] = subject.data.sequences()
-        && sequences.len() <= 40
-    {
+    let sequences = sequences(subject, rows);
+    if sequences.len() <= 40 {
         let divider = |rows: &Range<usize>| [y.start, y.end, f64::NAN].map(|y| (rows.start as f64, y));
         chart.line("guide d1", sequences[1..].iter().flat_map(divider));
     }
 }
 
-fn number_chart(subject: &Subject, series: &Series, buckets: &[Range<usize>]) -> Chart {
+fn number_chart(series: &Series, x: Axis, buckets: &[Range<usize>]) -> Chart {
     let values =
         |rows: &Range<usize>| rows.clone().map(|row| series.get(row)).filter(|value| !value.is_nan());
     let ranges: Vec<_> = buckets.iter().map(|rows| extent(values(rows))).collect();
@@ -114,7 +134,7 @@ fn number_chart(subject: &Subject, series: &Series, buckets: &[Range<usize>]) ->
     let margin = (all.end - all.start) / 30.0;
     let y = Axis::numeric(all.start - margin..all.end + 4.0 * margin);
 
-    let mut chart = Chart::new(&series.observed.name, "wide", time_axis(subject), y);
+    let mut chart = Chart::new(&series.observed.name, "wide", x, y);
     chart.boxes("faint", buckets.iter().zip(ranges).filter_map(|(rows, range)| Some((span(rows), range?))));
     let mean = |rows: &Range<usize>| {
         let (sum, count) = values(rows).fold((0.0, 0.0), |(sum, count), value| (sum + value, count + 1.0));
@@ -125,8 +145,7 @@ fn number_chart(subject: &Subject, series: &Series, buckets: &[Range<usize>]) ->
 }
 
 /// The share of each of the commonest symbols, in windows wide enough to show a trend.
-fn symbol_chart(subject: &Subject, series: &Series) -> Chart {
-    let rows = subject.data.rows();
+fn symbol_chart(series: &Series, x: Axis, rows: usize) -> Chart {
     let (windows, symbols) = (buckets(rows, (rows / 10).min(120)), series.commonest_symbols(4));
     let shares = |rows: &Range<usize>| {
         let counts = series.count_symbols(rows.clone());
@@ -136,7 +155,7 @@ fn symbol_chart(subject: &Subject, series: &Series) -> Chart {
     let shares: Vec<_> = windows.iter().map(shares).collect();
     let top = extent(shares.iter().flatten().copied()).map_or(1.0, |all| all.end);
     let title = format!("{}: share of rows", series.observed.name);
-    let mut chart = Chart::new(title, "wide", time_axis(subject), Axis::numeric(0.0..1.15 * top));
+    let mut chart = Chart::new(title, "wide", x, Axis::numeric(0.0..1.15 * top));
     for (index, &symbol) in symbols.iter().enumerate() {
         let points = windows.iter().zip(&shares).map(|(rows, shares)| (middle(rows), shares[index]));
         chart.named_line(series.observed.symbol(symbol), &format!("thin ink d{index}"), points);
@@ -145,8 +164,8 @@ fn symbol_chart(subject: &Subject, series: &Series) -> Chart {
 }
 
 /// Sequences' names if there are several, or else times if the table has them, or else row numbers.
-fn time_axis(subject: &Subject) -> Axis {
-    let (rows, sequences) = (subject.data.rows(), subject.data.sequences());
+fn time_axis(subject: &Subject, rows: usize) -> Axis {
+    let sequences = sequences(subject, rows);
     let (dataset, axis) = (&subject.bound.dataset, Axis::bare(span(&(0..rows))));
     let table = &dataset.source.table;
     let marked = buckets(rows, 4).into_iter().map(|rows| rows.start).chain([rows - 1]);

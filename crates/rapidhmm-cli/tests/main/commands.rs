@@ -131,6 +131,17 @@ fn an_unseen_symbol_is_refused_unless_allowed() {
 }
 
 #[test]
+fn a_pseudocount_keeps_unseen_moves_possible() {
+    let folder = Folder::new();
+    folder.write("old.csv", "word,tag\nthe,D\ndog,N\nthe,D\ndog,N\n").write("new.csv", "word\ndog\ndog\n");
+    folder.run("fit old.csv --labels tag -o strict.json");
+    folder.refuses("decode strict.json new.csv", &["new.csv", "--pseudocount"]);
+    let model = &folder.json("fit old.csv --labels tag --pseudocount 1 -o smooth.json")["model"];
+    assert_close(model["transitions"]["rule"]["probabilities"]["values"][0][1].as_f64().unwrap(), 0.75, 1e-9);
+    assert_eq!(folder.run("decode smooth.json new.csv").lines().count(), 3);
+}
+
+#[test]
 fn a_pipe_is_answered_row_by_row() {
     let folder = Folder::with_nile();
     let mut child =

@@ -44,6 +44,7 @@ fn untidy_files_give_the_fit_of_the_clean_one() {
         ("thousands spaces", table("v\n", |_, volume| thousands(volume, " "))),
         ("dates", table("day,volume\n", |year, volume| format!("31.12.{year},{volume}"))),
         ("pandas' index", table(",0\n", |year, volume| format!("{},{volume}", year - 1871))),
+        ("pandas' shuffled index", table(",v\n", |year, volume| format!("{},{volume}", year * 37 % 100))),
         ("R's row names", table("\"v\"\n", |year, volume| format!("\"{}\",{volume}", year - 1870))),
         ("NumPy's text", table("# year volume\n", |year, volume| format!("{year:.3e} {volume:.6e}"))),
         ("aligned columns", table("year  volume\n", |year, volume| format!("{year}  {volume:6}"))),

@@ -1,5 +1,6 @@
 //! `rapidhmm fit`
 
+mod options;
 mod plan;
 mod prepare;
 mod summary;
@@ -11,7 +12,8 @@ use anyhow::{Result, bail};
 use rapidhmm::fit::{self, Criterion, Selection, select};
 use rapidhmm::{Error, FitOptions};
 
-use self::plan::{ModelOptions, Plan};
+use self::options::ModelOptions;
+use self::plan::Plan;
 use self::summary::Outcome;
 use crate::binding::Bound;
 use crate::input::{ReadOptions, Source, is_standard_stream, range};

@@ -3,103 +3,13 @@
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
-use clap::ValueEnum;
-use rapidhmm::{Emission, Model, Moves, Start, Transitions};
+
+use rapidhmm::{Domain, Emission, Model, Moves, Prior, Start, Transitions};
 use serde_json::json;
 
+use super::options::{Family, ModelOptions};
 use crate::dataset::{Dataset, Field, Request};
 use crate::input::{Kind, Table, quoted};
-
-#[derive(clap::Args)]
-#[command(next_help_heading = "The model")]
-pub struct ModelOptions {
-    /// The columns to model [default: all but the time axis]
-    #[arg(short, long, value_name = "A,B", value_delimiter = ',')]
-    columns: Vec<String>,
-
-    #[arg(short, long, value_name = "[COLUMN=]FAMILY", value_delimiter = ',', value_parser = choice, help = family_help())]
-    family: Vec<(Option<String>, Family)>,
-
-    /// The form of the Gaussians' covariance
-    #[arg(long, value_name = "FORM", value_parser = ["full", "diag", "spherical", "tied"])]
-    covariance: Option<String>,
-
-    /// The components of each state's Gaussian mixture [default: 2]
-    #[arg(long, value_name = "N")]
-    components: Option<usize>,
-
-    /// Let the Gaussian means depend on this many earlier rows
-    #[arg(long, value_name = "N")]
-    lags: Option<usize>,
-
-    /// Let the Gaussian means depend on these columns
-    #[arg(long, value_name = "A,B", value_delimiter = ',')]
-    covariates: Vec<String>,
-
-    /// Let the move into each row depend on these of its columns
-    #[arg(long, value_name = "A,B", value_delimiter = ',')]
-    transition_covariates: Vec<String>,
-
-    /// A column of known states, empty where unknown: numbers from 0, or names
-    #[arg(long, value_name = "COLUMN")]
-    labels: Option<String>,
-
-    /// Start each sequence from the chain's long-run distribution
-    #[arg(long, conflicts_with = "transition_covariates")]
-    stationary: bool,
-}
-
-impl ModelOptions {
-    pub fn expected_names(&self) -> Vec<&str> {
-        self.columns.iter().map(String::as_str).collect()
-    }
-}
-
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
-pub enum Family {
-    Gaussian,
-    GaussianMixture,
-    StudentT,
-    #[value(alias = "lognormal")]
-    LogNormal,
-    Gamma,
-    Beta,
-    VonMises,
-    Bernoulli,
-    Categorical,
-    Multinomial,
-    Poisson,
-    NegativeBinomial,
-}
-
-impl Family {
-    pub fn name(self) -> String {
-        self.to_possible_value().map_or_else(String::new, |value| value.get_name().into())
-    }
-
-    fn all_names() -> String {
-        Self::value_variants().iter().map(|family| family.name()).collect::<Vec<_>>().join(", ")
-    }
-
-    /// Whether one distribution covers several columns together.
-    fn is_joint(self) -> bool {
-        matches!(self, Self::Gaussian | Self::GaussianMixture | Self::Multinomial)
-    }
-}
-
-fn family_help() -> String {
-    let names = Family::all_names();
-    format!(
-        "The family of the numeric columns, or of each one named: {names} [default: gaussian; categorical for text]"
-    )
-}
-
-fn choice(text: &str) -> Result<(Option<String>, Family), String> {
-    let (column, name) =
-        text.rsplit_once('=').map_or((None, text), |(column, name)| (Some(column.trim().into()), name));
-    let family = Family::from_str(&name.trim().replace('_', "-"), true);
-    Ok((column, family.map_err(|_| format!("the families are {}", Family::all_names()))?))
-}
 
 /// One emission, and the columns that it describes.
 pub struct Part {
@@ -237,7 +147,15 @@ impl<'a> Plan<'a> {
             names => Transitions::logit(moves, names)?,
         };
         let start = if self.options.stationary { Start::Stationary } else { Start::free(states)? };
-        Ok(Model::new(start, transitions, self.parts.iter().map(emission).collect::<Result<_>>()?)?)
+        let mut model =
+            Model::new(start, transitions, self.parts.iter().map(emission).collect::<Result<_>>()?)?;
+        if let Some(count) = self.options.pseudocount {
+            for table in model.parameters_mut().filter(|parameter| parameter.domain() == Domain::Simplex) {
+                let size = table.values().len();
+                table.set_prior(Prior { total: vec![count; size], weight: vec![0.0; size] })?;
+            }
+        }
+        Ok(model)
     }
 
     fn emission(&self, part: &Part, states: usize, symbols: &[String]) -> Result<Emission> {

@@ -3,7 +3,8 @@
 use anyhow::{Context, Result, bail};
 use rapidhmm::Block;
 
-use super::plan::{ModelOptions, Plan};
+use super::options::ModelOptions;
+use super::plan::Plan;
 use crate::binding::Bound;
 use crate::dataset::{Dataset, Field};
 use crate::input::Source;

@@ -3,7 +3,8 @@
 use anyhow::{Result, bail};
 
 use super::layout::{Row, first_full_row};
-use crate::input::spelling::{Decimal, Spelling, is_date, is_number};
+use crate::input::notation::{is_date, is_number};
+use crate::input::spelling::{Decimal, Spelling};
 use crate::input::{Kind, ReadOptions, quoted};
 
 /// How far down a header is looked for.

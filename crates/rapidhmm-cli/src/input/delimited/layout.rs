@@ -5,7 +5,7 @@ use csv_nose::{SampleSize, Sniffer};
 
 use super::header::find_header;
 use super::records::{NO_DELIMITER, Records};
-use crate::input::spelling::is_number;
+use crate::input::notation::is_number;
 use crate::input::{Cell, ReadOptions, SAMPLE_ROWS};
 use crate::terminal::note;
 

@@ -16,10 +16,12 @@ pub use self::records::NO_DELIMITER;
 use self::records::{BadQuote, Records};
 use self::text::Text;
 use super::spelling::Decimal;
-use super::{Batch, Batches, Cell, Head, ReadOptions, Visit, quoted};
+use super::{Batch, Batches, Cell, Head, ReadOptions, Visit, is_number, quoted};
 
 /// The longest record. A longer one is far more likely a quotation mark that never closes.
 const MAX_RECORD_BYTES: usize = 16 << 20;
+/// How far from the end of a file a row of totals is looked for; footnotes may follow it.
+const FOOTER_BYTES: usize = 1024;
 const TOTALS: [&str; 8] = ["total", "totals", "grand total", "sum", "average", "mean", "summe", "gesamt"];
 
 /// What is needed to read the rows, once the first lines have been studied.
@@ -160,7 +162,7 @@ impl Batch for Block {
             if cells.len() != dialect.width {
                 fit_to_width(&mut cells, dialect.width, line)?;
             }
-            if self.is_last && records.is_done() {
+            if self.is_last && records.position + FOOTER_BYTES > self.text.len() {
                 self.refuse_totals(&cells, line)?;
             }
             visit(line, &cells)?;
@@ -176,7 +178,7 @@ impl Block {
             TOTALS.contains(&&*text.trim_end_matches(':').to_lowercase())
                 && self.text.matches(text).count() == 1
         };
-        let has_numbers = cells.iter().any(|cell| super::spelling::is_number(&cell.text()));
+        let has_numbers = cells.iter().any(|cell| is_number(&cell.text()));
         match cells.iter().map(|cell| cell.text()).find(|text| !text.is_empty()) {
             Some(label) if has_numbers && is_label(&label) => {
                 bail!(
