@@ -39,6 +39,7 @@ mod inference;
 pub mod limits;
 mod model;
 mod parameter;
+mod pool;
 mod runtime;
 pub mod simd;
 pub mod textbook;

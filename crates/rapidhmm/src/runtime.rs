@@ -3,8 +3,11 @@
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::mpsc::RecvTimeoutError;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::time::Duration;
 
+use crate::pool::Loan;
 use crate::simd::{self, Level};
 use crate::{Error, Result};
 
@@ -49,13 +52,15 @@ impl Runtime {
 
     /// Runs `work` on this thread with these settings.
     pub fn install<T>(self, work: impl FnOnce() -> T) -> T {
-        struct Restore(Runtime);
+        struct Restore(Runtime, Option<Level>);
         impl Drop for Restore {
             fn drop(&mut self) {
                 CURRENT.set(std::mem::take(&mut self.0));
+                simd::force_level(self.1);
             }
         }
-        let _restore = Restore(CURRENT.replace(self));
+        let level = simd::force_level(self.level);
+        let _restore = Restore(CURRENT.replace(self), level);
         work()
     }
 
@@ -74,11 +79,6 @@ impl Runtime {
     }
 }
 
-/// The instruction set in force on this thread.
-pub(crate) fn level() -> Level {
-    CURRENT.with_borrow(|runtime| runtime.level).unwrap_or_else(simd::default_level)
-}
-
 /// Fails if the caller has asked to stop.
 pub(crate) fn poll() -> Result<()> {
     let check = CURRENT.with_borrow(|runtime| runtime.interrupt.clone());
@@ -94,7 +94,7 @@ pub(crate) fn in_order<T: Send>(
 ) -> Result<()> {
     let runtime = Runtime::current();
     let threads = if count > 1 { runtime.thread_count() } else { 1 };
-    let Some(pool) = (threads > 1).then(|| pool(threads - 1)).flatten() else {
+    let Some(pool) = (threads > 1).then(|| Loan::new(threads - 1)).flatten() else {
         return (0..count).try_for_each(|index| task(index).map(&mut merge));
     };
 
@@ -120,11 +120,25 @@ pub(crate) fn in_order<T: Send>(
         }
     };
     let work = || runtime.clone().threads(1).install(take_tasks);
-    // The caller works too: it starts while the others are waking, and it alone can see Python's signals.
+    // The caller works too, since it can start while the others are waking.
+    let mut polled = Ok(());
     pool.in_place_scope(|scope| {
-        (1..threads.min(count)).for_each(|_| scope.spawn(|_| work()));
+        let (working, finished) = std::sync::mpsc::channel::<()>();
+        for working in std::iter::repeat_n(working, threads.min(count) - 1) {
+            scope.spawn(move |_| {
+                work();
+                drop(working);
+            });
+        }
         work();
+        // It alone can see Python's signals, so it goes on polling for as long as the others work.
+        while finished.recv_timeout(Duration::from_millis(20)) == Err(RecvTimeoutError::Timeout)
+            && polled.is_ok()
+        {
+            polled = poll();
+        }
     });
+    polled?;
     queue.into_inner().unwrap_or_else(PoisonError::into_inner).3
 }
 
@@ -133,18 +147,4 @@ pub(crate) fn map<T: Send>(count: usize, task: impl Fn(usize) -> Result<T> + Syn
     let mut results = Vec::with_capacity(count);
     in_order(count, task, |result| results.push(result))?;
     Ok(results)
-}
-
-/// This process's pool of the given size, unless threads cannot be started. A forked child inherits the
-/// parent's pools without their threads, so pools are keyed by process and never dropped.
-fn pool(size: usize) -> Option<&'static rayon::ThreadPool> {
-    static POOLS: Mutex<Vec<((u32, usize), &rayon::ThreadPool)>> = Mutex::new(Vec::new());
-    let key = (std::process::id(), size);
-    let mut pools = POOLS.lock().unwrap_or_else(PoisonError::into_inner);
-    if let Some(&(_, pool)) = pools.iter().find(|(known, _)| *known == key) {
-        return Some(pool);
-    }
-    let pool = Box::leak(Box::new(rayon::ThreadPoolBuilder::new().num_threads(size).build().ok()?));
-    pools.push((key, pool));
-    Some(pool)
 }

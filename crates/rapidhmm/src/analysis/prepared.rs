@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::error::require;
-use crate::{Data, Density, Error, Model, Result, Role, Support};
+use crate::{Data, Density, Model, Result, Support};
 
 type Densities<'a> = Vec<Box<dyn Density + 'a>>;
 
@@ -57,49 +57,6 @@ impl Prepared {
             }));
         }
         Ok(observed)
-    }
-}
-
-impl Model {
-    /// The number of columns that the emissions describe: the width of a sample, a forecast and residuals.
-    pub fn observed_width(&self) -> usize {
-        self.emissions.iter().map(crate::Emission::width).sum()
-    }
-
-    /// The [`columns`](Self::columns) that the model does not describe, and that a sample or a forecast
-    /// therefore has to be given.
-    pub fn covariate_columns(&self) -> Vec<crate::Column<'_>> {
-        self.columns().into_iter().filter(|column| !matches!(column.role, Role::Observed(_))).collect()
-    }
-
-    /// Fails unless these are `rows` rows of the [`covariate_columns`](Self::covariate_columns).
-    pub fn check_covariates(&self, covariates: Option<&Data>, rows: usize) -> Result<()> {
-        let columns = self.covariate_columns();
-        let name =
-            |column: usize| columns[column].name.map_or(column.to_string(), |name| format!("{name:?}"));
-        let (expected, found) = (columns.len(), covariates.map_or(0, Data::width));
-        require!(
-            found > 0 || expected == 0,
-            "the model depends on column {}: give its future values",
-            name(0)
-        );
-        require!(found == expected, "the model reads {expected} covariate(s), but {found} were given");
-        if let Some(data) = covariates {
-            require!(
-                data.rows() == rows,
-                "{rows} rows of covariates are needed, but {} were given",
-                data.rows()
-            );
-            for row in 0..rows {
-                let mut values = data.row(row).enumerate();
-                if let Some((column, value)) = values.find(|&(at, value)| !columns[at].support.admits(value))
-                {
-                    let expected = columns[column].support.to_string();
-                    return Err(Error::Observation { row, column, name: name(column), value, expected });
-                }
-            }
-        }
-        Ok(())
     }
 }
 

@@ -78,6 +78,10 @@ impl<'a> Block<'a> {
         Self { missing: Some(code), ..self }
     }
 
+    pub(super) fn missing_by_default(self, code: f64) -> Self {
+        Self { missing: self.missing.or(Some(code)), ..self }
+    }
+
     /// The number of rows.
     pub fn rows(&self) -> usize {
         self.rows

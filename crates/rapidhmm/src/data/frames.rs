@@ -140,7 +140,11 @@ impl<'a> Reader<'a> {
         });
         if !complete && !admitted {
             self.refused.store(true, Ordering::Relaxed);
-            rows.fill(Row::splat(if bounds.may_be_missing { f64::NAN } else { bounds.least.max(0.0) }));
+            let harmless = if bounds.may_be_missing { f64::NAN } else { bounds.least.max(0.0) };
+            Row::flatten_mut(rows)
+                .iter_mut()
+                .filter(|value| !support.admits(**value))
+                .for_each(|value| *value = harmless);
         }
         complete
     }

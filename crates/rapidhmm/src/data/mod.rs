@@ -71,7 +71,8 @@ impl<'a> Data<'a> {
         Ok(Self { sequences: sequences.collect(), ..self })
     }
 
-    /// Adds each row's known state, counted from 0; it is -1 or missing where unknown.
+    /// Adds each row's known state, counted from 0; it is missing where unknown. Unless the block has a code
+    /// for missing values, -1 is one.
     pub fn with_labels(self, labels: Block<'a>) -> Result<Self> {
         require!(
             labels.width() == 1 && labels.rows() == self.rows,
@@ -79,7 +80,7 @@ impl<'a> Data<'a> {
             self.rows,
             labels.width() * labels.rows()
         );
-        Ok(Self { labels: Some(labels.with_missing(-1.0)), ..self })
+        Ok(Self { labels: Some(labels.missing_by_default(-1.0)), ..self })
     }
 
     /// The number of rows.

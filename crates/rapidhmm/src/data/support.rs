@@ -81,7 +81,7 @@ impl Support {
             Self::Binary => (0.0, 1.0, true),
             Self::Symbol(count) | Self::Label(count) => (0.0, count as f64 - 1.0, true),
             Self::Weight => (0.0, SLACK, false),
-            Self::LogLikelihood => (f64::NEG_INFINITY, f64::MAX, false),
+            Self::LogLikelihood => (f64::NEG_INFINITY, LARGEST, false),
         };
         let may_be_missing = !matches!(self, Self::Covariate | Self::Weight | Self::LogLikelihood);
         Bounds { least, most, whole, may_be_missing }
@@ -113,7 +113,7 @@ impl fmt::Display for Support {
             }
             Self::Covariate => write!(f, "a finite number, and a covariate cannot be missing"),
             Self::Weight => write!(f, "a probability from 0 to 1"),
-            Self::LogLikelihood => write!(f, "a log-likelihood (a finite number or -inf)"),
+            Self::LogLikelihood => write!(f, "a log-likelihood (a finite number up to {LARGEST:e}, or -inf)"),
         }
     }
 }

@@ -4,64 +4,10 @@ use std::marker::PhantomData;
 use std::sync::OnceLock;
 
 use super::batch::Layout;
-use super::{Problem, guard};
-use crate::simd::{GROUP, Matrix, Row, Semiring, Simd, Vector, WideMatrix, ln_in_place};
-
-/// A move as seen from one of its two states.
-#[derive(Clone, Copy, Default)]
-pub struct Edge {
-    /// The state at the other end.
-    pub other: u32,
-    /// The move's number in [`Moves`](crate::Moves).
-    pub number: u32,
-    /// Its weight, if that is constant.
-    pub weight: f64,
-}
-
-/// The moves that can happen, listed for each state.
-pub struct Edges {
-    starts: Vec<usize>,
-    edges: Vec<Edge>,
-    tall: OnceLock<Matrix>,
-    wide: OnceLock<WideMatrix>,
-}
-
-impl Edges {
-    fn new(starts: Vec<usize>, edges: Vec<Edge>) -> Self {
-        Self { starts, edges, tall: OnceLock::new(), wide: OnceLock::new() }
-    }
-
-    #[inline(always)]
-    pub fn of(&self, state: usize) -> &[Edge] {
-        &self.edges[self.starts[state]..self.starts[state + 1]]
-    }
-
-    fn states(&self) -> usize {
-        self.starts.len() - 1
-    }
-
-    /// Whether so few moves can happen that it pays to visit them one by one.
-    fn is_sparse(&self) -> bool {
-        self.edges.len() * 4 < self.states() * self.states()
-    }
-
-    /// The same moves, seen from their other ends.
-    fn reversed(&self) -> Self {
-        let mut starts = vec![0; self.starts.len() + 1];
-        self.edges.iter().for_each(|edge| starts[edge.other as usize + 2] += 1);
-        (1..starts.len()).for_each(|state| starts[state] += starts[state - 1]);
-        let mut edges = vec![Edge::default(); self.edges.len()];
-        for state in 0..self.states() {
-            for edge in self.of(state) {
-                let next = &mut starts[edge.other as usize + 1];
-                edges[*next] = Edge { other: state as u32, ..*edge };
-                *next += 1;
-            }
-        }
-        starts.pop();
-        Self::new(starts, edges)
-    }
-}
+use super::edges::{Edge, Edges, Product};
+use super::{Problem, Tile, guard};
+use crate::simd::{GROUP, Semiring, ln_in_place};
+use crate::{Result, runtime};
 
 /// A problem's chain in the arithmetic `R`.
 pub struct Chain<'a, R> {
@@ -134,7 +80,7 @@ impl<'a, R: Semiring> Chain<'a, R> {
 
     /// The moves that can happen.
     pub fn edge_count(&self) -> usize {
-        self.outgoing.edges.len()
+        self.outgoing.count()
     }
 
     /// Whether the weights are constant, and best treated as a full matrix.
@@ -169,51 +115,17 @@ impl<'a, R: Semiring> Chain<'a, R> {
 
     /// Sums over `edges`: [`incoming`](Self::incoming) to go forward, or [`outgoing`](Self::outgoing) back.
     pub fn product<'e>(&self, edges: &'e Edges, layout: Layout) -> Product<'e> {
-        let states = self.states();
-        let row = |state| edges.of(state).iter().map(|edge| (edge.other as usize, edge.weight));
-        match layout {
-            _ if self.problem.weights.is_none() => Product::Varying(edges),
-            Layout::Chains => Product::Tall(
-                edges.tall.get_or_init(|| Matrix::from_rows::<R, _>(states, states, edges.is_sparse(), row)),
-            ),
-            Layout::States => Product::Wide(
-                edges.wide.get_or_init(|| WideMatrix::from_rows::<R, _>(states, edges.is_sparse(), row)),
-            ),
+        if self.problem.weights.is_some() {
+            Product::constant::<R>(edges, layout)
+        } else {
+            Product::varying(edges)
         }
     }
-}
 
-/// The product of the transitions with a column.
-#[derive(Clone, Copy)]
-pub enum Product<'a> {
-    Tall(&'a Matrix),
-    Wide(&'a WideMatrix),
-    Varying(&'a Edges),
-}
-
-impl Product<'_> {
-    /// Hands `finish` each row of the product. `weights` are the step's own, where they change with time.
-    #[inline(always)]
-    pub fn apply<R: Semiring, S: Simd>(
-        self,
-        s: S,
-        weights: &[Row],
-        column: &[Row],
-        mut finish: impl FnMut(usize, Vector<S>),
-    ) {
-        match self {
-            Self::Tall(matrix) => matrix.multiply::<R, S>(s, column, finish),
-            Self::Wide(matrix) => matrix.multiply::<R, S>(s, column, finish),
-            Self::Varying(edges) => {
-                for state in 0..edges.states() {
-                    let mut sum = Vector::splat(s, R::ZERO);
-                    for edge in edges.of(state) {
-                        let (weight, value) = (&weights[edge.number as usize], &column[edge.other as usize]);
-                        sum = R::times_plus(weight.load(s), value.load(s), sum);
-                    }
-                    finish(state, sum);
-                }
-            }
-        }
+    /// Looks for an interrupt after about a millisecond's worth of tiles.
+    pub fn poll_after(&self, tile: &Tile) -> Result<()> {
+        let cost = self.edge_count() * if R::LOGARITHMIC && R::SUMS { 32 } else { 1 };
+        let period = (1_usize << 19) >> cost.max(64).ilog2().min(19);
+        if (tile.columns.start ^ tile.columns.end) >= period { runtime::poll() } else { Ok(()) }
     }
 }

@@ -11,7 +11,7 @@ use super::likelihoods::{exponentiate, fold_in_start};
 use super::seams::Relay;
 use super::verdict::{Tally, Verdict};
 use crate::simd::{LANES, Row, Scratch, Semiring, Simd, Vector};
-use crate::vectorized;
+use crate::{Result, vectorized};
 
 /// Scaling at regular steps is a branch that the processor predicts, and spares most irregular ones.
 const STEPS_BETWEEN_SCALINGS: usize = 8;
@@ -57,7 +57,7 @@ struct Progress<'a> {
 
 impl<'a, R: Semiring> Lattice<'a, R> {
     /// Runs the batch from the relay's vectors, and replies with the vector at each segment's end.
-    pub fn new(chain: &'a Chain<'a, R>, batch: Batch<'a>, purpose: Purpose, relay: Relay) -> Self {
+    pub fn new(chain: &'a Chain<'a, R>, batch: Batch<'a>, purpose: Purpose, relay: Relay) -> Result<Self> {
         // A tile of likelihoods should still be in the nearest cache when the recursion comes to it.
         let tile_steps = (256 / batch.states).clamp(4, 32).next_power_of_two();
         let (height, moves) = (batch.height(), chain.varying_weights());
@@ -100,13 +100,14 @@ impl<'a, R: Semiring> Lattice<'a, R> {
             let first = if purpose.keeps_lattice { tile.columns.start } else { 0 };
             lattice.load(&tile, first, &mut progress);
             vectorized!(s => lattice.advance(s, &tile, first, &mut progress));
+            chain.poll_after(&tile)?;
             if !purpose.keeps_lattice {
                 let last = tile.columns.len() * height;
                 lattice.filtered.copy_within(last..last + height, 0);
             }
         }
         lattice.verdicts = progress.tally.verdicts(chain, batch.layout);
-        lattice
+        Ok(lattice)
     }
 
     /// Puts the tile's likelihoods and weights in the columns from `first` on.

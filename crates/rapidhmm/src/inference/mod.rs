@@ -7,6 +7,7 @@
 
 mod batch;
 mod chain;
+mod edges;
 mod filter;
 mod forward;
 mod guard;
@@ -29,9 +30,9 @@ pub(crate) use run::{Outcome, best_paths, sum_paths};
 pub(crate) use smooth::{Smooth, Smoothed};
 pub(crate) use trace::{Choice, Trace};
 
-use crate::Moves;
 use crate::data::Spans;
 use crate::simd::{Row, Semiring};
+use crate::{Moves, Result};
 
 /// What the data say about the states. Tables hold one [`Row`] a state, or a move, for each step.
 pub(crate) trait Evidence: Sync {
@@ -89,7 +90,7 @@ pub(crate) trait Job: Sync {
         lattice: &mut forward::Lattice<R>,
         relay: seams::Relay,
         sums: Option<&mut Sums>,
-    );
+    ) -> Result<()>;
 
     /// Completes the sums that the visits made.
     fn finish<R: Semiring>(&self, _chain: &chain::Chain<R>, _sums: &mut Sums) {}

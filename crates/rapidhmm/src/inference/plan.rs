@@ -5,6 +5,7 @@
 
 use std::ops::Range;
 
+use super::Job;
 use super::batch::{Batch, Layout, Segment};
 use super::chain::Chain;
 use crate::simd::{LANES, Row, Semiring};
@@ -55,40 +56,34 @@ pub struct Plan {
     pub cut_frames: usize,
     /// Whether the pieces are enough work to share among threads.
     pub pieces_are_heavy: bool,
-    /// How many segments may run together: one, if a full batch would take too much memory.
-    pub lanes: usize,
     states: usize,
     needs_lanes: bool,
 }
 
 impl Plan {
-    /// Plans the `chosen` sequences for a job whose every task has `sums_len` sums of its own.
-    pub fn new<R: Semiring>(
+    /// Plans a job on the `chosen` sequences.
+    pub fn new<R: Semiring, J: Job>(
         chain: &Chain<R>,
         chosen: impl Iterator<Item = usize> + Clone,
-        sums_len: usize,
+        job: &J,
     ) -> Self {
         let (sequences, states) = (chain.problem.sequences, chain.states());
         let len = |sequence: usize| sequences[sequence].len();
         let frames: usize = chosen.clone().map(len).sum();
         let step_rows = 2 * states + chain.varying_weights();
         let frame_cost = 64 + 24 * states + chain.edge_count() + chain.problem.evidence.cost();
-        let least_task_cost = LEAST_TASK_COST.max(200 * sums_len);
+        let least_task_cost = LEAST_TASK_COST.max(200 * job.sum_lens().iter().sum::<usize>());
 
-        // Past the seams' budget, longer segments trade their memory for the lattice's; they meet at √frames.
-        let thrifty_len =
-            (frames.saturating_mul(3 * states) / SEAM_NUMBERS).min(frames.isqrt()).max(SHORTEST_SEGMENT);
-        let needs_lanes = chain.varying_weights() > 0;
-        let lanes = if needs_lanes || thrifty_len * step_rows <= MOST_LATTICE_ROWS { LANES } else { 1 };
-        let longest_fitting = (MOST_LATTICE_ROWS * LANES / lanes / step_rows).max(thrifty_len);
-        let longest_whole = longest_fitting.min((frames / lanes).max(SHORTEST_CUT));
+        let longest_fitting = (MOST_LATTICE_ROWS / step_rows).max(2);
+        let longest_whole =
+            (frames / LANES).max(SHORTEST_CUT).min(if J::VISITS { longest_fitting } else { usize::MAX });
 
         let mut whole: Vec<_> = chosen.clone().filter(|&sequence| len(sequence) <= longest_whole).collect();
         whole.chunks_mut(SORTED_TOGETHER).for_each(|neighbours| sort_longest_first(neighbours, len));
         let (mut tasks, mut first, mut cost) = (Vec::new(), 0, 0);
-        for (index, batch) in whole.chunks(lanes).enumerate() {
-            cost += len(batch[0]) * lanes * frame_cost;
-            let end = index * lanes + batch.len();
+        for (index, batch) in whole.chunks(LANES).enumerate() {
+            cost += len(batch[0]) * LANES * frame_cost;
+            let end = index * LANES + batch.len();
             if cost >= least_task_cost || end == whole.len() {
                 tasks.push(first..end);
                 (first, cost) = (end, 0);
@@ -99,13 +94,17 @@ impl Plan {
         let lens: Vec<_> = long.iter().map(|&sequence| len(sequence)).collect();
         let cut_frames: usize = lens.iter().sum();
         let task_count = cut_frames.saturating_mul(frame_cost) / least_task_cost;
-        let piece_len = if lanes == 1 { usize::MAX } else { piece_len(&lens, task_count) };
+        let piece_len = piece_len(&lens, task_count);
+        // Past the seams' budget, longer segments trade its memory for the lattice's, until the two are even.
+        let thrifty_len =
+            (cut_frames.saturating_mul(3 * states) / SEAM_NUMBERS).min((cut_frames / LANES).isqrt());
+        let shortest_segment = thrifty_len.max(SHORTEST_SEGMENT.min(longest_fitting));
         let mut pieces = Vec::new();
         for sequence in long {
             let within = sequences[sequence].clone();
             let piece_len = within.len().div_ceil(within.len().div_ceil(piece_len));
             // Several segments to a piece let a repair stop early.
-            let segment_len = (CACHED_LATTICE_ROWS / step_rows).min(piece_len / 8).max(thrifty_len);
+            let segment_len = (CACHED_LATTICE_ROWS / step_rows).min(piece_len / 8).max(shortest_segment);
             pieces.extend(within.clone().step_by(piece_len).map(|row| Piece {
                 sequence,
                 within: within.clone(),
@@ -119,9 +118,8 @@ impl Plan {
             pieces,
             cut_frames,
             pieces_are_heavy: task_count >= 2,
-            lanes,
             states,
-            needs_lanes,
+            needs_lanes: chain.varying_weights() > 0,
         }
     }
 

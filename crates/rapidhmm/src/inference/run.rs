@@ -7,7 +7,7 @@ use super::plan::Plan;
 use super::seams::{Pass, Place, Relay, Sweep};
 use super::verdict::Verdict;
 use super::{Job, Problem, Sums};
-use crate::simd::{LogSumExp, MaxPlus, Semiring, SumProduct};
+use crate::simd::{LANES, LogSumExp, MaxPlus, Semiring, SumProduct};
 use crate::{Result, runtime};
 
 /// How far apart two vectors at a seam may be: relatively going forward, and absolutely going back.
@@ -61,7 +61,7 @@ fn run<R: Semiring, J: Job>(
     scores: &mut [f64],
 ) -> Result<(Sums, Vec<usize>)> {
     let chain = Chain::<R>::new(problem);
-    let plan = Plan::new(&chain, chosen, job.sum_lens().iter().sum());
+    let plan = Plan::new(&chain, chosen, job);
     let (mut sums, mut doubtful) = (Sums::new(), Vec::new());
     let mut record = |sequence: usize, verdict: Verdict| {
         scores[sequence] = verdict.log_likelihood;
@@ -95,8 +95,8 @@ fn run_whole<R: Semiring, J: Job>(
     sequences: &[usize],
 ) -> Result<(Vec<Verdict>, Sums)> {
     let (mut verdicts, mut sums) = (Vec::with_capacity(sequences.len()), zeros(job));
-    let mut segments = [Segment::default(); crate::simd::LANES];
-    for sequences in sequences.chunks(plan.lanes) {
+    let mut segments = [Segment::default(); LANES];
+    for sequences in sequences.chunks(LANES) {
         runtime::poll()?;
         for (segment, &sequence) in segments.iter_mut().zip(sequences) {
             let rows = &chain.problem.sequences[sequence];
@@ -104,9 +104,9 @@ fn run_whole<R: Semiring, J: Job>(
         }
         for (_, batch) in plan.batches(&segments[..sequences.len()]) {
             let purpose = Purpose { keeps_lattice: J::VISITS, is_causal: J::CAUSAL };
-            let mut lattice = Lattice::new(chain, batch, purpose, Relay::default());
+            let mut lattice = Lattice::new(chain, batch, purpose, Relay::default())?;
             verdicts.extend_from_slice(&lattice.verdicts[..batch.segments.len()]);
-            job.visit(&mut lattice, Relay::default(), Some(&mut sums));
+            job.visit(&mut lattice, Relay::default(), Some(&mut sums))?;
         }
     }
     Ok((verdicts, sums))
@@ -179,9 +179,18 @@ impl<R: Semiring> Pass for Forward<'_, R> {
 
     fn totals(&self) {}
 
-    fn run(&self, batch: Batch, _: &[Place], relay: Relay, verdicts: &mut [Verdict], (): &mut ()) {
+    fn run(
+        &self,
+        batch: Batch,
+        _: &[Place],
+        relay: Relay,
+        verdicts: &mut [Verdict],
+        (): &mut (),
+    ) -> Result<()> {
         let purpose = Purpose { keeps_lattice: false, is_causal: self.is_causal };
-        verdicts.copy_from_slice(&Lattice::new(self.chain, batch, purpose, relay).verdicts[..verdicts.len()]);
+        verdicts
+            .copy_from_slice(&Lattice::new(self.chain, batch, purpose, relay)?.verdicts[..verdicts.len()]);
+        Ok(())
     }
 }
 
@@ -205,13 +214,16 @@ impl<R: Semiring, J: Job> Pass for Backward<'_, R, J> {
         if self.adds { zeros(self.job) } else { Sums::new() }
     }
 
-    fn run(&self, batch: Batch, places: &[Place], relay: Relay, _: &mut [()], sums: &mut Sums) {
+    fn run(&self, batch: Batch, places: &[Place], relay: Relay, _: &mut [()], sums: &mut Sums) -> Result<()> {
         let mut vectors = Vec::with_capacity(places.len() * self.chain.vector_len());
         places.iter().for_each(|&place| vectors.extend_from_slice(self.forward.vector(place)));
         let purpose = Purpose { keeps_lattice: true, is_causal: J::CAUSAL };
         let mut lattice =
-            Lattice::new(self.chain, batch, purpose, Relay::new(&mut vectors, self.chain.vector_len()));
-        self.job.visit(&mut lattice, relay, self.adds.then_some(sums));
+            Lattice::new(self.chain, batch, purpose, Relay::new(&mut vectors, self.chain.vector_len()))?;
+        // The forward sweep found these sequences sound. A second verdict could differ, with other lanes
+        // prompting the scaling, and would then silence a segment that nothing redoes.
+        lattice.verdicts = Default::default();
+        self.job.visit(&mut lattice, relay, self.adds.then_some(sums))
     }
 }
 

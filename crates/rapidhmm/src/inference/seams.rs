@@ -9,6 +9,7 @@ use std::sync::{Mutex, PoisonError};
 
 use super::batch::{Batch, Segment};
 use super::plan::Plan;
+use crate::simd::LANES;
 use crate::{Result, runtime};
 
 /// The vectors that a batch's segments receive, which a kernel replaces with those that they send on.
@@ -65,7 +66,7 @@ pub trait Pass: Sync {
         relay: Relay,
         notes: &mut [Self::Note],
         totals: &mut Self::Totals,
-    );
+    ) -> Result<()>;
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -194,8 +195,7 @@ impl<'a, Note: Copy + Default + Send + Sync> Sweep<'a, Note> {
         let mut tracks: Vec<_> =
             self.tracks.iter_mut().zip(chosen).filter_map(|(t, &on)| on.then_some(t)).collect();
         tracks.sort_by_key(|track| std::cmp::Reverse(track.notes.len()));
-        let lanes =
-            if plan.pieces_are_heavy && tracks.len() <= plan.most_run_apart() { 1 } else { plan.lanes };
+        let lanes = if plan.pieces_are_heavy && tracks.len() <= plan.most_run_apart() { 1 } else { LANES };
         let tasks: Vec<_> = tracks.chunks_mut(lanes).map(Mutex::new).collect();
         let task = |index: usize| {
             let mut tracks = tasks[index].lock().unwrap_or_else(PoisonError::into_inner);
@@ -246,7 +246,7 @@ fn run_tracks<P: Pass>(
         for (first, batch) in plan.batches(&segments) {
             let lanes = first..first + batch.segments.len();
             let relay = Relay::new(&mut vectors[lanes.start * width..lanes.end * width], width);
-            pass.run(batch, &places[lanes.clone()], relay, &mut notes[lanes], &mut totals);
+            pass.run(batch, &places[lanes.clone()], relay, &mut notes[lanes], &mut totals)?;
         }
 
         let mut lanes = 0..;

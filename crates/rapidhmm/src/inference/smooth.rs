@@ -2,13 +2,14 @@
 //!
 //! Then γₜ = α̂ₜ β̂ₜ and ξₜ(i, j) = α̂ₜ₋₁(i) Aᵢⱼ rₜ(j). The message to an earlier segment is γ at its last frame.
 
+use super::batch::Layout;
 use super::chain::Chain;
 use super::forward::Lattice;
 use super::guard::{self, FLOOR};
 use super::seams::Relay;
 use super::{Job, Sums, Tile};
-use crate::simd::{Columns, Row, Scratch, Semiring, Simd, Vector, add_gram};
-use crate::vectorized;
+use crate::simd::{Columns, MaxPlus, Row, Scratch, Semiring, Simd, SumProduct, Vector, add_gram};
+use crate::{Result, vectorized};
 
 /// The posteriors of one tile. They are zero in the lanes that hold no frame.
 pub struct Smoothed<'a> {
@@ -39,7 +40,12 @@ impl Job for Smooth<'_> {
         self.sum_lens
     }
 
-    fn visit<R: Semiring>(&self, lattice: &mut Lattice<R>, mut relay: Relay, mut sums: Option<&mut Sums>) {
+    fn visit<R: Semiring>(
+        &self,
+        lattice: &mut Lattice<R>,
+        mut relay: Relay,
+        mut sums: Option<&mut Sums>,
+    ) -> Result<()> {
         let (batch, height) = (lattice.batch, lattice.batch.height());
         let last_betas = last_betas(lattice, &relay);
         let mut beta = Scratch::filled(height, R::ZERO);
@@ -55,6 +61,7 @@ impl Job for Smooth<'_> {
                     own
                 });
             (self.collect)(&Smoothed { tile: &tile, states: &states, moves }, own_sums);
+            lattice.chain.poll_after(&tile)?;
         }
 
         let (before, beta) = (Row::flatten(&lattice.filtered), Row::flatten(&beta));
@@ -67,6 +74,7 @@ impl Job for Smooth<'_> {
             let total = message.iter().sum::<f64>().max(f64::MIN_POSITIVE);
             message.iter_mut().for_each(|gamma| *gamma /= total);
         }
+        Ok(())
     }
 
     fn finish<R: Semiring>(&self, chain: &Chain<R>, sums: &mut Sums) {
@@ -123,13 +131,19 @@ fn retreat<R: Semiring, S: Simd>(
                 *beta = ends.select(last.load(s), beta.load(s)).row();
             }
         }
-        let filtered = &lattice.filtered[(t + 1) * height..][..height];
+        let filtered = &mut lattice.filtered[(t + 1) * height..][..height];
+        if R::LOGARITHMIC {
+            balance::<R, S>(s, batch.layout, filtered, beta);
+        }
         let ratios = &mut lattice.evidence[t * height..][..height];
         for j in 0..height {
             smoothed[j] = guard::posterior::<R, S>(R::times(filtered[j].load(s), beta[j].load(s))).row();
             let ratio = R::times(ratios[j].load(s), beta[j].load(s));
             // A ratio below the floor stands for even less probability, and would breed slow subnormals.
             ratios[j] = if R::LOGARITHMIC { ratio } else { ratio.ge(FLOOR).select(ratio, 0.0) }.row();
+        }
+        if R::LOGARITHMIC {
+            anchor(s, batch.layout, ratios, smoothed);
         }
         if t == 0 {
             let begins = batch.per_lane(|segment| segment.position as f64).load(s).eq(0.0);
@@ -145,6 +159,47 @@ fn retreat<R: Semiring, S: Simd>(
             #[inline(always)]
             |i, sum| beta[i] = sum.row(),
         );
+    }
+    if R::LOGARITHMIC {
+        balance::<R, S>(
+            s,
+            batch.layout,
+            &mut lattice.filtered[tile.columns.start * height..][..height],
+            beta,
+        );
+    }
+}
+
+/// Shifts ln α̂ so that Σ α̂ β̂ = 1. The only state that leads anywhere may have fallen so far behind that
+/// its logarithm has no digits to spare, and taking the largest term out first brings it back exactly.
+#[inline(always)]
+fn balance<R: Semiring, S: Simd>(s: S, layout: Layout, filtered: &mut [Row], beta: &[Row]) {
+    let (mut largest, mut rest) = (Vector::splat(s, R::ZERO), Vector::splat(s, 0.0));
+    for (alpha, beta) in filtered.iter().zip(beta) {
+        largest = largest.max(alpha.load(s) + beta.load(s));
+    }
+    let largest = layout.over_states::<MaxPlus, S>(largest);
+    let is_live = largest.gt(R::ZERO);
+    for (alpha, beta) in filtered.iter_mut().zip(beta) {
+        *alpha = (alpha.load(s) - is_live.select(largest, 0.0)).row();
+        rest += (alpha.load(s) + beta.load(s)).exp();
+    }
+    let rest = is_live.select(layout.over_states::<SumProduct, S>(rest).ln(), 0.0);
+    for alpha in filtered {
+        *alpha = (alpha.load(s) - rest).row();
+    }
+}
+
+/// Shifts the logarithms of the ratios so that the states that matter keep their digits.
+#[inline(always)]
+fn anchor<S: Simd>(s: S, layout: Layout, ratios: &mut [Row], smoothed: &[Row]) {
+    let mut largest = Vector::splat(s, f64::MIN);
+    for (ratio, gamma) in ratios.iter().zip(smoothed) {
+        largest = gamma.load(s).gt(0.0).select(largest.max(ratio.load(s)), largest);
+    }
+    let largest = layout.over_states::<MaxPlus, S>(largest);
+    for (ratio, gamma) in ratios.iter_mut().zip(smoothed) {
+        *ratio = gamma.load(s).gt(0.0).select(ratio.load(s) - largest, f64::NEG_INFINITY).row();
     }
 }
 

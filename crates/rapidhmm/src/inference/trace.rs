@@ -11,7 +11,7 @@ use super::forward::Lattice;
 use super::seams::Relay;
 use super::{Job, Sums};
 use crate::simd::{GROUP, LANES, Row, Scratch, Semiring, Simd, Vector, into_lanes};
-use crate::{Rng, vectorized};
+use crate::{Result, Rng, runtime, vectorized};
 
 /// How to choose among states.
 #[derive(Clone, Copy)]
@@ -35,7 +35,12 @@ impl Job for Trace<'_> {
         self.paths
     }
 
-    fn visit<R: Semiring>(&self, lattice: &mut Lattice<R>, mut relay: Relay, _: Option<&mut Sums>) {
+    fn visit<R: Semiring>(
+        &self,
+        lattice: &mut Lattice<R>,
+        mut relay: Relay,
+        _: Option<&mut Sums>,
+    ) -> Result<()> {
         let (chain, batch, stride) = (lattice.chain, lattice.batch, lattice.batch.len + 1);
         // For each segment, its state in each column of the lattice.
         let mut states = vec![0_u32; batch.segments.len() * stride];
@@ -61,7 +66,11 @@ impl Job for Trace<'_> {
             for (message, &state) in relay.replies().zip(states.iter().step_by(stride)) {
                 message[path] = state.into();
             }
+            if path > 0 {
+                runtime::poll()?;
+            }
         }
+        Ok(())
     }
 }
 

@@ -96,21 +96,55 @@ impl Model {
             support: Support::Label(self.states()),
             role: Role::Transition,
         });
-        for row in 0..data.rows() {
-            let values = data.row(row).chain(data.labels().map(|labels| labels.get(row, 0)));
-            for (column, (value, Column { name, support, .. })) in values.zip(&columns).enumerate() {
-                if !support.admits(value) {
-                    let name = name.map_or_else(|| column.to_string(), |name| format!("{name:?}"));
-                    return Err(Error::Observation {
-                        row,
-                        column,
-                        name,
-                        value,
-                        expected: support.to_string(),
-                    });
-                }
+        check_values(&columns, data)
+    }
+
+    /// The number of columns that the emissions describe: the width of a sample, a forecast and residuals.
+    pub fn observed_width(&self) -> usize {
+        self.emissions.iter().map(crate::Emission::width).sum()
+    }
+
+    /// The [`columns`](Self::columns) that the model does not describe, and that a sample or a forecast
+    /// therefore has to be given.
+    pub fn covariate_columns(&self) -> Vec<Column<'_>> {
+        self.columns().into_iter().filter(|column| !matches!(column.role, Role::Observed(_))).collect()
+    }
+
+    /// Fails unless these are `rows` rows of the [`covariate_columns`](Self::covariate_columns).
+    pub fn check_covariates(&self, covariates: Option<&Data>, rows: usize) -> Result<()> {
+        let columns = self.covariate_columns();
+        let Some(data) = covariates else {
+            require!(
+                columns.is_empty(),
+                "the model depends on column {}: give its future values",
+                columns[0].title(0)
+            );
+            return Ok(());
+        };
+        let (expected, found) = (columns.len(), data.width());
+        require!(found == expected, "the model reads {expected} covariate(s), but {found} were given");
+        require!(data.rows() == rows, "{rows} rows of covariates are needed, but {} were given", data.rows());
+        check_values(&columns, data)
+    }
+}
+
+impl Column<'_> {
+    /// What messages call the column, which is at `place` in the data.
+    fn title(&self, place: usize) -> String {
+        self.name.map_or_else(|| place.to_string(), |name| format!("{name:?}"))
+    }
+}
+
+/// Fails with the first value in the sequences that its column does not admit. Labels come after the others.
+fn check_values(columns: &[Column], data: &Data) -> Result<()> {
+    for row in data.sequences().iter().cloned().flatten() {
+        let values = data.row(row).chain(data.labels().map(|labels| labels.get(row, 0)));
+        for (place, (value, column)) in values.zip(columns).enumerate() {
+            if !column.support.admits(value) {
+                let (name, expected) = (column.title(place), column.support.to_string());
+                return Err(Error::Observation { row, column: place, name, value, expected });
             }
         }
-        Ok(())
     }
+    Ok(())
 }

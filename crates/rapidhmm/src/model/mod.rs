@@ -81,6 +81,7 @@ impl Model {
     /// Fails unless the parts fit together.
     pub fn check(&self) -> Result<()> {
         let states = self.states();
+        self.transitions.check()?;
         require!(!self.emissions.is_empty(), "a model needs at least one emission");
         for emission in &self.emissions {
             let (name, count) = (emission.family().name(), emission.parameters().states());

@@ -5,6 +5,7 @@ use rand::{RngExt, SeedableRng};
 use super::inference::{table, total};
 use crate::error::require;
 use crate::inference::{Choice, Evidence, Output, Smoothed, Trace, best_paths, sum_paths};
+use crate::limits::MAX_VALUES;
 use crate::simd::{LANES, Scratch, Vector};
 use crate::{Data, Model, Result, Rng, vectorized};
 
@@ -54,7 +55,20 @@ impl Model {
         )
     }
 
-    /// Fills `paths` (any number × rows) with draws from p(path | data).
+    /// `count` draws from p(path | data), one after the other.
+    pub fn sample_paths(&self, data: &Data, count: usize, seed: u64) -> Result<Vec<usize>> {
+        let len = count.saturating_mul(data.rows());
+        require!(
+            (1..=MAX_VALUES).contains(&len),
+            "{count} paths of {} rows must hold 1 to {MAX_VALUES} states",
+            data.rows()
+        );
+        let mut paths = vec![0; len];
+        self.sample_paths_into(data, seed, &mut paths)?;
+        Ok(paths)
+    }
+
+    /// As [`sample_paths`](Self::sample_paths), with as many paths as fill the caller's array.
     pub fn sample_paths_into<T: StateIndex>(&self, data: &Data, seed: u64, paths: &mut [T]) -> Result<()> {
         let (rows, count) = (data.rows(), (paths.len() / data.rows()).max(1));
         let out = self.paths(data, count, paths)?;
@@ -64,8 +78,14 @@ impl Model {
         self.trace(data, &Trace { paths: count, choice, write: &write }).map(drop)
     }
 
-    /// Writes the state with the largest posterior at each row, and returns ln p(that path, data), which
-    /// is -∞ if the path makes a forbidden move.
+    /// The state with the largest posterior at each row, with ln p(that path, data), which is -∞ if the path
+    /// makes a forbidden move.
+    pub fn likeliest_states(&self, data: &Data) -> Result<(f64, Vec<usize>)> {
+        let mut path = vec![0; data.rows()];
+        Ok((self.likeliest_states_into(data, &mut path)?, path))
+    }
+
+    /// As [`likeliest_states`](Self::likeliest_states), into the caller's array.
     pub fn likeliest_states_into<T: StateIndex>(&self, data: &Data, path: &mut [T]) -> Result<f64> {
         let out = self.paths(data, 1, path)?;
         self.smooth(data, &|smoothed| write_likeliest(&out, smoothed))?;

@@ -19,11 +19,13 @@ pub struct Statistics {
 }
 
 impl Statistics {
-    /// Adds the statistics of more data under the same model.
+    /// Adds the statistics of more data under the same model. The default statistics are those of no data.
     pub fn merge(&mut self, other: &Self) {
+        self.emissions.resize(self.emissions.len().max(other.emissions.len()), Vec::new());
         self.log_likelihood += other.log_likelihood;
         let theirs = [&other.start, &other.moves, &other.covariates].into_iter().chain(&other.emissions);
         for (ours, theirs) in self.sums_mut().zip(theirs) {
+            ours.resize(ours.len().max(theirs.len()), 0.0);
             ours.iter_mut().zip(theirs).for_each(|(sum, term)| *sum += term);
         }
     }

@@ -25,6 +25,7 @@ pub(crate) mod special;
 mod transpose;
 mod vector;
 
+use std::cell::Cell;
 use std::sync::OnceLock;
 
 #[doc(hidden)]
@@ -48,9 +49,19 @@ macro_rules! vectorized {
     };
 }
 
+thread_local! {
+    static FORCED: Cell<Option<Level>> = const { Cell::new(None) };
+}
+
 /// The instruction set in force on this thread.
+#[inline]
 pub fn level() -> Level {
-    crate::runtime::level()
+    FORCED.get().unwrap_or_else(default_level)
+}
+
+/// Overrides this thread's instruction set, and returns the override that it had.
+pub(crate) fn force_level(level: Option<Level>) -> Option<Level> {
+    FORCED.replace(level)
 }
 
 /// How many [`Vector`]s the registers hold at once.
@@ -75,7 +86,7 @@ pub fn levels() -> Vec<Level> {
 }
 
 /// The widest instruction set whose vectors are within `RAPIDHMM_VECTOR_BITS`, if that is set.
-pub(crate) fn default_level() -> Level {
+fn default_level() -> Level {
     fn bits<S: Simd>(_: S) -> usize {
         64 * <S::f64s as fearless_simd::SimdBase<S>>::LEN
     }

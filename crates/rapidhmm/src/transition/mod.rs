@@ -55,11 +55,21 @@ impl Transitions {
     /// One probability for each of these moves.
     pub fn sparse(moves: Moves, probabilities: &[f64]) -> Result<Self> {
         let mut transitions = Self::new(moves)?;
-        if let Self { moves, rule: Rule::Constant(transmat) } = &mut transitions {
+        if let Rule::Constant(transmat) = &mut transitions.rule {
             transmat.set(probabilities)?;
-            transmat.check_sums((0..moves.states()).map(|origin| &probabilities[moves.out_of(origin)]))?;
         }
+        transitions.check()?;
         Ok(transitions)
+    }
+
+    /// Fails unless the probabilities of listed moves sum to one, which their parameter cannot see for itself.
+    pub(crate) fn check(&self) -> Result<()> {
+        match &self.rule {
+            Rule::Constant(transmat) if transmat.domain() == Domain::NonNegative => transmat.check_sums(
+                (0..self.moves.states()).map(|origin| &transmat.values()[self.moves.out_of(origin)]),
+            ),
+            _ => Ok(()),
+        }
     }
 
     /// One weight from 0 to 1 for each of these moves. The weights out of a state need not sum to one.

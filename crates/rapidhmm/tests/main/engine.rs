@@ -280,8 +280,7 @@ fn drawn_paths_follow_the_posterior_across_seams() {
     ];
     for (chain, evidence) in kinds {
         let case = Case::new(&mut Rng::seed_from_u64(3), chain, evidence, 3, vec![700, 5]);
-        let (rows, mut paths) = (case.data.rows(), vec![0_usize; PATHS * 705]);
-        case.model.sample_paths_into(&case.data, 0, &mut paths).unwrap();
+        let (rows, paths) = (case.data.rows(), case.model.sample_paths(&case.data, PATHS, 0).unwrap());
         let (mut visits, mut moves) = (vec![0.0; rows * 3], vec![0.0; 9]);
         for path in paths.chunks(rows) {
             path.iter().enumerate().for_each(|(t, state)| visits[t * 3 + state] += 1.0 / PATHS as f64);
@@ -299,8 +298,7 @@ fn drawn_paths_follow_the_posterior_across_seams() {
 #[test]
 fn the_likeliest_states_are_those_with_the_largest_posteriors() {
     let case = Case::new(&mut Rng::seed_from_u64(0), Chain::Mixing, Evidence::Mild, 4, vec![900, 3, 40]);
-    let mut path = vec![0_usize; case.data.rows()];
-    case.model.likeliest_states_into(&case.data, &mut path).unwrap();
+    let (_, path) = case.model.likeliest_states(&case.data).unwrap();
     for (posteriors, state) in case.model.posteriors(&case.data).unwrap().chunks(4).zip(path) {
         assert!(posteriors.iter().all(|&posterior| posterior <= posteriors[state]));
     }
@@ -334,4 +332,55 @@ fn an_interrupt_stops_the_engine() {
     let case = Case::new(&mut Rng::seed_from_u64(0), Chain::Mixing, Evidence::Mild, 2, vec![100_000]);
     let outcome = Runtime::new().interrupt_when(|| true).install(|| case.model.expect(&case.data));
     assert!(matches!(outcome, Err(Error::Interrupted)));
+}
+
+#[test]
+fn a_symbol_on_the_verge_of_doubt_silences_no_segment() {
+    for (rare, rows) in (30..50).flat_map(|digits| (960..976).map(move |rows| (10_f64.powi(-digits), rows))) {
+        let table = [0.7, 0.3, rare, 0.3, 0.7, rare];
+        let emission = Emission::new(Categorical { symbols: 3 }, 2, 1).unwrap().with("probabilities", &table);
+        let transitions = Transitions::dense(&[0.9, 0.1, 0.1, 0.9]).unwrap();
+        let model = Model::new(Start::free(2).unwrap(), transitions, vec![emission.unwrap()]).unwrap();
+        let symbols: Vec<u8> = (1..=rows).map(|row| if row == rows { 2 } else { (row % 2) as u8 }).collect();
+        let total: f64 = model.posteriors(&Data::column(&symbols).unwrap()).unwrap().iter().sum();
+        assert!((total - f64::from(rows)).abs() < 1e-9, "{rare}, {rows} rows: {total}");
+    }
+}
+
+#[test]
+fn a_state_that_falls_far_behind_and_is_then_forced_stays_certain() {
+    for (behind, rows, copies) in [(1e9, 40, 1), (1e17, 40, 5), (1e30, 40, 1), (1e17, 2000, 1)] {
+        let rng = &mut Rng::seed_from_u64(1);
+        let mut logs: Vec<f64> = (0..2 * rows).map(|_| rng.random_range(-50.0..50.0)).collect();
+        (logs[rows / 2], logs[rows + 1]) = (-1.2345 * behind, f64::NEG_INFINITY);
+        let transitions = Transitions::dense(&[0.9, 0.1, 0.0, 1.0]).unwrap();
+        let emissions = vec![Emission::new(Precomputed, 2, 2).unwrap()];
+        let model = Model::new(Start::given(&[1.0, 0.0]).unwrap(), transitions, emissions).unwrap();
+        let logs = logs.repeat(copies);
+        let data = Data::matrix(&logs, 2).unwrap().with_lengths(&vec![rows; copies]).unwrap();
+        let (posteriors, statistics) = (model.posteriors(&data).unwrap(), model.expect(&data).unwrap());
+        assert_eq!(close("forced", &posteriors[..rows], &[1.0, 0.0].repeat(rows / 2), 0.0, 1e-12), Ok(()));
+        let totals = [statistics.start[0], statistics.moves.iter().sum()];
+        assert_eq!(
+            close("counts", &totals, &[copies as f64, (copies * (rows - 1)) as f64], 1e-12, 0.0),
+            Ok(())
+        );
+    }
+}
+
+#[test]
+fn rows_outside_an_excerpt_do_not_count() {
+    let model =
+        Model::from_emissions(vec![Emission::new(Categorical { symbols: 2 }, 2, 1).unwrap()]).unwrap();
+    let data = Data::column(&[0_u8, 1, 1, 9, 0, 1, 1, 0, 0, 9]).unwrap();
+    let score = model.log_likelihood(&data.excerpt(vec![0..3, 4..9]).unwrap()).unwrap();
+    assert!((score - 8.0 * 0.5_f64.ln()).abs() < 1e-14);
+}
+
+#[test]
+fn statistics_merge_into_the_default() {
+    let case = Case::new(&mut Rng::seed_from_u64(0), Chain::Mixing, Evidence::Symbols, 9, vec![30]);
+    let (statistics, mut merged) = (case.model.expect(&case.data).unwrap(), rapidhmm::Statistics::default());
+    merged.merge(&statistics);
+    assert_eq!(merged, statistics);
 }
