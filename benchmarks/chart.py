@@ -2,7 +2,6 @@
 
 import matplotlib.pyplot as plt
 import numpy as np
-
 from contenders import OPERATIONS
 
 COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7")

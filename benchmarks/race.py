@@ -7,13 +7,14 @@ import argparse
 import logging
 import statistics
 
-import numpy as np
-from hmmlearn import hmm as hmmlearn
-
 import bounds
 import chart
 import contenders
+import numpy as np
+import tables
 import workloads
+from hmmlearn import hmm as hmmlearn
+
 from rapidhmm import hmm
 
 
@@ -47,7 +48,7 @@ def shape(w):
 
 def race(shapes):
     """Prints the table, and returns each workload's leads."""
-    print("| workload | shape | " + " | ".join(contenders.OPERATIONS) + " |\n" + "|---" * 6 + "|")
+    row = tables.table("workload", "shape", *contenders.OPERATIONS)
     leads = {}
     for w in shapes:
         p, x, lengths = workloads.build(w)
@@ -56,8 +57,8 @@ def race(shapes):
         peers = contenders.hmmlearn("scaling", w, p, x, lengths), contenders.dynamax(w, p, x)
         leads[w.name] = np.min(peers, axis=0) / ours
         cells = zip(ours, leads[w.name], bounds.least_times(w, p, x) / ours, strict=True)
-        cells = (f"{time:.2g} ms, **{lead:.1f}×**, {share:.0%}" for time, lead, share in cells)
-        print(f"| {w.name} | {shape(w)} | {' | '.join(cells)} |", flush=True)
+        cells = (f"{tables.rounded(time)} ms, **{lead:.1f}×**, {share:.0%}" for time, lead, share in cells)
+        row(w.name, shape(w), *cells)
     everything = np.concatenate(list(leads.values()))
     print(f"\nGeometric mean {statistics.geometric_mean(everything):.1f}×; worst {everything.min():.1f}×.\n")
     return leads

@@ -1,25 +1,19 @@
 """How time and memory grow: with threads, frames, sequences and states, and for a whole default fit."""
 
-import argparse
-import logging
 import multiprocessing
 import time
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from scipy import sparse
-
+import tables
 import workloads
 from contenders import best
+from scipy import sparse
+
 from rapidhmm import hmm
 
 BY_NAME = {w.name: w for w in workloads.WORKLOADS + workloads.AWKWARD}
-
-
-def table(*names):
-    print("\n| " + " | ".join(names) + " |\n" + "|---" * len(names) + "|")
-    return lambda *cells: print("| " + " | ".join(map(str, cells)) + " |", flush=True)
 
 
 def score_and_step(w, p, x, lengths, **options):
@@ -30,7 +24,7 @@ def score_and_step(w, p, x, lengths, **options):
 
 def threads():
     """The gain from a second thread."""
-    row = table("workload", "score", "EM step")
+    row = tables.table("workload", "score", "EM step")
     for w in (w for w in workloads.WORKLOADS if w.name != "tiny"):
         case = workloads.build(w)
         gains = score_and_step(w, *case, n_jobs=1) / score_and_step(w, *case, n_jobs=2)
@@ -39,7 +33,7 @@ def threads():
 
 def growth():
     """The cost of ten times the data."""
-    row = table("workload", "ten times the", "score", "EM step")
+    row = tables.table("workload", "ten times the", "score", "EM step")
     for name, field in (
         ("genome", "length"),
         ("regimes", "length"),
@@ -56,7 +50,7 @@ def growth():
 
 def banded():
     """Left-to-right chains with three moves a state, on sequences that pass through all of them."""
-    row = table("states", "score", "posteriors", "Viterbi")
+    row = tables.table("states", "score", "posteriors", "Viterbi")
     for states in 50, 500, 5000:
         leave = states / 20_000 / 3
         moves = sparse.diags([1 - 2 * leave, leave, leave], [0, 1, 2], (states, states))
@@ -72,7 +66,7 @@ def fitting():
     """A default fit beside hmmlearn's, each with its log-likelihood less the generating model's."""
     from hmmlearn import hmm as hmmlearn
 
-    row = table("workload", "rapidhmm", "log-likelihood", "hmmlearn", "log-likelihood")
+    row = tables.table("workload", "rapidhmm", "log-likelihood", "hmmlearn", "log-likelihood")
     for w in map(BY_NAME.get, ("genome", "counts", "regimes", "sensors", "neural")):
         p, x, lengths = workloads.build(w)
         truth, cells = workloads.model(hmm, w, p), []
@@ -115,17 +109,11 @@ def extra_megabytes(operation, chain):
 def memory():
     """Each measurement has a process of its own."""
     operations = "score", "filter", "predict_proba", "predict", "fit"
-    row = table("chain", *operations)
+    row = tables.table("chain", *operations)
     with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
         for chain in "mixing", "left-to-right", "log space":
             row(chain, *(f"{pool.apply(extra_megabytes, (op, chain)):.0f} MB" for op in operations))
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (threads, growth, banded, fitting, memory)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", metavar="PART", help=", ".join(parts))
-    logging.disable(logging.WARNING)
-    for name in parser.parse_args().names or parts:
-        print(f"\n{parts[name].__doc__}")
-        parts[name]()
+    tables.run(__doc__, threads, growth, banded, fitting, memory)
