@@ -28,9 +28,16 @@ impl Tails {
     /// The tails of a distribution that is not known.
     pub const UNKNOWN: Self = Self { below: f64::NAN, above: f64::NAN };
 
+    /// Of a continuous distribution, given its smaller tail.
+    fn from_below(below: f64) -> Self {
+        let below = below.clamp(0.0, 1.0);
+        Self { below, above: 1.0 - below }
+    }
+
     /// Of the standard normal distribution.
     pub fn normal(z: f64) -> Self {
-        Self { below: 0.5 * libm::erfc(-z * FRAC_1_SQRT_2), above: 0.5 * libm::erfc(z * FRAC_1_SQRT_2) }
+        let tails = Self::from_below(0.5 * libm::erfc(z.abs() * FRAC_1_SQRT_2));
+        if z > 0.0 { tails.mirrored() } else { tails }
     }
 
     /// Of the gamma distribution with unit scale.
@@ -41,8 +48,10 @@ impl Tails {
             Self::ALL_BELOW
         } else if shape > LARGE_GAMMA {
             Self::normal((cube_root_less_one(x, shape) + 1.0 / (9.0 * shape)) * (9.0 * shape).sqrt())
+        } else if x < shape {
+            Self::from_below(gamma_lr(shape, x))
         } else {
-            Self { below: gamma_lr(shape, x).clamp(0.0, 1.0), above: gamma_ur(shape, x).clamp(0.0, 1.0) }
+            Self::from_below(gamma_ur(shape, x)).mirrored()
         }
     }
 
@@ -63,8 +72,7 @@ impl Tails {
         } else if a > 1e3 * LARGE_BETA || x / rest > (a + 1.0) / (b + 1.0) * (1.0 + 1e-9) {
             Self::beta(b, a, rest, x).mirrored()
         } else {
-            let below = beta_reg(a, b, x / (x + rest)).clamp(0.0, 1.0);
-            Self { below, above: 1.0 - below }
+            Self::from_below(beta_reg(a, b, x / (x + rest)))
         }
     }
 

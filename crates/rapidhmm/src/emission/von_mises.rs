@@ -111,10 +111,13 @@ impl VonMisesLaw {
         let kappa = self.concentration;
         if kappa < SHARP {
             // The Fourier series, whose coefficients Iⱼ / I₀ are stable from the last one down.
-            let (_, waves) = (1..=60).rev().map(f64::from).fold((0.0, 0.0), |(ratio, waves), j| {
-                let ratio = kappa / (2.0 * j + kappa * ratio);
-                (ratio, ratio * ((j * angle).sin() / j + waves))
-            });
+            let (last, (step_sin, step_cos)) = ((12.0 + 9.0 * kappa.sqrt()) as u32, angle.sin_cos());
+            let (mut ratio, mut waves, (mut sin, mut cos)) = (0.0, 0.0, (f64::from(last) * angle).sin_cos());
+            for j in (1..=last).rev().map(f64::from) {
+                ratio = kappa / (2.0 * j + kappa * ratio);
+                waves = ratio * (sin / j + waves);
+                (sin, cos) = (sin * step_cos - cos * step_sin, cos * step_cos + sin * step_sin);
+            }
             return (0.5 - angle / TAU - waves / PI).max(0.0);
         }
         // In terms of κ (1 - cos d), the density is a mixture of gamma densities.
