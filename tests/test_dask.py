@@ -136,6 +136,16 @@ def test_predictions_are_lazy_and_line_up_with_the_rows(interleaved):
     assert_allclose(probabilities.compute(), model.predict_proba(frame), atol=1e-12)
 
 
+@pytest.mark.parametrize("persisted", [False, True])
+def test_files_without_known_divisions_keep_their_row_order(tmp_path, persisted):
+    frame = tracks([50, 300, 130], interleaved=True).drop(columns="known")
+    dd.from_pandas(frame, npartitions=4).to_parquet(tmp_path, write_index=False)
+    model, remote = general().fit(frame, groups="id"), dd.read_parquet(tmp_path).drop(columns="year")
+    assert_array_equal(
+        model.predict(remote.persist() if persisted else remote).compute(), model.predict(frame)
+    )
+
+
 def test_a_bag_holds_a_sequence_in_each_item(steps):
     counts = np.split(tracks([90_000])["count"].to_numpy(), 45)
     sequences = [part[:, None] for part in counts]
@@ -153,6 +163,8 @@ def test_complaints_name_the_group():
     for call in model.score, lambda X: hmm.PoissonHMM(2).fit(X, groups="id"):
         with pytest.raises(ValueError, match="group 'unit 7', row 5, column \"count\": -3 is not a count"):
             call(remote)
+    with pytest.raises(ValueError, match="whole sequence"):
+        model.score(db.from_sequence([1, 2]))
     with pytest.raises(TypeError, match="only fit, score"):
         model.filter(remote)
 

@@ -49,8 +49,8 @@ class RemoteTable(Table):
                 "a Dask collection takes no lengths, and groups and labels must name its columns"
             )
         self._reading, self._keep = tasks.Reading(is_bag, groups, labels, covariates, usual_groups), keep
-        self._collection = X.map_partitions(list) if is_bag else X
-        self._partitions = list(self._collection.to_delayed(optimize_graph=is_bag))
+        self._collection = X.map_partitions(list) if is_bag else X.optimize()
+        self._partitions = list(self._collection.to_delayed())
         if keep:
             self._partitions = list(persist(*self._partitions))
 
@@ -68,6 +68,7 @@ class RemoteTable(Table):
         count = sum(map(len, pieces))
         numbers = group_numbers(keys) if keys else np.arange(count) if is_bag else np.zeros(count, np.int64)
         self._rows, self._plan = [int(lengths.sum()) for lengths in pieces], Plan(pieces, numbers)
+        self._means: dict[str, float] = {}
         self._titles = [key[np.unique(numbers, return_index=True)[1]] for key in keys]
 
     def expect(self, names: Sequence[str]) -> None:
@@ -90,7 +91,8 @@ class RemoteTable(Table):
         return None if self._labels is None else _union(self._gather(Table.state_names))
 
     def mean(self, name: str) -> float:
-        return math.fsum(self._gather(tasks.total, name=name)) / sum(self._rows)
+        """The mean of one of the transitions' covariates, once a fit has its data."""
+        return self._means[name]
 
     def data(self, fields: Sequence[Fields], state_names: Sequence[str] | None = None) -> Any:
         """The rows as shards of whole sequences, which the engine takes in place of its own `Data`."""
@@ -103,7 +105,13 @@ class RemoteTable(Table):
                 _moved(converted, routes).values(), plan.bounds, plan.bounds[1:], strict=False
             )
         ]
-        return RemoteData(list(persist(*shards)) if self._keep else shards, plan, len(names), self._compute)
+        if self._keep:
+            shards = list(persist(*shards))
+            for name in self._covariates:
+                self._means[name] = math.fsum(self._gather(tasks.total, name=name)) / sum(self._rows)
+            # Nothing more is asked of the partitions, so the workers may forget them.
+            self._partitions.clear()
+        return RemoteData(shards, plan, len(names), self._compute)
 
     def predict(self, model: _native.Model, fields: Sequence[Fields], algorithm: str | None) -> Any:
         """A lazy collection of the states by this algorithm, or with None of their probabilities."""

@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from numbers import Number
 from typing import Any
 
 import numpy as np
@@ -32,6 +33,8 @@ class Reading:
     expected: Sequence[str] = ()
 
     def table(self, partition: Any) -> Table:
+        if self.is_bag and isinstance(partition[0], Number):
+            raise ValueError("each item of a bag must be a whole sequence, not one number")
         X = as_sequences(partition) if self.is_bag else partition
         table = Table(X, None, self.groups, self.labels, self.covariates, self.usual_groups)
         if self.expected:

@@ -92,7 +92,7 @@ class MultinomialHMM(BuiltInHMM):
     def _draft(self, table: Table) -> Draft:
         draft = super()._draft(table)
         if self.n_trials is not None:
-            self._check_trials(_sums(draft))
+            self._check_trials(_sums(draft), by_row=isinstance(draft.data, _native.Data))
         return draft
 
     def _keep(self, draft: Draft, **outcome: Any) -> None:
@@ -103,13 +103,17 @@ class MultinomialHMM(BuiltInHMM):
         trials = model.emissions()[0]["options"]["trials"]
         return super()._emission_attributes(model, layout, named) | {"_training_trials": trials}
 
-    def _check_trials(self, sums: AnyArray) -> int | None:
+    def _check_trials(self, sums: AnyArray, by_row: bool = True) -> int | None:
+        """Data on a cluster give only the sums that occur, not one for each row."""
         if self.n_trials is not None:
+            if not by_row and np.size(self.n_trials) > 1:
+                raise ValueError("with a Dask collection, n_trials must be one number or None")
             if np.size(self.n_trials) not in (1, len(sums)):
                 raise ValueError(f"n_trials has {np.size(self.n_trials)} values, but X has {len(sums)} rows")
             trials = np.broadcast_to(np.ravel(self.n_trials), sums.shape)
             for row in np.flatnonzero((sums != trials) & ~np.isnan(sums))[:1]:
-                raise ValueError(f"row {row}: the counts sum to {sums[row]:g}, but n_trials is {trials[row]}")
+                place = f"row {row}" if by_row else "in one row"
+                raise ValueError(f"{place}: the counts sum to {sums[row]:g}, but n_trials is {trials[row]}")
         return _common(sums)
 
     def _moments(self, X: AnyArray, posteriors: FloatArray) -> dict[str, FloatArray]:
