@@ -54,6 +54,8 @@ class Estimator(Analysis):
     log_likelihood_: float
     #: Whether the last fit left a state unused, or resting on too few points.
     _is_degenerate = False
+    #: What `partial_fit` remembers of the rows so far.
+    _online: _native.Online | None = None
     #: What other programs keep in the model file that this estimator was loaded from.
     _notes: Mapping[str, Any] | None = None
 
@@ -69,6 +71,38 @@ class Estimator(Analysis):
             self._fit(self._draft(RemoteTable(*arguments, keep=True)))
         else:
             self._fit(self._draft(Table(*arguments)))
+        return self
+
+    def partial_fit(
+        self,
+        X: Observations,
+        lengths: Any = None,
+        *,
+        groups: Key = None,
+        labels: Key = None,
+        decay: float = 0.7,
+        least_weight: float = 0.0,
+    ) -> Self:
+        """Takes one batch of sequences into the fit by online EM. Without parameters, it gets a whole fit.
+
+        A batch that is a share s of all rows so far gets the weight s ** `decay`, or `least_weight` if that
+        is more.
+        """
+        self._require_plain_steps()
+        table, kept = self._table(X, lengths, groups, labels), {}
+        try:
+            model = self._named_model()
+        except AttributeError:
+            draft = self._draft(table)
+        else:
+            state_names = self.state_names_ or self._draft_state_names(table)
+            draft = Draft(model, table.data(self._fields(), state_names), self._layout(), table, state_names)
+            kept = {name: getattr(self, name, None) for name in ("feature_names_in_", "groups_")}
+        options = self._fit_options(self.n_init)[1]
+        score, online = _native.partial_fit(
+            draft.model, draft.data, options, self._online, decay, least_weight
+        )
+        self._keep(draft, log_likelihood_=score, _online=online, **kept)
         return self
 
     def aic(self, X: Observations, lengths: Any = None, *, groups: Key = None) -> float:
@@ -111,6 +145,9 @@ class Estimator(Analysis):
     def _emission_attributes(self, model: Model, layout: Any, named: bool) -> dict[str, Any]:
         """The attributes that describe these emissions. `named` tells whether the columns have names."""
         raise NotImplementedError
+
+    def _require_plain_steps(self) -> None:
+        """Fails if this estimator is fitted by other steps than the engine's own EM."""
 
     def _configure_chain(self, model: Model) -> None:
         _priors.dirichlet(model, None, "startprob", self.startprob_prior, "startprob_prior")
@@ -166,7 +203,8 @@ class Estimator(Analysis):
     def _draft_model(self, emissions: Emissions) -> Model:
         """A model with these emissions, and the chain that a fit starts from."""
         startprob, transitions = self._start_value("startprob_"), self._start_value("transmat_")
-        mask, covariates = self._draft_mask(transitions), self._covariates()
+        covariates = self._covariates()
+        mask = self.transition_mask if covariates else self._draft_mask(transitions)
         if covariates:
             coefficients = self._start_value("transition_coefficients_")
             transitions = (
@@ -198,6 +236,8 @@ class Estimator(Analysis):
     def _fit(self, draft: Draft) -> None:
         model, data = draft.model, draft.data
         warn_if_scarce(model.free_parameters(), data.rows * data.width)
+        # Plain Baum-Welch steps are often taken in a loop, and are spared the work for a later partial_fit.
+        is_plain = self.n_iter is not None and model.is_complete
         if is_users(getattr(self, "monitor_", None)):
             monitor, step = self.monitor_, Options(n_iter=1)
             if not model.is_complete:
@@ -211,7 +251,8 @@ class Estimator(Analysis):
             report = _native.fit(model, data, options)
             self._conclude(monitor, report)
             log_likelihood = report.log_likelihood
-        self._keep(draft, monitor_=monitor, log_likelihood_=log_likelihood)
+        online = None if is_plain else _native.remember(model, data, self._start_value("startprob_") is None)
+        self._keep(draft, monitor_=monitor, log_likelihood_=log_likelihood, _online=online)
 
     def _fit_options(self, n_init: int | None) -> tuple[FitMonitor, Options]:
         """A new monitor, and the options of a fit that shows its progress through it."""
@@ -234,13 +275,13 @@ class Estimator(Analysis):
     def _keep(self, draft: Draft, **outcome: Any) -> None:
         """Takes on a fitted draft."""
         model, table = draft.model, draft.table
-        outcome |= {"transition_coefficients_": None} | self._chain_attributes(model)
+        fitted = {"transition_coefficients_": None} | self._chain_attributes(model)
         if covariates := model.covariates:
             typical = [table.mean(name) for name in covariates]
-            outcome["transmat_"] = _chain.as_matrix(model, model.transitions_at(typical))
-        outcome |= self._emission_attributes(model, draft.layout, table.named)
-        outcome["groups_"], outcome["state_names_"] = table.groups, draft.state_names
-        self._assign(outcome)
+            fitted["transmat_"] = _chain.as_matrix(model, model.transitions_at(typical))
+        fitted |= self._emission_attributes(model, draft.layout, table.named)
+        fitted["groups_"], fitted["state_names_"] = table.groups, draft.state_names
+        self._assign(fitted | outcome)
 
     def _assign(self, attributes: dict[str, Any]) -> None:
         """Sets attributes; None removes one."""

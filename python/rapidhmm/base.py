@@ -292,6 +292,10 @@ class BaseHMM(Estimator):
             return None
         return getattr(self, attribute, None)
 
+    def _require_plain_steps(self) -> None:
+        if self._overrides(_FIT_HOOKS):
+            raise NotImplementedError("partial_fit cannot run the hooks of a subclass")
+
     def _configure_chain(self, model: Model) -> None:
         super()._configure_chain(model)
         if "s" not in self.params and not model.starts_stationary:

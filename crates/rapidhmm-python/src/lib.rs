@@ -13,6 +13,7 @@ mod fit;
 mod inference;
 mod matrix;
 mod model;
+mod online;
 mod parts;
 mod remote;
 mod runtime;
@@ -33,6 +34,7 @@ mod _native {
         fit::{Options, Report, best_of, fit, fit_with},
         inference::{decode, filter, log_densities, posteriors, sample_paths, score, score_sequences},
         model::Model,
+        online::{Online, partial_fit, remember},
         parts::count,
         remote::{expect_packed, pack, unpack},
         sample::sample,

@@ -2,14 +2,17 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::sample::Sample;
 use super::template::open;
 use super::{Dataset, FitOptions, needs_a_guess};
 use crate::error::require;
 use crate::transition::Rule;
-use crate::{Model, Result, Statistics};
+use crate::{Model, Result, Start, Statistics};
 
 /// Every outcome keeps a probability worth this many frames, since the next batch may need it.
 const KEPT_OPEN: f64 = 0.01;
+/// The most rows of an earlier fit's data that are read to stand for them all.
+const REMEMBERED_ROWS: usize = 1 << 17;
 
 /// What [`Model::partial_fit`] remembers of the batches so far. Its size does not grow with them.
 #[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
@@ -31,6 +34,7 @@ struct Memory {
     centre: Vec<f64>,
     /// Of the parameters that the statistics are taken about.
     fingerprint: u32,
+    reopen_start: bool,
 }
 
 impl Default for Online {
@@ -40,6 +44,22 @@ impl Default for Online {
 }
 
 impl Online {
+    /// The memory of a model that was fitted to these data, so that later batches add to that fit.
+    ///
+    /// A fit to few sequences rules out most first states. With `reopen_start`, the next batch may begin in
+    /// any; leave it off if the start's zeros were given.
+    pub fn after(model: &Model, data: &dyn Dataset, reopen_start: bool) -> Result<Self> {
+        let (model, sample) = (model.calibrated(data)?, Sample::of(data, REMEMBERED_ROWS, &[])?);
+        // A run from within a sequence may begin in any state.
+        let start = if sample.is_cut() { Start::free(model.states())? } else { model.start.clone() };
+        let mut statistics = Model { start, ..model.clone() }.expect(&sample.data)?;
+        let (frames, sequences) = (data.frames() as f64, data.sequences().len() as f64);
+        scale(&mut statistics, frames / sample.data.frames() as f64);
+        statistics.start = model.start_probabilities()?.iter().map(|share| share * sequences).collect();
+        let memory = Memory { reopen_start, ..Memory::of(&model, frames, statistics) };
+        Ok(Self { memory: Some(memory), ..Self::default() })
+    }
+
     /// The number of frames seen.
     pub fn frames(&self) -> u64 {
         self.memory.as_ref().map_or(0, |memory| memory.frames as u64)
@@ -50,7 +70,7 @@ impl Model {
     /// Takes one batch of sequences into the fit, and returns its log-likelihood before the update.
     ///
     /// If parameters are not given, the first batch gets a whole [fit](Self::fit) with these `options`. Given
-    /// ones are a start and carry no weight, so to go on from a fit, pass its data as the first batch. A change
+    /// ones are a start and carry no weight, so to go on from a fit, use [`Online::after`]. A change
     /// to the parameters between batches clears the memory. On an error, the model and `online` are as they were.
     ///
     /// ```
@@ -92,15 +112,9 @@ impl Model {
         }
         model.maximize(&mut statistics)?;
         open(&mut model, self, KEPT_OPEN / frames);
-        open_start(&mut model, statistics.start.iter().sum());
+        open_start(&mut model, statistics.start.iter().sum(), |probability| probability > 0.0);
 
-        let floors = model.parameters().map(|parameter| parameter.floor.clone()).collect();
-        let centre = if let Rule::Logit(logit) = model.transitions.rule() {
-            logit.centre().into()
-        } else {
-            Vec::new()
-        };
-        online.memory = Some(Memory { frames, statistics, floors, centre, fingerprint: fingerprint(&model) });
+        online.memory = Some(Memory::of(&model, frames, statistics));
         self.take_on(model);
         Ok(log_likelihood)
     }
@@ -119,6 +133,16 @@ impl Model {
 }
 
 impl Memory {
+    fn of(model: &Model, frames: f64, statistics: Statistics) -> Self {
+        let floors = model.parameters().map(|parameter| parameter.floor.clone()).collect();
+        let centre = if let Rule::Logit(logit) = model.transitions.rule() {
+            logit.centre().into()
+        } else {
+            Vec::new()
+        };
+        Self { frames, statistics, floors, centre, fingerprint: fingerprint(model), reopen_start: false }
+    }
+
     /// The model, calibrated as for the first batch.
     fn recall(&self, model: &Model) -> Model {
         let mut model = model.clone();
@@ -128,17 +152,22 @@ impl Memory {
         if self.centre.len() == model.transitions.width() {
             model.transitions.set_centre(self.centre.clone());
         }
+        if self.reopen_start {
+            open_start(&mut model, self.statistics.start.iter().sum(), |_| true);
+        }
         model
     }
 }
 
 /// A few sequences put all of the start on one state, and EM would be slow to take it off again.
-fn open_start(model: &mut Model, sequences: f64) {
-    if let crate::Start::Free(startprob) = &mut model.start
+fn open_start(model: &mut Model, sequences: f64, is_possible: fn(f64) -> bool) {
+    if let Start::Free(startprob) = &mut model.start
         && !startprob.fixed
     {
-        let possible = startprob.values().iter().filter(|&&probability| probability > 0.0).count() as f64;
-        for probability in startprob.values_mut().iter_mut().filter(|probability| **probability > 0.0) {
+        let possible =
+            startprob.values().iter().filter(|&&probability| is_possible(probability)).count() as f64;
+        for probability in startprob.values_mut().iter_mut().filter(|probability| is_possible(**probability))
+        {
             *probability = (*probability * sequences + 1.0 / possible) / (sequences + 1.0);
         }
     }
