@@ -135,6 +135,23 @@ impl Field {
         }
     }
 
+    /// How many values each column lacks.
+    pub fn count_missing(&self) -> Vec<usize> {
+        match self {
+            Self::Numbers(values, width) => {
+                values.chunks_exact(*width).fold(vec![0; *width], |mut counts, row| {
+                    counts
+                        .iter_mut()
+                        .zip(row)
+                        .for_each(|(count, value)| *count += usize::from(value.is_nan()));
+                    counts
+                })
+            }
+            Self::Symbols(symbols) => vec![symbols.count_missing()],
+            Self::Captions(_) => vec![0],
+        }
+    }
+
     /// Moves each row to the place that `positions` gives it.
     pub fn reorder(&mut self, positions: &[u64]) -> Result<()> {
         match self {

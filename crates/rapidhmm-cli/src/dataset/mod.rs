@@ -84,6 +84,10 @@ impl<'a> Dataset<'a> {
         self.batch_starts[self.batch_starts.len() - 1]
     }
 
+    pub fn field(&self, request: &Request) -> Option<&Field> {
+        self.requests.iter().position(|other| other == request).map(|index| &self.fields[index])
+    }
+
     /// The values of one of the table's columns: a block, and their place in it.
     pub fn column(&self, column: usize) -> Option<(Block<'_>, usize)> {
         let find = |(request, field): (&Request, _)| {

@@ -73,6 +73,13 @@ impl Symbols {
         }
     }
 
+    pub fn count_missing(&self) -> usize {
+        match &self.codes {
+            Codes::Narrow(codes) => memchr::memchr_iter(fasta::MISSING, codes).count(),
+            Codes::Wide(codes) => codes.iter().filter(|&&code| code < 0).count(),
+        }
+    }
+
     /// Gives each symbol the code that `table` has for it, or makes it missing where that is -1.
     pub fn recode(&mut self, table: &[i32]) {
         if table.iter().copied().eq(0..table.len() as i32) {

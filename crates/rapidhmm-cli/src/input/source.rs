@@ -113,8 +113,7 @@ fn open(file: File, options: &ReadOptions, expected: &[&str]) -> Result<(Table, 
         let array = Array::open(&file)?;
         let mut table = Table::new(binary_head(array.width(), None, array.batches())?, options, "row")?;
         if array.is_stack {
-            table.names.pop();
-            table.names.insert(0, "sequence".into());
+            table.rename([&["sequence".into()], &table.names[..array.width() - 1]].concat());
             table.group = Some(0);
         }
         Ok((table, Format::Npy(array)))

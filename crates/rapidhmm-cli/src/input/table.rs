@@ -1,5 +1,7 @@
 //! A table's columns: their names, what they hold, and how messages point at them.
 
+use std::collections::HashMap;
+
 use anyhow::{Result, anyhow, bail};
 
 use super::spelling::{Decimal, Spelling};
@@ -10,6 +12,8 @@ const MAX_COLUMNS: usize = 100_000;
 
 pub struct Table {
     pub names: Vec<String>,
+    /// The columns that have each name, once it is [`folded`].
+    places: HashMap<String, Vec<usize>>,
     /// Whether the file names its columns. If not, they are called x1, x2 and so on.
     pub has_header: bool,
     pub kinds: Vec<Kind>,
@@ -42,13 +46,15 @@ impl Table {
             given.unwrap_or_else(|| format!("x{}", column + 1))
         };
         let mut table = Self {
-            names: (0..head.width).map(name).collect(),
+            names: Vec::new(),
+            places: HashMap::new(),
             has_header: head.names.is_some(),
             kinds: Vec::new(),
             spelling: Spelling { decimal, missing: options.missing.clone() },
             group: None,
             unit,
         };
+        table.rename((0..head.width).map(name).collect());
         table.group = options.group.as_deref().map(|name| table.find(name)).transpose()?;
         table.group = table.group.or_else(|| table.find(options.usual_group.as_ref()?).ok());
         let groups = table.group.map(|group| &columns[group][..]);
@@ -76,6 +82,14 @@ impl Table {
         Ok(table)
     }
 
+    pub(super) fn rename(&mut self, names: Vec<String>) {
+        self.places.clear();
+        for (column, name) in names.iter().enumerate() {
+            self.places.entry(folded(name)).or_default().push(column);
+        }
+        self.names = names;
+    }
+
     /// Numbers compare by value, and dates that begin with their year compare as text.
     fn runs_backwards(&self, times: &[&str]) -> bool {
         let is_step_back =
@@ -88,13 +102,9 @@ impl Table {
 
     /// Finds a column by its exact name, or else without regard to case, spaces and underscores.
     pub fn find(&self, name: &str) -> Result<usize> {
-        let fold = |name: &str| name.to_lowercase().replace([' ', '_', '\''], "");
-        let matching = |test: &dyn Fn(&str) -> bool| {
-            (0..self.names.len()).filter(|&column| test(&self.names[column])).collect::<Vec<_>>()
-        };
-        let mut found = matching(&|other| other == name);
-        if found.is_empty() {
-            found = matching(&|other| fold(other) == fold(name));
+        let mut found = self.places.get(&folded(name)).cloned().unwrap_or_default();
+        if found.iter().any(|&column| self.names[column] == name) {
+            found.retain(|&column| self.names[column] == name);
         }
         match found[..] {
             [column] => Ok(column),
@@ -160,4 +170,8 @@ impl Table {
     pub fn bad_cell(&self, place: u64, column: usize, problem: impl std::fmt::Display) -> anyhow::Error {
         anyhow!("{} {place}, column {}: {problem}", self.unit, quoted(&self.names[column]))
     }
+}
+
+fn folded(name: &str) -> String {
+    name.to_lowercase().replace([' ', '_', '\''], "")
 }

@@ -132,11 +132,7 @@ impl<'a> Plan<'a> {
     /// The model with this many states, before its fit.
     pub fn model(&self, states: usize, dataset: &Dataset) -> Result<Model> {
         let emission = |part: &Part| {
-            let field = dataset
-                .requests
-                .iter()
-                .position(|request| *request == part.request)
-                .map(|index| &dataset.fields[index]);
+            let field = dataset.field(&part.request);
             let symbols = if let Some(Field::Symbols(symbols)) = field { &symbols.names[..] } else { &[] };
             self.emission(part, states, symbols)
                 .with_context(|| format!("column {}", self.table.list(part.request.columns().to_vec())))

@@ -59,7 +59,7 @@ pub fn labelled_states(bound: &Bound) -> Option<usize> {
     Some(values(&labels, 0).fold(0.0, f64::max).min(u32::MAX.into()) as usize + 1)
 }
 
-pub fn values(block: &Block, offset: usize) -> impl Iterator<Item = f64> {
+fn values(block: &Block, offset: usize) -> impl Iterator<Item = f64> {
     (0..block.rows()).map(move |row| block.get(row, offset)).filter(|value| !value.is_nan())
 }
 

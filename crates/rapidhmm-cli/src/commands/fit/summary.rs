@@ -6,8 +6,7 @@ use rapidhmm::analysis::Table;
 use rapidhmm::fit::{Candidate, Selection};
 use serde_json::{Value, json};
 
-use super::plan::Plan;
-use super::prepare::values;
+use super::plan::{Part, Plan};
 use crate::binding::Bound;
 use crate::dataset::Field;
 use crate::terminal::{count, list};
@@ -144,17 +143,17 @@ impl Outcome<'_> {
     }
 
     fn columns(&self) -> Vec<Column<'_>> {
-        let dataset = &self.bound.dataset;
-        let column = |family: String, column: usize| {
-            let present = dataset.column(column).map_or(0, |(block, offset)| values(&block, offset).count());
-            Column { name: &dataset.source.table.names[column], family, missing: dataset.rows() - present }
-        };
-        let parts = self.plan.parts.iter();
-        parts
-            .flat_map(|part| {
-                part.request.columns().iter().map(move |&place| column(part.family.name(), place))
-            })
-            .collect()
+        let (dataset, mut columns) = (&self.bound.dataset, Vec::new());
+        for Part { family, request } in &self.plan.parts {
+            let missing = dataset.field(request).map(Field::count_missing).unwrap_or_default();
+            let names = request.columns().iter().map(|&column| &dataset.source.table.names[column]);
+            columns.extend(names.zip(missing).map(|(name, missing)| Column {
+                name,
+                family: family.name(),
+                missing,
+            }));
+        }
+        columns
     }
 
     /// The name of each state, if the labels are names.

@@ -1,5 +1,7 @@
 //! Tells the row that names the columns from titles above it and data below it.
 
+use std::collections::HashSet;
+
 use anyhow::{Result, bail};
 
 use super::layout::{Row, first_full_row};
@@ -17,7 +19,10 @@ pub fn find_header(
     options: &ReadOptions,
     expected: &[&str],
 ) -> Result<Option<usize>> {
-    let has_expected = |row: &Row| expected.iter().all(|&name| row.cells.iter().any(|cell| cell == name));
+    let has_expected = |row: &Row| {
+        let cells: HashSet<_> = row.cells.iter().map(String::as_str).collect();
+        expected.iter().all(|name| cells.contains(name))
+    };
     if expected.iter().any(|name| !is_number(name))
         && let Some(header) = rows.iter().take(MAX_TITLE_ROWS).position(has_expected)
     {
