@@ -1,6 +1,7 @@
 //! What a model can tell once it has its parameters: samples, live state probabilities, forecasts, residuals,
 //! standard errors and a summary. Each begins at a method of [`Model`](crate::Model).
 
+mod belief;
 mod forecast;
 mod inputs;
 mod live_filter;

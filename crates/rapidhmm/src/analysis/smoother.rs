@@ -8,8 +8,9 @@ use std::collections::VecDeque;
 
 use nalgebra::{DMatrix, DVectorView};
 
-use super::live_filter::Step;
+use super::belief::Step;
 use crate::Moves;
+use crate::limits::MAX_VALUES;
 
 /// The rows that wait for their answer.
 #[derive(Clone)]
@@ -34,7 +35,8 @@ struct Products {
 impl Smoother {
     pub fn new(moves: &Moves, lag: usize) -> Self {
         let states = moves.states();
-        let pays = lag.saturating_mul(moves.count()) > 4 * states.saturating_pow(3).max(64);
+        let fits = lag.saturating_mul(states).saturating_mul(states) <= MAX_VALUES;
+        let pays = fits && lag.saturating_mul(moves.count()) > 4 * states.saturating_pow(3).max(64);
         let products = pays.then(|| Products { older: Vec::new(), newer: DMatrix::identity(states, states) });
         Self { moves: moves.clone(), lag, waiting: 0, kernels: VecDeque::new(), products }
     }
