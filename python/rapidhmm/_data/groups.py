@@ -29,16 +29,19 @@ def group_rows(keys: list[AnyArray]) -> Grouping:
     numbers = group_numbers([key[starts] for key in keys])
     if numbers[-1] == len(starts) - 1:
         return Grouping(run_lengths, None)
-    sequences = np.repeat(numbers, run_lengths)
+    # NumPy sorts narrow integers in linear time.
+    sequences = np.repeat(numbers.astype(np.min_scalar_type(numbers.max())), run_lengths)
     return Grouping(np.bincount(sequences), sequences.argsort(kind="stable"))
 
 
 def group_numbers(keys: list[AnyArray]) -> AnyArray:
     """The number of each row's group, in the order of the groups' first rows."""
-    codes = np.zeros(len(keys[0]), np.int64)
-    for key in keys:
-        own, distinct = factorize(key)
-        _, firsts, codes = np.unique(codes * len(distinct) + own, return_index=True, return_inverse=True)
+    codes, distinct = factorize(keys[0])
+    for key in keys[1:]:
+        own, values = factorize(key)
+        codes, distinct = factorize(codes.astype(np.int64) * len(values) + own)
+    firsts = np.full(len(distinct), len(codes))
+    np.minimum.at(firsts, codes, np.arange(len(codes)))
     numbers: AnyArray = firsts.argsort().argsort()[codes]
     return numbers
 

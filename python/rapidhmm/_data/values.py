@@ -27,6 +27,10 @@ def factorize(values: AnyArray) -> tuple[AnyArray, list[Any]]:
     """Each row's place among the distinct values, or -1 where it is missing; and those values."""
     if values.dtype.kind in "OT":
         return _native.factorize(values.astype(object, copy=False))
+    if values.dtype.kind == "i" and len(values) and int(values.max()) - int(values.min()) < len(values):
+        offsets = values.astype(np.intp) - values.min()
+        is_present = np.bincount(offsets) > 0
+        return (is_present.cumsum() - 1)[offsets], (np.flatnonzero(is_present) + values.min()).tolist()
     distinct = np.unique(values)
     distinct = distinct[distinct == distinct]  # drops NaN and NaT
     codes = np.searchsorted(distinct, values)
