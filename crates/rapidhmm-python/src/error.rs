@@ -22,12 +22,12 @@ impl From<Error> for Exception {
                 Ok(raised) => Self(*raised),
                 Err(other) => invalid(other.to_string()),
             },
-            Error::File { path, source } => Self(match source.raw_os_error() {
+            Error::File { path, cause } => Self(match cause.raw_os_error() {
                 Some(code) => {
-                    let reason = source.to_string().replace(&format!(" (os error {code})"), "");
+                    let reason = cause.to_string().replace(&format!(" (os error {code})"), "");
                     PyOSError::new_err((code, reason, path.into_os_string()))
                 }
-                None => PyOSError::new_err(format!("{}: {source}", path.display())),
+                None => PyOSError::new_err(format!("{}: {cause}", path.display())),
             }),
             other => invalid(other.to_string()),
         }

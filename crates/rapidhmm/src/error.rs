@@ -39,12 +39,12 @@ pub enum Error {
         sequence: usize,
     },
     /// A file could not be read or written.
-    #[error("{}: {source}", path.display())]
+    #[error("{}: {cause}", path.display())]
     File {
         /// The file.
         path: std::path::PathBuf,
         /// What the operating system said.
-        source: std::io::Error,
+        cause: std::io::Error,
     },
     /// The [`Runtime`](crate::Runtime)'s interrupt check asked to stop.
     #[error("interrupted")]

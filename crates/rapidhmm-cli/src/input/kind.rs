@@ -13,7 +13,7 @@ pub enum Kind {
     Dates,
     /// Numbers that count the rows or tell the time.
     Index,
-    /// Text that never repeats, such as names or remarks, from which a model could learn nothing.
+    /// Text that never repeats or is rarely there, such as names or remarks, from which a model could learn nothing.
     Remarks,
 }
 
@@ -43,6 +43,7 @@ impl Kind {
             {
                 Self::Remarks
             }
+            Self::Symbols if 10 * filled.len() < cells.len() => Self::Remarks,
             kind => kind,
         }
     }

@@ -55,6 +55,33 @@ pub fn is_date(text: &str) -> bool {
         && (words.iter().any(is_month) || (is_numeric_date && words.iter().all(is_marker)))
 }
 
+/// Whether far more steps go down than up.
+pub fn mostly_falls<T: PartialOrd>(values: &[T]) -> bool {
+    let count = |test: fn(&T, &T) -> bool| values.windows(2).filter(|pair| test(&pair[1], &pair[0])).count();
+    count(T::lt) > 2 + 2 * count(T::gt)
+}
+
+/// Whether dates run from new to old. From one row to the next, the part that changes is nearly always the
+/// finest, so it does not matter where the day and the month stand.
+pub fn dates_fall(dates: &[&str]) -> bool {
+    let parts = |date: &&str| -> Vec<u64> {
+        let date = date.to_lowercase();
+        let words = date.split(|c: char| !c.is_alphabetic()).filter(|word| word.len() >= 3);
+        let months = words.filter_map(|word| MONTHS.iter().position(|month| month.starts_with(word)));
+        let numbers = date.split(|c: char| !c.is_ascii_digit()).filter_map(|digits| digits.parse().ok());
+        months.map(|month| month as u64).chain(numbers).collect()
+    };
+    let dates: Vec<_> = dates.iter().map(parts).collect();
+    let mut level = vec![0_i64];
+    for pair in dates.windows(2) {
+        let changes: Vec<_> = pair[0].iter().zip(&pair[1]).filter(|(old, new)| old != new).collect();
+        if let [(old, new)] = changes[..] {
+            level.push(level[level.len() - 1] + if new > old { 1 } else { -1 });
+        }
+    }
+    mostly_falls(&level)
+}
+
 /// Reads a number as a spreadsheet shows it: `1 234,5`, `$1,234.50`, `12%` (as 12), `−3` or `(3)`.
 pub fn parse(text: &str, decimal: char) -> Option<f64> {
     fn bare(text: &str) -> &str {

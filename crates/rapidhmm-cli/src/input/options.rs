@@ -37,6 +37,10 @@ pub struct ReadOptions {
     #[arg(long, value_name = "NAME", value_parser = encoding)]
     pub encoding: Option<&'static Encoding>,
 
+    /// Take the rows in the file's order even if their dates run backwards
+    #[arg(long)]
+    pub file_order: bool,
+
     /// The group column of the data that the model was fitted to, for use if these data have it too.
     #[arg(skip)]
     pub usual_group: Option<String>,

@@ -133,6 +133,7 @@ fn open(file: File, options: &ReadOptions, expected: &[&str]) -> Result<(Table, 
 
 fn delimited_table(head: Head, dialect: &mut Dialect, options: &ReadOptions) -> Result<Table> {
     let table = Table::new(head, options, "line")?;
+    dialect.time_axis = table.time_axis();
     // A real row would at least say when it is, or whose.
     dialect.keeps_gaps = table.time_axis().or(table.group).is_none();
     Ok(table)

@@ -31,7 +31,7 @@ pub enum Decimal {
 impl Decimal {
     /// Lets each column of a sample vote. `fallback` stands when no cell speaks for either mark.
     pub fn detect(columns: &[Vec<&str>], fallback: Self) -> Self {
-        let (mut points, mut commas) = (0, 0);
+        let (mut points, mut commas, mut unsettled) = (0, 0, fallback);
         for column in columns {
             let readings = column.iter().map(|text| (text, parse(text, '.'), parse(text, ',')));
             let (mut hundreds, mut unclear) = (0, Vec::new());
@@ -47,15 +47,18 @@ impl Decimal {
             // Beside 963 and 987, the mark in 1,120 groups thousands.
             if hundreds * 20 >= column.len() && unclear.iter().all(|&(_, value)| value < 100.0) {
                 points += unclear.iter().filter(|(text, _)| text.contains(',')).count();
+                let dotted = unclear.iter().filter(|(text, _)| text.contains('.')).count();
                 if fallback == Self::Unknown {
-                    commas += unclear.iter().filter(|(text, _)| text.contains('.')).count();
+                    commas += dotted;
+                } else if dotted > 0 {
+                    unsettled = Self::Unknown;
                 }
             }
         }
         match points.cmp(&commas) {
             std::cmp::Ordering::Greater => Self::Point,
             std::cmp::Ordering::Less => Self::Comma,
-            std::cmp::Ordering::Equal => fallback,
+            std::cmp::Ordering::Equal => unsettled,
         }
     }
 }
@@ -133,8 +136,8 @@ impl Spelling {
                 quoted(text)
             )),
             None => Err(format!(
-                "{} is not a finite number; correct it, name it in --missing, or read the column as symbols \
-                 with --family categorical",
+                "{} is not a finite number; correct it, name it in --missing, leave its line out with --skip, \
+                 or read the column as symbols with --family categorical",
                 quoted(text)
             )),
         }

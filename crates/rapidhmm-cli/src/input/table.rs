@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use anyhow::{Result, anyhow, bail};
 
+use super::notation::{dates_fall, mostly_falls};
 use super::spelling::{Decimal, Spelling};
 use super::{Batch, CHANGED, Cell, Head, Kind, ReadOptions, quoted};
 use crate::terminal::{list, note};
@@ -73,11 +74,8 @@ impl Table {
             [Kind::Remarks] => table.kinds[0] = Kind::Symbols,
             _ => {}
         }
-        if let Some(time) = table.time_axis().filter(|&time| table.runs_backwards(&columns[time])) {
-            note(format_args!(
-                "column {} runs backwards in time, but the rows are taken in the file's order",
-                table.list([time])
-            ));
+        if let Some(time) = table.time_axis().filter(|_| !options.file_order) {
+            table.check_direction(time, &columns[time])?;
         }
         Ok(table)
     }
@@ -90,14 +88,21 @@ impl Table {
         self.names = names;
     }
 
-    /// Numbers compare by value, and dates that begin with their year compare as text.
-    fn runs_backwards(&self, times: &[&str]) -> bool {
-        let is_step_back =
-            |pair: &&[&str]| match [0, 1].map(|side| self.spelling.number(Cell::Text(pair[side]))) {
-                [Ok(earlier), Ok(later)] => later < earlier,
-                _ => pair[0].bytes().take_while(u8::is_ascii_digit).count() == 4 && pair[1] < pair[0],
-            };
-        3 * times.windows(2).filter(is_step_back).count() > 2 * times.len()
+    /// Exports often list the newest row first, and a model of them would run time backwards.
+    fn check_direction(&self, time: usize, cells: &[&str]) -> Result<()> {
+        let name = self.list([time]);
+        if self.kinds[time] == Kind::Dates && dates_fall(cells) {
+            bail!(
+                "the dates in column {name} run backwards; sort the rows oldest first, or add --file-order"
+            );
+        }
+        // Falling numbers may be a countdown or a depth.
+        let numbers: Vec<_> =
+            cells.iter().filter_map(|&cell| self.spelling.number(Cell::Text(cell)).ok()).collect();
+        if self.kinds[time] == Kind::Index && mostly_falls(&numbers) {
+            note(format_args!("column {name} runs backwards, but the rows are taken in the file's order"));
+        }
+        Ok(())
     }
 
     /// Finds a column by its exact name, or else without regard to case, spaces and underscores.

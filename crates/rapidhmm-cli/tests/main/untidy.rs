@@ -3,7 +3,7 @@
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
-use crate::{Folder, NILE, NILE_FIT, column, nile_rows};
+use crate::{Folder, NILE, NILE_FIT, assert_close, column, nile_rows};
 
 fn thousands(volume: i32, mark: &str) -> String {
     if volume < 1000 { volume.to_string() } else { format!("{}{mark}{:03}", volume / 1000, volume % 1000) }
@@ -159,5 +159,53 @@ proptest! {
         folder.write("nile.json", &*MODEL).write("data.csv", pieces.concat());
         let output = folder.command(&format!("decode nile.json data.csv{flags}")).output().unwrap();
         prop_assert!(matches!(output.status.code(), Some(0 | 1)), "{}", String::from_utf8_lossy(&output.stderr));
+    }
+}
+
+#[test]
+fn a_footer_in_any_language_is_named_with_all_its_lines() {
+    let rows = nile_rows(|year, volume| format!("01.07.{year};{volume}"));
+    let folder = Folder::new();
+    for footer in ["Gesamtergebnis;91935\nDurchschnitt;919", ";91935\nQuelle: Amt;", "Jahr 1970;740\nEnde;"] {
+        folder.write("a.csv", format!("Tag;Wert\n{rows}{footer}\n"));
+        folder.refuses("fit a.csv --states 2", &["line 102", "--skip 102-103"]);
+        assert_close(folder.log_likelihood("fit a.csv --states 2 --skip 102-103"), NILE_FIT, 1e-3);
+    }
+}
+
+#[test]
+fn points_that_may_group_thousands_are_not_taken_for_decimals() {
+    let grouped =
+        |volume: i32| if volume < 1000 { volume.to_string() } else { format!("1.{:03}", volume - 1000) };
+    let folder = Folder::new();
+    folder.write(
+        "a.tsv",
+        format!("Jahr\tWert\n{}", nile_rows(|year, volume| format!("{year}\t{}", grouped(volume)))),
+    );
+    folder.refuses("fit a.tsv --states 2", &["1.120", "--decimal"]);
+    assert_close(folder.log_likelihood("fit a.tsv --states 2 --decimal comma"), NILE_FIT, 1e-3);
+}
+
+#[test]
+fn dates_that_run_backwards_are_refused_in_any_spelling() {
+    let spellings: [fn(i32, i32) -> String; 3] = [
+        |month, day| format!("2023-{month:02}-{day:02}"),
+        |month, day| format!("{month}/{day}/2023"),
+        |month, day| format!("{day}.{month}.23"),
+    ];
+    let folder = Folder::new();
+    for spell in spellings {
+        for (file, day_of) in
+            [("old.csv", (|year| year - 1871) as fn(i32) -> i32), ("new.csv", |year| 1970 - year)]
+        {
+            let date = |year| spell(1 + day_of(year) / 28, 1 + day_of(year) % 28);
+            folder.write(
+                file,
+                format!("day,volume\n{}", nile_rows(|year, volume| format!("{},{volume}", date(year)))),
+            );
+        }
+        folder.refuses("fit new.csv --states 2", &["\"day\"", "backwards", "--file-order"]);
+        assert_close(folder.log_likelihood("fit new.csv --states 2 --file-order"), NILE_FIT, 1e-3);
+        assert_close(folder.log_likelihood("fit old.csv --states 2"), NILE_FIT, 1e-3);
     }
 }

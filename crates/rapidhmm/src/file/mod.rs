@@ -76,7 +76,7 @@ impl ModelFile {
     /// Reads the file at `path`.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
-        let failed = |source| Error::File { path: path.into(), source };
+        let failed = |cause| Error::File { path: path.into(), cause };
         let named = |error| Error::Input(format!("{}: {error}", path.display()));
         let file = File::open(path).map_err(failed)?;
         check_size(file.metadata().map_err(failed)?.len()).map_err(named)?;
@@ -168,5 +168,5 @@ fn replace(path: &Path, text: &str) -> Result<()> {
         file.persist(&target)?;
         Ok(())
     };
-    attempt().map_err(|source| Error::File { path: path.into(), source })
+    attempt().map_err(|cause| Error::File { path: path.into(), cause })
 }

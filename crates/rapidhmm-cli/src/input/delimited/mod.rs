@@ -1,6 +1,7 @@
 //! CSV, TSV and their kin, cut into blocks of whole records that threads can parse side by side.
 
 mod ends;
+mod footer;
 mod header;
 mod layout;
 mod records;
@@ -16,13 +17,10 @@ pub use self::records::NO_DELIMITER;
 use self::records::{BadQuote, Records};
 use self::text::Text;
 use super::spelling::Decimal;
-use super::{Batch, Batches, Cell, Head, ReadOptions, Visit, is_number, quoted};
+use super::{Batch, Batches, Cell, Head, ReadOptions, Visit, quoted};
 
 /// The longest record. A longer one is far more likely a quotation mark that never closes.
 const MAX_RECORD_BYTES: usize = 16 << 20;
-/// How far from the end of a file a row of totals is looked for; footnotes may follow it.
-const FOOTER_BYTES: usize = 1024;
-const TOTALS: [&str; 8] = ["total", "totals", "grand total", "sum", "average", "mean", "summe", "gesamt"];
 
 /// What is needed to read the rows, once the first lines have been studied.
 #[derive(Clone)]
@@ -33,6 +31,8 @@ pub struct Dialect {
     first_line: u64,
     /// Whether a row with nothing in it is a moment with no values, and not mere spacing.
     pub keeps_gaps: bool,
+    /// The column that tells the time.
+    pub time_axis: Option<usize>,
 }
 
 /// Studies the first lines. The text that is returned still holds them.
@@ -61,7 +61,8 @@ pub fn open(
         Layout::detect(text.whole_lines(), options, expected)?;
     // Where semicolons part the cells, 1.234 may well be over a thousand.
     let decimal = if delimiter == b';' { Decimal::Unknown } else { Decimal::LikelyPoint };
-    let dialect = Dialect { options: options.clone(), delimiter, width, first_line, keeps_gaps: true };
+    let dialect =
+        Dialect { options: options.clone(), delimiter, width, first_line, keeps_gaps: true, time_axis: None };
     Ok((Head { width, names, sample, decimal }, dialect, text))
 }
 
@@ -162,32 +163,12 @@ impl Batch for Block {
             if cells.len() != dialect.width {
                 fit_to_width(&mut cells, dialect.width, line)?;
             }
-            if self.is_last && records.position + FOOTER_BYTES > self.text.len() {
-                self.refuse_totals(&cells, line)?;
+            if self.is_last {
+                footer::refuse(dialect, &self.text, &cells, line, &records)?;
             }
             visit(line, &cells)?;
         }
         Ok(())
-    }
-}
-
-impl Block {
-    /// A sum below the data would pass for one more observation.
-    fn refuse_totals(&self, cells: &[Cell], line: u64) -> Result<()> {
-        let is_label = |text: &str| {
-            TOTALS.contains(&&*text.trim_end_matches(':').to_lowercase())
-                && self.text.matches(text).count() == 1
-        };
-        let has_numbers = cells.iter().any(|cell| is_number(&cell.text()));
-        match cells.iter().map(|cell| cell.text()).find(|text| !text.is_empty()) {
-            Some(label) if has_numbers && is_label(&label) => {
-                bail!(
-                    "line {line}: {} looks like a row of totals; leave it out with --skip {line}",
-                    quoted(&label)
-                )
-            }
-            _ => Ok(()),
-        }
     }
 }
 
