@@ -35,7 +35,8 @@ impl Model {
             let counts = with_prior(startprob, &statistics.start);
             maximize_simplex(startprob.values_mut(), counts.iter().copied(), None);
         }
-        self.transitions.maximize(statistics, matches!(self.start, Start::Stationary))?;
+        let firsts = matches!(self.start, Start::Stationary).then_some(&statistics.start[..]);
+        self.transitions.maximize(&statistics.moves, firsts, &mut statistics.covariates)?;
         for (emission, sums) in self.emissions.iter_mut().zip(&mut statistics.emissions) {
             emission.family().clone().maximize(emission.parameters_mut(), sums);
         }

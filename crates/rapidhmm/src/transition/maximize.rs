@@ -3,7 +3,7 @@
 use super::stationary::Reduction;
 use super::{Moves, Rule, Transitions};
 use crate::emission::maximize_simplex;
-use crate::{Parameter, Result, Statistics};
+use crate::{Parameter, Result};
 
 /// The most rounds that the M-step under a stationary start takes, and the gain at which it stops.
 const ROUNDS: usize = 30;
@@ -12,13 +12,19 @@ const SMALL_GAIN: f64 = 1e-10;
 const SHORTEST: f64 = 1e-3;
 
 impl Transitions {
-    /// Maximises Q. With a `stationary` start, the first states bear on the probabilities too.
-    pub(crate) fn maximize(&mut self, statistics: &mut Statistics, stationary: bool) -> Result<()> {
+    /// Maximises Q, given the expected `counts` of the moves or the sums over the `covariates`. Under a
+    /// stationary start, the counts of the `firsts` states bear on the probabilities too.
+    pub(crate) fn maximize(
+        &mut self,
+        counts: &[f64],
+        firsts: Option<&[f64]>,
+        covariates: &mut [f64],
+    ) -> Result<()> {
         let moves = &self.moves;
         match &mut self.rule {
             Rule::Constant(transmat) if !transmat.fixed => {
-                let counts = with_prior(transmat, &statistics.moves);
-                let before = stationary.then(|| transmat.values().to_vec());
+                let counts = with_prior(transmat, counts);
+                let before = firsts.map(|firsts| (firsts, transmat.values().to_vec()));
                 for row in (0..moves.states()).map(|origin| moves.out_of(origin)) {
                     maximize_simplex(
                         &mut transmat.values_mut()[row.clone()],
@@ -26,15 +32,13 @@ impl Transitions {
                         None,
                     );
                 }
-                if let Some(before) = before {
-                    let problem = Stationary { moves, counts: &counts, firsts: &statistics.start };
+                if let Some((firsts, before)) = before {
+                    let problem = Stationary { moves, counts: &counts, firsts };
                     let best = problem.maximize(before, transmat.values().to_vec())?;
                     transmat.values_mut().copy_from_slice(&best);
                 }
             }
-            Rule::Logit(logit) if !logit.coefficients.fixed => {
-                logit.maximize(moves, &mut statistics.covariates)
-            }
+            Rule::Logit(logit) if !logit.coefficients.fixed => logit.maximize(moves, covariates),
             _ => {}
         }
         Ok(())
