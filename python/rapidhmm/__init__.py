@@ -10,7 +10,7 @@ from importlib import import_module
 TYPE_CHECKING = False
 
 if TYPE_CHECKING:
-    from . import base, families, hmm, inference, textbook, utils
+    from . import base, families, hmm, inference, textbook, utils, vhmm
     from ._file import load
     from ._general import HMM
     from ._native import __version__
@@ -56,6 +56,7 @@ __all__ = [
     "select",
     "textbook",
     "utils",
+    "vhmm",
 ]
 
 #: The module of each name that is neither a submodule (in lower case) nor a family.

@@ -21,6 +21,7 @@ mod sample;
 mod steps;
 mod symbols;
 mod textbook;
+mod variational;
 
 #[pyo3::pymodule]
 mod _native {
@@ -41,6 +42,7 @@ mod _native {
         steps::{expect, log_lattices, maximize_chain, maximize_emission, own_model},
         symbols::factorize,
         textbook::Trellis,
+        variational::fit_variational,
     };
 
     #[pymodule_export]

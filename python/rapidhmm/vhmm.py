@@ -1,0 +1,215 @@
+"""Variational Bayes: a posterior over the parameters, in which states that are not needed fall out of use."""
+
+from __future__ import annotations
+
+
+from typing import Any, ClassVar
+
+import numpy as np
+
+from . import _chain, _native, _priors
+from ._built_in import BuiltInHMM
+from ._estimator import Draft
+from ._monitor import follow, is_users
+from ._native import Data, Model, Options
+from ._typing import FloatArray, Matrix, Seed
+from .hmm import CategoricalHMM, GaussianHMM
+
+__all__ = ["VariationalCategoricalHMM", "VariationalGaussianHMM"]
+
+_Arrays = dict[str, FloatArray]
+_Shapes = dict[str, tuple[int, ...]]
+
+
+class _Variational(BuiltInHMM):
+    """Each hyperparameter has an argument `name_prior`, and attributes `name_prior_` and `name_posterior_`."""
+
+    #: The letter in `params` and `init_params` of each hyperparameter.
+    _hyperparameters: ClassVar[dict[str, str]] = {"startprob": "s", "transmat": "t"}
+
+    startprob_prior_: FloatArray
+    startprob_posterior_: FloatArray
+    transmat_prior_: FloatArray
+    transmat_posterior_: FloatArray
+
+    def _shapes(self, model: Model) -> _Shapes:
+        """The shape of each hyperparameter."""
+        return {"startprob": (model.states,), "transmat": (model.states, model.states)}
+
+    def _overrides(self, hooks: Any) -> bool:
+        if found := super()._overrides(hooks):
+            own = ", ".join(sorted(hook for hook in hooks if BuiltInHMM._overrides(self, {hook})))
+            raise TypeError(f"the variational estimators call no hooks, but {own} is overridden")
+        return found
+
+    def _configure_chain(self, model: Model) -> None:
+        for attribute in ("startprob_", "transmat_"):
+            if self._letters[attribute] not in self.params:
+                model.hold(None, attribute[:-1])
+
+    def _set_priors(self, model: Model) -> None:
+        """The priors go to the fit itself, and are not those of a point estimate."""
+
+    def _fit(self, draft: Draft) -> None:
+        model, data, shapes = draft.model, draft.data, self._shapes(draft.model)
+        if not isinstance(data, Data):
+            raise TypeError("the variational estimators need their data in memory")
+        prior, posterior = self._kept(model, "prior"), self._kept(model, "posterior")
+        for name in shapes.keys() - prior.keys():
+            if (value := getattr(self, f"{name}_prior")) is not None:
+                prior[name] = _flat(model, name, _priors.spread(value, shapes[name], f"{name}_prior"))
+
+        def run(options: Options) -> _native.Report:
+            nonlocal prior, posterior
+            report, prior, posterior = _native.fit_variational(model, data, prior, posterior, options)
+            return report
+
+        if is_users(monitor := self.monitor_):
+            follow(monitor, lambda: run(Options(1, None, self.n_init, self._seed())).history[0], self.n_iter)
+        else:
+            monitor, options = self._fit_options(self.n_init)
+            self._conclude(monitor, run(options))
+        beliefs = {
+            f"{name}_{role}_": _chain.as_matrix(model, arrays[name])
+            if name == "transmat"
+            else arrays[name].reshape(shape)[()]
+            for role, arrays in (("prior", prior), ("posterior", posterior))
+            for name, shape in shapes.items()
+        }
+        self._keep(draft, monitor_=monitor, log_likelihood_=_native.score(model, data), **beliefs)
+
+    def _kept(self, model: Model, role: str) -> _Arrays:
+        """The priors or the posteriors that are set, and that `init_params` does not ask to make anew."""
+        arrays = {}
+        for name, shape in self._shapes(model).items():
+            attribute = f"{name}_{role}_"
+            if self._hyperparameters[name] not in self.init_params and hasattr(self, attribute):
+                values = np.asarray(getattr(self, attribute), float)
+                if values.shape != shape:
+                    raise ValueError(f"{attribute} must have shape {shape}, but has shape {values.shape}")
+                arrays[name] = _flat(model, name, values)
+        return arrays
+
+
+def _flat(model: Model, name: str, values: FloatArray) -> FloatArray:
+    return (_chain.on_moves(model, values) if name == "transmat" else values).ravel()
+
+
+class VariationalCategoricalHMM(_Variational, CategoricalHMM):
+    """A hidden Markov model of symbols, with Dirichlet posteriors over its probabilities.
+
+    `startprob_`, `transmat_` and `emissionprob_` are the posterior means, and every method but `fit` uses them.
+    `monitor_.history` holds the lower bound on the log evidence.
+
+    Args:
+        startprob_prior, transmat_prior, emissionprob_prior: Dirichlet concentrations. By default, those of each
+            distribution are equal and sum to one.
+
+    The other arguments are those of `rapidhmm.hmm.CategoricalHMM`.
+    """
+
+    _hyperparameters: ClassVar = _Variational._hyperparameters | {"emissionprob": "e"}
+
+    emissionprob_prior_: FloatArray
+    emissionprob_posterior_: FloatArray
+
+    def __init__(
+        self,
+        n_components: int = 1,
+        startprob_prior: Any = None,
+        transmat_prior: Any = None,
+        emissionprob_prior: Any = None,
+        n_features: int | None = None,
+        algorithm: str = "viterbi",
+        random_state: Seed = None,
+        n_iter: int | None = None,
+        tol: float | None = None,
+        verbose: bool = False,
+        params: str = "ste",
+        init_params: str = "ste",
+        implementation: str = "log",
+        *,
+        n_init: int | None = None,
+        n_jobs: int | None = None,
+        transition_mask: Matrix = None,
+    ) -> None:
+        self._take_arguments(locals())
+
+    def _shapes(self, model: Model) -> _Shapes:
+        return super()._shapes(model) | {"emissionprob": tuple(model.shape(0, "probabilities"))}
+
+
+class VariationalGaussianHMM(_Variational, GaussianHMM):
+    """A Gaussian hidden Markov model, with normal-Wishart posteriors over its means and precisions.
+
+    `means_` is `means_posterior_`, and `covars_` is `scale_posterior_` over `dof_posterior_`; every method but
+    `fit` uses them. `monitor_.history` holds the lower bound on the log evidence.
+
+    Args:
+        startprob_prior, transmat_prior: Dirichlet concentrations. By default, those of each distribution are
+            equal and sum to one.
+        means_prior, beta_prior: A prior worth `beta_prior` observations (by default one) at `means_prior` (by
+            default the mean of the data).
+        dof_prior: The Wishart degrees of freedom; by default the number of columns.
+        scale_prior: The inverse Wishart scale, in the compact shape of `covariance_type`. By default it is
+            diagonal: 0.001, times the column's variance where that is below one.
+
+    The other arguments are those of `rapidhmm.hmm.GaussianHMM`.
+    """
+
+    _hyperparameters: ClassVar = _Variational._hyperparameters | {
+        "means": "m",
+        "beta": "m",
+        "dof": "c",
+        "scale": "c",
+    }
+
+    means_prior_: FloatArray
+    beta_prior_: FloatArray
+    beta_posterior_: FloatArray
+    dof_prior_: FloatArray | float
+    dof_posterior_: FloatArray | float
+    scale_prior_: FloatArray
+    scale_posterior_: FloatArray
+
+    def __init__(
+        self,
+        n_components: int = 1,
+        covariance_type: str = "full",
+        startprob_prior: Any = None,
+        transmat_prior: Any = None,
+        means_prior: Any = None,
+        beta_prior: Any = None,
+        dof_prior: Any = None,
+        scale_prior: Any = None,
+        algorithm: str = "viterbi",
+        random_state: Seed = None,
+        n_iter: int | None = None,
+        tol: float | None = None,
+        verbose: bool = False,
+        params: str = "stmc",
+        init_params: str = "stmc",
+        implementation: str = "log",
+        *,
+        n_init: int | None = None,
+        n_jobs: int | None = None,
+        transition_mask: Matrix = None,
+    ) -> None:
+        self._take_arguments(locals())
+
+    @property
+    def means_posterior_(self) -> FloatArray:
+        """The centre of each state's posterior over its mean: another name for `means_`."""
+        return self.means_
+
+    @means_posterior_.setter
+    def means_posterior_(self, means: Any) -> None:
+        self.means_ = means
+
+    def _shapes(self, model: Model) -> _Shapes:
+        return super()._shapes(model) | {
+            "means": tuple(model.shape(0, "mean")),
+            "beta": (model.states,),
+            "dof": () if self.covariance_type == "tied" else (model.states,),
+            "scale": tuple(model.shape(0, "covariance")),
+        }
