@@ -126,6 +126,17 @@ def test_labels_and_empty_partitions_and_one_long_sequence(steps):
     assert_array_equal(found.predict(remote).compute(), expected.predict(frame[23_000:]))
 
 
+def test_labels_too_rare_for_a_sample_still_name_the_states():
+    frame = tracks([45_000, 45_000])[["x", "id"]].assign(known=-1)
+    frame.loc[frame["x"][80_000:].idxmax(), "known"] = 0
+    found, expected = (
+        hmm.GaussianHMM(2, random_state=0).fit(X, groups="id", labels="known")
+        for X in (dd.from_pandas(frame, npartitions=2), frame)
+    )
+    assert_same_fit(found, expected)
+    assert found.means_[0, 0] > found.means_[1, 0]
+
+
 @pytest.mark.parametrize("interleaved", [False, True])
 def test_predictions_are_lazy_and_line_up_with_the_rows(interleaved):
     frame = tracks([50, 300, 1, 130], interleaved)

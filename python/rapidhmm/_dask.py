@@ -190,6 +190,15 @@ class RemoteData:
             self._compute(delayed(tasks.excerpt)(self.shards[home], own) for home, own in runs.items())
         )
 
+    def labelled_rows(self, states: list[int], most: int) -> list[int]:
+        """The first `most` rows that have each of these labels."""
+        parts = self._compute(self._each(tasks.labelled_rows, (states, most)))
+        rows: list[int] = []
+        for found in zip(*parts, strict=True):
+            placed = [own + first for own, first in zip(found, self._first_rows, strict=True)]
+            rows += np.concatenate(placed)[:most].tolist()
+        return rows
+
     def count_symbols(self, column: int) -> int:
         return int(max(self._compute(self._each(tasks.count_symbols, column))))
 

@@ -140,6 +140,11 @@ def excerpt(shard: Shard, runs: Runs) -> FloatArray:
     return np.column_stack(cut(shard.arrays, runs)).astype(float, copy=False)
 
 
+def labelled_rows(shard: Shard, wanted: tuple[list[int], int]) -> list[AnyArray]:
+    states, most = wanted
+    return [np.flatnonzero(shard.arrays[-1] == state)[:most] for state in states]
+
+
 def count_symbols(shard: Shard, column: int) -> int:
     return shard.data.count_symbols(column)
 

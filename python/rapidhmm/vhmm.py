@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-
 from typing import Any, ClassVar
 
 import numpy as np
@@ -22,7 +21,7 @@ _Shapes = dict[str, tuple[int, ...]]
 
 
 class _Variational(BuiltInHMM):
-    """Each hyperparameter has an argument `name_prior`, and attributes `name_prior_` and `name_posterior_`."""
+    """A hyperparameter has an argument `name_prior`, and attributes `name_prior_` and `name_posterior_`."""
 
     #: The letter in `params` and `init_params` of each hyperparameter.
     _hyperparameters: ClassVar[dict[str, str]] = {"startprob": "s", "transmat": "t"}
@@ -42,10 +41,13 @@ class _Variational(BuiltInHMM):
             raise TypeError(f"the variational estimators call no hooks, but {own} is overridden")
         return found
 
+    def _require_plain_steps(self) -> None:
+        raise NotImplementedError("the variational estimators have no partial_fit")
+
     def _configure_chain(self, model: Model) -> None:
-        for attribute in ("startprob_", "transmat_"):
-            if self._letters[attribute] not in self.params:
-                model.hold(None, attribute[:-1])
+        for name in ("startprob", "transmat"):
+            if self._hyperparameters[name] not in self.params:
+                model.hold(None, name)
 
     def _set_priors(self, model: Model) -> None:
         """The priors go to the fit itself, and are not those of a point estimate."""
@@ -98,12 +100,12 @@ def _flat(model: Model, name: str, values: FloatArray) -> FloatArray:
 class VariationalCategoricalHMM(_Variational, CategoricalHMM):
     """A hidden Markov model of symbols, with Dirichlet posteriors over its probabilities.
 
-    `startprob_`, `transmat_` and `emissionprob_` are the posterior means, and every method but `fit` uses them.
+    `startprob_`, `transmat_` and `emissionprob_` are the posterior means, which inference uses.
     `monitor_.history` holds the lower bound on the log evidence.
 
     Args:
-        startprob_prior, transmat_prior, emissionprob_prior: Dirichlet concentrations. By default, those of each
-            distribution are equal and sum to one.
+        startprob_prior, transmat_prior, emissionprob_prior: Dirichlet concentrations. By default, those of
+            each distribution are equal and sum to one.
 
     The other arguments are those of `rapidhmm.hmm.CategoricalHMM`.
     """
@@ -142,8 +144,8 @@ class VariationalCategoricalHMM(_Variational, CategoricalHMM):
 class VariationalGaussianHMM(_Variational, GaussianHMM):
     """A Gaussian hidden Markov model, with normal-Wishart posteriors over its means and precisions.
 
-    `means_` is `means_posterior_`, and `covars_` is `scale_posterior_` over `dof_posterior_`; every method but
-    `fit` uses them. `monitor_.history` holds the lower bound on the log evidence.
+    `means_` is `means_posterior_`, and `covars_` is `scale_posterior_` over `dof_posterior_`; inference
+    uses them. `monitor_.history` holds the lower bound on the log evidence.
 
     Args:
         startprob_prior, transmat_prior: Dirichlet concentrations. By default, those of each distribution are

@@ -66,6 +66,12 @@ impl Dataset for Remote {
         })
     }
 
+    fn labelled_rows(&self, wanted: &[bool], most: usize) -> rapidhmm::Result<Vec<usize>> {
+        let states: Vec<_> = (0..wanted.len()).filter(|&state| wanted[state]).collect();
+        Python::attach(|py| self.object.call_method1(py, "labelled_rows", (states, most))?.extract(py))
+            .map_err(external)
+    }
+
     fn expect(&self, model: &rapidhmm::Model) -> rapidhmm::Result<Statistics> {
         let packed = packed(model)?;
         Python::attach(|py| {

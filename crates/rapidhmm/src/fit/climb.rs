@@ -30,7 +30,8 @@ pub(super) struct Climb {
 impl Climb {
     /// Baum-Welch as the books have it.
     pub fn plain(model: Model, trace: Trace) -> Self {
-        let has_sparse_prior = model.has_sparse_prior();
+        let (has_sparse_prior, trace) =
+            (model.has_sparse_prior(), trace.for_parameters(model.free_parameters()));
         Self { model, trace, accelerator: None, before: None, has_sparse_prior, flaws: 0, evaluations: 0 }
     }
 

@@ -43,8 +43,8 @@ impl Guesser {
     pub fn cuts(&self) -> &'static [Cut] {
         match (self.layout.order.is_some(), self.views.is_symbolic) {
             (true, _) => &[Cut::Time, Cut::Level, Cut::Time, Cut::Window, Cut::Spread],
-            (_, true) => &[Cut::Window, Cut::Origin, Cut::Level, Cut::Visit, Cut::Window, Cut::Time],
-            _ => &[Cut::Level, Cut::Window, Cut::Origin, Cut::Spread, Cut::Visit, Cut::Plane, Cut::Time],
+            (_, true) => &[Cut::Window, Cut::Time, Cut::Origin, Cut::Level, Cut::Visit, Cut::Window],
+            _ => &[Cut::Level, Cut::Plane, Cut::Window, Cut::Origin, Cut::Spread, Cut::Visit, Cut::Time],
         }
     }
 

@@ -15,7 +15,7 @@ pub struct FitOptions<'a> {
     /// the steps are plain Baum-Welch.
     pub n_iter: Option<usize>,
     /// Stop at the first step that gains less than this. Without it, a fit stops when the gain still to come
-    /// is under max(10⁻⁴, 10⁻⁸ × frames).
+    /// is under max(10⁻⁴, 10⁻⁸ × frames, 10⁻⁶ × free parameters).
     pub tol: Option<f64>,
     /// The number of starts. Without it, as many as the data afford and the problem needs.
     pub n_init: Option<usize>,

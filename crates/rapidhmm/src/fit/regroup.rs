@@ -8,6 +8,9 @@ use crate::{Model, Result, Rng, Start};
 
 /// A log-density this far below a row's best counts as no worse, so that one outlier decides nothing.
 const WORST: f64 = 100.0;
+/// One attempt in this many makes a catch-all, which is expected to last this many rows.
+const CATCH_ALL_EVERY: usize = 11;
+const CATCH_ALL_DWELL: f64 = 4.0;
 
 /// How a fit sees the rows of the table.
 pub(super) struct Reading {
@@ -65,6 +68,9 @@ impl Guesser {
             flows[partner * states + target] += std::mem::take(&mut flows[freed * states + target]);
         }
 
+        if attempt % CATCH_ALL_EVERY == 1 && self.layout.order.is_none() {
+            return self.catch_all(Division { weights, flows, blur: 0.0 }, freed, rng);
+        }
         let merged = reading.labels.iter().map(|&state| if state == freed { partner } else { state });
         let halves = self.halve(&merged.collect::<Vec<_>>(), cuts[attempt % cuts.len()], rng);
         let mut splits = ranking(self.gains(reading, &halves, rng)?.into_iter().map(|gain| -gain));
@@ -77,6 +83,15 @@ impl Guesser {
         }
         halves.share(&mut flows, split, freed);
         self.build(Division { weights, flows, blur: 0.0 }, rng)
+    }
+
+    /// Makes the freed state broad and rare. EM then takes it to the rows that no state explains, even if the
+    /// table has none of them.
+    fn catch_all(&self, mut division: Division, freed: usize, rng: &mut Rng) -> Result<Model> {
+        let states = self.pooled.states();
+        division.weights.chunks_mut(states).for_each(|row| row[freed] = 1.0);
+        division.flows[freed * states + freed] = CATCH_ALL_DWELL;
+        self.build(division, rng)
     }
 
     /// What the log-likelihood of each state's rows gains if the state is split.

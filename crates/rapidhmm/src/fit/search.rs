@@ -26,7 +26,7 @@ const BASE_BUDGET: f64 = 3e9;
 const BUDGET_IN_STEPS: f64 = 200.0;
 const MOST_BUDGET: f64 = 2e11;
 /// A step that costs less than this is so cheap that the search is twice as thorough.
-const CHEAP: f64 = 1e6;
+const CHEAP: f64 = 5e5;
 /// The steps that a start takes on average, for planning.
 const STEPS_A_START: f64 = 20.0;
 /// The starts in a round, and the most optima that are remembered.
@@ -59,6 +59,8 @@ pub(super) struct Search<'a> {
     margin: f64,
     /// Distinct optima on the present stage, best first.
     optima: Vec<Climb>,
+    /// The size of the stage that they were found on.
+    frames: usize,
     /// Why the first start that failed did so.
     failure: Option<Error>,
 }
@@ -73,7 +75,8 @@ impl<'a> Search<'a> {
         let budget = BASE_BUDGET + (BUDGET_IN_STEPS * step_cost(model, frames)).min(MOST_BUDGET);
         let (plan, margin) =
             (Plan::new(guesser, options.seed), 4.0 + 2.0 * (model.free_parameters() as f64).sqrt());
-        let mut search = Self { guesser, options, plan, budget, margin, optima: Vec::new(), failure: None };
+        let mut search =
+            Self { guesser, options, plan, budget, margin, optima: Vec::new(), frames, failure: None };
 
         let most = (MOST_VALUES / row_width(model)).max(64);
         let affordable =
@@ -123,28 +126,19 @@ impl<'a> Search<'a> {
             self.compete(stage, carried)?;
         }
 
+        self.frames = stage.data.frames();
         let round = if cost < CHEAP { 2 * ROUND } else { ROUND };
         let size = (affordable(self.budget) / 3).clamp(2, round);
-        let mut idle = 0;
+        // A landscape is rugged if the first round did not find its best.
+        let (mut idle, mut is_rugged) = (0, false);
         for number in 0.. {
-            // The search ends when this many starts in a row have found nothing better.
-            let patience = match (is_first, self.is_in_doubt()) {
-                _ if self.is_settled() => 0,
-                (true, doubt) if doubt || cost < CHEAP => round * (model.states() - 1).min(4),
-                (true, _) | (_, true) => ROUND * (model.states() - 1).min(2),
-                (false, false) => 0,
-            };
+            let patience = self.patience(is_first, round, is_rugged || cost < CHEAP);
             let count = match self.options.n_init {
                 Some(wanted) if is_first => wanted.saturating_sub(self.plan.starts).min(round),
                 Some(_) => 0,
-                None if is_first && number == 0 => {
-                    if patience == 0 {
-                        2
-                    } else {
-                        size
-                    }
-                }
-                None => size.min(affordable(self.budget)) * usize::from(idle < patience),
+                None if is_first && number == 0 => size.min(patience.max(2)),
+                None if idle < patience => size.min(affordable(self.budget)),
+                None => 0,
             };
             if count == 0 {
                 break;
@@ -153,12 +147,25 @@ impl<'a> Search<'a> {
             self.budget -= cost * count as f64;
             let entrants = self.sift(made)?.into_iter().map(|model| self.climb(stage, model));
             idle = if self.compete(stage, entrants.collect::<Result<_>>()?)? { 0 } else { idle + count };
+            is_rugged |= number > 0 && idle == 0;
             if let Some(best) = self.optima.first() {
                 let log_likelihood = best.trace().objective();
                 self.options.tell(Progress::Search { starts: self.plan.starts, log_likelihood });
             }
         }
         Ok(())
+    }
+
+    /// How many starts in a row may find nothing better before a stage ends.
+    fn patience(&self, is_first: bool, round: usize, is_thorough: bool) -> usize {
+        let (others, is_in_doubt) = (self.guesser.pooled.states() - 1, self.is_in_doubt());
+        if self.is_settled() || !(is_first || is_in_doubt) {
+            0
+        } else if is_first && (is_in_doubt || is_thorough) {
+            round * others.min(4)
+        } else {
+            ROUND * others.min(2)
+        }
     }
 
     /// Whether the states leave nothing to search for: there is one, or every row has a label.
@@ -184,12 +191,14 @@ impl<'a> Search<'a> {
     /// The leading optima, ready for a larger stage.
     fn carry(&mut self, stage: &Stage, most: usize) -> Result<Vec<Climb>> {
         let least = self.optima[0].trace().objective() - self.margin;
+        // Each outcome gets about one of the rows that the optima were fitted to.
+        let share = (self.guesser.pooled.free_parameters() as f64 / self.frames as f64).min(0.5);
         let leaders = std::mem::take(&mut self.optima).into_iter();
         // A flawed fit may go on too: more data can give a state the points that it lacked.
         let leaders = leaders.filter(|climb| climb.trace().objective() >= least);
         let carried = leaders.take(most).map(|Climb { mut model, .. }| {
             self.guesser.template.restart(&mut model, false)?;
-            self.guesser.template.open(&mut model, 1.0 / FIRST_ROWS.1 as f64);
+            self.guesser.template.open(&mut model, share);
             self.climb(stage, model)
         });
         carried.collect()

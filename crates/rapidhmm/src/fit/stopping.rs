@@ -37,6 +37,12 @@ impl Trace {
         }
     }
 
+    /// Widens the threshold for a model of very many parameters, whose log-likelihood is too high by about half
+    /// their number in any case.
+    pub fn for_parameters(self, count: usize) -> Self {
+        Self { threshold: self.threshold.max(1e-6 * count as f64), ..self }
+    }
+
     /// Takes all `n_iter` steps even after convergence, unless `tol` was given.
     pub fn exhaustive(self) -> Self {
         Self { exhaustive: self.tol.is_none(), ..self }

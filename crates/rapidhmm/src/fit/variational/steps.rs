@@ -102,6 +102,7 @@ impl<'a> Problem<'a> {
     pub fn start(&self, guess: &Model, given: &Hyperparameters) -> Result<Hyperparameters> {
         let mut posterior = self.prior.clone();
         self.update(guess.clone(), guess.expect(self.data)?, &mut posterior)?;
+        self.wishart.iter().for_each(|wishart| wishart.soften(&mut posterior));
         Ok(given.or(posterior))
     }
 

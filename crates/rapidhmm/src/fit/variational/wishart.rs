@@ -9,6 +9,8 @@ use crate::{Data, Emission, Parameter, Prior};
 
 /// The default prior's scale, for a column whose variance is one or more.
 const SCALE: f64 = 1e-3;
+/// The most standard deviations between the two nearest states of a start.
+const APART: f64 = 4.0;
 
 /// The shape of the emission. A state has a block of `scale` to itself, unless all share one.
 pub(super) struct Wishart {
@@ -100,6 +102,25 @@ impl Wishart {
             let scales =
                 covariance.values().iter().zip(self.spread(&posterior.dof)).map(|(value, dof)| value * dof);
             posterior.scale = scales.collect();
+        }
+    }
+
+    /// Widens all covariances alike until the two nearest states overlap. A start is only a guess, and states that
+    /// share no frames cannot trade any.
+    pub fn soften(&self, posterior: &mut Hyperparameters) {
+        let (covariances, width) = (self.covariances(posterior), self.width);
+        let distance = |(state, other): (usize, usize)| {
+            let block = &covariances[state % self.blocks() * self.block_len()..][..self.block_len()];
+            let variances = block.iter().step_by(if block.len() > width { width + 1 } else { 1 }).cycle();
+            let gaps =
+                (0..width).map(|j| posterior.means[state * width + j] - posterior.means[other * width + j]);
+            gaps.zip(variances).map(|(gap, variance)| gap * gap / variance).sum::<f64>()
+        };
+        let pairs = (0..self.states)
+            .flat_map(|state| (0..state).flat_map(move |other| [(state, other), (other, state)]));
+        let factor = pairs.map(distance).fold(f64::INFINITY, f64::min) / APART.powi(2);
+        if factor > 1.0 && factor.is_finite() {
+            posterior.scale.iter_mut().for_each(|scale| *scale *= factor);
         }
     }
 

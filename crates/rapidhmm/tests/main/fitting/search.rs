@@ -147,6 +147,20 @@ fn outcomes_that_no_sample_holds_stay_possible() {
     }
 }
 
+#[test]
+fn a_state_too_rare_for_any_sample_is_found() {
+    let mut rows =
+        model(&sticky(2, 0.95), normals(&[0.0, 20.0], &[1.0; 2])).sample(150_000, 1).unwrap().values;
+
+    rows[149_900..149_950]
+        .iter_mut()
+        .zip(std::iter::repeat_with(noise(1)))
+        .for_each(|(row, noise)| *row = 10.0 + noise);
+    let start = Model::from_emissions(vec![Emission::new(Gaussian::default(), 3, 1).unwrap()]).unwrap();
+    let (model, _) = fitted(start, &table(rows, 1), FitOptions::default());
+    assert_near(&model.emissions[0].parameters()["mean"], &[0.0, 10.0, 20.0], 0.1);
+}
+
 /// Data whose statistics are summed a sequence at a time, as on a cluster.
 struct Scattered<'a>(&'a Data<'a>);
 
