@@ -108,5 +108,11 @@ impl Step<'_> {
                 };
             }
         }
+        // Huge logarithms round away the number of origins that share a faint state.
+        if self.predicted.probabilities.iter().any(|&arriving| arriving <= SAFE) {
+            let mut totals = vec![f64::MIN_POSITIVE; moves.states()];
+            moves.iter().zip(&*out).for_each(|((_, target), share)| totals[target] += share);
+            moves.iter().zip(out).for_each(|((_, target), share)| *share /= totals[target]);
+        }
     }
 }

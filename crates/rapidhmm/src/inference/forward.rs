@@ -10,7 +10,7 @@ use super::guard::{self, FLOOR};
 use super::likelihoods::{exponentiate, fold_in_start};
 use super::seams::Relay;
 use super::verdict::{Tally, Verdict};
-use crate::simd::{LANES, Row, Scratch, Semiring, Simd, Vector};
+use crate::simd::{LANES, MaxPlus, Row, Scratch, Semiring, Simd, Vector};
 use crate::{Result, vectorized};
 
 /// Scaling at regular steps is a branch that the processor predicts, and spares most irregular ones.
@@ -206,6 +206,8 @@ impl<'a, R: Semiring> Lattice<'a, R> {
                     }
                 }
                 if R::LOGARITHMIC && R::SUMS {
+                    // The largest term goes first: if it is huge, it would round the rest of the sum away.
+                    scale += renormalize::<MaxPlus, S>(s, batch.layout, filtered, likelihoods);
                     scale += renormalize::<R, S>(s, batch.layout, filtered, likelihoods);
                 }
                 tally.multiply::<R, S>(s, is_live.select(scale, R::ONE));

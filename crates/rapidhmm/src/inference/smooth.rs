@@ -11,6 +11,11 @@ use super::{Job, Sums, Tile};
 use crate::simd::{Columns, MaxPlus, Row, Scratch, Semiring, Simd, SumProduct, Vector, add_gram};
 use crate::{Result, vectorized};
 
+/// Logarithms past this size have too few digits after the point.
+const HUGE_LOG: f64 = 1e9;
+/// Enough shifts of sixteen digits to cross the range of a float.
+const MOST_SHIFTS: usize = 24;
+
 /// The posteriors of one tile. They are zero in the lanes that hold no frame.
 pub struct Smoothed<'a> {
     pub tile: &'a Tile,
@@ -143,6 +148,7 @@ fn retreat<R: Semiring, S: Simd>(
             ratios[j] = if R::LOGARITHMIC { ratio } else { ratio.ge(FLOOR).select(ratio, 0.0) }.row();
         }
         if R::LOGARITHMIC {
+            normalize(s, batch.layout, smoothed);
             anchor(s, batch.layout, ratios, smoothed);
         }
         if t == 0 {
@@ -174,19 +180,42 @@ fn retreat<R: Semiring, S: Simd>(
 /// its logarithm has no digits to spare, and taking the largest term out first brings it back exactly.
 #[inline(always)]
 fn balance<R: Semiring, S: Simd>(s: S, layout: Layout, filtered: &mut [Row], beta: &[Row]) {
-    let (mut largest, mut rest) = (Vector::splat(s, R::ZERO), Vector::splat(s, 0.0));
-    for (alpha, beta) in filtered.iter().zip(beta) {
-        largest = largest.max(alpha.load(s) + beta.load(s));
+    // What rounding leaves of a huge term may be huge again, though sixteen digits smaller.
+    for _ in 0..MOST_SHIFTS {
+        let mut largest = Vector::splat(s, R::ZERO);
+        for (alpha, beta) in filtered.iter().zip(beta) {
+            largest = largest.max(alpha.load(s) + beta.load(s));
+        }
+        let largest = layout.over_states::<MaxPlus, S>(largest);
+        let shift = largest.gt(R::ZERO).select(largest, 0.0);
+        for alpha in &mut *filtered {
+            *alpha = (alpha.load(s) - shift).row();
+        }
+        if !shift.max(-shift).gt(HUGE_LOG).any() {
+            break;
+        }
     }
-    let largest = layout.over_states::<MaxPlus, S>(largest);
-    let is_live = largest.gt(R::ZERO);
-    for (alpha, beta) in filtered.iter_mut().zip(beta) {
-        *alpha = (alpha.load(s) - is_live.select(largest, 0.0)).row();
+    let mut rest = Vector::splat(s, 0.0);
+    for (alpha, beta) in filtered.iter().zip(beta) {
         rest += (alpha.load(s) + beta.load(s)).exp();
     }
-    let rest = is_live.select(layout.over_states::<SumProduct, S>(rest).ln(), 0.0);
+    let rest = layout.over_states::<SumProduct, S>(rest);
+    let rest = rest.gt(0.0).select(rest.ln(), 0.0);
     for alpha in filtered {
         *alpha = (alpha.load(s) - rest).row();
+    }
+}
+
+/// Divides γ by its sum. A state whose ln α̂ and ln β̂ are huge and cancel is deaf to the last shift of `balance`.
+#[inline(always)]
+fn normalize<S: Simd>(s: S, layout: Layout, smoothed: &mut [Row]) {
+    let mut total = Vector::splat(s, 0.0);
+    for gamma in &*smoothed {
+        total += gamma.load(s);
+    }
+    let inverse = SumProduct::inverse(layout.over_states::<SumProduct, S>(total));
+    for gamma in smoothed {
+        *gamma = (gamma.load(s) * inverse).min(1.0).row();
     }
 }
 

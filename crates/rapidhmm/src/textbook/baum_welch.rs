@@ -94,8 +94,10 @@ impl Expectations {
 /// The probabilities with these logarithms. Dividing by their sum, which is one but for rounding, removes
 /// the error that they have in common.
 fn from_logs(mut table: Table) -> Table {
-    let total = super::log_sum_exp(table.iter().flatten().copied());
-    table.iter_mut().flatten().for_each(|value| *value = (*value - total).exp());
+    let largest = table.iter().flatten().copied().fold(f64::MIN, f64::max);
+    table.iter_mut().flatten().for_each(|value| *value = (*value - largest).exp());
+    let total = table.iter().flatten().sum::<f64>().max(f64::MIN_POSITIVE);
+    table.iter_mut().flatten().for_each(|value| *value /= total);
     table
 }
 
