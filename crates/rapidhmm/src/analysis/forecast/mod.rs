@@ -111,7 +111,7 @@ impl Forecast {
         let (moves, states) = (model.transitions.moves(), model.states());
         let mut given: Vec<Vec<Inputs>> =
             self.inputs.iter().map(|inputs| vec![inputs.clone(); states]).collect();
-        for row in self.rows.chunks_exact(model.transition_columns().end) {
+        for (step, row) in (1..).zip(self.rows.chunks_exact(model.transition_columns().end)) {
             runtime::poll()?;
             let chances = model.transitions.at(&row[model.transition_columns()]);
             let flows =
@@ -150,7 +150,12 @@ impl Forecast {
                     });
                     arrows.sum::<nalgebra::Complex<f64>>().arg()
                 } else {
-                    terms.map(|(_, share, mean)| share * mean).sum()
+                    let mean: f64 = terms.map(|(_, share, mean)| share * mean).sum();
+                    require!(
+                        mean.is_finite() || model.emissions[emission].family().lags() == 0,
+                        "the forecast has grown without bound by step {step}"
+                    );
+                    mean
                 });
             }
             self.state_probabilities.extend(&shares);

@@ -77,6 +77,11 @@ impl Forecast {
                 inputs.advance(row);
                 let (observed, regressors) = inputs.split();
                 density.sample(*state, regressors, rng, observed);
+                require!(
+                    observed.iter().all(|value| value.is_finite()),
+                    "the forecast has grown without bound by step {}",
+                    step + 1
+                );
             }
             let columns =
                 self.columns.iter().enumerate().filter(|(_, one)| step > 0 && one.emission == emission);
