@@ -101,17 +101,19 @@ impl fmt::Display for Support {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match *self {
             Self::Real => write!(f, "a finite number of size at most {LARGEST:e}"),
-            Self::NonNegative => write!(f, "a finite number of zero or more"),
-            Self::Positive => write!(f, "a finite number above zero"),
+            Self::NonNegative => write!(f, "a finite number of zero or more, up to {LARGEST:e}"),
+            Self::Positive => write!(f, "a finite number above zero, up to {LARGEST:e}"),
             Self::Proportion => write!(f, "a proportion strictly between 0 and 1"),
             Self::Angle => write!(f, "an angle in radians, from -2π to 2π"),
-            Self::Count => write!(f, "a count (a whole number that is not negative)"),
+            Self::Count => write!(f, "a count (a whole number that is not negative, up to 2^53)"),
             Self::Binary => write!(f, "0 or 1"),
             Self::Symbol(count) => write!(f, "a symbol from 0 to {}", count.saturating_sub(1)),
             Self::Label(count) => {
                 write!(f, "a state from 0 to {}, or -1 for unknown", count.saturating_sub(1))
             }
-            Self::Covariate => write!(f, "a finite number, and a covariate cannot be missing"),
+            Self::Covariate => {
+                write!(f, "a finite number of size at most {LARGEST:e}, and a covariate cannot be missing")
+            }
             Self::Weight => write!(f, "a probability from 0 to 1"),
             Self::LogLikelihood => write!(f, "a log-likelihood (a finite number up to {LARGEST:e}, or -inf)"),
         }
