@@ -73,3 +73,11 @@ def test_ctrl_c_ends_the_command_without_a_traceback(tmp_path):
         assert process.stdout.readline()
         process.send_signal(signal.SIGINT)
         assert process.wait(30) == -signal.SIGINT and not process.stderr.read()
+
+
+def test_a_parquet_page_that_panics_its_decoder_is_an_error():
+    with pytest.raises(subprocess.CalledProcessError) as failure:
+        run("fit", Path(__file__).with_name("damaged.parquet"), "--states", 2)
+    assert failure.value.returncode == 1
+    assert failure.value.stderr.startswith("error: ")
+    assert "the file is damaged" in failure.value.stderr

@@ -1,6 +1,8 @@
 //! Parquet, a column at a time. Lists and maps are left out.
 
 use std::fs::File;
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::Once;
 
 use anyhow::{Result, bail};
 use parquet::basic::{ConvertedType, LogicalType, TimeUnit};
@@ -20,7 +22,7 @@ pub struct Parquet {
 
 impl Parquet {
     pub fn open(file: File) -> Result<Self> {
-        let reader = SerializedFileReader::new(file)?;
+        let reader = contained(|| Ok(SerializedFileReader::new(file)?))?;
         let all = reader.metadata().file_metadata().schema_descr().columns().iter().cloned().enumerate();
         let is_flat = |column: &ColumnDescPtr| {
             column.max_rep_level() == 0 && column.converted_type() != ConvertedType::INTERVAL
@@ -39,8 +41,27 @@ impl Parquet {
     /// The rows, with empty cells in the columns that are not `wanted`.
     pub fn batches(&self, wanted: Vec<bool>) -> Batches<'_> {
         let mut scan = Scan { file: self, wanted, next_group: 0, readers: Vec::new(), rows_left: 0, row: 1 };
-        Box::new(std::iter::from_fn(move || scan.next_batch().transpose()))
+        Box::new(std::iter::from_fn(move || contained(|| scan.next_batch()).transpose()))
     }
+}
+
+/// The `parquet` crate panics on some damaged pages. This makes that an error, and keeps the panic's report
+/// off the terminal.
+fn contained<T>(read: impl FnOnce() -> Result<T>) -> Result<T> {
+    thread_local!(static IS_READING: std::cell::Cell<bool> = const { std::cell::Cell::new(false) });
+    static HOOK: Once = Once::new();
+    HOOK.call_once(|| {
+        let report = panic::take_hook();
+        panic::set_hook(Box::new(move |panic| {
+            if !IS_READING.get() {
+                report(panic);
+            }
+        }));
+    });
+    IS_READING.set(true);
+    let outcome = panic::catch_unwind(AssertUnwindSafe(read));
+    IS_READING.set(false);
+    outcome.unwrap_or_else(|_| bail!("the file is damaged: its values cannot be decoded"))
 }
 
 struct Scan<'a> {
