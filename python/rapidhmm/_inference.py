@@ -211,7 +211,8 @@ class Inference(Configurable):
         columns = self._model().observed_columns()
         fields = self._fields()
         if all(field.symbols is None for field in fields):
-            return values.astype(np.int64) if all(is_whole for _, is_whole in columns) else values
+            are_whole = all(is_whole for _, is_whole in columns)
+            return values.astype(np.int64) if are_whole and values.max(initial=0) < 2.0**63 else values
         mixed = values.astype(object)
         for column, (emission, _) in enumerate(columns):
             if (symbols := fields[emission].symbols) is not None:
