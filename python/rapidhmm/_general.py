@@ -178,7 +178,8 @@ class HMM(Estimator):
         else:
             reads_text = isinstance(self.emissions, Bernoulli | None)
             alone = [name for name in names if reads_text and table.holds_text(name)]
-        together = [name for name in names if name not in alone]
+        apart = set(alone)
+        together = [name for name in names if name not in apart]
         groups = [(together, self.emissions or Gaussian())] if together else []
         groups += [([name], self.emissions or Categorical()) for name in alone]
         return {

@@ -43,6 +43,8 @@ class Table:
     ) -> None:
         self._source = source(X)
         self._names = self._source.names
+        #: The first column of each name, once one has been asked for.
+        self._places: dict[str, int] = {}
         self._covariates = covariates
         self._keys: list[str] = []
         self._group_keys: list[AnyArray] = []
@@ -96,12 +98,15 @@ class Table:
             )
         renamed = dict(zip(places, wanted, strict=True))
         self._names = [renamed.get(index, "") for index in range(len(self._names))]
+        self._places = {}
 
     def column(self, name: str) -> AnyArray:
         """The values of one column, in the order of the input's rows."""
-        if name not in self._names:
+        if not self._places:
+            self._places = {name: index for index, name in reversed(list(enumerate(self._names)))}
+        if name not in self._places:
             raise ValueError(f'X has no column "{name}"; its columns are {_listing(self._names)}')
-        return self._source.column(self._names.index(name))
+        return self._source.column(self._places[name])
 
     def mean(self, name: str) -> float:
         """The mean of a column of numbers."""
