@@ -3,12 +3,13 @@
 use rand::{RngExt, SeedableRng};
 
 use super::Dataset;
+use super::coordinates::last_axis;
 use super::layout::{Layout, MOST_FOR_FLOWS};
 use super::table::Table;
 use super::template::Template;
 use super::views::Views;
 use crate::transition::{Logit, Rule};
-use crate::{Model, Result, Rng, Support};
+use crate::{Emission, Model, Result, Rng, Support};
 
 /// The rows that guesses are made from: at least the first number, and more for a model of many parameters,
 /// while the tables of inputs and of weights stay within the second.
@@ -84,6 +85,13 @@ impl Guesser {
         Ok(Self { template, table, layout, views, pooled })
     }
 
+    /// The most components that a state's emission is a mixture of.
+    pub fn components(&self) -> usize {
+        let mixtures = self.pooled.emissions.iter().filter(|emission| is_mixture(emission));
+        let weights = mixtures.filter_map(|emission| emission.parameters().get("weights").ok());
+        weights.map(last_axis).max().unwrap_or(1)
+    }
+
     /// The model whose states are the groups, matched to the mask and the labels.
     pub fn build(&self, division: Division, rng: &mut Rng) -> Result<Model> {
         let states = self.pooled.states();
@@ -129,6 +137,10 @@ impl Guesser {
         }
         Ok(())
     }
+}
+
+pub(super) fn is_mixture(emission: &Emission) -> bool {
+    emission.family().name() == "gaussian-mixture"
 }
 
 /// The numbers that a row brings: the emissions' inputs and the transitions' columns.

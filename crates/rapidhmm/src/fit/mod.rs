@@ -114,6 +114,7 @@ impl Model {
             Search::run(&guesser, data, options)?
         };
         guesser.template.close(&mut fitted);
+        order::sort_components(&mut fitted, self);
         if guesser.table.labels.is_empty() {
             order::sort_states(&mut fitted, self, &guesser.table.inputs)?;
         }

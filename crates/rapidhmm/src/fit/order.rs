@@ -1,6 +1,8 @@
 //! Numbers the states of a fit in a way that does not depend on the start that found them.
 
-use crate::{Model, Parameter, Result, Support};
+use super::coordinates::last_axis;
+use super::guess::is_mixture;
+use crate::{Domain, Model, Parameter, Result, Support};
 
 /// The most columns of an emission that break ties.
 const KEY_COLUMNS: usize = 4;
@@ -42,6 +44,29 @@ pub(super) fn sort_states(fitted: &mut Model, original: &Model, inputs: &[Vec<f6
         }
     }
     Ok(())
+}
+
+/// Sorts the components of each state's mixture by their first mean, unless start values or priors name them.
+pub(super) fn sort_components(fitted: &mut Model, original: &Model) {
+    for (emission, original) in
+        fitted.emissions.iter_mut().zip(&original.emissions).filter(|(_, e)| is_mixture(e))
+    {
+        let parameters = emission.parameters_mut();
+        let is_named = original.parameters().list().iter().any(|p| p.given || p.prior().is_some());
+        let (false, Ok(weights), Ok(mean)) = (is_named, parameters.get("weights"), parameters.get("mean"))
+        else {
+            continue;
+        };
+        let (mut order, size) = (Vec::from_iter(0..weights.values().len()), last_axis(weights));
+        let key = |component: usize| mean.values()[component * last_axis(mean)];
+        order.chunks_mut(size).for_each(|state| state.sort_by(|&a, &b| key(a).total_cmp(&key(b))));
+        // A tied covariance has no axis of components.
+        let is_tied = |p: &Parameter| p.domain() == Domain::Covariance && p.shape().len() == 3;
+        for parameter in parameters.list_mut().iter_mut().filter(|parameter| !is_tied(parameter)) {
+            let values = reordered(parameter, parameter.values(), &order);
+            parameter.values_mut().copy_from_slice(&values);
+        }
+    }
 }
 
 fn mean<'a>(values: impl Iterator<Item = &'a f64> + Clone) -> f64 {

@@ -14,6 +14,7 @@ enum Recipe {
     Fresh(usize),
     /// An attempt on the optimum of this rank.
     Regroup(usize, usize),
+    Reseed(usize),
     Shake(usize),
 }
 
@@ -24,6 +25,7 @@ pub(super) struct Plan<'a> {
     /// The starts made so far.
     pub starts: usize,
     fresh: usize,
+    reseeded: usize,
     /// The variations made of the best optimum.
     turn: usize,
     regrouped: usize,
@@ -32,7 +34,16 @@ pub(super) struct Plan<'a> {
 
 impl<'a> Plan<'a> {
     pub fn new(guesser: &'a Guesser, seed: u64) -> Self {
-        Self { guesser, rng: Rng::seed_from_u64(seed), starts: 0, fresh: 0, turn: 0, regrouped: 0, shaken: 0 }
+        Self {
+            guesser,
+            rng: Rng::seed_from_u64(seed),
+            starts: 0,
+            fresh: 0,
+            reseeded: 0,
+            turn: 0,
+            regrouped: 0,
+            shaken: 0,
+        }
     }
 
     /// Begins again with the most promising variations, for a new best optimum.
@@ -54,6 +65,7 @@ impl<'a> Plan<'a> {
             let recipe = match next(&mut self.turn) % 8 {
                 3 if !optima.is_empty() => Recipe::Shake(next(&mut self.shaken)),
                 _ if readings.is_empty() => Recipe::Fresh(next(&mut self.fresh)),
+                1 | 7 if guesser.components() > 1 => Recipe::Reseed(next(&mut self.reseeded)),
                 2 | 5 | 7 if with_fresh => Recipe::Fresh(next(&mut self.fresh)),
                 6 => Recipe::Regroup(readings.len() - 1, self.rng.random_range(0..64)),
                 _ => Recipe::Regroup(0, next(&mut self.regrouped)),
@@ -67,6 +79,7 @@ impl<'a> Plan<'a> {
             Ok(match recipe {
                 Recipe::Fresh(index) => guesser.start(index, rng),
                 Recipe::Regroup(optimum, attempt) => guesser.regroup(&readings[optimum], attempt, rng),
+                Recipe::Reseed(attempt) => guesser.reseed(&optima[0].model, &readings[0], attempt, rng),
                 Recipe::Shake(attempt) => {
                     Ok(guesser.shake(&optima[attempt / 2 % optima.len()].model, attempt, rng))
                 }

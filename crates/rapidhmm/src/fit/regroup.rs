@@ -114,6 +114,24 @@ impl Guesser {
         Ok(gains)
     }
 
+    /// The fit with one state's emissions guessed anew from that state's rows, so that a mixture's components
+    /// can settle elsewhere.
+    pub fn reseed(&self, model: &Model, reading: &Reading, attempt: usize, rng: &mut Rng) -> Result<Model> {
+        let guess =
+            self.template.guess(model, |guess| self.guess_emissions(guess, &reading.posteriors, 0.0, rng))?;
+        let (mut model, state) = (model.clone(), attempt % reading.states);
+        for (emission, guessed) in model.emissions.iter_mut().zip(&guess.emissions) {
+            let pairs = emission.parameters_mut().list_mut().iter_mut().zip(guessed.parameters().list());
+            for (parameter, guessed) in pairs.filter(|(parameter, _)| !parameter.is_shared()) {
+                let each = guessed.values().len() / reading.states;
+                let own = state * each..(state + 1) * each;
+                parameter.values_mut()[own.clone()].copy_from_slice(&guessed.values()[own]);
+            }
+        }
+        self.template.open(&mut model, 1e-3);
+        Ok(model)
+    }
+
     /// The fit with its faded outcomes brought back, and with one first state favoured: EM settles early on
     /// one, although each may lead to another optimum.
     pub fn shake(&self, model: &Model, attempt: usize, rng: &mut Rng) -> Model {

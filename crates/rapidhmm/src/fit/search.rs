@@ -158,7 +158,8 @@ impl<'a> Search<'a> {
 
     /// How many starts in a row may find nothing better before a stage ends.
     fn patience(&self, is_first: bool, round: usize, is_thorough: bool) -> usize {
-        let (others, is_in_doubt) = (self.guesser.pooled.states() - 1, self.is_in_doubt());
+        let others = self.guesser.pooled.states() * self.guesser.components() - 1;
+        let is_in_doubt = self.is_in_doubt();
         if self.is_settled() || !(is_first || is_in_doubt) {
             0
         } else if is_first && (is_in_doubt || is_thorough) {
@@ -168,10 +169,11 @@ impl<'a> Search<'a> {
         }
     }
 
-    /// Whether the states leave nothing to search for: there is one, or every row has a label.
+    /// Whether there is nothing to search for: every row's state is known, and none is a mixture.
     fn is_settled(&self) -> bool {
         let labels = &self.guesser.table.labels;
-        self.guesser.pooled.states() == 1 || (!labels.is_empty() && !labels.contains(&None))
+        let is_known = self.guesser.pooled.states() == 1 || (!labels.is_empty() && !labels.contains(&None));
+        is_known && self.guesser.components() == 1
     }
 
     /// Whether the best optimum is flawed or has a close rival, which suggests that there are more.

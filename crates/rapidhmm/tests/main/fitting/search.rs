@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use rapidhmm::emission::Gamma;
+use rapidhmm::emission::{Gamma, GaussianMixture};
 use rapidhmm::fit::{Criterion, select};
 use rapidhmm::{Block, Dataset, Moves, Result, Runtime, Statistics};
 
@@ -31,6 +31,15 @@ fn states_that_differ_only_in_their_slopes_are_found() {
     let emission = Emission::new(family, 2, 1).unwrap().with("coefficients", &[0.7, -0.7]).unwrap();
     let truth = model(&sticky(2, 0.98), emission);
     assert_reaches(blank(&truth), &truth, &simulate(&truth, 1, 1500, 1));
+}
+
+#[test]
+fn the_components_of_mixtures_are_found() {
+    let family = GaussianMixture { components: 3, ..GaussianMixture::default() };
+    let means = [0.0, 5.0, 40.0, 10.0, 15.0, 20.0, 2.5, 30.0, 35.0];
+    let truth = model(&sticky(3, 0.95), Emission::new(family, 3, 1).unwrap().with("mean", &means).unwrap());
+    let model = assert_reaches(blank(&truth), &truth, &simulate(&truth, 1, 1200, 1));
+    assert!(model.emissions[0].parameters()["mean"].chunks(3).all(<[f64]>::is_sorted));
 }
 
 #[test]
