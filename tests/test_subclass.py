@@ -6,13 +6,14 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from pytest import approx
+from scipy.special import digamma
 from scipy.stats import poisson
 from sklearn.base import clone
 
 import oracle as o
 from cases import CASES
-from rapidhmm import hmm
-from rapidhmm.base import BaseHMM
+from rapidhmm import hmm, vhmm
+from rapidhmm.base import BaseHMM, VariationalBaseHMM
 
 COUNTS = CASES["poisson"]
 
@@ -179,3 +180,37 @@ def test_a_hook_that_raises_leaves_the_estimator_as_it_was():
     with pytest.raises(KeyboardInterrupt):
         model.fit(COUNTS.simulate(20)[0])
     assert pickle.dumps(vars(model)) == before
+
+
+class VariationalDice(VariationalBaseHMM):
+    def _compute_log_likelihood(self, X):
+        return np.log(self.counts_ / self.counts_.sum(1, keepdims=True)).T[X[:, 0]]
+
+    def _compute_subnorm_log_likelihood(self, X):
+        return (digamma(self.counts_) - digamma(self.counts_.sum(1, keepdims=True))).T[X[:, 0]]
+
+    def _initialize_sufficient_statistics(self):
+        return super()._initialize_sufficient_statistics() | {"obs": np.zeros_like(self.counts_)}
+
+    def _accumulate_sufficient_statistics(self, stats, X, lattice, posteriors, fwdlattice, bwdlattice):
+        super()._accumulate_sufficient_statistics(stats, X, lattice, posteriors, fwdlattice, bwdlattice)
+        np.add.at(stats["obs"].T, X[:, 0], posteriors)
+
+    def _do_mstep(self, stats):
+        super()._do_mstep(stats)
+        self.counts_ = 1 / 3 + stats["obs"]
+
+
+def test_a_variational_subclass_takes_the_steps_of_the_built_in_model():
+    X, counts = np.random.default_rng(0).integers(0, 3, (90, 1)), np.array([[9.0, 3, 1], [2, 4, 8]])
+    own, built_in = (
+        kind(2, n_iter=4, tol=-np.inf, init_params="")
+        for kind in (VariationalDice, vhmm.VariationalCategoricalHMM)
+    )
+    own.counts_, built_in.emissionprob_posterior_ = counts, counts
+    for model in own, built_in:
+        model.startprob_posterior_, model.transmat_posterior_ = np.ones(2), np.array([[9.0, 2], [3, 7]])
+        model.fit(X, [50, 40])
+    assert_allclose(own.transmat_posterior_, built_in.transmat_posterior_, rtol=1e-10)
+    assert_allclose(own.counts_, built_in.emissionprob_posterior_, rtol=1e-10)
+    assert own.score(X) == approx(built_in.score(X), rel=1e-10)

@@ -7,13 +7,13 @@ from typing import Any, ClassVar
 import numpy as np
 
 from . import _chain, _native, _random
+from ._base import _LIKELIHOOD_HOOKS, BaseHMM
 from ._data import Fields, Table
 from ._estimator import Address, Draft, Estimator, chain_addresses
 from ._inference import names_of
 from ._native import Data, Model, Options
 from ._settings import not_fitted
 from ._typing import AnyArray, Emissions, FloatArray, IntArray, Key, Observations, Seed
-from .base import _LIKELIHOOD_HOOKS, BaseHMM
 
 
 class BuiltInHMM(BaseHMM):

@@ -22,7 +22,7 @@ from ._stream import Stream
 from ._typing import AnyArray, FloatArray, IntArray
 
 if TYPE_CHECKING:
-    from .base import BaseHMM
+    from ._base import BaseHMM
 
 
 def split(rows: AnyArray, lengths: Any) -> list[AnyArray]:
@@ -67,10 +67,10 @@ def expect(
     """The E-step: the statistics of all sequences, and their log-likelihood."""
     stats, total = estimator._initialize_sufficient_statistics(), 0.0
     estimator._estep_begin()
-    model, sequences = precomputed(estimator), split(rows, lengths)
+    model, sequences = estimator._estep_chain(), split(rows, lengths)
     known = [None] * len(sequences) if labels is None else split(labels, lengths)
     for sequence, states in zip(sequences, known, strict=True):
-        logs = log_likelihoods(estimator, sequence)
+        logs = estimator._estep_log_likelihoods(sequence)
         log_likelihood, posteriors, counts, _ = _native.expect(model, Data((logs,), None, states))
         forward, backward = Lattice.pair(
             model, logs, estimator.implementation, _chain.as_matrix(model, counts)
@@ -88,7 +88,7 @@ def transition_counts(estimator: BaseHMM, frames: FloatArray, forward: object) -
         return forward.transition_counts
     with np.errstate(divide="ignore"):
         logs = np.log(frames) if estimator.implementation == "scaling" else frames
-    model = precomputed(estimator)
+    model = estimator._estep_chain()
     counts: FloatArray = _chain.as_matrix(model, _native.expect(model, Data((logs,)))[2])
     return counts
 

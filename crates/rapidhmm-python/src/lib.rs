@@ -42,7 +42,7 @@ mod _native {
         steps::{expect, log_lattices, maximize_chain, maximize_emission, own_model},
         symbols::factorize,
         textbook::Trellis,
-        variational::fit_variational,
+        variational::{dirichlet_terms, fit_variational},
     };
 
     #[pymodule_export]

@@ -48,3 +48,15 @@ fn write<'py>(py: Python<'py>, arrays: &Hyperparameters) -> Result<Arrays<'py>> 
         .map(|(name, values)| Ok((name, copied(py, &[values.len()], values)?)))
         .collect()
 }
+
+/// exp E[ln p] under Dirichlet posteriors with `outcomes` each, and their divergence from the priors.
+#[pyfunction]
+pub fn dirichlet_terms<'py>(
+    posteriors: &Bound<'py, PyAny>,
+    priors: &Bound<'py, PyAny>,
+    outcomes: usize,
+) -> Result<(Array<'py>, f64)> {
+    let (after, before) = (Floats::new(posteriors, "the posterior")?, Floats::new(priors, "the prior")?);
+    let (weights, divergence) = rapidhmm::fit::dirichlet_terms(after.values(), before.values(), outcomes)?;
+    Ok((copied(posteriors.py(), &[weights.len()], &weights)?, divergence))
+}

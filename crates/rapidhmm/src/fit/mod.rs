@@ -39,7 +39,7 @@ pub use online::Online;
 pub use options::{FitOptions, FitReport, Progress};
 pub use select::{Candidate, Criterion, Selection, best_of, select};
 
-pub use variational::{Beliefs, Hyperparameters};
+pub use variational::{Beliefs, Hyperparameters, dirichlet_terms};
 
 use crate::{Domain, Model, Parameter, Result, Rng};
 use climb::Climb;

@@ -2,6 +2,9 @@
 
 use special::Gamma;
 
+use crate::Result;
+use crate::error::require;
+
 /// The least weight of an outcome. Under a small concentration exp E[ln p] underflows, but is never zero.
 pub(super) const LEAST: f64 = 1e-300;
 
@@ -39,4 +42,20 @@ pub(super) fn divergence<'a>(
         libm::lgamma(posterior.iter().sum()) - libm::lgamma(prior.iter().sum()) + terms.sum::<f64>()
     };
     posteriors.into_iter().zip(priors).map(one).sum()
+}
+
+/// What a variational step of your own needs from Dirichlet posteriors over `outcomes` outcomes each: the
+/// weights exp E[ln p], and the Kullback-Leibler divergence from the priors.
+pub fn dirichlet_terms(posteriors: &[f64], priors: &[f64], outcomes: usize) -> Result<(Vec<f64>, f64)> {
+    let is_concentration = |value: &f64| value.is_finite() && *value > 0.0;
+    require!(
+        outcomes > 0 && posteriors.len() == priors.len() && priors.len().is_multiple_of(outcomes),
+        "the prior and the posterior must have the same number of rows of {outcomes} concentrations"
+    );
+    require!(
+        posteriors.iter().chain(priors).all(is_concentration),
+        "concentrations must be finite and above zero"
+    );
+    let weights = posteriors.chunks(outcomes).flat_map(expected_logs).map(|log| log.exp().max(LEAST));
+    Ok((weights.collect(), divergence(posteriors.chunks(outcomes), priors.chunks(outcomes))))
 }

@@ -7,6 +7,8 @@ mod dirichlet;
 mod steps;
 mod wishart;
 
+pub use dirichlet::dirichlet_terms;
+
 use rand::SeedableRng;
 
 use super::guess::Guesser;
