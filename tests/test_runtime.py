@@ -73,3 +73,14 @@ def test_arrays_need_nothing_but_numpy():
 
 def test_the_command_starts_without_numpy():
     assert "numpy" not in python("import sys, rapidhmm.__main__; print(*sys.modules)").split()
+
+
+def test_threads_may_all_be_the_first_to_read_a_frame():
+    code = """
+import sys, pandas as pd, rapidhmm as rh
+from concurrent.futures import ThreadPoolExecutor
+sys.setswitchinterval(1e-5)
+model = rh.HMM(1, {"x": rh.Poisson(rate=1)}, startprob=[1], transmat=[[1]])
+print(sum(ThreadPoolExecutor(8).map(model.score, [pd.DataFrame({"x": [0]})] * 8)))
+"""
+    assert float(python(code)) == pytest.approx(-8)

@@ -200,9 +200,10 @@ def _positions(count: int) -> list[str]:
 def _is_frame(value: object) -> bool:
     if isinstance(value, np.ndarray | np.generic | list | tuple | str | int | float | None):
         return False
-    from narwhals.dependencies import is_into_dataframe, is_into_series
+    # The package itself, since a thread that imports only a part may go on while the rest still loads.
+    import narwhals
 
-    return is_into_dataframe(value) or is_into_series(value)
+    return narwhals.dependencies.is_into_dataframe(value) or narwhals.dependencies.is_into_series(value)
 
 
 def _holds_sequences(items: Sequence[Any] | AnyArray) -> bool:

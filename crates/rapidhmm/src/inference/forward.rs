@@ -8,6 +8,7 @@ use super::batch::{Batch, Layout, Tile};
 use super::chain::Chain;
 use super::guard::{self, FLOOR};
 use super::likelihoods::{exponentiate, fold_in_start};
+use super::log_space::renormalize;
 use super::seams::Relay;
 use super::verdict::{Tally, Verdict};
 use crate::simd::{LANES, MaxPlus, Row, Scratch, Semiring, Simd, Vector};
@@ -269,27 +270,6 @@ fn absorb_guarded<S: Simd>(
         doubt += part;
     }
     doubt
-}
-
-/// Takes out what rounding left in a column of logarithms whose cₜ was huge, and returns it.
-#[inline(always)]
-fn renormalize<R: Semiring, S: Simd>(
-    s: S,
-    layout: Layout,
-    filtered: &mut [Row],
-    evidence: &mut [Row],
-) -> Vector<S> {
-    let mut rest = Vector::splat(s, R::ZERO);
-    for row in &*filtered {
-        rest = R::plus(rest, row.load(s));
-    }
-    let rest = layout.over_states::<R, S>(rest);
-    let inverse = R::inverse(rest);
-    for (filtered, evidence) in filtered.iter_mut().zip(evidence) {
-        *filtered = (filtered.load(s) + inverse).row();
-        *evidence = filtered.load(s).gt(R::ZERO).select(evidence.load(s) + inverse, R::ZERO).row();
-    }
-    rest
 }
 
 /// Hands on the vectors of the segments that end at step `t`.

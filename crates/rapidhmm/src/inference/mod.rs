@@ -12,6 +12,7 @@ mod filter;
 mod forward;
 mod guard;
 mod likelihoods;
+mod log_space;
 mod output;
 mod plan;
 mod run;

@@ -2,19 +2,14 @@
 //!
 //! Then γₜ = α̂ₜ β̂ₜ and ξₜ(i, j) = α̂ₜ₋₁(i) Aᵢⱼ rₜ(j). The message to an earlier segment is γ at its last frame.
 
-use super::batch::Layout;
 use super::chain::Chain;
 use super::forward::Lattice;
 use super::guard::{self, FLOOR};
+use super::log_space::{anchor, balance, normalize};
 use super::seams::Relay;
 use super::{Job, Sums, Tile};
-use crate::simd::{Columns, MaxPlus, Row, Scratch, Semiring, Simd, SumProduct, Vector, add_gram};
+use crate::simd::{Columns, Row, Scratch, Semiring, Simd, Vector, add_gram};
 use crate::{Result, vectorized};
-
-/// Logarithms past this size have too few digits after the point.
-const HUGE_LOG: f64 = 1e9;
-/// Enough shifts of sixteen digits to cross the range of a float.
-const MOST_SHIFTS: usize = 24;
 
 /// The posteriors of one tile. They are zero in the lanes that hold no frame.
 pub struct Smoothed<'a> {
@@ -173,62 +168,6 @@ fn retreat<R: Semiring, S: Simd>(
             &mut lattice.filtered[tile.columns.start * height..][..height],
             beta,
         );
-    }
-}
-
-/// Shifts ln α̂ so that Σ α̂ β̂ = 1. The only state that leads anywhere may have fallen so far behind that
-/// its logarithm has no digits to spare, and taking the largest term out first brings it back exactly.
-#[inline(always)]
-fn balance<R: Semiring, S: Simd>(s: S, layout: Layout, filtered: &mut [Row], beta: &[Row]) {
-    // What rounding leaves of a huge term may be huge again, though sixteen digits smaller.
-    for _ in 0..MOST_SHIFTS {
-        let mut largest = Vector::splat(s, R::ZERO);
-        for (alpha, beta) in filtered.iter().zip(beta) {
-            largest = largest.max(alpha.load(s) + beta.load(s));
-        }
-        let largest = layout.over_states::<MaxPlus, S>(largest);
-        let shift = largest.gt(R::ZERO).select(largest, 0.0);
-        for alpha in &mut *filtered {
-            *alpha = (alpha.load(s) - shift).row();
-        }
-        if !shift.max(-shift).gt(HUGE_LOG).any() {
-            break;
-        }
-    }
-    let mut rest = Vector::splat(s, 0.0);
-    for (alpha, beta) in filtered.iter().zip(beta) {
-        rest += (alpha.load(s) + beta.load(s)).exp();
-    }
-    let rest = layout.over_states::<SumProduct, S>(rest);
-    let rest = rest.gt(0.0).select(rest.ln(), 0.0);
-    for alpha in filtered {
-        *alpha = (alpha.load(s) - rest).row();
-    }
-}
-
-/// Divides γ by its sum. A state whose ln α̂ and ln β̂ are huge and cancel is deaf to the last shift of `balance`.
-#[inline(always)]
-fn normalize<S: Simd>(s: S, layout: Layout, smoothed: &mut [Row]) {
-    let mut total = Vector::splat(s, 0.0);
-    for gamma in &*smoothed {
-        total += gamma.load(s);
-    }
-    let inverse = SumProduct::inverse(layout.over_states::<SumProduct, S>(total));
-    for gamma in smoothed {
-        *gamma = (gamma.load(s) * inverse).min(1.0).row();
-    }
-}
-
-/// Shifts the logarithms of the ratios so that the states that matter keep their digits.
-#[inline(always)]
-fn anchor<S: Simd>(s: S, layout: Layout, ratios: &mut [Row], smoothed: &[Row]) {
-    let mut largest = Vector::splat(s, f64::MIN);
-    for (ratio, gamma) in ratios.iter().zip(smoothed) {
-        largest = gamma.load(s).gt(0.0).select(largest.max(ratio.load(s)), largest);
-    }
-    let largest = layout.over_states::<MaxPlus, S>(largest);
-    for (ratio, gamma) in ratios.iter_mut().zip(smoothed) {
-        *ratio = gamma.load(s).gt(0.0).select(ratio.load(s) - largest, f64::NEG_INFINITY).row();
     }
 }
 

@@ -1,0 +1,86 @@
+//! Shifts that keep the digits of the recursions in log space, beside logarithms of any size.
+
+use super::batch::Layout;
+use crate::simd::{MaxPlus, Row, Semiring, Simd, SumProduct, Vector};
+
+/// Logarithms past this size have too few digits after the point.
+const HUGE_LOG: f64 = 1e9;
+/// Enough shifts of sixteen digits to cross the range of a float.
+const MOST_SHIFTS: usize = 24;
+
+/// Takes out what rounding left in a column of logarithms whose cₜ was huge, and returns it.
+#[inline(always)]
+pub fn renormalize<R: Semiring, S: Simd>(
+    s: S,
+    layout: Layout,
+    filtered: &mut [Row],
+    evidence: &mut [Row],
+) -> Vector<S> {
+    let mut rest = Vector::splat(s, R::ZERO);
+    for row in &*filtered {
+        rest = R::plus(rest, row.load(s));
+    }
+    let rest = layout.over_states::<R, S>(rest);
+    let inverse = R::inverse(rest);
+    for (filtered, evidence) in filtered.iter_mut().zip(evidence) {
+        *filtered = (filtered.load(s) + inverse).row();
+        *evidence = filtered.load(s).gt(R::ZERO).select(evidence.load(s) + inverse, R::ZERO).row();
+    }
+    rest
+}
+
+/// Shifts ln α̂ so that Σ α̂ β̂ = 1. The only state that leads anywhere may have fallen so far behind that
+/// its logarithm has no digits to spare, and taking the largest term out first brings it back exactly.
+#[inline(always)]
+pub fn balance<R: Semiring, S: Simd>(s: S, layout: Layout, filtered: &mut [Row], beta: &[Row]) {
+    // What rounding leaves of a huge term may be huge again, though sixteen digits smaller.
+    for _ in 0..MOST_SHIFTS {
+        let mut largest = Vector::splat(s, R::ZERO);
+        for (alpha, beta) in filtered.iter().zip(beta) {
+            largest = largest.max(alpha.load(s) + beta.load(s));
+        }
+        let largest = layout.over_states::<MaxPlus, S>(largest);
+        let shift = largest.gt(R::ZERO).select(largest, 0.0);
+        for alpha in &mut *filtered {
+            *alpha = (alpha.load(s) - shift).row();
+        }
+        if !shift.max(-shift).gt(HUGE_LOG).any() {
+            break;
+        }
+    }
+    let mut rest = Vector::splat(s, 0.0);
+    for (alpha, beta) in filtered.iter().zip(beta) {
+        rest += (alpha.load(s) + beta.load(s)).exp();
+    }
+    let rest = layout.over_states::<SumProduct, S>(rest);
+    let rest = rest.gt(0.0).select(rest.ln(), 0.0);
+    for alpha in filtered {
+        *alpha = (alpha.load(s) - rest).row();
+    }
+}
+
+/// Divides γ by its sum. A state whose ln α̂ and ln β̂ are huge and cancel is deaf to the last shift of `balance`.
+#[inline(always)]
+pub fn normalize<S: Simd>(s: S, layout: Layout, smoothed: &mut [Row]) {
+    let mut total = Vector::splat(s, 0.0);
+    for gamma in &*smoothed {
+        total += gamma.load(s);
+    }
+    let inverse = SumProduct::inverse(layout.over_states::<SumProduct, S>(total));
+    for gamma in smoothed {
+        *gamma = (gamma.load(s) * inverse).min(1.0).row();
+    }
+}
+
+/// Shifts the logarithms of the ratios so that the states that matter keep their digits.
+#[inline(always)]
+pub fn anchor<S: Simd>(s: S, layout: Layout, ratios: &mut [Row], smoothed: &[Row]) {
+    let mut largest = Vector::splat(s, f64::MIN);
+    for (ratio, gamma) in ratios.iter().zip(smoothed) {
+        largest = gamma.load(s).gt(0.0).select(largest.max(ratio.load(s)), largest);
+    }
+    let largest = layout.over_states::<MaxPlus, S>(largest);
+    for (ratio, gamma) in ratios.iter_mut().zip(smoothed) {
+        *ratio = gamma.load(s).gt(0.0).select(ratio.load(s) - largest, f64::NEG_INFINITY).row();
+    }
+}
