@@ -60,7 +60,12 @@ impl Contest {
             let sound = entrants.iter().find(|entrant| entrant.flaws() == 0);
             record = sound.map_or(record, |leader| record.max(leader.trace().objective()));
             ended.extend(entrants.extract_if(.., |entrant| !self.goes_on(entrant, self.most_steps)));
-            entrants.truncate(entrants.len().div_ceil(2).max(FINALISTS));
+            // Early on, a lead within the margin says more of where a start began than of where it is going.
+            let is_close = |entrant: &&E| {
+                until == self.first_leg && entrant.trace().objective() + 2.0 * self.margin > record
+            };
+            let close = entrants.iter().filter(is_close).count();
+            entrants.truncate(entrants.len().div_ceil(2).max(FINALISTS).max(close));
             entrants.retain(|entrant| {
                 let pace = entrant.trace().gain(3, 0).map_or(f64::INFINITY, |gain| gain.abs() / 3.0);
                 entrant.trace().objective() + PATIENCE * pace + self.margin >= record

@@ -21,6 +21,8 @@ pub(super) enum Cut {
     Window,
     /// The state from which it was entered.
     Origin,
+    /// The state for which it was left.
+    Destination,
     /// The spread in a window of rows.
     Spread,
     /// Whether a row comes early or late in a visit.
@@ -43,8 +45,19 @@ impl Guesser {
     pub fn cuts(&self) -> &'static [Cut] {
         match (self.layout.order.is_some(), self.views.is_symbolic) {
             (true, _) => &[Cut::Time, Cut::Level, Cut::Time, Cut::Window, Cut::Spread],
-            (_, true) => &[Cut::Window, Cut::Time, Cut::Origin, Cut::Level, Cut::Visit, Cut::Window],
-            _ => &[Cut::Level, Cut::Plane, Cut::Window, Cut::Origin, Cut::Spread, Cut::Visit, Cut::Time],
+            (_, true) => {
+                &[Cut::Window, Cut::Time, Cut::Origin, Cut::Level, Cut::Destination, Cut::Visit, Cut::Window]
+            }
+            _ => &[
+                Cut::Level,
+                Cut::Plane,
+                Cut::Window,
+                Cut::Destination,
+                Cut::Spread,
+                Cut::Visit,
+                Cut::Origin,
+                Cut::Time,
+            ],
         }
     }
 
@@ -74,10 +87,14 @@ impl Guesser {
                 Cut::Time => {
                     visits.iter().flat_map(|visit| levels.select(visit.clone()).segment(2)).collect()
                 }
-                Cut::Origin => {
-                    let origin = |visit: &Range<usize>| labels[visit.start.saturating_sub(1)];
-                    let chosen = origin(&visits[rng.random_range(0..visits.len())]);
-                    let side = |visit: &Range<usize>| vec![usize::from(origin(visit) == chosen); visit.len()];
+                Cut::Origin | Cut::Destination => {
+                    let neighbour = |visit: &Range<usize>| match cut {
+                        Cut::Origin => labels[visit.start.saturating_sub(1)],
+                        _ => labels[visit.end.min(labels.len() - 1)],
+                    };
+                    let chosen = neighbour(&visits[rng.random_range(0..visits.len())]);
+                    let side =
+                        |visit: &Range<usize>| vec![usize::from(neighbour(visit) == chosen); visit.len()];
                     visits.iter().flat_map(side).collect()
                 }
             };

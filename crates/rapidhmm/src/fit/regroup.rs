@@ -8,6 +8,7 @@ use crate::{Model, Result, Rng, Start};
 
 /// A log-density this far below a row's best counts as no worse, so that one outlier decides nothing.
 const WORST: f64 = 100.0;
+const FEW_STATES: usize = 5;
 /// One attempt in this many makes a catch-all, which is expected to last this many rows.
 const CATCH_ALL_EVERY: usize = 11;
 const CATCH_ALL_DWELL: f64 = 4.0;
@@ -58,8 +59,12 @@ impl Guesser {
         let (states, cuts) = (reading.states, self.cuts());
         let mut rank =
             |count: usize, wander: f64| (0..attempt).take_while(|_| rng.random_bool(wander)).count() % count;
-        let (freed, partner) = reading.merges[rank(states, 0.35)];
-        let split_rank = rank(states - 1, 0.6);
+        let (freed, partner) = reading.merges[rank(states, 0.3)];
+        // The table may be too small to show which state to split, so a few states are all tried in turn.
+        let split_rank = match states {
+            3..=FEW_STATES if attempt % 5 != 4 => (attempt + attempt / cuts.len()) % (states - 2),
+            _ => rank(states - 1, 0.6),
+        };
         let (mut weights, mut flows) = (reading.posteriors.clone(), reading.flows.clone());
         for row in weights.chunks_mut(states).chain(flows.chunks_mut(states)) {
             row[partner] += std::mem::take(&mut row[freed]);

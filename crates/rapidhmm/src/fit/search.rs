@@ -23,7 +23,7 @@ const MOST_VALUES: usize = 1 << 21;
 /// The search may spend this much [work](super::work), and as much as this many steps on all the data would
 /// take, up to a limit.
 const BASE_BUDGET: f64 = 3e9;
-const BUDGET_IN_STEPS: f64 = 200.0;
+const BUDGET_IN_STEPS: f64 = 300.0;
 const MOST_BUDGET: f64 = 2e11;
 /// A step that costs less than this is so cheap that the search is twice as thorough.
 const CHEAP: f64 = 5e5;
@@ -242,16 +242,23 @@ impl<'a> Search<'a> {
         let objective = |climb: &Climb| climb.trace().objective();
         let is_same =
             |a: &Climb, b: &Climb| a.flaws() == b.flaws() && (objective(a) - objective(b)).abs() < resolution;
-        let beats = |new: &Climb, old: &Climb| compare(new, old).is_lt() && !is_same(new, old);
-        let improved = ended.first().is_some_and(|new| self.optima.first().is_none_or(|old| beats(new, old)));
-        if improved {
+        let gain = match (ended.first(), self.optima.first()) {
+            (Some(new), Some(old)) if compare(new, old).is_ge() => 0.0,
+            (Some(new), Some(old)) if (new.flaws() > 0) == (old.flaws() > 0) => {
+                objective(new) - objective(old)
+            }
+            (Some(_), _) => f64::INFINITY,
+            (None, _) => 0.0,
+        };
+        // A small gain is the old optimum, climbed further: its variations need not be tried again.
+        if gain > self.margin / 4.0 {
             self.plan.renew();
         }
         self.optima.extend(ended);
         self.optima.sort_by(compare);
         self.optima.dedup_by(|next, kept| is_same(next, kept));
         self.optima.truncate(REMEMBERED);
-        Ok(improved)
+        Ok(gain > if stage.is_last { resolution } else { self.margin / 8.0 })
     }
 }
 
