@@ -1,6 +1,6 @@
 //! Observations that Python holds, and the way back to the rows and columns that the user knows.
 
-use numpy::{Element, PyArrayDescrMethods, PyUntypedArray, PyUntypedArrayMethods};
+use numpy::{Element, PyArray1, PyArrayDescrMethods, PyArrayMethods, PyUntypedArray, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 use rapidhmm::Error;
@@ -130,6 +130,14 @@ impl Data {
 }
 
 pub fn read_lengths(lengths: &Bound<'_, PyAny>) -> Result<Vec<usize>> {
+    // There may be nearly as many lengths as rows, so NumPy's usual integers are taken in bulk.
+    if let Ok(array) = lengths.cast::<PyArray1<i64>>()
+        && let Ok(array) = array.try_readonly()
+        && let Ok(values) = array.as_slice()
+        && values.iter().all(|&length| length > 0)
+    {
+        return Ok(values.iter().map(|&length| length as usize).collect());
+    }
     let numbers = Numbers::new(lengths, "lengths")?;
     let column = numbers.column(lengths.py(), "lengths")?;
     let read = |index| match column.get(index, 0) {

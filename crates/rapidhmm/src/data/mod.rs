@@ -61,8 +61,12 @@ impl<'a> Data<'a> {
     /// Splits the rows into consecutive sequences of these lengths.
     pub fn with_lengths(self, lengths: &[usize]) -> Result<Self> {
         require!(!lengths.contains(&0), "lengths must be positive, but one is 0");
-        let total = lengths.iter().fold(0_usize, |total, &length| total.saturating_add(length));
-        require!(total == self.rows, "the lengths sum to {total}, but the data have {} rows", self.rows);
+        let total: u128 = lengths.iter().map(|&length| length as u128).sum();
+        require!(
+            total == self.rows as u128,
+            "the lengths sum to {total}, but the data have {} rows",
+            self.rows
+        );
         let mut end = 0;
         let sequences = lengths.iter().map(|length| {
             end += length;

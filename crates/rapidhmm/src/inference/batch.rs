@@ -56,8 +56,7 @@ impl Tile {
     /// The lanes whose first step is the first frame of a sequence.
     #[inline(always)]
     pub fn begins<S: Simd>(&self, s: S) -> Mask<S> {
-        Row(self.spans.positions.map(|position| position as f64)).load(s).eq(0.0)
-            & self.lengths.load(s).gt(0.0)
+        Row(self.spans.positions.map(float)).load(s).eq(0.0) & self.lengths.load(s).gt(0.0)
     }
 
     /// A tile of `len` consecutive frames from `row`, which is at `position` in its sequence.
@@ -67,7 +66,7 @@ impl Tile {
         for lane in len.div_ceil(steps)..LANES {
             (spans.rows[lane], spans.positions[lane]) = (spans.rows[0], spans.positions[0]);
         }
-        let lengths = Row(std::array::from_fn(|lane| len.saturating_sub(lane * steps).min(steps) as f64));
+        let lengths = Row(std::array::from_fn(|lane| float(len.saturating_sub(lane * steps).min(steps))));
         Self { columns: 0..len, steps, spans, lengths }
     }
 }
@@ -95,15 +94,17 @@ impl<'a> Batch<'a> {
     }
 
     /// The segment that a lane belongs to. Idle lanes shadow the first.
+    #[inline]
     fn segment(&self, lane: usize) -> &Segment {
         self.segments.get(lane).unwrap_or(&self.segments[0])
     }
 
     /// A number for each lane, from the segment that it belongs to.
-    pub fn per_lane(&self, value: impl Fn(&Segment) -> f64) -> Row {
+    #[inline]
+    pub fn per_lane(&self, value: impl Fn(&Segment) -> usize) -> Row {
         match self.layout {
-            Layout::Chains => Row(std::array::from_fn(|lane| value(self.segment(lane)))),
-            Layout::States => Row::splat(value(&self.segments[0])),
+            Layout::Chains => Row(std::array::from_fn(|lane| float(value(self.segment(lane))))),
+            Layout::States => Row::splat(float(value(&self.segments[0]))),
         }
     }
 
@@ -151,7 +152,7 @@ impl<'a> Batch<'a> {
                 tile.spans.rows[lane] = segment.row + skipped;
                 tile.spans.positions[lane] = segment.position + skipped;
                 if lane < self.segments.len() {
-                    tile.lengths[lane] = segment.len.saturating_sub(first).min(len) as f64;
+                    tile.lengths[lane] = float(segment.len.saturating_sub(first).min(len));
                 }
             }
             tile
@@ -194,6 +195,12 @@ impl<'a> Batch<'a> {
         });
         Table::Made(table)
     }
+}
+
+/// A count as a float, by way of a signed integer, which any processor converts in one step.
+#[inline(always)]
+fn float(count: usize) -> f64 {
+    count as i64 as f64
 }
 
 /// Rows that are either part of a lattice or were rearranged from it.

@@ -77,12 +77,11 @@ impl<'a, R: Semiring> Lattice<'a, R> {
             start: &chain.start,
             relay,
             tally: Tally::new::<R>(),
-            lengths: batch.per_lane(|segment| segment.len as f64),
-            judged_from: batch.per_lane(|segment| match (purpose.is_causal, segment.is_last) {
-                (true, _) => 0.0,
-                (false, true) => segment.len as f64 - 1.0,
-                (false, false) => f64::INFINITY,
-            }),
+            lengths: batch.per_lane(|segment| segment.len),
+            judged_from: match chain.is_guarded && !purpose.is_causal {
+                true => batch.per_lane(|segment| segment.len - usize::from(segment.is_last)),
+                false => Row::default(),
+            },
             predicted: Scratch::new(height),
             doubtful: Scratch::filled(guarded_height, 0.0),
             carried: Scratch::new(guarded_height),
@@ -102,7 +101,7 @@ impl<'a, R: Semiring> Lattice<'a, R> {
             lattice.load(&tile, first, &mut progress);
             vectorized!(s => lattice.advance(s, &tile, first, &mut progress));
             chain.poll_after(&tile)?;
-            if !purpose.keeps_lattice {
+            if !purpose.keeps_lattice && tile.columns.end < batch.len {
                 let last = tile.columns.len() * height;
                 lattice.filtered.copy_within(last..last + height, 0);
             }
@@ -231,7 +230,7 @@ fn begin<R: Semiring, S: Simd>(
     carried: &mut [Row],
     likelihoods: &[Row],
 ) -> Vector<S> {
-    let begins = batch.per_lane(|segment| segment.position as f64).load(s).eq(0.0);
+    let begins = batch.per_lane(|segment| segment.position).load(s).eq(0.0);
     let mut scale = Vector::splat(s, R::ZERO);
     for (j, (predicted, likelihood)) in predicted.iter_mut().zip(likelihoods).enumerate() {
         let start = match batch.layout {

@@ -20,8 +20,8 @@ const SHORTEST_CUT: usize = 512;
 const SHORTEST_SEGMENT: usize = 16;
 /// The multiply-adds that repay handing a task to another thread.
 const LEAST_TASK_COST: usize = 3_000_000;
-/// Sequences are sorted among so many neighbours, which keeps memory traffic local.
-const SORTED_TOGETHER: usize = 4096;
+/// Sorted among so many neighbours, the sequences of a batch are about equally long.
+const SORTED_TOGETHER: usize = 2048;
 
 /// Consecutive segments of one sequence.
 #[derive(Clone)]
@@ -46,7 +46,7 @@ impl Piece {
 }
 
 pub struct Plan {
-    /// The sequences that run whole, in the order in which they are batched.
+    /// The sequences that run whole.
     pub whole: Vec<usize>,
     /// The parts of `whole` that each task takes.
     pub tasks: Vec<Range<usize>>,
@@ -69,7 +69,8 @@ impl Plan {
     ) -> Self {
         let (sequences, states) = (chain.problem.sequences, chain.states());
         let len = |sequence: usize| sequences[sequence].len();
-        let frames: usize = chosen.clone().map(len).sum();
+        let (frames, longest) =
+            chosen.clone().map(len).fold((0, 0), |(sum, most), len| (sum + len, len.max(most)));
         let step_rows = 2 * states + chain.varying_weights();
         let frame_cost = 64 + 24 * states + chain.edge_count() + chain.problem.evidence.cost();
         let least_task_cost = LEAST_TASK_COST.max(200 * job.sum_lens().iter().sum::<usize>());
@@ -78,19 +79,27 @@ impl Plan {
         let longest_whole =
             (frames / LANES).max(SHORTEST_CUT).min(if J::VISITS { longest_fitting } else { usize::MAX });
 
-        let mut whole: Vec<_> = chosen.clone().filter(|&sequence| len(sequence) <= longest_whole).collect();
-        whole.chunks_mut(SORTED_TOGETHER).for_each(|neighbours| sort_longest_first(neighbours, len));
+        let (long, mut whole): (Vec<_>, Vec<_>) = if longest <= longest_whole {
+            (Vec::new(), chosen.collect())
+        } else {
+            chosen.partition(|&sequence| len(sequence) > longest_whole)
+        };
+        // Each task sorts its own sequences. Unless they are many, that would leave too many lanes idle.
+        let is_crowd = whole.len() > 4 * SORTED_TOGETHER;
+        if !is_crowd {
+            sort_longest_first(&mut whole, len);
+        }
         let (mut tasks, mut first, mut cost) = (Vec::new(), 0, 0);
-        for (index, batch) in whole.chunks(LANES).enumerate() {
-            cost += len(batch[0]) * LANES * frame_cost;
-            let end = index * LANES + batch.len();
+        let unit = if is_crowd { SORTED_TOGETHER } else { LANES };
+        for (index, part) in whole.chunks(unit).enumerate() {
+            cost += unit * frame_cost * if is_crowd { frames.div_ceil(whole.len()) } else { len(part[0]) };
+            let end = index * unit + part.len();
             if cost >= least_task_cost || end == whole.len() {
                 tasks.push(first..end);
                 (first, cost) = (end, 0);
             }
         }
 
-        let long: Vec<_> = chosen.filter(|&sequence| len(sequence) > longest_whole).collect();
         let lens: Vec<_> = long.iter().map(|&sequence| len(sequence)).collect();
         let cut_frames: usize = lens.iter().sum();
         let task_count = cut_frames.saturating_mul(frame_cost) / least_task_cost;
@@ -144,7 +153,7 @@ impl Plan {
 }
 
 /// A counting sort, unless the lengths are too spread out for one.
-fn sort_longest_first(sequences: &mut [usize], len: impl Fn(usize) -> usize) {
+pub fn sort_longest_first(sequences: &mut [usize], len: impl Fn(usize) -> usize) {
     let key = |&sequence: &usize| std::cmp::Reverse(len(sequence));
     if sequences.is_sorted_by_key(key) {
         return;

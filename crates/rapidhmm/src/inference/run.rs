@@ -3,7 +3,7 @@
 use super::batch::{Batch, Segment};
 use super::chain::Chain;
 use super::forward::{Lattice, Purpose};
-use super::plan::Plan;
+use super::plan::{Plan, sort_longest_first};
 use super::seams::{Pass, Place, Relay, Sweep};
 use super::verdict::Verdict;
 use super::{Job, Problem, Sums};
@@ -70,10 +70,9 @@ fn run<R: Semiring, J: Job>(
         }
     };
 
-    let mut whole = plan.whole.iter();
     let task = |index: usize| run_whole(&chain, &plan, job, &plan.whole[plan.tasks[index].clone()]);
     runtime::in_order(plan.tasks.len(), task, |(verdicts, more)| {
-        verdicts.into_iter().zip(&mut whole).for_each(|(verdict, &sequence)| record(sequence, verdict));
+        verdicts.into_iter().for_each(|(sequence, verdict)| record(sequence, verdict));
         add(&mut sums, more);
     })?;
     if !plan.pieces.is_empty() {
@@ -93,19 +92,23 @@ fn run_whole<R: Semiring, J: Job>(
     plan: &Plan,
     job: &J,
     sequences: &[usize],
-) -> Result<(Vec<Verdict>, Sums)> {
+) -> Result<(Vec<(usize, Verdict)>, Sums)> {
+    runtime::poll()?;
+    let mut sequences = sequences.to_vec();
+    sort_longest_first(&mut sequences, |sequence| chain.problem.sequences[sequence].len());
     let (mut verdicts, mut sums) = (Vec::with_capacity(sequences.len()), zeros(job));
     let mut segments = [Segment::default(); LANES];
     for sequences in sequences.chunks(LANES) {
-        runtime::poll()?;
         for (segment, &sequence) in segments.iter_mut().zip(sequences) {
             let rows = &chain.problem.sequences[sequence];
             *segment = Segment { row: rows.start, position: 0, len: rows.len(), is_last: true };
         }
-        for (_, batch) in plan.batches(&segments[..sequences.len()]) {
+        for (first, batch) in plan.batches(&segments[..sequences.len()]) {
             let purpose = Purpose { keeps_lattice: J::VISITS, is_causal: J::CAUSAL };
             let mut lattice = Lattice::new(chain, batch, purpose, Relay::default())?;
-            verdicts.extend_from_slice(&lattice.verdicts[..batch.segments.len()]);
+            verdicts.extend(
+                (0..batch.segments.len()).map(|lane| (sequences[first + lane], lattice.verdicts[lane])),
+            );
             job.visit(&mut lattice, Relay::default(), Some(&mut sums))?;
         }
     }

@@ -120,7 +120,7 @@ fn retreat<R: Semiring, S: Simd>(
     let (chain, batch) = (lattice.chain, lattice.batch);
     let (height, moves) = (batch.height(), chain.varying_weights());
     let product = chain.product(&chain.outgoing, batch.layout);
-    let lengths = batch.per_lane(|segment| segment.len as f64).load(s);
+    let lengths = batch.per_lane(|segment| segment.len).load(s);
     let shortest = -(-lengths).largest() as usize;
     let beta = &mut beta[..height];
 
@@ -147,7 +147,7 @@ fn retreat<R: Semiring, S: Simd>(
             anchor(s, batch.layout, ratios, smoothed);
         }
         if t == 0 {
-            let begins = batch.per_lane(|segment| segment.position as f64).load(s).eq(0.0);
+            let begins = batch.per_lane(|segment| segment.position).load(s).eq(0.0);
             for ratio in &mut *ratios {
                 *ratio = begins.select(R::ZERO, ratio.load(s)).row();
             }

@@ -10,7 +10,7 @@ use super::batch::Layout;
 use super::forward::Lattice;
 use super::seams::Relay;
 use super::{Job, Sums};
-use crate::simd::{GROUP, LANES, Row, Scratch, Semiring, Simd, Vector, into_lanes};
+use crate::simd::{GROUP, Row, Scratch, Semiring, Simd, Vector, into_lanes};
 use crate::{Result, Rng, runtime, vectorized};
 
 /// How to choose among states.
@@ -45,20 +45,12 @@ impl Job for Trace<'_> {
         // For each segment, its state in each column of the lattice.
         let mut states = vec![0_u32; batch.segments.len() * stride];
         for path in 0..self.paths {
-            let mut given = [f64::NAN; LANES];
+            let mut given = Row::splat(f64::NAN);
             given.iter_mut().zip(relay.received()).for_each(|(state, message)| *state = message[path]);
-            for (lane, segment) in batch.segments.iter().enumerate() {
-                let every_state = (0..batch.states as u32).map(|state| (state, R::ONE));
-                states[lane * stride + segment.len] = if given[lane].is_nan() {
-                    self.choose(lattice, path, lane, segment.len, every_state)
-                } else {
-                    given[lane] as u32
-                };
-            }
             if !R::SUMS && batch.layout == Layout::Chains && chain.is_dense() {
-                vectorized!(s => follow_in_lanes(s, lattice, &mut states));
+                vectorized!(s => follow_in_lanes(s, lattice, &given, &mut states));
             } else {
-                self.follow(lattice, path, &mut states);
+                self.follow(lattice, path, &given, &mut states);
             }
             for (segment, states) in batch.segments.iter().zip(states.chunks_exact(stride)) {
                 (self.write)(path, segment.row, &states[1..=segment.len]);
@@ -76,14 +68,13 @@ impl Job for Trace<'_> {
 
 /// Follows all best paths of a dense chain at once: each lane fetches the weights into its own state.
 #[inline(always)]
-fn follow_in_lanes<R: Semiring, S: Simd>(s: S, lattice: &Lattice<R>, states: &mut [u32]) {
+fn follow_in_lanes<R: Semiring, S: Simd>(s: S, lattice: &Lattice<R>, given: &Row, states: &mut [u32]) {
     let (batch, stride, count) = (&lattice.batch, lattice.batch.len + 1, lattice.batch.states);
     let (lines, groups_in_line) = (lattice.chain.incoming_lines(), count.div_ceil(GROUP));
-    let lengths = batch.per_lane(|segment| segment.len as f64).load(s);
-    let last = batch.per_segment(0.0, |lane| states[lane * stride + batch.segments[lane].len].into()).load(s);
-    let (mut weights, mut state) = (Scratch::new(count), last);
-    for (column, filtered) in lattice.filtered.chunks_exact(count).take(batch.len).enumerate().rev() {
-        let targets = state.indices();
+    let lengths = batch.per_lane(|segment| segment.len).load(s);
+    let (mut weights, mut state, given) = (Scratch::new(count), Vector::splat(s, 0.0), given.load(s));
+    for (column, filtered) in lattice.filtered.chunks_exact(count).take(stride).enumerate().rev() {
+        let (targets, ends) = (state.indices(), lengths.eq(column as f64));
         into_lanes(
             s,
             &mut weights,
@@ -93,12 +84,12 @@ fn follow_in_lanes<R: Semiring, S: Simd>(s: S, lattice: &Lattice<R>, states: &mu
         let (mut heaviest, mut best) = (Vector::splat(s, R::ZERO), Vector::splat(s, 0.0));
         let mut origin = best;
         for (before, weight) in filtered.iter().zip(&*weights) {
-            let weight = R::times(before.load(s), weight.load(s));
+            let weight = R::times(before.load(s), ends.select(R::ONE, weight.load(s)));
             best = weight.gt(heaviest).select(origin, best);
             heaviest = heaviest.max(weight);
             origin += 1.0;
         }
-        state = lengths.gt(column as f64).select(best, last);
+        state = (ends & !given.is_nan()).select(given, best);
         states
             .chunks_exact_mut(stride)
             .zip(state.indices())
@@ -108,8 +99,16 @@ fn follow_in_lanes<R: Semiring, S: Simd>(s: S, lattice: &Lattice<R>, states: &mu
 
 impl Trace<'_> {
     /// Follows one path of each segment, lane after lane within each step so that their look-ups overlap.
-    fn follow<R: Semiring>(&self, lattice: &Lattice<R>, path: usize, states: &mut [u32]) {
+    fn follow<R: Semiring>(&self, lattice: &Lattice<R>, path: usize, given: &Row, states: &mut [u32]) {
         let (batch, moves) = (&lattice.batch, lattice.chain.varying_weights());
+        for (lane, segment) in batch.segments.iter().enumerate() {
+            let every_state = (0..batch.states as u32).map(|state| (state, R::ONE));
+            states[lane * (batch.len + 1) + segment.len] = if given[lane].is_nan() {
+                self.choose(lattice, path, lane, segment.len, every_state)
+            } else {
+                given[lane] as u32
+            };
+        }
         for column in (0..batch.len).rev() {
             let varying = &lattice.weights[column * moves..][..moves];
             for (lane, segment) in batch.segments.iter().enumerate() {

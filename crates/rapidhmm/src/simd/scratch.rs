@@ -8,8 +8,16 @@ use super::Row;
 /// The most that a thread keeps between calls: 32 MB.
 const KEPT_ROWS: usize = (32 << 20) / size_of::<Row>();
 
+/// Requests up to this size all get this size, so that any small array serves and none is searched for.
+const SMALL_ROWS: usize = 64;
+
+struct Store {
+    small: Vec<Vec<Row>>,
+    large: Vec<Vec<Row>>,
+}
+
 thread_local! {
-    static FREE: RefCell<Vec<Vec<Row>>> = const { RefCell::new(Vec::new()) };
+    static FREE: RefCell<Store> = const { RefCell::new(Store { small: Vec::new(), large: Vec::new() }) };
 }
 
 /// Rows on loan from this thread's store. They hold whatever their last user left: write before reading.
@@ -20,22 +28,27 @@ pub struct Scratch {
 
 impl Scratch {
     /// Borrows `len` rows.
+    #[inline]
     pub fn new(len: usize) -> Self {
         if len == 0 {
             return Self { rows: Vec::new(), len };
         }
-        let mut rows = FREE.with_borrow_mut(|free| {
+        let mut rows = FREE.with_borrow_mut(|Store { small, large }| {
+            if len <= SMALL_ROWS {
+                return small.pop().unwrap_or_default();
+            }
             let smallest_fit =
-                (0..free.len()).filter(|&i| free[i].len() >= len).min_by_key(|&i| free[i].len());
-            smallest_fit.map(|i| free.swap_remove(i)).or_else(|| free.pop()).unwrap_or_default()
+                (0..large.len()).filter(|&i| large[i].len() >= len).min_by_key(|&i| large[i].len());
+            smallest_fit.map(|i| large.swap_remove(i)).or_else(|| large.pop()).unwrap_or_default()
         });
         if rows.len() < len {
-            rows = vec![Row::default(); len];
+            rows = vec![Row::default(); len.max(SMALL_ROWS)];
         }
         Self { rows, len }
     }
 
     /// Borrows `len` rows with `value` in every lane.
+    #[inline]
     pub fn filled(len: usize, value: f64) -> Self {
         let mut scratch = Self::new(len);
         scratch.fill(Row::splat(value));
@@ -44,16 +57,24 @@ impl Scratch {
 }
 
 impl Drop for Scratch {
+    #[inline]
     fn drop(&mut self) {
-        let rows = std::mem::take(&mut self.rows);
-        // The store is already gone if the thread is ending, and then the rows are simply freed.
-        let _ = FREE.try_with(|free| {
-            let mut free = free.borrow_mut();
-            if !rows.is_empty() && free.iter().map(Vec::len).sum::<usize>() + rows.len() <= KEPT_ROWS {
-                free.push(rows);
-            }
-        });
+        if !self.rows.is_empty() {
+            give_back(std::mem::take(&mut self.rows));
+        }
     }
+}
+
+fn give_back(rows: Vec<Row>) {
+    // The store is already gone if the thread is ending, and then the rows are simply freed.
+    let _ = FREE.try_with(|store| {
+        let Store { small, large } = &mut *store.borrow_mut();
+        if rows.len() == SMALL_ROWS {
+            small.extend((small.len() < SMALL_ROWS).then_some(rows));
+        } else if large.iter().map(Vec::len).sum::<usize>() + rows.len() <= KEPT_ROWS {
+            large.push(rows);
+        }
+    });
 }
 
 impl Deref for Scratch {

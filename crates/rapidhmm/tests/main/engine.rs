@@ -384,3 +384,10 @@ fn statistics_merge_into_the_default() {
     merged.merge(&statistics);
     assert_eq!(merged, statistics);
 }
+
+#[test]
+fn a_crowd_of_short_sequences_is_exact() {
+    let rng = &mut Rng::seed_from_u64(2);
+    let lengths = (0..9000).map(|_| rng.random_range(1..6)).collect();
+    assert_eq!(Case::new(rng, Chain::Mixing, Evidence::Mild, 3, lengths).verify(), Ok(()));
+}
