@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::Spans;
 use crate::error::require;
-use crate::simd::{GROUP, LANES, Row, into_lanes};
+use crate::simd::{GROUP, LANES, Row, Scratch, into_lanes};
 use crate::{Result, vectorized};
 
 /// A number type that observations can be read from in place.
@@ -117,6 +117,13 @@ impl<'a> Block<'a> {
         let has_past = self.lag == 0 || spans.positions.iter().all(|&position| position >= self.lag);
         typed!(&self.values, values => if self.stride == self.width && has_past {
             self.transpose(values, spans, out);
+        } else if self.stride <= 4 * self.width && has_past {
+            // Moving a few neighbouring columns along is cheaper than leaving them out.
+            let mut all = Scratch::new(out.len() / self.width * self.stride);
+            self.transpose(values, spans, &mut all);
+            for (out, all) in out.chunks_exact_mut(self.width).zip(all.chunks_exact(self.stride)) {
+                out.copy_from_slice(&all[..self.width]);
+            }
         } else {
             self.pick(values, spans, out);
         });
@@ -127,9 +134,9 @@ impl<'a> Block<'a> {
         }
     }
 
-    /// Each lane's values lie side by side, so they move a group at a time.
+    /// Fills `stride` rows a step. Each lane's values lie side by side, so they move a group at a time.
     fn transpose<T: Number>(&self, values: &[T], spans: &Spans, out: &mut [Row]) {
-        let starts = spans.rows.map(|row| (row - self.lag) * self.width);
+        let starts = spans.rows.map(|row| (row - self.lag) * self.stride);
         vectorized!(s => into_lanes(s, out, #[inline(always)] |lane, first| {
             let at = starts[lane] + first;
             let group = values.get(at..at + GROUP).and_then(|group| group.try_into().ok());
@@ -144,11 +151,11 @@ impl<'a> Block<'a> {
 
     #[cold]
     fn past_the_end<T: Number>(&self, values: &[T], at: usize) -> [T; GROUP] {
-        let last_row = &values[values.len() - self.width..];
-        let mut column = if self.width == 1 { 0 } else { at % self.width };
+        let last_row = &values[(self.rows - 1) * self.stride..];
+        let mut column = if self.stride == 1 { 0 } else { at % self.stride };
         std::array::from_fn(|i| {
-            let value = *values.get(at + i).unwrap_or(&last_row[column]);
-            column = if column + 1 == self.width { 0 } else { column + 1 };
+            let value = *values.get(at + i).or(last_row.get(column)).unwrap_or(&last_row[0]);
+            column = if column + 1 == self.stride { 0 } else { column + 1 };
             value
         })
     }

@@ -391,3 +391,19 @@ fn a_crowd_of_short_sequences_is_exact() {
     let lengths = (0..9000).map(|_| rng.random_range(1..6)).collect();
     assert_eq!(Case::new(rng, Chain::Mixing, Evidence::Mild, 3, lengths).verify(), Ok(()));
 }
+
+#[test]
+fn columns_of_one_matrix_read_as_separate_arrays_do() {
+    let rng = &mut Rng::seed_from_u64(0);
+    for (width, rows) in [(2, 1), (3, 37), (4, 2100), (6, 700)] {
+        let table = [0.7, 0.2, 0.1, 0.1, 0.3, 0.6];
+        let emission = Emission::new(Categorical { symbols: 3 }, 2, 1).unwrap().with("probabilities", &table);
+        let model = Model::from_emissions(vec![emission.unwrap(); width]).unwrap();
+        let values: Vec<u8> = (0..rows * width).map(|_| rng.random_range(0..3)).collect();
+        let column =
+            |first| Block::column(values.iter().copied().skip(first).step_by(width).collect::<Vec<_>>());
+        let (together, apart) =
+            (Data::matrix(&values, width).unwrap(), Data::new((0..width).map(column)).unwrap());
+        assert_eq!(model.expect(&together).unwrap(), model.expect(&apart).unwrap());
+    }
+}
