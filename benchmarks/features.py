@@ -87,7 +87,7 @@ def methods():
     def calls(rows):
         model, frame = simulated("Gaussian, diag", rows)
         rng, pair, states = np.random.default_rng(0), ("a", "b"), model.predict(frame)
-        gaps, logs = frame.mask(rng.random(frame.shape) < 0.2), rng.normal(size=(rows, STATES))
+        logs = rng.normal(size=(rows, STATES))
         more = frame.assign(id=np.arange(rows) % 37, z=rng.normal(size=rows), state=states)
         fitted = rh.HMM(STATES, {pair: rh.Gaussian()}, random_state=0).fit(frame)
 
@@ -96,7 +96,6 @@ def methods():
 
         return {
             "`score`": lambda: model.score(frame),
-            "`score`, 20% missing": lambda: model.score(gaps),
             "`score`, interleaved groups": lambda: model.score(more, groups="id"),
             "`filter`": lambda: model.filter(frame),
             "`predict`": lambda: model.predict(frame),

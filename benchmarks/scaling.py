@@ -48,6 +48,16 @@ def growth():
         row(name, field, *(f"{cost:.1f}×" for cost in costs))
 
 
+def gaps():
+    """The cost of 20% missing values."""
+    row = tables.table("workload", "score", "EM step")
+    for w in BY_NAME["regimes"], BY_NAME["sensors"], BY_NAME["neural"]:
+        p, x, lengths = workloads.build(w)
+        holed = np.where(np.random.default_rng(0).random(x.shape) < 0.2, np.nan, x)
+        costs = score_and_step(w, p, holed, lengths) / score_and_step(w, p, x, lengths)
+        row(f"{w.name} ({w.family})", *(f"{cost:.2f}×" for cost in costs))
+
+
 def banded():
     """Left-to-right chains with three moves a state, on sequences that pass through all of them."""
     row = tables.table("states", "score", "posteriors", "Viterbi")
@@ -116,4 +126,4 @@ def memory():
 
 
 if __name__ == "__main__":
-    tables.run(__doc__, threads, growth, banded, fitting, memory)
+    tables.run(__doc__, threads, growth, gaps, banded, fitting, memory)
