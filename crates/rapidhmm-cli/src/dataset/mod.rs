@@ -13,7 +13,7 @@ use self::sequences::Grouper;
 pub use self::sequences::Sequences;
 pub use self::symbols::{Symbols, translate};
 use crate::input::fasta::{self, Pieces};
-use crate::input::{Batch, CHANGED, Cell, Source, Table};
+use crate::input::{Batch, CHANGED, Cell, Source, Table, half_width};
 use crate::output::{Destination, Rows};
 use crate::store::{HEAP_BYTES, Spool};
 use crate::terminal::Progress;
@@ -51,7 +51,7 @@ impl ParsedBatch {
                         "the cell is empty; every row must name its sequence",
                     ));
                 }
-                groups.codes.push(groups.dictionary.code(&name));
+                groups.codes.push(groups.dictionary.code(&half_width(name)));
             }
             fields
                 .iter_mut()

@@ -31,6 +31,14 @@ pub fn number_text(buffer: &mut zmij::Buffer, value: f64) -> &str {
     text.strip_suffix(".0").unwrap_or(text)
 }
 
+/// The text with ordinary letters and digits in place of the full-width ones of East Asian keyboards.
+pub fn half_width(text: Cow<str>) -> Cow<str> {
+    const FULL: std::ops::RangeInclusive<char> = '！'..='～';
+    let narrow =
+        |c: char| if FULL.contains(&c) { char::from((c as u32 - '！' as u32) as u8 + b'!') } else { c };
+    if text.is_ascii() { text } else { text.chars().map(narrow).collect() }
+}
+
 /// A user's text, quoted for a message: shortened, and with control characters spelled out.
 pub fn quoted(text: &str) -> String {
     match text.char_indices().nth(60) {

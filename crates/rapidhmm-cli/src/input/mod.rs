@@ -17,7 +17,7 @@ mod table;
 use anyhow::Result;
 
 pub use self::bytes::is_standard_stream;
-pub use self::cell::{Cell, number_text, quoted};
+pub use self::cell::{Cell, half_width, number_text, quoted};
 pub use self::kind::Kind;
 pub use self::notation::is_number;
 pub use self::options::{ReadOptions, range};

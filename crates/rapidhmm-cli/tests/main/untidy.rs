@@ -209,3 +209,11 @@ fn dates_that_run_backwards_are_refused_in_any_spelling() {
         assert_close(folder.log_likelihood("fit old.csv --states 2"), NILE_FIT, 1e-3);
     }
 }
+
+#[test]
+fn a_group_typed_in_full_width_digits_is_the_same_group() {
+    let folder = Folder::new();
+    let rows = nile_rows(|year, volume| format!("{},{volume}", if year == 1900 { "７" } else { "7" }));
+    folder.write("a.csv", format!("id,volume\n{rows}"));
+    assert_close(folder.log_likelihood("fit a.csv --states 2 --group id"), NILE_FIT, 1e-3);
+}
