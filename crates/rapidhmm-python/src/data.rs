@@ -3,8 +3,8 @@
 use numpy::{Element, PyArray1, PyArrayDescrMethods, PyArrayMethods, PyUntypedArray, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
-use rapidhmm::Error;
 use rapidhmm::limits::MAX_VALUES;
+use rapidhmm::{Error, Sequences};
 
 use crate::array::{Array, Numbers, filled};
 use crate::error::{Exception, Result, invalid};
@@ -13,7 +13,7 @@ use crate::error::{Exception, Result, invalid};
 #[pyclass(frozen, module = "rapidhmm._native")]
 pub struct Data {
     arrays: Vec<Numbers>,
-    lengths: Option<Vec<usize>>,
+    sequences: Option<Sequences<'static>>,
     labels: Option<Numbers>,
     /// Where each row of the input went, if the rows were sorted into their sequences.
     places: Option<Py<PyAny>>,
@@ -34,7 +34,7 @@ impl Data {
     ) -> Result<Self> {
         let arrays = arrays.iter().map(|array| Numbers::new(&array, "X")).collect::<Result<_>>()?;
         let labels = labels.map(|labels| Numbers::new(labels, "labels")).transpose()?;
-        Ok(Self { arrays, lengths: lengths.map(read_lengths).transpose()?, labels, places, locate })
+        Ok(Self { arrays, sequences: lengths.map(read_lengths).transpose()?, labels, places, locate })
     }
 
     /// The data for a plain array of numbers with one or two axes, which needs no other preparation.
@@ -44,8 +44,8 @@ impl Data {
             matches!(array.ndim(), 1 | 2) && !array.is_empty() && b"biuf".contains(&array.dtype().kind())
         };
         let Some(array) = x.cast_exact().ok().filter(is_plain) else { return Ok(None) };
-        let (arrays, lengths) = (vec![Numbers::new(array, "X")?], lengths.map(read_lengths).transpose()?);
-        Ok(Some(Self { arrays, lengths, labels: None, places: None, locate: None }))
+        let (arrays, sequences) = (vec![Numbers::new(array, "X")?], lengths.map(read_lengths).transpose()?);
+        Ok(Some(Self { arrays, sequences, labels: None, places: None, locate: None }))
     }
 
     /// The number of rows.
@@ -63,7 +63,7 @@ impl Data {
     /// The length of each sequence.
     #[getter]
     fn lengths(&self, py: Python<'_>) -> Result<Vec<usize>> {
-        Ok(self.view(py)?.sequences().iter().map(ExactSizeIterator::len).collect())
+        Ok(self.view(py)?.sequences().iter().map(|rows| rows.len()).collect())
     }
 
     /// The number of symbols that the largest value in a column calls for. Other faults of the values are
@@ -99,8 +99,8 @@ impl Data {
             array.add_blocks(py, &mut blocks)?;
         }
         let mut data = rapidhmm::Data::new(blocks)?;
-        if let Some(lengths) = &self.lengths {
-            data = data.with_lengths(lengths)?;
+        if let Some(sequences) = &self.sequences {
+            data = data.with_sequences(sequences.view())?;
         }
         if let Some(labels) = &self.labels {
             data = data.with_labels(labels.column(py, "labels")?)?;
@@ -129,22 +129,21 @@ impl Data {
     }
 }
 
-pub fn read_lengths(lengths: &Bound<'_, PyAny>) -> Result<Vec<usize>> {
+pub fn read_lengths(lengths: &Bound<'_, PyAny>) -> Result<Sequences<'static>> {
     // There may be nearly as many lengths as rows, so NumPy's usual integers are taken in bulk.
     if let Ok(array) = lengths.cast::<PyArray1<i64>>()
         && let Ok(array) = array.try_readonly()
         && let Ok(values) = array.as_slice()
-        && values.iter().all(|&length| length > 0)
+        && let Ok(sequences) = Sequences::from_lengths(values.iter().map(|&length| length.max(0) as usize))
     {
-        return Ok(values.iter().map(|&length| length as usize).collect());
+        return Ok(sequences);
     }
     let numbers = Numbers::new(lengths, "lengths")?;
     let column = numbers.column(lengths.py(), "lengths")?;
-    let read = |index| match column.get(index, 0) {
-        length if length >= 1.0 && length == (length as usize) as f64 => Ok(length as usize),
-        length => {
-            Err(invalid(format!("lengths must be whole numbers above 0, but entry {index} is {length}")))
-        }
-    };
-    (0..column.rows()).map(read).collect()
+    let lengths = (0..column.rows()).map(|index| column.get(index, 0));
+    let is_bad = |&(_, length): &(usize, f64)| !(length >= 1.0 && length == (length as usize) as f64);
+    if let Some((index, length)) = lengths.clone().enumerate().find(is_bad) {
+        return Err(invalid(format!("lengths must be whole numbers above 0, but entry {index} is {length}")));
+    }
+    Ok(Sequences::from_lengths(lengths.map(|length| length as usize))?)
 }

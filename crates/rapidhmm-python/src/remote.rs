@@ -7,7 +7,7 @@ use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use rapidhmm::fit::Dataset;
 use rapidhmm::transition::Rule;
-use rapidhmm::{Block, Error, ModelFile, Statistics};
+use rapidhmm::{Block, Error, ModelFile, Sequences, Statistics};
 
 use crate::array::Floats;
 use crate::data::{Data, read_lengths};
@@ -23,18 +23,14 @@ pub fn with_dataset<T>(
         let (py, local) = (data.py(), local.get());
         return work(&local.view(py)?).map_err(|error| local.explain(py, error));
     }
-    let mut end = 0;
-    let sequences = read_lengths(&data.getattr("lengths")?)?.into_iter().map(|length| {
-        end += length;
-        end - length..end
-    });
+    let sequences = read_lengths(&data.getattr("lengths")?)?;
     let width = data.getattr("width")?.extract()?;
-    Ok(work(&Remote { object: data.clone().unbind(), sequences: sequences.collect(), width })?)
+    Ok(work(&Remote { object: data.clone().unbind(), sequences, width })?)
 }
 
 struct Remote {
     object: Py<PyAny>,
-    sequences: Vec<Range<usize>>,
+    sequences: Sequences<'static>,
     width: usize,
 }
 
@@ -46,7 +42,7 @@ enum Sums<'py> {
 }
 
 impl Dataset for Remote {
-    fn sequences(&self) -> &[Range<usize>] {
+    fn sequences(&self) -> &Sequences<'_> {
         &self.sequences
     }
 

@@ -45,7 +45,7 @@ pub mod simd;
 pub mod textbook;
 pub mod transition;
 
-pub use data::{Block, Data, Frames, Number, Support};
+pub use data::{Block, Data, Frames, Number, Sequences, Support};
 pub use emission::{Density, Emission, Family};
 pub use error::{Error, Result};
 pub use file::ModelFile;

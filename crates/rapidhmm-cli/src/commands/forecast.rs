@@ -53,7 +53,7 @@ impl Forecast {
         let names = group.iter().cloned().chain(["step".into()]).chain(states.probability_columns());
         let mut rows = Rows::header(&[], names.chain(columns.iter().flat_map(|column| self.names(column))));
         for (sequence, range) in data.sequences().iter().enumerate() {
-            let forecast = model.forecast(&data.excerpt(vec![range.clone()])?, steps, future.as_ref())?;
+            let forecast = model.forecast(&data.excerpt(vec![range])?, steps, future.as_ref())?;
             let quantiles = forecast.quantiles(&self.quantiles)?;
             let chances = |(place, column): (usize, &Observed)| {
                 (0..column.symbols())

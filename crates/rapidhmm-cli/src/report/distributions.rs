@@ -122,7 +122,7 @@ fn curve(subject: &Subject, series: &Series, state: usize, histogram: &Histogram
     let emission = &model.emissions[series.observed.emission];
     let (density, family) = (emission.density()?, emission.family());
     let regressors = |row: usize| {
-        let sequence = &data.sequences()[data.sequences().partition_point(|rows| rows.end <= row)];
+        let sequence = data.sequences().rows(data.sequences().containing(row));
         model
             .inputs(series.observed.emission, data, sequence.start, row)
             .skip(emission.width())

@@ -42,7 +42,7 @@ fn facts(subject: &Subject, names: &StateNames) -> Vec<(&'static str, String)> {
     let Subject { model, data, log_likelihood, states, series, .. } = subject;
     let mut facts = vec![
         ("Rows", HumanCount(data.rows() as u64).to_string()),
-        ("Sequences", HumanCount(data.sequences().len() as u64).to_string()),
+        ("Sequences", HumanCount(data.sequences().count() as u64).to_string()),
         ("Log-likelihood", format!("{log_likelihood:.2}")),
         ("BIC", format!("{:.2}", model.bic(*log_likelihood, data.rows()))),
     ];

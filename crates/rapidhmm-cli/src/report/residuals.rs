@@ -71,7 +71,7 @@ fn autocorrelations(
     let mean = sample.iter().sum::<f64>() / sample.len() as f64;
     let (mut sums, sequences) = ([0.0; LAGS + 1], subject.data.sequences());
     for row in subject.spread_rows(SAMPLE) {
-        let end = sequences[sequences.partition_point(|rows| rows.end <= row)].end;
+        let end = sequences.rows(sequences.containing(row)).end;
         for (sum, later) in sums.iter_mut().zip(row..end) {
             *sum += residual(row).zip(residual(later)).map_or(0.0, |(a, b)| (a - mean) * (b - mean));
         }

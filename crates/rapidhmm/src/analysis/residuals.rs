@@ -88,7 +88,7 @@ impl<'a> Queue<'a> {
         let (out, first) = (self.outs.next().unwrap_or_default(), self.sequence);
         let (mut runs, mut wanted) = (Vec::new(), out.len() / width);
         while wanted > 0 {
-            let Range { start, end } = data.sequences()[self.sequence];
+            let Range { start, end } = data.sequences().rows(self.sequence);
             let run = start + self.done..end.min(start + self.done + wanted);
             runs.push((run.clone(), self.done == 0));
             wanted -= run.len();

@@ -42,9 +42,10 @@ impl Stream {
     /// rows × states. If any row is refused, the stream stays as it was before the call.
     pub fn update(&mut self, rows: &Data) -> Result<Vec<f64>> {
         let model = self.filter.prepared.model();
-        let [run] = rows.sequences() else {
+        if rows.sequences().count() > 1 {
             return Err(Error::Input("a stream follows one sequence; use one stream for each".into()));
-        };
+        }
+        let run = rows.sequences().last();
         model.check_data(rows)?;
         // A single row is refused before the smoother sees it.
         let mut spare = (run.len() > 1).then(|| self.smoother.clone());

@@ -2,14 +2,15 @@
 
 mod block;
 mod frames;
+mod sequences;
 mod support;
 
-use std::borrow::Cow;
 use std::ops::Range;
 
 pub use block::{Block, Number};
 pub use frames::Frames;
 pub(crate) use frames::{Reader, Spans};
+pub use sequences::Sequences;
 pub use support::Support;
 
 use crate::Result;
@@ -25,14 +26,14 @@ use crate::error::require;
 ///
 /// let (steps, turns) = ([0.4, 2.5, f64::NAN, 0.3], [1_u8, 0, 0, 1]);
 /// let data = Data::new([Block::column(&steps[..]), Block::column(&turns[..])])?.with_lengths(&[3, 1])?;
-/// assert_eq!((data.rows(), data.width(), data.sequences().len()), (4, 2, 2));
+/// assert_eq!((data.rows(), data.width(), data.sequences().count()), (4, 2, 2));
 /// # Ok::<(), rapidhmm::Error>(())
 /// ```
 #[derive(Clone, Debug)]
 pub struct Data<'a> {
     blocks: Vec<Block<'a>>,
     labels: Option<Block<'a>>,
-    sequences: Cow<'a, [Range<usize>]>,
+    sequences: Sequences<'a>,
     rows: usize,
 }
 
@@ -45,7 +46,7 @@ impl<'a> Data<'a> {
         for block in &blocks {
             require!(block.rows() == rows, "the columns differ in length: {rows} and {} rows", block.rows());
         }
-        Ok(Self { blocks, labels: None, sequences: std::iter::once(0..rows).collect(), rows })
+        Ok(Self { blocks, labels: None, sequences: Sequences::from_lengths([rows])?, rows })
     }
 
     /// One sequence with a single column.
@@ -60,19 +61,15 @@ impl<'a> Data<'a> {
 
     /// Splits the rows into consecutive sequences of these lengths.
     pub fn with_lengths(self, lengths: &[usize]) -> Result<Self> {
-        require!(!lengths.contains(&0), "lengths must be positive, but one is 0");
-        let total: u128 = lengths.iter().map(|&length| length as u128).sum();
-        require!(
-            total == self.rows as u128,
-            "the lengths sum to {total}, but the data have {} rows",
-            self.rows
-        );
-        let mut end = 0;
-        let sequences = lengths.iter().map(|length| {
-            end += length;
-            end - length..end
-        });
-        Ok(Self { sequences: sequences.collect(), ..self })
+        self.with_sequences(Sequences::from_lengths(lengths.iter().copied())?)
+    }
+
+    /// Splits the rows into these sequences, which must hold them all.
+    pub fn with_sequences(self, sequences: Sequences<'a>) -> Result<Self> {
+        let (total, rows) = (sequences.frames(), self.rows);
+        require!(total == rows, "the lengths sum to {total}, but the data have {rows} rows");
+        require!(sequences.last().end == rows, "the sequences run past the data's {rows} rows");
+        Ok(Self { sequences, ..self })
     }
 
     /// Adds each row's known state, counted from 0; it is missing where unknown. Unless the block has a code
@@ -94,7 +91,7 @@ impl<'a> Data<'a> {
 
     /// The number of rows that belong to a sequence: all of them, except in an [excerpt](Self::excerpt).
     pub fn frames(&self) -> usize {
-        self.sequences.iter().map(Range::len).sum()
+        self.sequences.frames()
     }
 
     /// The number of columns.
@@ -103,7 +100,7 @@ impl<'a> Data<'a> {
     }
 
     /// The rows of each sequence.
-    pub fn sequences(&self) -> &[Range<usize>] {
+    pub fn sequences(&self) -> &Sequences<'a> {
         &self.sequences
     }
 
@@ -118,19 +115,17 @@ impl<'a> Data<'a> {
     }
 
     /// The same table, copying nothing, in which only these ascending runs of rows count as sequences.
-    pub fn excerpt(&self, sequences: Vec<Range<usize>>) -> Result<Data<'_>> {
-        let inside = |rows: &Range<usize>| !rows.is_empty() && rows.end <= self.rows;
+    pub fn excerpt(&self, runs: Vec<Range<usize>>) -> Result<Data<'_>> {
+        let sequences = Sequences::from_runs(&runs)?;
         require!(
-            !sequences.is_empty()
-                && sequences.iter().all(inside)
-                && sequences.is_sorted_by(|a, b| a.end <= b.start),
-            "an excerpt needs ascending, non-empty runs of the data's {} rows",
+            sequences.last().end <= self.rows,
+            "an excerpt must lie within the data's {} rows",
             self.rows
         );
         Ok(Data {
             blocks: self.columns(0..self.width()).collect(),
             labels: self.labels.as_ref().map(|labels| labels.select(0..1)),
-            sequences: sequences.into(),
+            sequences,
             rows: self.rows,
         })
     }

@@ -2,13 +2,13 @@
 
 use std::ops::Range;
 
-use crate::{Data, Model, Result, Statistics};
+use crate::{Data, Model, Result, Sequences, Statistics};
 
 /// Sequences that a model can be fitted to: [`Data`] in memory, or data spread over other machines.
 /// A fit calls these methods from the caller's own thread only.
 pub trait Dataset: Sync {
-    /// The rows of each sequence: ascending runs, none empty, and at least one.
-    fn sequences(&self) -> &[Range<usize>];
+    /// The rows of each sequence.
+    fn sequences(&self) -> &Sequences<'_>;
 
     /// A table whose sequences are these ascending runs of rows, each of which lies within one sequence.
     /// A fit asks for a few million values at most, however large the data.
@@ -28,12 +28,12 @@ pub trait Dataset: Sync {
 
     /// The number of rows in all sequences.
     fn frames(&self) -> usize {
-        self.sequences().iter().map(Range::len).sum()
+        self.sequences().frames()
     }
 }
 
 impl Dataset for Data<'_> {
-    fn sequences(&self) -> &[Range<usize>] {
+    fn sequences(&self) -> &Sequences<'_> {
         self.sequences()
     }
 
@@ -53,7 +53,7 @@ impl Dataset for Data<'_> {
         let (mut left, mut rows) =
             (Vec::from_iter(wanted.iter().map(|&wanted| most * usize::from(wanted))), Vec::new());
         let Some(labels) = self.labels() else { return Ok(rows) };
-        for row in self.sequences().iter().cloned().flatten() {
+        for row in self.sequences().iter().flatten() {
             let label = labels.get(row, 0);
             if let Some(left @ 1..) = left.get_mut(label as usize).filter(|_| label >= 0.0) {
                 *left -= 1;

@@ -39,7 +39,7 @@ impl Division {
         let mut flows = Vec::new();
         if groups <= MOST_FOR_FLOWS {
             flows.resize(groups * groups, 0.0);
-            let pairs = table.runs().iter().flat_map(|run| labels[run.clone()].windows(2));
+            let pairs = table.runs().iter().flat_map(|run| labels[run].windows(2));
             pairs.for_each(|pair| flows[pair[0] * groups + pair[1]] += 1.0);
         }
         Self { weights, flows, blur: 0.0 }

@@ -65,9 +65,9 @@ impl Guesser {
     pub fn halve(&self, labels: &[usize], cut: Cut, rng: &mut Rng) -> Halves {
         let (states, window) = (self.pooled.states(), self.window(rng));
         let mut visits = vec![Vec::<Range<usize>>::new(); states];
-        for run in self.table.runs() {
+        for run in self.table.runs().iter() {
             let mut end = run.start;
-            for visit in labels[run.clone()].chunk_by(|a, b| a == b) {
+            for visit in labels[run].chunk_by(|a, b| a == b) {
                 visits[visit[0]].push(end..end + visit.len());
                 end += visit.len();
             }
@@ -101,7 +101,7 @@ impl Guesser {
             rows.zip(sides).for_each(|(row, side)| halves[row] = 2 * state + side);
         }
         let mut moves = vec![0.0; 4 * states * states];
-        let pairs = self.table.runs().iter().flat_map(|run| halves[run.clone()].windows(2));
+        let pairs = self.table.runs().iter().flat_map(|run| halves[run].windows(2));
         pairs.for_each(|pair| moves[pair[0] * 2 * states + pair[1]] += 1.0);
         Halves { labels: halves, states, moves }
     }

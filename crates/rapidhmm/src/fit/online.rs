@@ -53,7 +53,7 @@ impl Online {
         // A run from within a sequence may begin in any state.
         let start = if sample.is_cut() { Start::free(model.states())? } else { model.start.clone() };
         let mut statistics = Model { start, ..model.clone() }.expect(&sample.data)?;
-        let (frames, sequences) = (data.frames() as f64, data.sequences().len() as f64);
+        let (frames, sequences) = (data.frames() as f64, data.sequences().count() as f64);
         scale(&mut statistics, frames / sample.data.frames() as f64);
         statistics.start = model.start_probabilities()?.iter().map(|share| share * sequences).collect();
         let memory = Memory { reopen_start, ..Memory::of(&model, frames, statistics) };

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::Dataset;
-use crate::{Data, Result};
+use crate::{Data, Result, Sequences};
 
 /// A sample is about this many runs, so that it sees every part of the data.
 const RUNS: usize = 32;
@@ -32,8 +32,9 @@ impl<'a> Sample<'a> {
     /// About `wanted` rows, and those around the `landmarks`.
     pub fn of(data: &'a dyn Dataset, wanted: usize, landmarks: &[usize]) -> Result<Self> {
         let (sequences, frames) = (data.sequences(), data.frames());
-        let home = |row: usize| &sequences[sequences.partition_point(|sequence| sequence.end <= row)];
-        let mut runs = if frames <= wanted { sequences.to_vec() } else { spread(sequences, frames, wanted) };
+        let home = |row: usize| sequences.rows(sequences.containing(row));
+        let mut runs =
+            if frames <= wanted { sequences.iter().collect() } else { spread(sequences, frames, wanted) };
         if !landmarks.is_empty() {
             let around =
                 |&row: &usize| row.saturating_sub(NEAR).max(home(row).start)..home(row).end.min(row + NEAR);
@@ -63,10 +64,10 @@ impl<'a> Sample<'a> {
 }
 
 /// Evenly spaced runs. A sequence is cut only if it would be too large a part of them.
-fn spread(sequences: &[Range<usize>], frames: usize, wanted: usize) -> Vec<Range<usize>> {
+fn spread(sequences: &Sequences, frames: usize, wanted: usize) -> Vec<Range<usize>> {
     let (run, share) = (wanted.div_ceil(RUNS).max(wanted.min(16)), wanted as f64 / frames as f64);
     let (mut runs, mut seen, mut taken) = (Vec::new(), 0, 0);
-    for sequence in sequences {
+    for sequence in sequences.iter() {
         let piece = if sequence.len() <= 4 * run { sequence.len() } else { run };
         let mut next = 0;
         // A piece is due when the rows passed have earned all those taken so far.

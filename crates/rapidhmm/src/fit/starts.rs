@@ -50,7 +50,8 @@ impl Guesser {
     fn in_space(&self, index: usize, rng: &mut Rng) -> Division {
         let (views, states, rows) = (&self.views, self.pooled.states(), self.table.rows());
         let hard = |labels: Vec<usize>| Division::hard(&labels, states, &self.table);
-        let smoothed = |points: &Points, window: usize| points.smoothed(self.table.runs(), window);
+        let runs: Vec<_> = self.table.runs().iter().collect();
+        let smoothed = |points: &Points, window: usize| points.smoothed(&runs, window);
         let (window, is_first) = (self.window(rng), index < 8);
         match index % 8 {
             0 if views.is_symbolic => hard(smoothed(&views.levels, window.min(16)).cluster(states, rng)),
@@ -99,7 +100,7 @@ impl Guesser {
             // Runs from one sequence are segmented together.
             let mut firsts: Vec<_> = (0..table.places.len())
                 .filter(|&run| run == 0 || table.places[run].offset <= table.places[run - 1].offset)
-                .map(|run| table.runs()[run].start)
+                .map(|run| table.runs().starts()[run])
                 .collect();
             firsts.push(table.rows());
             firsts.windows(2).flat_map(|ends| points.select(ends[0]..ends[1]).segment(states)).collect()

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::Dataset;
 use super::sample::{Place, Sample};
-use crate::{Block, Data, Error, Model, Result, Support};
+use crate::{Block, Data, Error, Model, Result, Sequences, Support};
 
 /// The rows that are sought for a label that the sample lacks.
 const LANDMARKS: usize = 4;
@@ -38,12 +38,12 @@ impl Table {
         let sample = Sample::of(data, rows, &landmarks)?;
         let (source, width) = (&sample.data, sample.data.width());
         model.check_width(source)?;
-        let lengths: Vec<_> = source.sequences().iter().map(Range::len).collect();
+        let lengths: Vec<_> = source.sequences().iter().map(|run| run.len()).collect();
         let values = gather(source, width, |out| copy(source, 0..width, 0, out, width));
         let mut copy = Data::new([Block::matrix(values, width)?])?.with_lengths(&lengths)?;
         let mut labels = Vec::new();
         if let Some(known) = source.labels() {
-            labels = source.sequences().iter().cloned().flatten().map(|row| known.get(row, 0)).collect();
+            labels = source.sequences().iter().flatten().map(|row| known.get(row, 0)).collect();
             copy = copy.with_labels(Block::column(labels.clone()))?;
         }
         model.check_data(&copy).map_err(|error| locate(model, data, error))?;
@@ -63,7 +63,7 @@ impl Table {
         self.data.rows()
     }
 
-    pub fn runs(&self) -> &[Range<usize>] {
+    pub fn runs(&self) -> &Sequences<'_> {
         self.data.sequences()
     }
 
@@ -125,8 +125,8 @@ fn copy(data: &Data, columns: Range<usize>, lag: usize, out: &mut [f64], stride:
     let mut first = 0;
     for block in data.columns(columns) {
         let mut rows = out[first..].chunks_mut(stride);
-        for run in data.sequences() {
-            for (row, out) in run.clone().zip(rows.by_ref()).skip(lag) {
+        for run in data.sequences().iter() {
+            for (row, out) in run.zip(rows.by_ref()).skip(lag) {
                 (0..block.width()).for_each(|column| out[column] = block.get(row - lag, column));
             }
         }

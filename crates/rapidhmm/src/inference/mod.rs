@@ -21,8 +21,6 @@ mod smooth;
 mod trace;
 mod verdict;
 
-use std::ops::Range;
-
 pub(crate) use batch::Tile;
 pub(crate) use filter::{Filter, Score};
 pub(crate) use guard::FLOOR;
@@ -33,7 +31,7 @@ pub(crate) use trace::{Choice, Trace};
 
 use crate::data::Spans;
 use crate::simd::{Row, Semiring};
-use crate::{Moves, Result};
+use crate::{Moves, Result, Sequences};
 
 /// What the data say about the states. Tables hold one [`Row`] a state, or a move, for each step.
 pub(crate) trait Evidence: Sync {
@@ -58,7 +56,7 @@ pub(crate) struct Problem<'a> {
     /// The weight of each move; `None` if the evidence gives them frame by frame.
     pub weights: Option<&'a [f64]>,
     pub evidence: &'a dyn Evidence,
-    pub sequences: &'a [Range<usize>],
+    pub sequences: &'a Sequences<'a>,
 }
 
 /// Arrays of sums over frames, which merge by addition.

@@ -68,7 +68,7 @@ impl Plan {
         job: &J,
     ) -> Self {
         let (sequences, states) = (chain.problem.sequences, chain.states());
-        let len = |sequence: usize| sequences[sequence].len();
+        let len = |sequence: usize| sequences.rows(sequence).len();
         let (frames, longest) =
             chosen.clone().map(len).fold((0, 0), |(sum, most), len| (sum + len, len.max(most)));
         let step_rows = 2 * states + chain.varying_weights();
@@ -110,7 +110,7 @@ impl Plan {
         let shortest_segment = thrifty_len.max(SHORTEST_SEGMENT.min(longest_fitting));
         let mut pieces = Vec::new();
         for sequence in long {
-            let within = sequences[sequence].clone();
+            let within = sequences.rows(sequence);
             let piece_len = within.len().div_ceil(within.len().div_ceil(piece_len));
             // Several segments to a piece let a repair stop early.
             let segment_len = (CACHED_LATTICE_ROWS / step_rows).min(piece_len / 8).max(shortest_segment);

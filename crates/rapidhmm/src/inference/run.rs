@@ -22,7 +22,7 @@ pub struct Outcome {
 
 /// Does a job on the sum over all paths.
 pub fn sum_paths(problem: Problem, job: &impl Job) -> Result<Outcome> {
-    let mut scores = vec![0.0; problem.sequences.len()];
+    let mut scores = vec![0.0; problem.sequences.count()];
     let (mut sums, doubtful) = run::<SumProduct, _>(problem, job, 0..scores.len(), &mut scores)?;
     if !doubtful.is_empty() {
         add(&mut sums, run::<LogSumExp, _>(problem, job, doubtful.into_iter(), &mut scores)?.0);
@@ -32,7 +32,7 @@ pub fn sum_paths(problem: Problem, job: &impl Job) -> Result<Outcome> {
 
 /// Does a job on the best paths.
 pub fn best_paths(problem: Problem, job: &impl Job) -> Result<Outcome> {
-    let mut scores = vec![0.0; problem.sequences.len()];
+    let mut scores = vec![0.0; problem.sequences.count()];
     let (sums, _) = run::<MaxPlus, _>(problem, job, 0..scores.len(), &mut scores)?;
     Ok(Outcome { scores, sums })
 }
@@ -95,12 +95,12 @@ fn run_whole<R: Semiring, J: Job>(
 ) -> Result<(Vec<(usize, Verdict)>, Sums)> {
     runtime::poll()?;
     let mut sequences = sequences.to_vec();
-    sort_longest_first(&mut sequences, |sequence| chain.problem.sequences[sequence].len());
+    sort_longest_first(&mut sequences, |sequence| chain.problem.sequences.rows(sequence).len());
     let (mut verdicts, mut sums) = (Vec::with_capacity(sequences.len()), zeros(job));
     let mut segments = [Segment::default(); LANES];
     for sequences in sequences.chunks(LANES) {
         for (segment, &sequence) in segments.iter_mut().zip(sequences) {
-            let rows = &chain.problem.sequences[sequence];
+            let rows = chain.problem.sequences.rows(sequence);
             *segment = Segment { row: rows.start, position: 0, len: rows.len(), is_last: true };
         }
         for (first, batch) in plan.batches(&segments[..sequences.len()]) {
@@ -262,7 +262,8 @@ mod tests {
     }
 
     fn needs_log_space(start: &[f64], weights: &[f64], evidence: Favouring, rows: usize) -> bool {
-        let (moves, sequences) = (&Moves::all(start.len()).unwrap(), &[0..rows, rows..rows + 1]);
+        let (moves, sequences) =
+            (&Moves::all(start.len()).unwrap(), &crate::Sequences::from_lengths([rows, 1]).unwrap());
         let problem = Problem { start, moves, weights: Some(weights), evidence: &evidence, sequences };
         !run::<SumProduct, _>(problem, &Score, 0..2, &mut [0.0; 2]).unwrap().1.is_empty()
     }

@@ -137,7 +137,7 @@ impl Column<'_> {
 
 /// Fails with the first value in the sequences that its column does not admit. Labels come after the others.
 fn check_values(columns: &[Column], data: &Data) -> Result<()> {
-    for row in data.sequences().iter().cloned().flatten() {
+    for row in data.sequences().iter().flatten() {
         let values = data.row(row).chain(data.labels().map(|labels| labels.get(row, 0)));
         for (place, (value, column)) in values.zip(columns).enumerate() {
             if !column.support.admits(value) {

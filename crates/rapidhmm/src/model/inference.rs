@@ -53,9 +53,9 @@ impl Model {
 
     /// The state probabilities at the last row of the last sequence, given that sequence.
     pub fn last_filtered(&self, data: &Data) -> Result<Vec<f64>> {
-        let (states, sequence) = (self.states(), data.sequences().len() - 1);
-        let last = data.excerpt(data.sequences()[sequence..].to_vec())?;
-        let (row, found) = (last.sequences()[0].end - 1, Mutex::new(Vec::new()));
+        let (states, sequence) = (self.states(), data.sequences().count() - 1);
+        let last = data.excerpt(vec![data.sequences().last()])?;
+        let (row, found) = (last.sequences().last().end - 1, Mutex::new(Vec::new()));
         let keep = |tile: &Tile, table: &[Row]| {
             for (lane, &first) in tile.spans.rows.iter().enumerate() {
                 if (first..first + tile.lengths[lane] as usize).contains(&row) {
@@ -129,7 +129,7 @@ impl Model {
         let observed = Observed::new(self, data)?;
         let tile_len = LANES * (1024 / self.states()).clamp(1, 32);
         let (mut tasks, mut frames) = (vec![Vec::new()], 0);
-        for rows in data.sequences() {
+        for rows in data.sequences().iter() {
             for first in (0..rows.len()).step_by(TILES_IN_TASK * tile_len) {
                 let positions = first..rows.len().min(first + TILES_IN_TASK * tile_len);
                 if frames >= TILES_IN_TASK * tile_len {

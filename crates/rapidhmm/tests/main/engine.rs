@@ -150,7 +150,7 @@ impl Case {
 
     fn trellises(&self) -> Vec<Trellis> {
         let (k, changes) = (self.states, self.model.transitions.constant().is_none());
-        let trellis = |rows: &std::ops::Range<usize>| {
+        let trellis = |rows: std::ops::Range<usize>| {
             let matrices = if changes {
                 &self.matrices[(rows.start + 1) * k * k..rows.end * k * k]
             } else {
@@ -165,7 +165,7 @@ impl Case {
     fn merit(&self, path: &[usize]) -> f64 {
         let k = self.states;
         let mut merit = 0.0;
-        for rows in self.data.sequences() {
+        for rows in self.data.sequences().iter() {
             for t in rows.clone() {
                 let matrix = &self.matrices[t * k * k % self.matrices.len()..];
                 let arrival =

@@ -53,7 +53,7 @@ impl Model {
     }
 
     fn last_inputs(&self, data: &Data) -> Result<Vec<Inputs>> {
-        let (mut all, rows) = (Inputs::of(self), data.sequences().last().cloned().unwrap_or_default());
+        let (mut all, rows) = (Inputs::of(self), data.sequences().last());
         for (inputs, emission) in all.iter_mut().zip(&self.emissions) {
             let lags = emission.family().lags();
             for row in rows.end - lags.min(rows.len())..rows.end {

@@ -32,7 +32,7 @@ impl<'a> Problem<'a> {
         let bare = Emission::of(family.clone(), states, emission.width())?;
         let mut model = Model::new(Start::free(states)?, Transitions::new(moves.clone())?, vec![bare])?;
         model.log_likelihood(data)?;
-        for row in data.sequences().iter().cloned().flatten() {
+        for row in data.sequences().iter().flatten() {
             require!(
                 !data.row(row).any(f64::is_nan),
                 "row {row} has a missing value, which a variational fit cannot take"

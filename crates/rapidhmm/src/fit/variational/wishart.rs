@@ -48,7 +48,7 @@ impl Wishart {
 
     pub fn set_defaults(&self, data: &Data, prior: &mut Hyperparameters) {
         let (mut means, mut squares, width) = (vec![0.0; self.width], vec![0.0; self.width], self.width);
-        for (seen, row) in data.sequences().iter().cloned().flatten().enumerate() {
+        for (seen, row) in data.sequences().iter().flatten().enumerate() {
             for ((mean, squares), value) in means.iter_mut().zip(&mut squares).zip(data.row(row)) {
                 let step = value - *mean;
                 *mean += step / (seen + 1) as f64;

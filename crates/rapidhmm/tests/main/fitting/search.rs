@@ -174,7 +174,7 @@ fn a_state_too_rare_for_any_sample_is_found() {
 struct Scattered<'a>(&'a Data<'a>);
 
 impl Dataset for Scattered<'_> {
-    fn sequences(&self) -> &[Range<usize>] {
+    fn sequences(&self) -> &rapidhmm::Sequences<'_> {
         self.0.sequences()
     }
 
@@ -185,8 +185,7 @@ impl Dataset for Scattered<'_> {
     }
 
     fn expect(&self, model: &Model) -> Result<Statistics> {
-        let mut parts =
-            self.sequences().iter().map(|rows| model.expect(&self.0.excerpt(vec![rows.clone()])?));
+        let mut parts = self.sequences().iter().map(|rows| model.expect(&self.0.excerpt(vec![rows])?));
         let mut total = parts.next().unwrap()?;
         parts.try_for_each(|part| part.map(|part| total.merge(&part)))?;
         Ok(total)
