@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Density, Family, Tails, dirichlet_log_prior, maximize_simplex};
 use crate::error::require;
-use crate::simd::{GROUP, LANES, Row, Scratch, into_lanes, ln_in_place, out_of_lanes};
+use crate::simd::{GROUP, LANES, Row, Scratch, Vector, into_lanes, ln_in_place, out_of_lanes};
 use crate::{Domain, Frames, Parameter, Parameters, Result, Rng, Support, vectorized};
 
 /// Symbols 0, 1, 2, ... in one column. The parameter `probabilities` is states × symbols.
@@ -17,6 +17,9 @@ pub struct Categorical {
     /// The number of symbols.
     pub symbols: usize,
 }
+
+/// In a table of up to so many entries, trying each symbol is quicker than fetching each lane's line.
+const FEW_ENTRIES: usize = 36;
 
 /// Tables and counts hold one line a symbol and a last one for a missing value, so that a frame touches
 /// one line. A line has an entry for each state, padded to whole groups.
@@ -138,7 +141,27 @@ impl Table<'_> {
             .indices()
     }
 
+    fn is_small(&self) -> bool {
+        self.probabilities.len() <= FEW_ENTRIES
+    }
+
     fn look_up(&self, lines: &[Row], frames: &Frames, out: &mut [Row]) {
+        if self.is_small() {
+            let (lines, line_len) = (Row::flatten(lines), line_len(self.states));
+            // The last line is for what matches no other.
+            let last = self.symbols - usize::from(frames.is_complete());
+            return vectorized!(s => for state in 0..self.states {
+                let mut entries = [0.0; FEW_ENTRIES + 1];
+                entries[..=last].iter_mut().zip(lines[state..].iter().step_by(line_len)).for_each(|(to, from)| *to = *from);
+                for (symbols, out) in frames.rows().iter().zip(out[state..].iter_mut().step_by(self.states)) {
+                    let mut value = Vector::splat(s, entries[last]);
+                    for (symbol, &entry) in (0..).zip(&entries[..last]) {
+                        value = symbols.load(s).eq(f64::from(symbol)).select(entry, value);
+                    }
+                    *out = value.row();
+                }
+            });
+        }
         let groups = Row::flatten(lines).as_chunks::<GROUP>().0;
         vectorized!(s => for (symbols, out) in frames.rows().iter().zip(out.chunks_exact_mut(self.states)) {
             let lines = self.lines_of(s, symbols);
@@ -170,6 +193,17 @@ impl Density for Table<'_> {
     }
 
     fn accumulate(&self, frames: &Frames, weights: &[Row], statistics: &mut [f64]) {
+        if self.is_small() {
+            return vectorized!(s => for (symbol, line) in statistics.chunks_exact_mut(line_len(self.states)).take(self.symbols).enumerate() {
+                for (state, count) in line[..self.states].iter_mut().enumerate() {
+                    let mut sum = Vector::splat(s, 0.0);
+                    for (symbols, weights) in frames.rows().iter().zip(weights.chunks_exact(self.states)) {
+                        sum += symbols.load(s).eq(symbol as f64).select(weights[state].load(s), 0.0);
+                    }
+                    *count += sum.sum();
+                }
+            });
+        }
         let groups = statistics.as_chunks_mut::<GROUP>().0;
         vectorized!(s => for (symbols, weights) in frames.rows().iter().zip(weights.chunks_exact(self.states)) {
             let lines = self.lines_of(s, symbols);
