@@ -5,8 +5,11 @@ use std::ops::Range;
 
 use super::Spans;
 use crate::error::require;
-use crate::simd::{GROUP, LANES, Row, Scratch, into_lanes};
+use crate::simd::{GROUP, LANES, Row, Scratch, into_lanes, prefetch};
 use crate::{Result, vectorized};
+
+/// The furthest ahead that a lane asks for its values.
+const PREFETCHED: usize = 64;
 
 /// A number type that observations can be read from in place.
 pub trait Number: Copy + Send + Sync + 'static {
@@ -136,11 +139,20 @@ impl<'a> Block<'a> {
 
     /// Fills `stride` rows a step. Each lane's values lie side by side, so they move a group at a time.
     fn transpose<T: Number>(&self, values: &[T], spans: &Spans, out: &mut [Row]) {
-        let starts = spans.rows.map(|row| (row - self.lag) * self.stride);
+        let (starts, ahead) =
+            (spans.rows.map(|row| (row - self.lag) * self.stride), out.len().min(PREFETCHED));
         vectorized!(s => into_lanes(s, out, #[inline(always)] |lane, first| {
             let at = starts[lane] + first;
-            let group = values.get(at..at + GROUP).and_then(|group| group.try_into().ok());
-            let group: [T; GROUP] = group.unwrap_or_else(|| self.past_the_end(values, at));
+            prefetch(values.as_ptr(), at + ahead);
+            // Choosing between references, not values, keeps the group in one load.
+            let spare;
+            let group: &[T; GROUP] = match values.get(at..).and_then(<[T]>::first_chunk) {
+                Some(group) => group,
+                None => {
+                    spare = self.past_the_end(values, at);
+                    std::hint::black_box(&spare)
+                }
+            };
             let mut wide = [0.0; GROUP];
             for i in 0..GROUP {
                 wide[i] = group[i].widen();

@@ -67,6 +67,15 @@ impl Sequences<'_> {
         self.frames
     }
 
+    /// The number of rows in some of the sequences.
+    pub(crate) fn frames_in(&self, chosen: Range<usize>) -> usize {
+        if self.have_gaps() {
+            chosen.map(|sequence| self.rows(sequence).len()).sum()
+        } else {
+            self.bounds[chosen.end] - self.bounds[chosen.start]
+        }
+    }
+
     /// The rows of one sequence.
     #[inline]
     pub fn rows(&self, sequence: usize) -> Range<usize> {
@@ -97,5 +106,10 @@ impl Sequences<'_> {
     #[inline]
     fn ends(&self) -> &[usize] {
         &self.bounds[self.bounds.len() - self.count..]
+    }
+
+    /// Whether some rows between the sequences are left out.
+    pub(crate) fn have_gaps(&self) -> bool {
+        self.bounds.len() > self.count + 1
     }
 }

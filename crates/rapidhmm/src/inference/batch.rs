@@ -1,10 +1,13 @@
 //! Segments that run together, and the two ways to lay their vectors out.
 
 use crate::data::Spans;
-use crate::simd::{GROUP, LANES, Mask, Row, Scratch, Semiring, Simd, Vector, into_lanes, out_of_lanes};
+use crate::simd::{GROUP, LANES, Row, Scratch, Semiring, Simd, Vector, into_lanes, out_of_lanes};
 use crate::vectorized;
 
-/// Consecutive rows of one sequence.
+/// A set of lanes, a bit for each.
+pub type Lanes = u16;
+
+/// Consecutive rows of one sequence, or of a train of them.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Segment {
     pub row: usize,
@@ -25,6 +28,16 @@ pub enum Layout {
 }
 
 impl Layout {
+    /// The most segments in a batch.
+    pub fn width(self) -> usize {
+        if self == Self::States { 1 } else { LANES }
+    }
+
+    /// The lanes that one of a batch's segments takes.
+    pub fn lanes_of(self, segment: usize) -> Lanes {
+        if self == Self::States { Lanes::MAX } else { 1 << segment }
+    }
+
     /// Completes a sum over a column's rows, so that each lane holds the sum over all states of its segment.
     #[inline(always)]
     pub fn over_states<R: Semiring, S: Simd>(self, sum: Vector<S>) -> Vector<S> {
@@ -40,6 +53,9 @@ pub struct Batch<'a> {
     pub states: usize,
     /// The length of the longest segment.
     pub len: usize,
+    /// The lanes that begin a sequence at the first step, and at each later one as far as any does.
+    opening: Lanes,
+    joints: &'a [Lanes],
 }
 
 /// A run of a lattice's columns, as the evidence sees it: `steps` steps with another frame in every lane.
@@ -53,12 +69,6 @@ pub struct Tile {
 }
 
 impl Tile {
-    /// The lanes whose first step is the first frame of a sequence.
-    #[inline(always)]
-    pub fn begins<S: Simd>(&self, s: S) -> Mask<S> {
-        Row(self.spans.positions.map(float)).load(s).eq(0.0) & self.lengths.load(s).gt(0.0)
-    }
-
     /// A tile of `len` consecutive frames from `row`, which is at `position` in its sequence.
     pub fn along(row: usize, position: usize, len: usize) -> Self {
         let steps = len.div_ceil(LANES);
@@ -72,8 +82,33 @@ impl Tile {
 }
 
 impl<'a> Batch<'a> {
-    pub fn new(segments: &'a [Segment], layout: Layout, states: usize) -> Self {
-        Self { segments, layout, states, len: segments.iter().map(|segment| segment.len).max().unwrap_or(0) }
+    pub fn new(segments: &'a [Segment], joints: &'a [Lanes], layout: Layout, states: usize) -> Self {
+        let len = segments.iter().map(|segment| segment.len).max().unwrap_or(0);
+        let mut batch = Self { segments, layout, states, len, opening: 0, joints };
+        for lane in 0..layout.width() {
+            batch.opening |= if batch.segment(lane).position == 0 { layout.lanes_of(lane) } else { 0 };
+        }
+        batch
+    }
+
+    /// The lanes in which step `t` is the first frame of a sequence.
+    #[inline(always)]
+    pub fn begins(&self, t: usize) -> Lanes {
+        if t == 0 { self.opening } else { self.joints.get(t).copied().unwrap_or(0) }
+    }
+
+    /// The steps of a tile's table that hold the first frame of a sequence, and in which lanes.
+    #[inline(always)]
+    pub fn begins_in(&self, tile: &Tile) -> impl Iterator<Item = (usize, Lanes)> {
+        let steps = if self.joints.is_empty() { usize::from(tile.columns.start == 0) } else { tile.steps };
+        let lanes = move |step: usize| match self.layout {
+            Layout::Chains => self.begins(tile.columns.start + step),
+            Layout::States => {
+                let columns = tile.columns.clone().skip(step).step_by(tile.steps);
+                (0..).zip(columns).fold(0, |lanes, (lane, t)| lanes | self.begins(t) & 1 << lane)
+            }
+        };
+        (0..steps).map(move |step| (step, lanes(step))).filter(|&(_, lanes)| lanes != 0)
     }
 
     /// The rows in a column.

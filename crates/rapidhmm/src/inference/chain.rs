@@ -20,6 +20,7 @@ pub struct Chain<'a, R> {
     /// Whether the recursion carries the mass that the floor adds; see [`guard`].
     pub is_guarded: bool,
     incoming_lines: OnceLock<Vec<[f64; GROUP]>>,
+    reach: OnceLock<(usize, usize)>,
     arithmetic: PhantomData<fn() -> R>,
 }
 
@@ -62,6 +63,7 @@ impl<'a, R: Semiring> Chain<'a, R> {
             outgoing,
             is_guarded: !R::LOGARITHMIC && !mixes_well,
             incoming_lines: OnceLock::new(),
+            reach: OnceLock::new(),
             arithmetic: PhantomData,
         }
     }
@@ -76,6 +78,32 @@ impl<'a, R: Semiring> Chain<'a, R> {
         let goes_back =
             |state: usize| self.outgoing.of(state).iter().any(|edge| (edge.other as usize) < state);
         frames > 1000 * self.states() || (0..self.states()).any(goes_back)
+    }
+
+    /// A guess at the steps that it takes to forget a vector at a seam. The moves alone make it fade by about the
+    /// likeliest one's probability at each step. The evidence does the rest, more slowly among more states.
+    pub fn run_in(&self) -> usize {
+        // Best paths merge sooner than sums agree to their last digits.
+        let digits = if R::SUMS { 12.0 } else { 4.0 };
+        let likeliest = |state: usize| {
+            let weights = self.problem.weights.map(|weights| &weights[self.problem.moves.out_of(state)]);
+            weights.map_or(1.0, |weights| weights.iter().copied().fold(0.0, f64::max))
+        };
+        let persistence = (0..self.states()).map(likeliest).sum::<f64>() / self.states() as f64;
+        let steps_per_digit =
+            (1.0 / persistence.log10().abs()).min(2.7 * f64::from(2 + self.states().ilog2()));
+        (digits * (1.0 + steps_per_digit)) as usize
+    }
+
+    /// The furthest that a move goes to a later state, and to an earlier one.
+    pub fn reach(&self) -> (usize, usize) {
+        *self.reach.get_or_init(|| {
+            let moves = (0..self.states())
+                .flat_map(|from| self.outgoing.of(from).iter().map(move |edge| (from, edge.other as usize)));
+            moves.fold((0, 0), |(on, back), (from, to)| {
+                (to.saturating_sub(from).max(on), from.saturating_sub(to).max(back))
+            })
+        })
     }
 
     /// The moves that can happen.

@@ -11,7 +11,7 @@ use super::likelihoods::{exponentiate, fold_in_start};
 use super::log_space::renormalize;
 use super::seams::Relay;
 use super::verdict::{Tally, Verdict};
-use crate::simd::{LANES, MaxPlus, Row, Scratch, Semiring, Simd, Vector};
+use crate::simd::{LANES, Mask, MaxPlus, Row, Scratch, Semiring, Simd, Vector};
 use crate::{Result, vectorized};
 
 /// Scaling at regular steps is a branch that the processor predicts, and spares most irregular ones.
@@ -48,7 +48,7 @@ struct Progress<'a> {
     tally: Tally,
     /// The length of each lane's segment.
     lengths: Row,
-    /// The step from which each lane's doubt counts.
+    /// The step from which each lane's doubt counts, as it does wherever a train's sequence ends.
     judged_from: Row,
     predicted: Scratch,
     /// In a guarded chain, the doubtful part of α̂ and of the prediction.
@@ -120,8 +120,8 @@ impl<'a, R: Semiring> Lattice<'a, R> {
                 source.log_likelihoods(&tile.spans, tile.steps, table);
             } else if !source.likelihoods(&tile.spans, tile.steps, table) {
                 source.log_likelihoods(&tile.spans, tile.steps, table);
-                if let (0, Some(log_start)) = (tile.columns.start, &self.chain.uneven_log_start) {
-                    fold_in_start(tile, log_start, table, &mut progress.tally.shifts);
+                if let Some(log_start) = &self.chain.uneven_log_start {
+                    fold_in_start(&self.batch, tile, log_start, table, &mut progress.tally.shifts);
                     progress.start = &[];
                 }
                 exponentiate(tile, table, &mut progress.tally.shifts);
@@ -183,11 +183,20 @@ impl<'a, R: Semiring> Lattice<'a, R> {
                     );
                 }
             }
-            if t == 0 {
-                scale = begin::<R, S>(s, start, batch, predicted, carried, likelihoods);
+            let (begins, joints) = (batch.begins(t), batch.begins(t + 1));
+            if t == 0 || begins != 0 {
+                let begins = Mask::from_bits(s, begins);
+                scale = begin::<R, S>(
+                    s,
+                    begins,
+                    start,
+                    batch.layout,
+                    [predicted, carried, filtered],
+                    likelihoods,
+                );
             }
             let scale = batch.layout.over_states::<R, S>(scale);
-            let some_end = t + 1 >= shortest;
+            let some_end = t + 1 >= shortest || joints != 0;
             let is_due = always_scales || some_end || t % STEPS_BETWEEN_SCALINGS == 0;
             if is_due || (scale.lt(least) | scale.gt(most)).any() {
                 let (inverse, is_live) = (R::inverse(scale), lengths.load(s).gt(t as f64));
@@ -195,7 +204,8 @@ impl<'a, R: Semiring> Lattice<'a, R> {
                 if is_guarded {
                     let doubt =
                         absorb_guarded(s, inverse, [predicted, carried], likelihoods, [filtered, doubtful]);
-                    let doubt = (is_live & judged_from.load(s).le(t as f64)).select(doubt, 0.0);
+                    let is_judged = judged_from.load(s).le(t as f64) | Mask::from_bits(s, joints);
+                    let doubt = (is_live & is_judged).select(doubt, 0.0);
                     tally.doubt = batch.layout.over_states::<R, S>(doubt).max(tally.doubt.load(s)).row();
                 } else {
                     // Dividing the likelihood first keeps a huge logarithm from rounding the prediction away.
@@ -220,26 +230,26 @@ impl<'a, R: Semiring> Lattice<'a, R> {
     }
 }
 
-/// Predicts from the start vector where a segment begins its sequence. Returns Σ predicted · b over the rows.
+/// Takes the step from the start vector in the lanes that begin a sequence. Returns Σ α̂ over the rows.
 #[inline(always)]
 fn begin<R: Semiring, S: Simd>(
     s: S,
+    begins: Mask<S>,
     start: &[f64],
-    batch: &Batch,
-    predicted: &mut [Row],
-    carried: &mut [Row],
+    layout: Layout,
+    [predicted, carried, filtered]: [&mut [Row]; 3],
     likelihoods: &[Row],
 ) -> Vector<S> {
-    let begins = batch.per_lane(|segment| segment.position).load(s).eq(0.0);
     let mut scale = Vector::splat(s, R::ZERO);
     for (j, (predicted, likelihood)) in predicted.iter_mut().zip(likelihoods).enumerate() {
-        let start = match batch.layout {
+        let start = match layout {
             _ if start.is_empty() => Row::splat(R::ONE),
             Layout::Chains => Row::splat(start[j]),
             Layout::States => Row(std::array::from_fn(|i| *start.get(j * LANES + i).unwrap_or(&R::ZERO))),
         };
         *predicted = begins.select(start.load(s), predicted.load(s)).row();
-        scale = R::times_plus(predicted.load(s), likelihood.load(s), scale);
+        filtered[j] = R::times(predicted.load(s), likelihood.load(s)).row();
+        scale = R::plus(scale, filtered[j].load(s));
     }
     for carried in carried {
         *carried = begins.select(0.0, carried.load(s)).row();

@@ -7,11 +7,17 @@
 //! Where every move is likely, a frame's added mass is at most `FLOOR / cₜ` and later evidence can favour it
 //! by no more than one over the least weight, so it is enough to watch cₜ. Any other chain is *guarded*: a
 //! second vector carries the added mass through the same recursion.
+//!
+//! The floor also lets a chain forget a state that it has left for good. Best paths have one for that reason
+//! alone, at the seams. Raising a score can only tempt the path, so a path that avoids the floor is the best.
 
 use crate::simd::{Semiring, Simd, Vector};
 
 /// The least non-zero factor. A product of three is still a normal number.
 pub const FLOOR: f64 = 1e-100;
+
+/// The logarithm of [`FLOOR`].
+pub const LN_FLOOR: f64 = -100.0 * std::f64::consts::LN_10;
 
 /// A chain with a weight below this is guarded.
 pub const LEAST_UNGUARDED_WEIGHT: f64 = 1e-30;
@@ -40,7 +46,6 @@ pub fn raise(probability: f64) -> f64 {
 /// The exponential of a log-probability, raised to the floor unless it is zero.
 #[inline(always)]
 pub fn raised_exp<S: Simd>(log: Vector<S>) -> Vector<S> {
-    const LN_FLOOR: f64 = -100.0 * std::f64::consts::LN_10;
     log.gt(f64::NEG_INFINITY).select(log.max(LN_FLOOR).exp_in_range(), 0.0)
 }
 

@@ -7,6 +7,8 @@
 
 mod batch;
 mod chain;
+mod cost;
+mod cut;
 mod edges;
 mod filter;
 mod forward;
@@ -18,17 +20,20 @@ mod plan;
 mod run;
 mod seams;
 mod smooth;
+mod sums;
 mod trace;
+mod train;
 mod verdict;
 
 pub(crate) use batch::Tile;
 pub(crate) use filter::{Filter, Score};
 pub(crate) use guard::FLOOR;
 pub(crate) use output::Output;
-pub(crate) use run::{Outcome, best_paths, sum_paths};
+pub(crate) use run::{Outcome, best_paths, score_each, sum_paths};
 pub(crate) use smooth::{Smooth, Smoothed};
 pub(crate) use trace::{Choice, Trace};
 
+use self::sums::Sums;
 use crate::data::Spans;
 use crate::simd::{Row, Semiring};
 use crate::{Moves, Result, Sequences};
@@ -57,10 +62,9 @@ pub(crate) struct Problem<'a> {
     pub weights: Option<&'a [f64]>,
     pub evidence: &'a dyn Evidence,
     pub sequences: &'a Sequences<'a>,
+    /// Whether one lane may run on from a sequence into the next: not if the evidence looks at earlier rows.
+    pub may_couple: bool,
 }
-
-/// Arrays of sums over frames, which merge by addition.
-pub(crate) type Sums = Vec<Vec<f64>>;
 
 /// What to do with the forward lattice of each batch.
 ///

@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 
 use super::Tile;
-use crate::simd::{GROUP, Row, out_of_lanes};
+use crate::simd::{GROUP, Row, out_of_lanes, prefetch};
 use crate::vectorized;
 
 /// An array with a line for each row of the data.
@@ -40,6 +40,7 @@ impl Output<'_, f64> {
         let starts = tile.spans.rows.map(|row| row * width);
         let lens = tile.lengths.map(|steps| steps as usize * width);
         vectorized!(s => out_of_lanes(s, table, #[inline(always)] |lane, first, values| {
+            prefetch(self.start, (starts[lane] + first).wrapping_sub(table.len()));
             if first + GROUP <= lens[lane] {
                 self.fill(starts[lane] + first, GROUP, |out| out.copy_from_slice(&values));
             } else if first < lens[lane] {

@@ -25,8 +25,18 @@ impl<'a> Relay<'a> {
         Self { vectors, width }
     }
 
+    /// The same vectors, on loan.
+    pub fn lend(&mut self) -> Relay<'_> {
+        Relay { vectors: self.vectors, width: self.width }
+    }
+
     pub fn is_empty(&self) -> bool {
         self.vectors.is_empty()
+    }
+
+    /// One segment's vector.
+    pub fn message(&mut self, segment: usize) -> Option<&mut [f64]> {
+        self.replies().nth(segment)
     }
 
     pub fn received(&self) -> impl Iterator<Item = &[f64]> {
@@ -156,18 +166,20 @@ impl<'a, Note: Copy + Default + Send + Sync> Sweep<'a, Note> {
         self.round(pass, &vec![true; self.tracks.len()], usize::MAX, merge)
     }
 
-    /// Runs and repairs until all seams agree. Pieces run side by side while it seems that the chain `forgets`.
-    pub fn settle<P: Pass<Note = Note>>(&mut self, pass: &P, mut forgets: bool) -> Result<()> {
+    /// Runs and repairs until all seams agree. Pieces run side by side while it seems that the chain forgets:
+    /// until `patience` rounds have each left most repairs undone.
+    pub fn settle<P: Pass<Note = Note>>(&mut self, pass: &P, mut patience: usize) -> Result<()> {
         let mut repairs_before = usize::MAX;
         while !self.is_settled() {
             let mut chosen: Vec<_> =
                 self.tracks.iter().map(|track| track.progress != Progress::Settled).collect();
             let repairs = self.tracks.iter().filter(|track| track.progress == Progress::Stale).count();
             if repairs > 0 {
-                forgets &= repairs <= repairs_before - repairs_before.div_ceil(4);
+                patience = patience
+                    .saturating_sub(usize::from(repairs > repairs_before - repairs_before.div_ceil(4)));
                 repairs_before = repairs;
             }
-            if !forgets {
+            if patience == 0 {
                 let mut waits = false;
                 for (index, chosen) in chosen.iter_mut().enumerate() {
                     (*chosen, waits) = (*chosen && !waits, (*chosen || waits) && self.has_successor(index));
@@ -195,7 +207,8 @@ impl<'a, Note: Copy + Default + Send + Sync> Sweep<'a, Note> {
         let mut tracks: Vec<_> =
             self.tracks.iter_mut().zip(chosen).filter_map(|(t, &on)| on.then_some(t)).collect();
         tracks.sort_by_key(|track| std::cmp::Reverse(track.notes.len()));
-        let lanes = if plan.pieces_are_heavy && tracks.len() <= plan.most_run_apart() { 1 } else { LANES };
+        let is_heavy = plan.costs.task_count(plan.cut_frames) >= 2;
+        let lanes = if is_heavy { plan.layout(tracks.iter().take(LANES).map(|_| 1)).width() } else { LANES };
         let tasks: Vec<_> = tracks.chunks_mut(lanes).map(Mutex::new).collect();
         let task = |index: usize| {
             let mut tracks = tasks[index].lock().unwrap_or_else(PoisonError::into_inner);

@@ -2,13 +2,14 @@
 //!
 //! Then γₜ = α̂ₜ β̂ₜ and ξₜ(i, j) = α̂ₜ₋₁(i) Aᵢⱼ rₜ(j). The message to an earlier segment is γ at its last frame.
 
+use super::batch::Batch;
 use super::chain::Chain;
 use super::forward::Lattice;
 use super::guard::{self, FLOOR};
 use super::log_space::{anchor, balance, normalize};
 use super::seams::Relay;
 use super::{Job, Sums, Tile};
-use crate::simd::{Columns, Row, Scratch, Semiring, Simd, Vector, add_gram};
+use crate::simd::{Columns, Mask, Row, Scratch, Semiring, Simd, Vector, add_gram};
 use crate::{Result, vectorized};
 
 /// The posteriors of one tile. They are zero in the lanes that hold no frame.
@@ -56,7 +57,7 @@ impl Job for Smooth<'_> {
             let (states, mut moves) = (batch.table(&tile, smoothed, 0.0), &[][..]);
             let own_sums =
                 sums.as_mut().and_then(|sums| sums.split_first_chunk_mut()).map(|([starts, counts], own)| {
-                    count_starts(&tile, &states, starts);
+                    count_starts(&batch, &tile, &states, starts);
                     moves = count_moves(lattice, &tile, counts);
                     own
                 });
@@ -125,8 +126,8 @@ fn retreat<R: Semiring, S: Simd>(
     let beta = &mut beta[..height];
 
     for (t, smoothed) in tile.columns.clone().zip(smoothed.chunks_exact_mut(height)).rev() {
-        if t + 1 >= shortest {
-            let ends = lengths.eq((t + 1) as f64);
+        if t + 1 >= shortest || batch.begins(t + 1) != 0 {
+            let ends = lengths.eq((t + 1) as f64) | Mask::from_bits(s, batch.begins(t + 1));
             for (beta, last) in beta.iter_mut().zip(last_betas) {
                 *beta = ends.select(last.load(s), beta.load(s)).row();
             }
@@ -146,8 +147,8 @@ fn retreat<R: Semiring, S: Simd>(
             normalize(s, batch.layout, smoothed);
             anchor(s, batch.layout, ratios, smoothed);
         }
-        if t == 0 {
-            let begins = batch.per_lane(|segment| segment.position).load(s).eq(0.0);
+        if batch.begins(t) != 0 {
+            let begins = Mask::from_bits(s, batch.begins(t));
             for ratio in &mut *ratios {
                 *ratio = begins.select(R::ZERO, ratio.load(s)).row();
             }
@@ -171,13 +172,19 @@ fn retreat<R: Semiring, S: Simd>(
     }
 }
 
-/// Adds γ at the frames that begin a sequence, which can only be in a tile's first step.
-fn count_starts(tile: &Tile, smoothed: &[Row], starts: &mut [f64]) {
-    if tile.columns.start == 0 {
+/// Adds γ at the frames that begin a sequence.
+fn count_starts(batch: &Batch, tile: &Tile, smoothed: &[Row], starts: &mut [f64]) {
+    let mut begins = batch.begins_in(tile).peekable();
+    if begins.peek().is_some() {
+        let mut sums = Scratch::filled(batch.states, 0.0);
         vectorized!(s => {
-            let begins = tile.begins(s);
-            for (count, gamma) in starts.iter_mut().zip(smoothed) {
-                *count += begins.select(gamma.load(s), 0.0).sum();
+            for (step, lanes) in begins {
+                for (sum, gamma) in sums.iter_mut().zip(&smoothed[step * batch.states..]) {
+                    *sum = (sum.load(s) + Mask::from_bits(s, lanes).select(gamma.load(s), 0.0)).row();
+                }
+            }
+            for (count, sum) in starts.iter_mut().zip(&*sums) {
+                *count += sum.load(s).sum();
             }
         });
     }

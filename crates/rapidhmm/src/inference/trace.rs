@@ -4,14 +4,19 @@
 //! the path alone spares the forward pass its back pointers. The message to an earlier segment is each path's
 //! state at that segment's last frame.
 
+use std::ops::Range;
+
 use rand::{RngExt, SeedableRng};
 
 use super::batch::Layout;
 use super::forward::Lattice;
 use super::seams::Relay;
 use super::{Job, Sums};
-use crate::simd::{GROUP, Row, Scratch, Semiring, Simd, Vector, into_lanes};
+use crate::simd::{GROUP, LANES, Mask, Row, Scratch, Semiring, Simd, Vector, into_lanes, out_of_lanes};
 use crate::{Result, Rng, runtime, vectorized};
+
+/// Up to so many states, trying them all is quicker than fetching each lane's own weights.
+const FEW_STATES: usize = 4;
 
 /// How to choose among states.
 #[derive(Clone, Copy)]
@@ -27,7 +32,7 @@ pub enum Choice {
 pub struct Trace<'a> {
     pub paths: usize,
     pub choice: Choice,
-    pub write: &'a (dyn Fn(usize, usize, &[u32]) + Sync),
+    pub write: &'a (dyn Fn(usize, usize, &[u64]) + Sync),
 }
 
 impl Job for Trace<'_> {
@@ -35,30 +40,55 @@ impl Job for Trace<'_> {
         self.paths
     }
 
+    /// The lanes follow one path of each segment, or as many paths of a lone one.
     fn visit<R: Semiring>(
         &self,
         lattice: &mut Lattice<R>,
         mut relay: Relay,
         _: Option<&mut Sums>,
     ) -> Result<()> {
-        let (chain, batch, stride) = (lattice.chain, lattice.batch, lattice.batch.len + 1);
-        // For each segment, its state in each column of the lattice.
-        let mut states = vec![0_u32; batch.segments.len() * stride];
-        for path in 0..self.paths {
-            let mut given = Row::splat(f64::NAN);
-            given.iter_mut().zip(relay.received()).for_each(|(state, message)| *state = message[path]);
-            if !R::SUMS && batch.layout == Layout::Chains && chain.is_dense() {
-                vectorized!(s => follow_in_lanes(s, lattice, &given, &mut states));
+        let batch = lattice.batch;
+        let (paths_at_once, stride) = (LANES / batch.layout.width(), (batch.len + 1).next_multiple_of(LANES));
+        for first in (0..self.paths).step_by(paths_at_once) {
+            let count = batch.segments.len() * paths_at_once.min(self.paths - first);
+            let walker = |lane: usize| match batch.layout {
+                Layout::Chains => (lane, first),
+                Layout::States => (0, first + lane),
+            };
+            let (mut given, mut keys) = (Row::splat(f64::NAN), [0; LANES]);
+            for lane in 0..count {
+                let (segment, path) = walker(lane);
+                given[lane] = relay.message(segment).map_or(f64::NAN, |message| message[path]);
+                keys[lane] = (batch.segments[segment].row * self.paths + path) as u64;
+            }
+
+            // For each lane, its state in each column of the lattice.
+            let mut states = Scratch::new(count * stride / LANES);
+            if !R::SUMS && batch.layout == Layout::States {
+                follow_alone(lattice, given[0], bytemuck::cast_slice_mut(&mut states));
             } else {
-                self.follow(lattice, path, &given, &mut states);
+                let (mut trail, groups) =
+                    (Scratch::new(batch.len + 1), Row::flatten_mut(&mut states).as_chunks_mut().0);
+                vectorized!(s => {
+                    match batch.states {
+                        2 => self.follow(s, lattice, &given, &keys, &mut [Row::default(); 2], &mut trail),
+                        3 => self.follow(s, lattice, &given, &keys, &mut [Row::default(); 3], &mut trail),
+                        4 => self.follow(s, lattice, &given, &keys, &mut [Row::default(); 4], &mut trail),
+                        states => self.follow(s, lattice, &given, &keys, &mut Scratch::new(states), &mut trail),
+                    }
+                    out_of_lanes(s, &trail, #[inline(always)] |lane, column, states| {
+                        if let Some(group) = groups.get_mut((lane * stride + column) / GROUP) {
+                            *group = states;
+                        }
+                    });
+                });
             }
-            for (segment, states) in batch.segments.iter().zip(states.chunks_exact(stride)) {
-                (self.write)(path, segment.row, &states[1..=segment.len]);
+            for (lane, states) in bytemuck::cast_slice::<_, u64>(&states).chunks_exact(stride).enumerate() {
+                let (segment, path) = walker(lane);
+                (self.write)(path, batch.segments[segment].row, &states[1..=batch.segments[segment].len]);
+                relay.message(segment).into_iter().for_each(|message| message[path] = states[0] as f64);
             }
-            for (message, &state) in relay.replies().zip(states.iter().step_by(stride)) {
-                message[path] = state.into();
-            }
-            if path > 0 {
+            if first > 0 {
                 runtime::poll()?;
             }
         }
@@ -66,100 +96,158 @@ impl Job for Trace<'_> {
     }
 }
 
-/// Follows all best paths of a dense chain at once: each lane fetches the weights into its own state.
-#[inline(always)]
-fn follow_in_lanes<R: Semiring, S: Simd>(s: S, lattice: &Lattice<R>, given: &Row, states: &mut [u32]) {
-    let (batch, stride, count) = (&lattice.batch, lattice.batch.len + 1, lattice.batch.states);
-    let (lines, groups_in_line) = (lattice.chain.incoming_lines(), count.div_ceil(GROUP));
-    let lengths = batch.per_lane(|segment| segment.len).load(s);
-    let (mut weights, mut state, given) = (Scratch::new(count), Vector::splat(s, 0.0), given.load(s));
-    for (column, filtered) in lattice.filtered.chunks_exact(count).take(stride).enumerate().rev() {
-        let (targets, ends) = (state.indices(), lengths.eq(column as f64));
-        into_lanes(
-            s,
-            &mut weights,
-            #[inline(always)]
-            |lane, origin| lines[targets[lane] * groups_in_line + origin / GROUP],
-        );
-        let (mut heaviest, mut best) = (Vector::splat(s, R::ZERO), Vector::splat(s, 0.0));
-        let mut origin = best;
-        for (before, weight) in filtered.iter().zip(&*weights) {
-            let weight = R::times(before.load(s), ends.select(R::ONE, weight.load(s)));
-            best = weight.gt(heaviest).select(origin, best);
-            heaviest = heaviest.max(weight);
-            origin += 1.0;
+impl Trace<'_> {
+    /// Writes each lane's state in each column to `trail`, as the bits of an integer.
+    #[inline(always)]
+    fn follow<R: Semiring, S: Simd>(
+        &self,
+        s: S,
+        lattice: &Lattice<R>,
+        given: &Row,
+        keys: &[u64; LANES],
+        weights: &mut [Row],
+        trail: &mut [Row],
+    ) {
+        let batch = &lattice.batch;
+        let (lengths, given) = (batch.per_lane(|segment| segment.len).load(s), given.load(s));
+        let mut state = Vector::splat(s, 0.0);
+        let lines = if lattice.chain.is_dense() { lattice.chain.incoming_lines() } else { &[] };
+        for (column, trail) in trail.iter_mut().enumerate().rev() {
+            let is_last = lengths.eq(column as f64);
+            let ends = is_last | Mask::from_bits(s, batch.begins(column));
+            let origins = weigh(s, lattice, lines, column, state, ends, weights);
+            let chosen = match self.choice {
+                Choice::Drawn { seed } if R::SUMS => {
+                    let (mut uniform, offset) =
+                        (Row::default(), seed.wrapping_add((column * self.paths) as u64));
+                    for lane in 0..LANES {
+                        uniform[lane] = Rng::seed_from_u64(keys[lane].wrapping_add(offset)).random();
+                    }
+                    draw::<R, S>(s, &mut weights[origins.clone()], uniform.load(s))
+                }
+                _ => heaviest::<R, S>(s, &weights[origins.clone()]).0,
+            };
+            state = (is_last & !given.is_nan()).select(given, chosen + origins.start as f64);
+            *trail = bytemuck::cast(state.indices().map(|state| state as u64));
         }
-        state = (ends & !given.is_nan()).select(given, best);
-        states
-            .chunks_exact_mut(stride)
-            .zip(state.indices())
-            .for_each(|(states, state)| states[column] = state as u32);
     }
 }
 
-impl Trace<'_> {
-    /// Follows one path of each segment, lane after lane within each step so that their look-ups overlap.
-    fn follow<R: Semiring>(&self, lattice: &Lattice<R>, path: usize, given: &Row, states: &mut [u32]) {
-        let (batch, moves) = (&lattice.batch, lattice.chain.varying_weights());
-        for (lane, segment) in batch.segments.iter().enumerate() {
-            let every_state = (0..batch.states as u32).map(|state| (state, R::ONE));
-            states[lane * (batch.len + 1) + segment.len] = if given[lane].is_nan() {
-                self.choose(lattice, path, lane, segment.len, every_state)
-            } else {
-                given[lane] as u32
-            };
+/// Writes the weight of each state in a column as the origin of each lane's `state`, or as a last state where
+/// the lane `ends`. Returns the origins that it wrote; the others have no weight.
+#[inline(always)]
+fn weigh<R: Semiring, S: Simd>(
+    s: S,
+    lattice: &Lattice<R>,
+    lines: &[[f64; GROUP]],
+    column: usize,
+    state: Vector<S>,
+    ends: Mask<S>,
+    weights: &mut [Row],
+) -> Range<usize> {
+    let (chain, batch, moves) = (lattice.chain, &lattice.batch, lattice.chain.varying_weights());
+    let (states, mut origins) = (weights.len(), 0..weights.len());
+    if lines.is_empty() {
+        if states > LANES && !ends.any() {
+            let ((on, back), least, most) =
+                (chain.reach(), -(-state).largest() as usize, state.largest() as usize);
+            origins = least.saturating_sub(on)..states.min(most + back + 1);
         }
-        for column in (0..batch.len).rev() {
-            let varying = &lattice.weights[column * moves..][..moves];
-            for (lane, segment) in batch.segments.iter().enumerate() {
-                if column < segment.len {
-                    let at = lane * (batch.len + 1) + column;
-                    let origins = lattice.chain.incoming.of(states[at + 1] as usize).iter().map(|edge| {
-                        (
-                            edge.other,
-                            if moves > 0 { varying[edge.number as usize][lane] } else { edge.weight },
-                        )
-                    });
-                    states[at] = self.choose(lattice, path, lane, column, origins);
-                }
+        // No move leads out of the last column, where every lane ends or is idle.
+        let varying = &lattice.weights[column.min(batch.len - 1) * moves..];
+        for origin in origins.clone() {
+            let mut weight = Vector::splat(s, R::ZERO);
+            for edge in chain.outgoing.of(origin) {
+                let own = if moves > 0 { varying[edge.number as usize] } else { Row::splat(edge.weight) };
+                weight = state.eq(f64::from(edge.other)).select(own.load(s), weight);
+            }
+            weights[origin] = weight.row();
+        }
+    } else if states <= FEW_STATES {
+        for (target, line) in lines[..states].iter().enumerate() {
+            for (weight, &own) in weights.iter_mut().zip(line) {
+                *weight = state.eq(target as f64).select(own, weight.load(s)).row();
             }
         }
+    } else {
+        let (groups_in_line, targets) = (states.div_ceil(GROUP), state.indices());
+        into_lanes(
+            s,
+            weights,
+            #[inline(always)]
+            |lane, origin| lines[targets[lane] * groups_in_line + origin / GROUP],
+        );
     }
-
-    /// Chooses the state for one column of the lattice, among states that lead on with the given weights.
-    #[inline(always)]
-    fn choose<R: Semiring>(
-        &self,
-        lattice: &Lattice<R>,
-        path: usize,
-        lane: usize,
-        column: usize,
-        candidates: impl Iterator<Item = (u32, f64)> + Clone,
-    ) -> u32 {
-        let batch = &lattice.batch;
-        let filtered = Row::flatten(&lattice.filtered[column * batch.height()..]);
-        let weighed = candidates.map(|(state, weight)| {
-            let before = filtered[batch.index(lane, state as usize)];
-            (state, if R::LOGARITHMIC { before + weight } else { before * weight })
-        });
-        let heavier = |best: (u32, f64), next: (u32, f64)| {
-            (
-                std::hint::select_unpredictable(next.1 > best.1, next.0, best.0),
-                if next.1 > best.1 { next.1 } else { best.1 },
-            )
+    let filtered = &lattice.filtered[column * batch.height()..];
+    for origin in origins.clone() {
+        let before = match batch.layout {
+            Layout::Chains => filtered[origin].load(s),
+            Layout::States => Vector::splat(s, Row::flatten(filtered)[origin]),
         };
-        let (best, heaviest) = weighed.clone().fold((0, R::ZERO), heavier);
-        let (true, Choice::Drawn { seed }) = (R::SUMS, self.choice) else { return best };
+        weights[origin] = R::times(before, ends.select(R::ONE, weights[origin].load(s))).row();
+    }
+    origins
+}
 
-        let shares = weighed
-            .map(|(state, weight)| (state, if R::LOGARITHMIC { (weight - heaviest).exp() } else { weight }));
-        let key = ((batch.segments[lane].row + column) * self.paths + path) as u64;
-        let uniform: f64 = Rng::seed_from_u64(seed.wrapping_add(key)).random();
-        let mut left = uniform * shares.clone().map(|(_, share)| share).sum::<f64>();
-        let mut drawn = shares.skip_while(|&(_, share)| {
-            left -= share;
-            left >= 0.0
-        });
-        drawn.next().map_or(best, |(state, _)| state)
+/// The index of the first of the heaviest rows, and its weight.
+#[inline(always)]
+fn heaviest<R: Semiring, S: Simd>(s: S, weights: &[Row]) -> (Vector<S>, Vector<S>) {
+    let (mut index, mut heaviest) = (Vector::splat(s, 0.0), Vector::splat(s, R::ZERO));
+    let mut best = index;
+    for weight in weights {
+        best = weight.load(s).gt(heaviest).select(index, best);
+        heaviest = heaviest.max(weight.load(s));
+        index += 1.0;
+    }
+    (best, heaviest)
+}
+
+/// The index of the row in whose share of the total weight `uniform` falls.
+#[inline(always)]
+fn draw<R: Semiring, S: Simd>(s: S, weights: &mut [Row], uniform: Vector<S>) -> Vector<S> {
+    if R::LOGARITHMIC {
+        let largest = heaviest::<R, S>(s, weights).1.max(f64::MIN);
+        for weight in &mut *weights {
+            *weight = (weight.load(s) - largest).exp().row();
+        }
+    }
+    let (mut index, mut total) = (Vector::splat(s, 0.0), Vector::splat(s, 0.0));
+    for weight in &*weights {
+        total += weight.load(s);
+    }
+    let (mut drawn, mut left) = (index, uniform * total);
+    for weight in &*weights {
+        drawn = (left.ge(0.0) & weight.load(s).gt(0.0)).select(index, drawn);
+        left -= weight.load(s);
+        index += 1.0;
+    }
+    drawn
+}
+
+/// Follows the best path of a lone segment, which would leave all lanes but one idle.
+fn follow_alone<R: Semiring>(lattice: &Lattice<R>, given: f64, states: &mut [u64]) {
+    let (batch, incoming) = (&lattice.batch, &lattice.chain.incoming);
+    let columns = Row::flatten(&lattice.filtered).chunks_exact(batch.height() * LANES);
+    let heavier = |best: (u32, f64), next: (u32, f64)| {
+        (
+            std::hint::select_unpredictable(next.1 > best.1, next.0, best.0),
+            if next.1 > best.1 { next.1 } else { best.1 },
+        )
+    };
+    let (mut state, mut edges) = (0, incoming.of(0));
+    for (column, (before, out)) in columns.zip(&mut states[..=batch.len]).enumerate().rev() {
+        let origin = if column == batch.len && !given.is_nan() {
+            given as u32
+        } else if column == batch.len || batch.begins(column) != 0 {
+            (0..).zip(before[..batch.states].iter().copied()).fold((0, R::ZERO), heavier).0
+        } else {
+            let weighed = edges.iter().map(|edge| (edge.other, before[edge.other as usize] + edge.weight));
+            weighed.fold((0, R::ZERO), heavier).0
+        };
+        // A path mostly stays where it is. Betting on that lets the processor work on many steps at once.
+        if origin != state {
+            (state, edges) = (origin, incoming.of(origin as usize));
+        }
+        *out = origin.into();
     }
 }

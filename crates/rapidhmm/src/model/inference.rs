@@ -5,7 +5,7 @@ use std::sync::{Mutex, PoisonError};
 use super::evidence::Observed;
 use crate::error::require;
 use crate::inference::{
-    Evidence, Filter, Outcome, Output, Problem, Score, Smooth, Smoothed, Tile, sum_paths,
+    Evidence, Filter, Outcome, Output, Problem, Score, Smooth, Smoothed, Tile, score_each, sum_paths,
 };
 use crate::simd::{LANES, Row, Scratch};
 use crate::{Data, Error, Model, Result, Statistics, runtime};
@@ -26,12 +26,12 @@ impl Model {
     /// # Ok::<(), rapidhmm::Error>(())
     /// ```
     pub fn log_likelihood(&self, data: &Data) -> Result<f64> {
-        Ok(self.score_sequences(data)?.iter().sum())
+        Ok(self.infer(data, |problem, _| sum_paths(problem, &Score))?.score)
     }
 
     /// The log-likelihood of each sequence.
     pub fn score_sequences(&self, data: &Data) -> Result<Vec<f64>> {
-        Ok(self.infer(data, |problem, _| sum_paths(problem, &Score))?.scores)
+        self.infer(data, |problem, _| score_each(problem, 0..data.sequences().count()))
     }
 
     /// p(state at t | data up to t), rows × states.
@@ -184,11 +184,11 @@ impl Model {
     }
 
     /// Sets up the engine's problem for `solve`, and fails if the data turned out to be bad.
-    pub(super) fn infer(
+    pub(super) fn infer<T>(
         &self,
         data: &Data,
-        solve: impl FnOnce(Problem, &Observed) -> Result<Outcome>,
-    ) -> Result<Outcome> {
+        solve: impl FnOnce(Problem, &Observed) -> Result<T>,
+    ) -> Result<T> {
         let observed = Observed::new(self, data)?;
         let problem = Problem {
             start: &self.start_probabilities()?,
@@ -196,6 +196,7 @@ impl Model {
             weights: self.transitions.constant(),
             evidence: &observed,
             sequences: data.sequences(),
+            may_couple: self.emissions.iter().all(|emission| emission.family().lags() == 0),
         };
         let outcome = solve(problem, &observed)?;
         observed.check()?;
@@ -212,8 +213,5 @@ pub(super) fn table<'a, T: Copy>(data: &Data, width: usize, array: &'a mut [T]) 
 
 /// The sum of the scores, if every sequence is possible.
 pub(super) fn total(outcome: &Outcome) -> Result<f64> {
-    match outcome.scores.iter().position(|&score| score == f64::NEG_INFINITY) {
-        Some(sequence) => Err(Error::Impossible { sequence }),
-        None => Ok(outcome.scores.iter().sum()),
-    }
+    outcome.impossible.map_or(Ok(outcome.score), |sequence| Err(Error::Impossible { sequence }))
 }

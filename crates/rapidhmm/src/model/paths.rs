@@ -74,7 +74,7 @@ impl Model {
         let out = self.paths(data, count, paths)?;
         // Draws are keyed by seed plus place, so neighbouring seeds are first moved far apart.
         let choice = Choice::Drawn { seed: Rng::seed_from_u64(seed).random() };
-        let write = |path: usize, row: usize, states: &[u32]| write(&out, path * rows + row, states);
+        let write = |path: usize, row: usize, states: &[u64]| write(&out, path * rows + row, states);
         self.trace(data, &Trace { paths: count, choice, write: &write }).map(drop)
     }
 
@@ -154,9 +154,9 @@ impl Model {
     }
 }
 
-fn write<T: StateIndex>(out: &Output<T>, at: usize, states: &[u32]) {
+fn write<T: StateIndex>(out: &Output<T>, at: usize, states: &[u64]) {
     out.fill(at, states.len(), |out| {
-        out.iter_mut().zip(states).for_each(|(to, &state)| *to = T::from_state(state))
+        out.iter_mut().zip(states).for_each(|(to, &state)| *to = T::from_state(state as u32))
     });
 }
 
@@ -171,7 +171,7 @@ fn write_likeliest<T: StateIndex>(out: &Output<T>, Smoothed { tile, states, .. }
             likeliest.indices()
         });
         for lane in (0..LANES).filter(|&lane| (step as f64) < tile.lengths[lane]) {
-            write(out, tile.spans.rows[lane] + step, &[likeliest[lane] as u32]);
+            write(out, tile.spans.rows[lane] + step, &[likeliest[lane] as u64]);
         }
     }
 }

@@ -140,6 +140,8 @@ pub struct WideMatrix {
     panels: Vec<Panel>,
     terms: Vec<u32>,
     weights: Vec<Row>,
+    /// Whether each panel has every column, in order.
+    is_full: bool,
 }
 
 impl WideMatrix {
@@ -163,7 +165,8 @@ impl WideMatrix {
                 weights.push(Row::splat(R::ZERO));
                 weights.last_mut().into_iter().for_each(|row| row[..part.len()].copy_from_slice(part));
             });
-            Self { size, panels, terms, weights }
+            let is_full = terms.iter().map(|&term| term as usize).eq(panels.iter().flat_map(|_| 0..size));
+            Self { size, panels, terms, weights, is_full }
         };
         let (by_column, by_diagonal) = (packed(false), (sparse && size > LANES).then(|| packed(true)));
         by_diagonal.filter(|packed| packed.terms.len() < by_column.terms.len()).unwrap_or(by_column)
@@ -179,17 +182,49 @@ impl WideMatrix {
     ) {
         let input = Row::flatten(input);
         for (r, panel) in self.panels.iter().enumerate() {
-            let mut sum = Vector::splat(s, R::ZERO);
-            for (&term, weights) in
-                self.terms[panel.terms.clone()].iter().zip(&self.weights[panel.terms.clone()])
-            {
-                let values = match (term as usize).checked_sub(self.size) {
-                    None => Vector::splat(s, input[term as usize]),
-                    Some(window) => Vector::from_slice(s, &input[window..]),
-                };
-                sum = R::times_plus(weights.load(s), values, sum);
-            }
+            let (terms, weights) = (&self.terms[panel.terms.clone()], &self.weights[panel.terms.clone()]);
+            let sum = if self.is_full {
+                dot::<R, S, _>(
+                    s,
+                    weights,
+                    &input[..self.size],
+                    #[inline(always)]
+                    |value| Vector::splat(s, value),
+                )
+            } else {
+                dot::<R, S, _>(
+                    s,
+                    weights,
+                    terms,
+                    #[inline(always)]
+                    |term| match (term as usize).checked_sub(self.size) {
+                        None => Vector::splat(s, input[term as usize]),
+                        Some(window) => Vector::from_slice(s, &input[window..]),
+                    },
+                )
+            };
             finish(r, sum);
         }
     }
+}
+
+/// Σ weight · `values(term)`, in two sums so that each waits for half as many terms.
+#[inline(always)]
+fn dot<R: Semiring, S: Simd, T: Copy>(
+    s: S,
+    weights: &[Row],
+    terms: &[T],
+    values: impl Fn(T) -> Vector<S>,
+) -> Vector<S> {
+    let ((weights, odd_weight), (terms, odd_term)) = (weights.as_chunks::<2>(), terms.as_chunks::<2>());
+    let mut sums = [Vector::splat(s, R::ZERO); 2];
+    if let ([weight], [term]) = (odd_weight, odd_term) {
+        sums[0] = R::times(weight.load(s), values(*term));
+    }
+    for (weights, terms) in weights.iter().zip(terms) {
+        for i in 0..2 {
+            sums[i] = R::times_plus(weights[i].load(s), values(terms[i]), sums[i]);
+        }
+    }
+    R::plus(sums[0], sums[1])
 }

@@ -38,6 +38,7 @@ pub use scratch::Scratch;
 pub(crate) use semiring::{LogSumExp, MaxPlus};
 pub use semiring::{Semiring, SumProduct};
 pub use slice::{ln_in_place, sum};
+pub(crate) use transpose::prefetch;
 pub use transpose::{GROUP, add_groups, into_lanes, out_of_lanes};
 pub use vector::{LANES, Mask, Operand, Row, Vector};
 

@@ -71,3 +71,18 @@ fn shuffled<S: Simd>([a, b, c, d, e, f, g, h]: [f64x8<S>; GROUP]) -> [f64x8<S>; 
 pub fn add_groups<S: Simd>(s: S, a: [f64; GROUP], b: [f64; GROUP]) -> [f64; GROUP] {
     (f64x8::load_array(s, a) + f64x8::load_array(s, b)).to_array()
 }
+
+/// Asks for an entry to be brought into the cache, if there is one. The processor does not foresee what
+/// sixteen lanes will touch next.
+#[inline(always)]
+pub fn prefetch<T>(start: *const T, index: usize) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 processor has the instruction, which never faults and reads nothing that we see.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(
+            start.wrapping_add(index).cast(),
+        );
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = (start, index);
+}

@@ -235,6 +235,13 @@ impl<S: Simd> Mask<S> {
         Self(half, half)
     }
 
+    /// True in the lanes whose bits are set, the lowest for lane 0.
+    #[inline(always)]
+    pub fn from_bits(s: S, bits: u16) -> Self {
+        let [low, high] = bits.to_le_bytes();
+        Self(mask64x8::from_bitmask(s, low.into()), mask64x8::from_bitmask(s, high.into()))
+    }
+
     /// `yes` in the lanes that are true and `no` in the others.
     #[inline(always)]
     pub fn select(self, yes: impl Operand<S>, no: impl Operand<S>) -> Vector<S> {

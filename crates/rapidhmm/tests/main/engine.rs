@@ -105,10 +105,15 @@ impl Case {
         let evidence = *[Mild, Faint, Fading, Outliers, Forbidding, Symbols].choose(rng).unwrap();
         let states = *[1, 2, 2, 3, 3, 4, 5, 7, 8, 9, 15, 16, 17, 35].choose(rng).unwrap();
         let budget = (60_000 / (states * states)).clamp(560, 4000);
-        let count = *[1, 1, 2, 3, 15, 16, 17, 40].choose(rng).unwrap();
+        let count = *[1, 1, 2, 3, 15, 16, 17, 40, 180].choose(rng).unwrap();
         let mut lengths: Vec<_> = (0..count).map(|_| rng.random_range(1..=budget / count)).collect();
+        if rng.random_bool(0.25) {
+            let first = lengths[0];
+            lengths.fill(first);
+        }
         if rng.random_bool(0.4) {
-            lengths[count / 2] = budget;
+            // Long enough to be cut into pieces.
+            lengths[count / 2] = rng.random_range(3000..6000);
         }
         Self::new(rng, chain, evidence, states, lengths)
     }
@@ -185,7 +190,10 @@ impl Case {
         let at_each_level = |check: &dyn Fn() -> Result<(), String>| {
             simd::levels().into_iter().try_for_each(|level| Runtime::new().level(level).install(check))
         };
-        at_each_level(&|| close("scores", &model.score_sequences(data).unwrap(), &scores, 1e-10, 1e-11))?;
+        at_each_level(&|| {
+            close("scores", &model.score_sequences(data).unwrap(), &scores, 1e-10, 1e-11)?;
+            close("total", &[model.log_likelihood(data).unwrap()], &[scores.iter().sum()], 1e-10, 1e-11)
+        })?;
         if let Some(first) = scores.iter().position(|&score| score == f64::NEG_INFINITY) {
             let named = |error| matches!(error, Some(Error::Impossible { sequence }) if sequence == first);
             let refused = named(model.posteriors(data).err()) && named(model.viterbi(data).err());
@@ -274,19 +282,21 @@ fn the_thread_count_changes_no_bit() {
 fn drawn_paths_follow_the_posterior_across_seams() {
     const PATHS: usize = 1500;
     let kinds = [
-        (Chain::Mixing, Evidence::Mild),
-        (Chain::LeftToRight, Evidence::Fading),
-        (Chain::Changing, Evidence::Mild),
+        (Chain::Mixing, Evidence::Mild, 3, vec![4000, 5]),
+        (Chain::LeftToRight, Evidence::Fading, 3, vec![4000, 5]),
+        (Chain::Changing, Evidence::Mild, 3, vec![700, 5]),
+        (Chain::Mixing, Evidence::Mild, 7, vec![3; 70]),
+        (Chain::LeftToRight, Evidence::Mild, 20, vec![90]),
     ];
-    for (chain, evidence) in kinds {
-        let case = Case::new(&mut Rng::seed_from_u64(3), chain, evidence, 3, vec![700, 5]);
+    for (chain, evidence, k, lengths) in kinds {
+        let case = Case::new(&mut Rng::seed_from_u64(3), chain, evidence, k, lengths);
         let (rows, paths) = (case.data.rows(), case.model.sample_paths(&case.data, PATHS, 0).unwrap());
-        let (mut visits, mut moves) = (vec![0.0; rows * 3], vec![0.0; 9]);
+        let (mut visits, mut moves) = (vec![0.0; rows * k], vec![0.0; k * k]);
         for path in paths.chunks(rows) {
-            path.iter().enumerate().for_each(|(t, state)| visits[t * 3 + state] += 1.0 / PATHS as f64);
-            (1..rows)
-                .filter(|&t| t != 700)
-                .for_each(|t| moves[path[t - 1] * 3 + path[t]] += 1.0 / PATHS as f64);
+            path.iter().enumerate().for_each(|(t, state)| visits[t * k + state] += 1.0 / PATHS as f64);
+            for pair in case.data.sequences().iter().flat_map(|rows| path[rows].windows(2)) {
+                moves[pair[0] * k + pair[1]] += 1.0 / PATHS as f64;
+            }
         }
         let counts =
             case.model.transitions.moves().to_dense(&case.model.expect(&case.data).unwrap().moves).unwrap();
@@ -388,8 +398,26 @@ fn statistics_merge_into_the_default() {
 #[test]
 fn a_crowd_of_short_sequences_is_exact() {
     let rng = &mut Rng::seed_from_u64(2);
-    let lengths = (0..9000).map(|_| rng.random_range(1..6)).collect();
-    assert_eq!(Case::new(rng, Chain::Mixing, Evidence::Mild, 3, lengths).verify(), Ok(()));
+    for (chain, count) in [(Chain::Mixing, 70_000), (Chain::LeftToRight, 3000), (Chain::Changing, 3000)] {
+        let lengths = (0..count).map(|_| rng.random_range(1..4)).collect();
+        assert_eq!(Case::new(rng, chain, Evidence::Mild, 3, lengths).verify(), Ok(()), "{chain:?}");
+    }
+}
+
+#[test]
+fn the_best_path_may_wait_in_a_state_that_is_far_behind() {
+    let transitions = Transitions::dense(&[0.999, 0.001, 0.0, 1.0]).unwrap();
+    let emissions = vec![Emission::new(Precomputed, 2, 2).unwrap()];
+    let model = Model::new(Start::given(&[1.0, 0.0]).unwrap(), transitions, emissions).unwrap();
+    // The first state loses for 9,000 rows, and then wins back either less than that or more.
+    for (returns_for, is_worth_waiting) in [(0, false), (3000, false), (11_000, true)] {
+        let logs = [[-1.0, 0.0].repeat(9000), [0.0, -1.0].repeat(returns_for)].concat();
+        let (score, path) = model.viterbi(&Data::matrix(&logs, 2).unwrap()).unwrap();
+        let (best, expected) =
+            Trellis::weighted(&[1.0, 0.0], &[0.999, 0.001, 0.0, 1.0], &logs).unwrap().viterbi().unwrap();
+        assert_eq!((path[8999] == 0, path == expected), (is_worth_waiting, true));
+        assert_eq!(close("score", &[score], &[best], 1e-10, 0.0), Ok(()));
+    }
 }
 
 #[test]
