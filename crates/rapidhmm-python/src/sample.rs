@@ -29,13 +29,11 @@ pub fn sample<'py>(
     let (states, values) = filled(py, &[rows, model.inner.observed_width()], |values| {
         filled(py, &[rows], |out: &mut [i64]| {
             let draw = || {
-                let (mut sampler, mut states) = (model.inner.sampler(seed)?, vec![0; rows]);
+                let mut sampler = model.inner.sampler(seed)?;
                 if let Some(state) = first {
                     sampler = sampler.starting_in(state)?;
                 }
-                sampler.draw_into(covariates.as_ref(), &mut states, values)?;
-                out.iter_mut().zip(states).for_each(|(out, state)| *out = state as i64);
-                Ok(())
+                sampler.draw_into(covariates.as_ref(), out, values)
             };
             detached(py, model.threads, draw).map_err(explain)
         })

@@ -1,118 +1,263 @@
-//! One step of the forward recursion, on probabilities that are kept with their logarithms.
+//! One step of the forward recursion, with the states spread over the lanes.
+//!
+//! The tuned engine redoes a stretch once it finds that a state had underflowed. A stream sees each row once, so
+//! its probabilities are *packed*: one that is too faint to multiply is held as its logarithm, which the sign
+//! gives away. A step in which none is faint takes no logarithm.
 
-use crate::Moves;
+use std::sync::OnceLock;
 
-/// A sum above this has lost nothing that matters to the terms that underflowed.
-const SAFE: f64 = 1e-280;
+use crate::simd::{LANES, LogSumExp, Mask, Row, Semiring, Simd, SumProduct, Vector, WideMatrix};
+use crate::{Model, Result};
 
-/// A distribution over the states, with its logarithms.
-#[derive(Clone)]
-pub(super) struct Belief {
-    pub probabilities: Vec<f64>,
-    pub logs: Vec<f64>,
+/// The least probability that is held as it is.
+const FAINT: f64 = 1e-200;
+/// A sum above this owes nothing that matters to the faint terms that it leaves out.
+const SOUND: f64 = 1e-180;
+const NEVER: f64 = f64::NEG_INFINITY;
+
+const LANE_NUMBERS: Row = Row([0., 1., 2., 3., 4., 5., 6., 7., 8., 9., 10., 11., 12., 13., 14., 15.]);
+
+/// Packs probabilities, given their logarithms.
+#[inline(always)]
+pub(super) fn pack<S: Simd>(logs: Vector<S>) -> Vector<S> {
+    logs.exp().ge(FAINT).select(logs.exp(), logs)
 }
 
-impl Belief {
-    pub fn new(probabilities: Vec<f64>) -> Self {
-        Self { logs: probabilities.iter().map(|p| p.ln()).collect(), probabilities }
-    }
+/// The logarithms of packed probabilities.
+#[inline(always)]
+pub(super) fn logs<S: Simd>(packed: Vector<S>) -> Vector<S> {
+    if packed.gt(0.0).any() { packed.gt(0.0).select(packed.ln(), packed) } else { packed }
+}
 
-    /// Becomes the distribution one move after `before`.
-    #[inline]
-    pub fn predict(&mut self, before: &Self, moves: &Moves, chances: Chances) {
-        let states = moves.states();
-        self.probabilities.fill(0.0);
-        for (origin, &share) in before.probabilities.iter().enumerate().filter(|(_, share)| **share > 0.0) {
-            let row = &chances.probabilities[moves.out_of(origin)];
-            if moves.is_listed() {
-                moves
-                    .targets(origin)
-                    .zip(row)
-                    .for_each(|(target, p)| self.probabilities[target] += share * p);
-            } else {
-                self.probabilities.iter_mut().zip(row).for_each(|(sum, p)| *sum += share * p);
+/// A move into a state.
+#[derive(Clone, Copy)]
+pub(super) struct Arrival {
+    pub origin: usize,
+    /// The move's number in [`Moves`](crate::Moves).
+    pub number: usize,
+}
+
+/// The start and the transitions, packed for one step at a time. A vector of states is padded with -∞.
+pub(super) struct Chain {
+    pub start: Vec<Row>,
+    /// For each state, the moves into it that can happen.
+    pub arrivals: Vec<Vec<Arrival>>,
+    /// 1 for each state that has such a move.
+    reachable: Vec<Row>,
+    /// Constant transitions as a matrix: plain, and in logarithms.
+    matrices: [OnceLock<WideMatrix>; 2],
+}
+
+/// The weight of each move into a row.
+#[derive(Clone, Copy)]
+pub(super) enum Weights<'a> {
+    Constant(&'a [f64]),
+    Packed(&'a [f64]),
+}
+
+impl Chain {
+    pub fn new(model: &Model) -> Result<Self> {
+        let (states, constant) = (model.states(), model.transitions.constant());
+        let mut arrivals = vec![Vec::new(); states];
+        for (number, (origin, target)) in model.transitions.moves().iter().enumerate() {
+            if constant.is_none_or(|weights| weights[number] > 0.0) {
+                arrivals[target].push(Arrival { origin, number });
             }
         }
-        let mut faint = false;
-        for (log, &probability) in self.logs.iter_mut().zip(&self.probabilities) {
-            *log = if probability > SAFE { probability.ln() } else { f64::NEG_INFINITY };
-            faint |= probability <= SAFE;
+        let (mut start, mut reachable) =
+            (vec![Row::splat(NEVER); states.div_ceil(LANES)], vec![Row::default(); states.div_ceil(LANES)]);
+        for (state, &probability) in model.start_probabilities()?.iter().enumerate() {
+            Row::flatten_mut(&mut start)[state] =
+                if probability < SOUND { probability.ln() } else { probability };
+            Row::flatten_mut(&mut reachable)[state] = f64::from(!arrivals[state].is_empty());
         }
-        for origin in (0..if faint { states } else { 0 }).filter(|&origin| before.logs[origin].is_finite()) {
-            for (target, log) in moves.targets(origin).zip(&chances.logs[moves.out_of(origin)]) {
-                if self.probabilities[target] <= SAFE {
-                    self.logs[target] = log_add(self.logs[target], before.logs[origin] + log);
+        Ok(Self { start, arrivals, reachable, matrices: Default::default() })
+    }
+
+    /// Writes the distribution one move after `filtered`. `spare` is as long as each of them.
+    #[inline(always)]
+    pub fn predict<S: Simd>(
+        &self,
+        s: S,
+        weights: Weights,
+        filtered: &[Row],
+        spare: &mut [Row],
+        predicted: &mut [Row],
+    ) {
+        for (plain, packed) in spare.iter_mut().zip(filtered) {
+            *plain = packed.load(s).max(0.0).row();
+        }
+        let mut in_doubt = Mask::splat(s, false);
+        self.multiply::<SumProduct, S>(
+            s,
+            weights,
+            spare,
+            #[inline(always)]
+            |r, sum| {
+                in_doubt = in_doubt | sum.lt(SOUND) & self.reachable[r].load(s).gt(0.0);
+                predicted[r] = sum.lt(SOUND).select(NEVER, sum).row();
+            },
+        );
+        if in_doubt.any() {
+            for (log, packed) in spare.iter_mut().zip(filtered) {
+                *log = logs(packed.load(s)).row();
+            }
+            self.multiply::<LogSumExp, S>(
+                s,
+                weights,
+                spare,
+                #[inline(always)]
+                |r, log| {
+                    predicted[r] = predicted[r].load(s).gt(0.0).select(predicted[r].load(s), log).row();
+                },
+            );
+        }
+    }
+
+    /// Hands `finish` each row of the product of the transitions with a vector of states.
+    #[inline(always)]
+    fn multiply<R: Semiring, S: Simd>(
+        &self,
+        s: S,
+        weights: Weights,
+        vector: &[Row],
+        mut finish: impl FnMut(usize, Vector<S>),
+    ) {
+        if let Weights::Constant(_) = weights {
+            let matrix = self.matrices[usize::from(R::LOGARITHMIC)].get_or_init(|| {
+                let (states, moves) =
+                    (self.arrivals.len(), self.arrivals.iter().map(Vec::len).sum::<usize>());
+                let entry = |&Arrival { origin, number }: &Arrival| (origin, weights.get::<R>(number));
+                WideMatrix::from_rows::<R, _>(states, 4 * moves < states * states, |state| {
+                    self.arrivals[state].iter().map(entry)
+                })
+            });
+            return matrix.multiply::<R, S>(s, vector, finish);
+        }
+        for (r, states) in self.arrivals.chunks(LANES).enumerate() {
+            let mut sums = Vector::splat(s, R::ZERO);
+            for (&lane, arrivals) in LANE_NUMBERS.iter().zip(states) {
+                let mut sum = Vector::splat(s, R::ZERO);
+                for &Arrival { origin, number } in arrivals {
+                    let share = Vector::splat(s, Row::flatten(vector)[origin]);
+                    sum = R::times_plus(share, Vector::splat(s, weights.get::<R>(number)), sum);
+                }
+                sums = LANE_NUMBERS.load(s).eq(lane).select(sum, sums);
+            }
+            finish(r, sums);
+        }
+    }
+}
+
+impl Weights<'_> {
+    /// One move's weight in the arithmetic `R`.
+    #[inline(always)]
+    pub fn get<R: Semiring>(self, number: usize) -> f64 {
+        match self {
+            Self::Packed(weights) if weights[number] < 0.0 => {
+                if R::LOGARITHMIC {
+                    weights[number]
+                } else {
+                    0.0
+                }
+            }
+            Self::Packed(weights) | Self::Constant(weights) => {
+                if R::LOGARITHMIC {
+                    weights[number].ln()
+                } else {
+                    weights[number]
                 }
             }
         }
     }
-
-    /// Becomes `predicted` weighed by one row's log-likelihoods, and returns ln cₜ unless that is -∞.
-    #[inline]
-    pub fn update(&mut self, predicted: &Self, evidence: &[f64]) -> Option<f64> {
-        let pairs = || predicted.logs.iter().zip(evidence);
-        // The largest log-likelihood is taken out first, or an outlier would round the prediction away.
-        let peak = largest(pairs().filter(|(log, _)| log.is_finite()).map(|(_, &evidence)| evidence));
-        for (joint, (log, evidence)) in self.logs.iter_mut().zip(pairs()) {
-            *joint = log + (evidence - peak).min(0.0);
-        }
-        let top = largest(self.logs.iter().copied());
-        self.probabilities.iter_mut().zip(&self.logs).for_each(|(p, log)| *p = (log - top).exp());
-        let total: f64 = self.probabilities.iter().sum();
-        let log_total = total.ln();
-        self.probabilities.iter_mut().for_each(|p| *p /= total);
-        self.logs.iter_mut().for_each(|log| *log = *log - top - log_total);
-        (total > 0.0).then_some(peak + top + log_total)
-    }
 }
 
-/// Never -∞, so that it can be subtracted.
-pub(super) fn largest(logs: impl Iterator<Item = f64>) -> f64 {
-    logs.fold(f64::MIN, |largest, log| if log > largest { log } else { largest })
-}
-
-fn log_add(a: f64, b: f64) -> f64 {
-    let (larger, gap) = (a.max(b), -(a - b).abs());
-    if gap > -40.0 { larger + gap.exp().ln_1p() } else { larger }
-}
-
-/// The probability of each move into one row.
+/// A product of scaling factors cₜ, kept so that few of them need a logarithm.
 #[derive(Clone, Copy)]
-pub(super) struct Chances<'a> {
-    pub probabilities: &'a [f64],
-    pub logs: &'a [f64],
+pub(super) struct Likelihood {
+    factor: f64,
+    log: f64,
 }
 
-/// What the filter knows just after a row.
-pub(super) struct Step<'a> {
-    /// p(zₜ | x₁..xₜ₋₁).
-    pub predicted: &'a Belief,
-    /// p(zₜ | x₁..xₜ).
-    pub filtered: &'a Belief,
-    /// The row before's filtered distribution and the moves from it, unless this row is a sequence's first.
-    pub arrival: Option<(&'a Belief, Chances<'a>)>,
-}
+impl Likelihood {
+    pub const ONE: Self = Self { factor: 1.0, log: 0.0 };
 
-impl Step<'_> {
-    /// Writes p(zₜ₋₁ = i | zₜ = j, x₁..xₜ₋₁) for each move from i to j; nothing at a sequence's first row.
-    pub fn write_origins(&self, moves: &Moves, out: &mut [f64]) {
-        let Some((before, chances)) = self.arrival else { return };
-        for origin in 0..moves.states() {
-            for (number, target) in moves.out_of(origin).zip(moves.targets(origin)) {
-                let arriving = self.predicted.probabilities[target];
-                out[number] = if arriving > SAFE {
-                    before.probabilities[origin] * chances.probabilities[number] / arriving
-                } else {
-                    (before.logs[origin] + chances.logs[number] - self.predicted.logs[target].max(f64::MIN))
-                        .exp()
-                };
-            }
-        }
-        // Huge logarithms round away the number of origins that share a faint state.
-        if self.predicted.probabilities.iter().any(|&arriving| arriving <= SAFE) {
-            let mut totals = vec![f64::MIN_POSITIVE; moves.states()];
-            moves.iter().zip(&*out).for_each(|((_, target), share)| totals[target] += share);
-            moves.iter().zip(out).for_each(|((_, target), share)| *share /= totals[target]);
+    pub fn ln(self) -> f64 {
+        self.log + self.factor.ln()
+    }
+
+    /// Takes in `factor` · exp(`log`), where the factor is not faint.
+    #[inline(always)]
+    fn multiply(&mut self, factor: f64, log: f64) {
+        *self = Self { factor: self.factor * factor, log: self.log + log };
+        if !(1e-100..1e100).contains(&self.factor) {
+            *self = Self { factor: 1.0, log: self.ln() };
         }
     }
+}
+
+/// Weighs `predicted` by the log-likelihoods that `evidence` begins with, and says whether the row is possible.
+/// At least a whole vector's worth of numbers must follow them.
+#[inline(always)]
+pub(super) fn update<S: Simd>(
+    s: S,
+    predicted: &[Row],
+    evidence: &[f64],
+    states: usize,
+    filtered: &mut [Row],
+    likelihood: &mut Likelihood,
+) -> bool {
+    let mut peak = Vector::splat(s, f64::MIN);
+    for (r, row) in filtered.iter_mut().enumerate() {
+        let is_state = LANE_NUMBERS.load(s).lt((states - r * LANES) as u32 as f64);
+        *row = is_state.select(Vector::from_slice(s, &evidence[r * LANES..]), NEVER).row();
+        peak = peak.max(row.load(s));
+    }
+    let (peak, mut total, mut is_lost) = (peak.largest(), Vector::splat(s, 0.0), Mask::splat(s, false));
+    for (row, predicted) in filtered.iter_mut().zip(predicted) {
+        let (log, predicted) = (row.load(s), predicted.load(s));
+        let joint = predicted.max(0.0) * (log - peak).exp();
+        is_lost = is_lost | joint.lt(FAINT) & (predicted + log).gt(NEVER);
+        (*row, total) = (joint.row(), total + joint);
+    }
+    if is_lost.any() {
+        return update_in_logs(s, predicted, evidence, filtered, likelihood);
+    }
+    let total = total.sum();
+    for row in filtered {
+        *row = row.load(s).gt(0.0).select(row.load(s) * total.recip(), NEVER).row();
+    }
+    likelihood.multiply(total, peak);
+    total > 0.0
+}
+
+#[inline(always)]
+fn update_in_logs<S: Simd>(
+    s: S,
+    predicted: &[Row],
+    evidence: &[f64],
+    filtered: &mut [Row],
+    likelihood: &mut Likelihood,
+) -> bool {
+    // The largest log-likelihood that counts is taken out first, or an outlier would round the prediction away.
+    let mut peak = Vector::splat(s, f64::MIN);
+    for (r, (row, predicted)) in filtered.iter_mut().zip(predicted).enumerate() {
+        *row = predicted.load(s).gt(NEVER).select(Vector::from_slice(s, &evidence[r * LANES..]), NEVER).row();
+        peak = peak.max(row.load(s));
+    }
+    let (peak, mut top, mut total) = (peak.largest(), Vector::splat(s, f64::MIN), Vector::splat(s, 0.0));
+    for (row, predicted) in filtered.iter_mut().zip(predicted) {
+        *row = (row.load(s) - peak + logs(predicted.load(s))).row();
+        top = top.max(row.load(s));
+    }
+    let top = top.largest();
+    for row in &*filtered {
+        total += (row.load(s) - top).exp();
+    }
+    let log_total = total.sum().ln();
+    for row in filtered {
+        *row = pack(row.load(s) - top - log_total).row();
+    }
+    likelihood.multiply(1.0, peak + top + log_total);
+    log_total > NEVER
 }

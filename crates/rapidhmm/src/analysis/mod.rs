@@ -3,8 +3,10 @@
 
 mod belief;
 mod forecast;
+mod history;
 mod inputs;
 mod live_filter;
+mod predictive;
 mod prepared;
 mod residuals;
 mod sample;
@@ -12,6 +14,7 @@ mod smoother;
 mod stream;
 mod summary;
 mod uncertainty;
+mod walk;
 
 pub use forecast::Forecast;
 pub use sample::{Sample, Sampler};

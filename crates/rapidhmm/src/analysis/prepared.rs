@@ -25,12 +25,25 @@ pub(super) struct ObservedColumn {
     pub support: Support,
 }
 
+impl ObservedColumn {
+    /// The observed columns in order, if the model has a distribution for each.
+    pub fn all(model: &Model) -> Result<Vec<Self>> {
+        let mut observed = Vec::new();
+        for (index, emission) in model.emissions.iter().enumerate() {
+            let support = emission.family().support();
+            require!(
+                support != Support::LogLikelihood,
+                "precomputed likelihoods say nothing of the observations' distribution"
+            );
+            observed.extend((0..emission.width()).map(|column| Self { emission: index, column, support }));
+        }
+        Ok(observed)
+    }
+}
+
 impl Prepared {
     pub fn of(model: &Model) -> Result<Self> {
-        model.check()?;
-        Self::try_new(model.clone(), |model| {
-            model.emissions.iter().map(|emission| emission.density()).collect()
-        })
+        Self::try_new(model.clone(), |model| model.densities())
     }
 
     pub fn model(&self) -> &Model {
@@ -39,24 +52,6 @@ impl Prepared {
 
     pub fn densities(&self) -> &[Box<dyn Density + '_>] {
         self.borrow_dependent()
-    }
-
-    /// The observed columns in order, if the model has a distribution for each.
-    pub fn observed(&self) -> Result<Vec<ObservedColumn>> {
-        let mut observed = Vec::new();
-        for (index, emission) in self.model().emissions.iter().enumerate() {
-            let support = emission.family().support();
-            require!(
-                support != Support::LogLikelihood,
-                "precomputed likelihoods say nothing of the observations' distribution"
-            );
-            observed.extend((0..emission.width()).map(|column| ObservedColumn {
-                emission: index,
-                column,
-                support,
-            }));
-        }
-        Ok(observed)
     }
 }
 

@@ -1,27 +1,31 @@
 //! One-step-ahead normal pseudo-residuals.
 
-use std::f64::consts::{SQRT_2, TAU};
-use std::ops::Range;
-use std::slice::ChunksMut;
-use std::sync::{Mutex, PoisonError};
+use std::f64::consts::PI;
 
-use super::live_filter::{LiveFilter, Position, Tile};
+use super::predictive::{Predictive, tabulate};
 use super::prepared::ObservedColumn;
 use crate::emission::Tails;
-use crate::error::require;
-use crate::{Data, Error, Model, Result, Support, runtime};
+use crate::inference::{Outcome, Predict, Problem, Tile, sum_paths, sum_paths_in_logs};
+use crate::model::{Observed, table, total};
+use crate::simd::{LANES, Row, Scratch, Simd, Vector};
+use crate::{Data, Model, Result, Support, vectorized};
 
 /// A mass below this is mostly rounding error when it is found as what two tails leave.
 const SMALL_MASS: f64 = 1e-6;
-/// The tails about the counts below this are worked out once for each tile.
-const COMMON_COUNTS: usize = 64;
+/// An angle this close to ±π is π itself, perhaps in single precision.
+const ON_THE_CUT: f64 = 1e-6;
+/// The most tails that are worked out in advance: 4 MB.
+const TABULATED: usize = 1 << 18;
+/// The share of a tail that the scaled recursion may have got wrong.
+const TOLERANCE: f64 = 1e-10;
 
 impl Model {
     /// Φ⁻¹ P(Xₜ ≤ xₜ | x₁..xₜ₋₁) for each observed column, as rows × columns. If the model is right, each column's
     /// residuals are independent and standard normal.
     ///
     /// A value with a probability of its own, such as a count, has half of that below it. A residual is NaN
-    /// where the value or one of its lags is missing, and at most 37.5 in size.
+    /// where the value or one of its lags is missing, and for an angle of ±π, which is both the least value and
+    /// the greatest. It is at most 37.5 in size.
     ///
     /// ```
     /// use rapidhmm::{Data, Emission, Model, emission::Categorical};
@@ -32,134 +36,99 @@ impl Model {
     /// # Ok::<(), rapidhmm::Error>(())
     /// ```
     pub fn residuals(&self, data: &Data) -> Result<Vec<f64>> {
-        let mut out = vec![0.0; data.frames() * self.observed_width()];
+        let mut out = vec![0.0; data.rows() * self.observed_width()];
         self.residuals_into(data, &mut out)?;
         Ok(out)
     }
 
     /// As [`residuals`](Self::residuals), into the caller's table.
     pub fn residuals_into(&self, data: &Data, out: &mut [f64]) -> Result<()> {
-        let filter = LiveFilter::new(self)?;
-        let (columns, rows) = (filter.prepared.observed()?, data.frames());
-        require!(out.len() == rows * columns.len(), "the residuals need {rows} × {} values", columns.len());
-        self.check_data(data)?;
-        let position = filter.beginning();
-        let tile_rows = filter.tile_rows(&position);
-        let outs = out.chunks_mut(tile_rows * columns.len());
-        let tasks = outs.len();
-
-        // The filter is serial but cheap, so threads take turns at it and then work out the tails apart.
-        let queue = Mutex::new(Ok(Queue { position, outs, sequence: 0, done: 0 }));
-        let task = |_| {
-            let mut queue = queue.lock().unwrap_or_else(PoisonError::into_inner);
-            let Ok(open) = &mut *queue else { return Ok(()) };
-            match open.next(&filter, data, columns.len()) {
-                Ok(work) => {
-                    drop(queue);
-                    work.finish(&filter, &columns);
-                }
-                Err(error) => *queue = Err(error),
+        let doubt = self.write_residuals(data, out, |problem, job| sum_paths(problem, job))?.doubt;
+        // The mass that keeps faint states from underflowing is nothing beside one, but may be much beside a tail.
+        if doubt > 0.0 {
+            let trusted = vectorized!(s => Vector::splat(s, doubt / TOLERANCE).normal_reach().largest());
+            if out.iter().any(|residual| residual.abs() > trusted) {
+                self.write_residuals(data, out, |problem, job| sum_paths_in_logs(problem, job))?;
             }
-            Ok(())
-        };
-        runtime::in_order(tasks, task, drop)?;
-        queue.into_inner().unwrap_or_else(PoisonError::into_inner).map(drop)
-    }
-}
-
-/// The rows that are still to be filtered.
-struct Queue<'a> {
-    position: Position,
-    outs: ChunksMut<'a, f64>,
-    sequence: usize,
-    /// How many rows of that sequence are done.
-    done: usize,
-}
-
-/// Rows that have been filtered.
-struct Work<'a> {
-    tile: Tile,
-    predicted: Vec<f64>,
-    out: &'a mut [f64],
-}
-
-impl<'a> Queue<'a> {
-    fn next(&mut self, filter: &LiveFilter, data: &Data, width: usize) -> Result<Work<'a>> {
-        let (out, first) = (self.outs.next().unwrap_or_default(), self.sequence);
-        let (mut runs, mut wanted) = (Vec::new(), out.len() / width);
-        while wanted > 0 {
-            let Range { start, end } = data.sequences().rows(self.sequence);
-            let run = start + self.done..end.min(start + self.done + wanted);
-            runs.push((run.clone(), self.done == 0));
-            wanted -= run.len();
-            (self.sequence, self.done) =
-                if run.end == end { (self.sequence + 1, 0) } else { (self.sequence, run.end - start) };
         }
-        let mut predicted = Vec::new();
-        let outcome = filter.run(&mut self.position, data, &runs, |step| {
-            predicted.extend(step.predicted.probabilities.iter().copied());
+        Ok(())
+    }
+
+    fn write_residuals(
+        &self,
+        data: &Data,
+        out: &mut [f64],
+        solve: fn(Problem, &Predict) -> Result<Outcome>,
+    ) -> Result<Outcome> {
+        let columns = ObservedColumn::all(self)?;
+        let out = table(data, columns.len(), out)?;
+        let outcome = self.infer(data, |problem, observed| {
+            let residuals = Residuals::new(self, observed, &columns, data.frames());
+            solve(problem, &Predict(&|tile, predicted| out.scatter(tile, &residuals.of(tile, predicted))))
         })?;
-        Ok(Work { tile: outcome.map_err(|run| Error::Impossible { sequence: first + run })?, predicted, out })
+        total(&outcome)?;
+        Ok(outcome)
     }
 }
 
-impl Work<'_> {
-    fn finish(self, filter: &LiveFilter, columns: &[ObservedColumn]) {
-        let (model, rows) = (filter.prepared.model(), self.out.len() / columns.len());
-        for (place, &ObservedColumn { emission, column, support }) in columns.iter().enumerate() {
-            let (density, table) = (&filter.prepared.densities()[emission], &self.tile.inputs[emission]);
-            // Counts repeat, and their tails cost far more than a look-up.
-            let mut known =
-                vec![None; if support.is_discrete() { COMMON_COUNTS * model.states() } else { 0 }];
-            let each =
-                table.chunks_exact(table.len() / rows).zip(self.predicted.chunks_exact(model.states()));
-            for ((inputs, predicted), out) in each.zip(self.out[place..].iter_mut().step_by(columns.len())) {
-                let (value, regressors) = (inputs[column], &inputs[model.emissions[emission].width()..]);
-                *out = if value.is_nan() || regressors.iter().any(|x| x.is_nan()) {
-                    f64::NAN
-                } else {
-                    let mut tails = |state: usize, at: f64| {
-                        let compute = || density.tails(state, column, regressors, at);
-                        let place = (at as usize).min(COMMON_COUNTS) * predicted.len() + state;
-                        match known.get_mut(place).filter(|_| at == value && regressors.is_empty()) {
-                            Some(known) => *known.get_or_insert_with(compute),
-                            None => compute(),
-                        }
-                    };
-                    residual(value, support, |at| mixture_tails(predicted, |state| tails(state, at)))
-                };
-            }
+/// What the residuals of a tile take, besides the states' probabilities.
+struct Residuals<'a> {
+    model: &'a Model,
+    observed: &'a Observed<'a>,
+    /// Each column, with the tails about its commonest counts.
+    columns: Vec<(ObservedColumn, Vec<Tails>)>,
+}
+
+impl<'a> Residuals<'a> {
+    fn new(model: &'a Model, observed: &'a Observed, columns: &[ObservedColumn], frames: usize) -> Self {
+        let affordable = (frames / LANES).min(TABULATED / model.states() / columns.len()).min(1 << 12);
+        let with_table = |&one: &ObservedColumn| {
+            let repeats = one.support.is_discrete() && !model.emissions[one.emission].has_regressors();
+            let counts = if repeats { affordable.min(one.support.range().1 as u32 as usize + 1) } else { 0 };
+            (one, tabulate(observed.density(one.emission), one.column, counts, model.states()))
+        };
+        Self { model, observed, columns: columns.iter().map(with_table).collect() }
+    }
+
+    /// A row for each column in every step.
+    fn of(&self, tile: &Tile, predicted: &[Row]) -> Scratch {
+        let (mut out, mut first) = (Scratch::new(tile.steps * self.columns.len()), 0);
+        for (index, emission) in self.model.emissions.iter().enumerate() {
+            let (density, frames) = (self.observed.density(index), self.observed.inputs(index, tile));
+            let steps = frames.steps().zip(predicted.chunks_exact(self.model.states()));
+            vectorized!(s => for ((inputs, weights), out) in steps.zip(out.chunks_exact_mut(self.columns.len())) {
+                let (values, regressors) = inputs.split_at(emission.width());
+                for ((value, (one, table)), out) in values.iter().zip(&self.columns[first..]).zip(&mut out[first..]) {
+                    let predictive = Predictive { density, column: one.column, regressors, weights, table };
+                    *out = residual(value.load(s), one.support, &predictive).row();
+                }
+            });
+            first += emission.width();
         }
+        out
     }
-}
-
-/// The tails of a mixture, whose weights need not sum to one.
-pub(super) fn mixture_tails(weights: &[f64], mut tails: impl FnMut(usize) -> Tails) -> Tails {
-    let (mut below, mut above, mut total) = (0.0, 0.0, 0.0);
-    for (state, &weight) in weights.iter().enumerate().filter(|(_, weight)| **weight > 0.0) {
-        let tails = tails(state);
-        (below, above, total) = (below + weight * tails.below, above + weight * tails.above, total + weight);
-    }
-    Tails { below: below / total, above: above / total }
 }
 
 /// Works from the smaller tail, since the larger is one to all the digits that a float has.
-fn residual(value: f64, support: Support, mut tails: impl FnMut(f64) -> Tails) -> f64 {
-    let (discrete, value) =
-        (support.is_discrete(), if support == Support::Angle { libm::remainder(value, TAU) } else { value });
-    let Tails { below, above } = tails(value);
-    let (mass, smaller) = (1.0 - below - above, below.min(above));
-    let with_mass = if mass.is_nan() {
-        return f64::NAN;
-    } else if mass > SMALL_MASS {
-        smaller + mass
-    } else if !discrete && value != 0.0 {
-        smaller
-    } else if below < above {
-        tails(if discrete { value + 1.0 } else { f64::MIN_POSITIVE }).below
-    } else {
-        tails(if discrete { value - 1.0 } else { -f64::MIN_POSITIVE }).above
-    };
-    let size = SQRT_2 * statrs::function::erf::erfc_inv((smaller + with_mass).max(2.0 * f64::MIN_POSITIVE));
-    if below < above { -size } else { size }
+#[inline(always)]
+fn residual<S: Simd>(mut value: Vector<S>, support: Support, predictive: &Predictive) -> Vector<S> {
+    for regressor in predictive.regressors {
+        value = regressor.load(value.simd()).is_nan().select(f64::NAN, value);
+    }
+    if support == Support::Angle {
+        value = value.wrapped().abs().lt(PI - ON_THE_CUT).select(value.wrapped(), f64::NAN);
+    }
+    let Tails { below, above } = predictive.tails(value);
+    let (mass, smaller, is_low) = (-below - above + 1.0, below.min(above), below.lt(above));
+    let mut with_mass = smaller + mass.gt(SMALL_MASS).select(mass, 0.0);
+    // A small mass is found by way of the same tail about the next value in. Of the reals, only zero may have one.
+    let (may_have_mass, gap) =
+        if support.is_discrete() { (value.ge(0.0), 1.0) } else { (value.eq(0.0), f64::MIN_POSITIVE) };
+    let is_small = may_have_mass & mass.le(SMALL_MASS);
+    if is_small.any() {
+        let next = predictive.tails(value + is_small.select(is_low.select(gap, -gap), 0.0));
+        with_mass = is_small.select(is_low.select(next.below, next.above), with_mass);
+    }
+    let size = ((smaller + with_mass) * 0.5).max(f64::MIN_POSITIVE).normal_reach();
+    (value.is_nan() | mass.is_nan()).select(f64::NAN, is_low.select(-size, size))
 }

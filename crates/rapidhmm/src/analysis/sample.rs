@@ -1,12 +1,20 @@
 //! Sequences drawn from a model.
 
+use std::sync::{Mutex, PoisonError};
+
 use nalgebra::{DMatrix, DVector};
 use rand::{RngExt, SeedableRng};
 
 use super::inputs::Inputs;
-use super::prepared::{Future, Prepared};
+use super::prepared::{Future, ObservedColumn, Prepared};
+use super::walk::Walk;
+use crate::emission::in_every_lane;
 use crate::error::require;
-use crate::{Data, Density, Model, Result, Rng, runtime};
+use crate::simd::{LANES, Scratch};
+use crate::{Data, Density, Model, Result, Rng, StateIndex, runtime};
+
+/// Roughly how many values one thread draws at a time.
+const BLOCK: usize = 1 << 14;
 
 /// A simulated sequence.
 #[derive(Clone, Debug, PartialEq)]
@@ -17,17 +25,17 @@ pub struct Sample {
     pub values: Vec<f64>,
 }
 
-/// Draws one sequence, a piece at a time. The result does not depend on the size of the pieces.
+/// Draws one sequence, a piece at a time. The result depends neither on the size of the pieces nor on the
+/// number of threads.
 ///
 /// An autoregression begins as if it had long been at the level of its first state.
 pub struct Sampler {
     prepared: Prepared,
+    walk: Walk,
+    /// What the generators of the emissions' draws are seeded from.
+    key: u64,
+    /// The generator for the families that have to be drawn row by row.
     rng: Rng,
-    /// The running sums of constant probabilities, within each origin's moves.
-    cumulative: Vec<f64>,
-    /// The state of the last row drawn, or of the first row to come.
-    state: usize,
-    begun: bool,
     inputs: Vec<Inputs>,
 }
 
@@ -49,20 +57,19 @@ impl Model {
     /// A sampler at the beginning of a sequence.
     pub fn sampler(&self, seed: u64) -> Result<Sampler> {
         let (prepared, mut rng) = (Prepared::of(self)?, Rng::seed_from_u64(seed));
-        prepared.observed()?;
-        let state = pick(&running_sums(&self.start_probabilities()?), &mut rng)?;
-        let cumulative =
-            self.transitions.constant().map_or(Vec::new(), |constant| running_rows(self, constant));
-        Ok(Sampler { prepared, rng, cumulative, state, begun: false, inputs: Inputs::of(self) })
+        ObservedColumn::all(self)?;
+        let (walk, key) = (Walk::new(self, Rng::seed_from_u64(rng.random()))?, rng.random());
+        Ok(Sampler { prepared, walk, key, rng, inputs: Inputs::of(self) })
     }
 }
 
 impl Sampler {
     /// Begins a new sequence, whose first row has this state.
-    pub fn starting_in(self, state: usize) -> Result<Self> {
+    pub fn starting_in(mut self, state: usize) -> Result<Self> {
         let states = self.prepared.model().states();
         require!(state < states, "the first state must be from 0 to {}, not {state}", states - 1);
-        Ok(Self { state, begun: false, ..self })
+        self.walk.begin_in(state);
+        Ok(self)
     }
 
     /// Draws the next rows. `covariates` has as many rows, in the model's
@@ -79,51 +86,139 @@ impl Sampler {
     }
 
     /// As [`draw`](Self::draw), into the caller's tables.
-    pub fn draw_into(
+    pub fn draw_into<T: StateIndex>(
         &mut self,
         covariates: Option<&Data>,
-        states: &mut [usize],
+        states: &mut [T],
+        values: &mut [f64],
+    ) -> Result<()> {
+        let (model, rows, begins) = (self.prepared.model(), states.len(), !self.walk.has_begun());
+        let width = model.observed_width();
+        require!(values.len() == rows * width, "the sample needs {rows} × {width} values");
+        require!(
+            model.states() - 1 <= T::MOST as usize,
+            "{} states do not fit this integer type",
+            model.states()
+        );
+        let (future, block) =
+            (Future::new(model, covariates, rows)?, (BLOCK / width).max(LANES * model.states()));
+
+        // The chain is serial but cheap, so threads take turns at it and then draw the emissions apart.
+        let blocks = states.chunks_mut(block).zip(values.chunks_mut(block * width)).enumerate();
+        let queue = Mutex::new((&mut self.walk, blocks));
+        let task = |_| {
+            runtime::poll()?;
+            let mut queue = queue.lock().unwrap_or_else(PoisonError::into_inner);
+            let Some((index, (states, values))) = queue.1.next() else { return Ok(()) };
+            let visits = queue.0.visits.clone();
+            queue.0.advance(model, &future, index * block, states)?;
+            drop(queue);
+            emit(&self.prepared, self.key, visits, states, values);
+            Ok(())
+        };
+        runtime::in_order(rows.div_ceil(block), task, drop)?;
+
+        if model.emissions.iter().any(crate::Emission::has_regressors) {
+            self.regress(&future, begins, states, values)?;
+        }
+        match values.iter().position(|value| !value.is_finite()) {
+            Some(at) => {
+                Err(crate::Error::Input(format!("the sample has grown without bound by row {}", at / width)))
+            }
+            None => Ok(()),
+        }
+    }
+
+    /// Brings in the regressors, row by row, since each row may be among those of the next.
+    fn regress<T: StateIndex>(
+        &mut self,
+        future: &Future,
+        begins: bool,
+        states: &[T],
         values: &mut [f64],
     ) -> Result<()> {
         let model = self.prepared.model();
-        let (moves, width, drivers) =
-            (model.transitions.moves(), model.observed_width(), model.transition_columns());
-        require!(values.len() == states.len() * width, "the sample needs {} × {width} values", states.len());
-        let (future, mut whole) = (Future::new(model, covariates, states.len())?, vec![0.0; drivers.end]);
-        for (row, (state, mut out)) in states.iter_mut().zip(values.chunks_exact_mut(width)).enumerate() {
-            if row % 4096 == 0 {
+        let (width, mut whole) = (model.observed_width(), vec![0.0; model.transition_columns().end]);
+        for (row, (state, mut line)) in
+            states.iter().map(|state| state.state()).zip(values.chunks_exact_mut(width)).enumerate()
+        {
+            if row % BLOCK == 0 {
                 runtime::poll()?;
             }
             future.read(row, &mut whole);
-            if self.begun {
-                let numbers = moves.out_of(self.state);
-                let choice = match model.transitions.constant() {
-                    Some(_) => pick(&self.cumulative[numbers], &mut self.rng)?,
-                    None => pick(
-                        &running_sums(&model.transitions.at(&whole[drivers.clone()])[numbers]),
-                        &mut self.rng,
-                    )?,
-                };
-                self.state = moves.targets(self.state).nth(choice).unwrap_or_default();
-            }
-            *state = self.state;
             for (density, inputs) in self.prepared.densities().iter().zip(&mut self.inputs) {
+                let drawn;
+                (drawn, line) = line.split_at_mut(inputs.split().0.len());
+                if inputs.regressors().is_empty() {
+                    continue;
+                }
                 inputs.advance(&whole);
-                if !self.begun {
-                    settle(&**density, self.state, inputs);
+                if begins && row == 0 {
+                    settle(&**density, state, inputs);
                 }
                 let (observed, regressors) = inputs.split();
-                density.sample(self.state, regressors, &mut self.rng, observed);
-                require!(
-                    observed.iter().all(|x| x.is_finite()),
-                    "the sample has grown without bound by row {row}"
-                );
-                observed.iter().zip(&mut *out).for_each(|(value, out)| *out = *value);
-                out = &mut out[observed.len()..];
+                let origin = density.origin();
+                if origin.is_none() {
+                    density.sample(state, regressors, &mut self.rng, drawn);
+                }
+                for (column, (value, input)) in drawn.iter_mut().zip(observed).enumerate() {
+                    if let Some(origin) = origin {
+                        *value = *value - density.mean(state, column, origin)
+                            + density.mean(state, column, regressors);
+                    }
+                    *input = *value;
+                }
             }
-            self.begun = true;
         }
         Ok(())
+    }
+}
+
+/// Draws the emissions of some rows, at the origin of any regressors. `visits` counts each state's earlier rows.
+///
+/// Each sixteen visits to a state share the lanes of one draw, with a generator of its own. So a row's values
+/// depend only on its state and on which visit it is.
+fn emit<T: StateIndex>(
+    prepared: &Prepared,
+    key: u64,
+    mut visits: Vec<u64>,
+    states: &[T],
+    values: &mut [f64],
+) {
+    const IDLE: usize = usize::MAX;
+    let (model, densities) = (prepared.model(), prepared.densities());
+    let (width, mut waiting) = (model.observed_width(), vec![[IDLE; LANES]; model.states()]);
+    let mut drawn = Scratch::new(width);
+    let origins = model.emissions.iter().zip(densities).map(|(emission, density)| {
+        if emission.has_regressors() { density.origin().map(in_every_lane) } else { Some(Vec::new()) }
+    });
+    let origins: Vec<_> = origins.collect();
+    let mut draw = |state: usize, visit: u64, rows: &[usize; LANES]| {
+        let (number, mut first) = (visit / LANES as u64 * model.states() as u64 + state as u64, 0);
+        let rng = &mut Rng::seed_from_u64(key ^ number);
+        for ((emission, density), origin) in model.emissions.iter().zip(densities).zip(&origins) {
+            if let Some(origin) = origin {
+                density.sample_in_lanes(state, origin, rng, &mut drawn[first..][..emission.width()]);
+            }
+            first += emission.width();
+        }
+        for (column, drawn) in drawn.iter().enumerate() {
+            rows.iter()
+                .zip(drawn.iter())
+                .filter(|(row, _)| **row != IDLE)
+                .for_each(|(row, &value)| values[row * width + column] = value);
+        }
+    };
+    for (row, state) in states.iter().map(|state| state.state()).enumerate() {
+        let visit = visits[state];
+        (waiting[state][visit as usize % LANES], visits[state]) = (row, visit + 1);
+        if visit as usize % LANES == LANES - 1 {
+            draw(state, visit, &waiting[state]);
+            waiting[state] = [IDLE; LANES];
+        }
+    }
+    for (state, rows) in waiting.iter().enumerate().filter(|(_, rows)| **rows != [IDLE; LANES]) {
+        draw(state, visits[state], rows);
     }
 }
 
@@ -148,28 +243,4 @@ fn settle(density: &dyn Density, state: usize, inputs: &mut Inputs) {
     let factors = system.lu();
     let level = factors.solve(&base).filter(|_| factors.u().diagonal().amin() > 1e-9);
     mean_after(&level.unwrap_or_else(|| DVector::zeros(width)));
-}
-
-pub(super) fn running_sums(weights: &[f64]) -> Vec<f64> {
-    let mut sum = 0.0;
-    let sums = weights.iter().map(|weight| {
-        sum += weight;
-        sum
-    });
-    sums.collect()
-}
-
-/// The running sums within each origin's moves.
-pub(super) fn running_rows(model: &Model, probabilities: &[f64]) -> Vec<f64> {
-    let moves = model.transitions.moves();
-    (0..moves.states()).flat_map(|origin| running_sums(&probabilities[moves.out_of(origin)])).collect()
-}
-
-/// Draws an index, given the running sums of the weights.
-#[inline]
-pub(super) fn pick(cumulative: &[f64], rng: &mut Rng) -> Result<usize> {
-    let draw = rng.random::<f64>() * cumulative[cumulative.len() - 1];
-    let index = cumulative.partition_point(|&sum| sum <= draw);
-    require!(index < cumulative.len(), "the chain cannot go on: every next state has probability zero");
-    Ok(index)
 }

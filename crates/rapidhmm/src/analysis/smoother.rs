@@ -1,131 +1,159 @@
 //! Smoothing at a fixed lag.
 //!
-//! Each row brings a *kernel*: the probability of each state one row back, given the state now. The answer
-//! for the row `lag` back is the filtered distribution sent through the last `lag` kernels. All these numbers
-//! are probabilities, so whatever underflows is negligible.
+//! The answer for a row is the filtered distribution `lag` rows later, sent back through the rows between. Sixteen
+//! consecutive answers walk back together; under a long lag, products of the steps serve instead.
 
-use std::collections::VecDeque;
+use std::ops::Range;
+use std::sync::{Arc, Mutex, PoisonError};
 
-use nalgebra::{DMatrix, DVectorView};
+use nalgebra::{DMatrix, DVector};
 
-use super::belief::Step;
-use crate::Moves;
+use super::history::{History, Lanes};
+use super::live_filter::{LiveFilter, Step};
 use crate::limits::MAX_VALUES;
+use crate::simd::{LANES, Row, Scratch};
+use crate::{Result, runtime, vectorized};
+
+/// Costs in cycles: of a step back besides its moves, of an answer by products besides their terms, and of a task.
+const STEP_COST: usize = 40;
+const PRODUCTS_COST: usize = 1000;
+const TASK_COST: usize = 1 << 18;
 
 /// The rows that wait for their answer.
 #[derive(Clone)]
 pub(super) struct Smoother {
-    moves: Moves,
+    history: History,
     lag: usize,
     waiting: usize,
-    /// The kernels between the waiting rows, oldest first, with one value a move.
-    kernels: VecDeque<Vec<f64>>,
-    products: Option<Products>,
-}
-
-/// The product of a sliding window of kernels, at two multiplications a row whatever the lag.
-#[derive(Clone)]
-struct Products {
-    /// For each of the older kernels, its product with the later ones among them; the oldest is last.
-    older: Vec<DMatrix<f64>>,
-    /// The product of the remaining kernels.
-    newer: DMatrix<f64>,
+    /// The cost of walking back from sixteen rows.
+    walk_cost: usize,
+    products: Products,
 }
 
 impl Smoother {
-    pub fn new(moves: &Moves, lag: usize) -> Self {
-        let states = moves.states();
-        let fits = lag.saturating_mul(states).saturating_mul(states) <= MAX_VALUES;
-        let pays = fits && lag.saturating_mul(moves.count()) > 4 * states.saturating_pow(3).max(64);
-        let products = pays.then(|| Products { older: Vec::new(), newer: DMatrix::identity(states, states) });
-        Self { moves: moves.clone(), lag, waiting: 0, kernels: VecDeque::new(), products }
+    pub fn new(filter: Arc<LiveFilter>, lag: usize) -> Self {
+        let walk_cost = lag.saturating_mul(filter.prepared.model().transitions.moves().count() + STEP_COST);
+        Self { history: History::new(filter), lag, waiting: 0, walk_cost, products: Products::default() }
     }
 
-    /// Takes in a row, and appends the answer for the row `lag` back if there is one.
-    pub fn push(&mut self, step: &Step, out: &mut Vec<f64>) {
-        let filtered = &step.filtered.probabilities;
-        if self.lag == 0 {
-            return out.extend_from_slice(filtered);
+    /// Makes room for more rows. They count only once they are [`answer`](Self::answer)ed.
+    pub fn expect(&mut self, rows: usize) -> impl FnMut(Step) {
+        self.history.reserve(self.waiting, rows);
+        let mut next = self.waiting;
+        move |step| {
+            self.history.write(next, &step);
+            next += 1;
         }
-        if self.waiting > 0 {
-            let mut kernel = vec![0.0; self.moves.count()];
-            step.write_origins(&self.moves, &mut kernel);
-            if let Some(products) = &mut self.products {
-                products.newer = &products.newer * matrix(&self.moves, &kernel);
+    }
+
+    /// Takes in the expected rows, and appends the answer for each row that now has `lag` after it.
+    pub fn answer(&mut self, rows: usize, out: &mut Vec<f64>) -> Result<()> {
+        let (states, ready) = (self.history.states(), (self.waiting + rows).saturating_sub(self.lag));
+        let by_products = ready.saturating_mul(states.saturating_pow(3) / 2 + PRODUCTS_COST);
+        let fits = self.lag.saturating_mul(states * states) <= MAX_VALUES;
+        if fits && by_products < ready.div_ceil(LANES).saturating_mul(self.walk_cost) {
+            (0..ready).for_each(|row| out.extend(&self.products.slide(&self.history, row..row + self.lag)));
+        } else if ready > 0 {
+            self.products = Products::default();
+            let (before, task_rows) = (out.len(), LANES * TASK_COST.div_ceil(self.walk_cost));
+            out.resize(before + ready * states, 0.0);
+            let parts = Mutex::new(out[before..].chunks_mut(task_rows * states).enumerate());
+            let task = |_| {
+                runtime::poll()?;
+                let part = parts.lock().unwrap_or_else(PoisonError::into_inner).next();
+                part.into_iter().for_each(|(index, out)| self.walk(index * task_rows, out));
+                Ok(())
+            };
+            runtime::in_order(ready.div_ceil(task_rows), task, drop)?;
+        }
+        self.history.forget(ready);
+        self.waiting = self.waiting + rows - ready;
+        Ok(())
+    }
+
+    /// Writes the answers from row `first` on.
+    fn walk(&self, first: usize, out: &mut [f64]) {
+        let (history, states) = (&self.history, self.history.states());
+        let (mut smoothed, mut spare) = (Scratch::new(states), Scratch::new(states));
+        vectorized!(s => for (row, out) in (first..).step_by(LANES).zip(out.chunks_mut(LANES * states)) {
+            let is_live = Row(std::array::from_fn(|lane| f64::from(lane * states < out.len()))).load(s);
+            for (state, share) in smoothed.iter_mut().enumerate() {
+                *share = (history.filtered(s, state, row + self.lag, Lanes::Staggered) * is_live).row();
             }
-            self.kernels.push_back(kernel);
-        }
-        if self.waiting < self.lag {
-            self.waiting += 1;
-            return;
-        }
-        match &mut self.products {
-            Some(products) => out.extend(&products.pop(&self.moves, &self.kernels, filtered)),
-            None => out.extend(self.walk_back(filtered, |_| {})),
-        }
-        self.kernels.pop_front();
+            for later in (row + 1..row + self.lag + 1).rev() {
+                history.step_back(s, later, Lanes::Staggered, &mut smoothed, &mut spare);
+            }
+            for (lane, line) in out.chunks_exact_mut(states).enumerate() {
+                line.iter_mut().zip(&*smoothed).for_each(|(out, shares)| *out = shares[lane % LANES]);
+            }
+        });
     }
 
-    /// The answers for all waiting rows, given the newest row's filtered distribution.
-    pub fn flush(&mut self, filtered: &[f64]) -> Vec<f64> {
-        let (states, mut out) = (filtered.len(), vec![0.0; self.waiting * filtered.len()]);
-        let mut rows = out.chunks_exact_mut(states).rev();
-        self.walk_back(filtered, |smoothed| {
-            rows.next().into_iter().for_each(|row| row.copy_from_slice(smoothed))
-        });
-        *self = Self::new(&self.moves, self.lag);
+    /// The answers for all waiting rows, given the newest.
+    pub fn flush(&mut self) -> Vec<f64> {
+        let (history, rows) = (&self.history, std::mem::take(&mut self.waiting));
+        let (mut out, mut smoothed) = (vec![0.0; rows * history.states()], Scratch::new(history.states()));
+        for (row, line) in out.chunks_exact_mut(history.states()).enumerate().rev() {
+            if row + 1 == rows {
+                smoothed
+                    .iter_mut()
+                    .zip(&filtered(history, row))
+                    .for_each(|(out, &share)| *out = Row::splat(share));
+            } else {
+                step_back(history, row + 1, &mut smoothed);
+            }
+            line.iter_mut().zip(&*smoothed).for_each(|(out, shares)| *out = shares[0]);
+        }
+        self.products = Products::default();
         out
     }
+}
 
-    /// Shows `visit` the distribution at each row from the newest back, and returns the last.
-    fn walk_back(&self, filtered: &[f64], mut visit: impl FnMut(&[f64])) -> Vec<f64> {
-        let (mut later, mut earlier) = (filtered.to_vec(), filtered.to_vec());
-        visit(&later);
-        for kernel in self.kernels.iter().rev() {
-            for (origin, share) in earlier.iter_mut().enumerate() {
-                let row = &kernel[self.moves.out_of(origin)];
-                *share = if row.len() == later.len() {
-                    vector(row).dot(&vector(&later))
-                } else {
-                    self.moves.targets(origin).zip(row).map(|(target, chance)| chance * later[target]).sum()
-                };
-            }
-            std::mem::swap(&mut later, &mut earlier);
-            visit(&later);
-        }
-        later
-    }
+/// The product of the steps back through a sliding window, at two multiplications a row whatever its length.
+#[derive(Clone, Default)]
+struct Products {
+    /// For each of the older steps, its product with the later ones among them; the oldest is last.
+    older: Vec<DMatrix<f64>>,
+    /// The product of the remaining steps.
+    newer: DMatrix<f64>,
 }
 
 impl Products {
-    /// Sends `filtered` through all kernels, and forgets the oldest.
-    fn pop(
-        &mut self,
-        moves: &Moves,
-        kernels: &VecDeque<Vec<f64>>,
-        filtered: &[f64],
-    ) -> nalgebra::DVector<f64> {
-        let oldest = self.older.pop().unwrap_or_else(|| {
-            self.newer.fill_with_identity();
-            let mut product = self.newer.clone();
-            for kernel in kernels.iter().rev() {
-                let longer = matrix(moves, kernel) * &product;
-                self.older.push(std::mem::replace(&mut product, longer));
+    /// The answer for row `window.start`, given row `window.end`. Each call's window is one row on from the last's.
+    fn slide(&mut self, history: &History, window: Range<usize>) -> DVector<f64> {
+        if self.older.is_empty() {
+            self.newer = DMatrix::identity(history.states(), history.states());
+            for row in (window.start + 1..=window.end).rev() {
+                self.older.push(step_matrix(history, row) * self.older.last().unwrap_or(&self.newer));
             }
-            // The first to be pushed was the empty product.
-            self.older.remove(0);
-            product
-        });
-        oldest * (&self.newer * vector(filtered))
+        } else {
+            self.newer = &self.newer * step_matrix(history, window.end);
+        }
+        self.older.pop().unwrap_or_default() * (&self.newer * filtered(history, window.end))
     }
 }
 
-fn vector(values: &[f64]) -> DVectorView<'_, f64> {
-    DVectorView::from_slice(values, values.len())
+/// Column j holds the probability of each state at the row before, given state j at this one.
+fn step_matrix(history: &History, row: usize) -> DMatrix<f64> {
+    let states = history.states();
+    let mut matrix = DMatrix::zeros(states, states);
+    for first in (0..states).step_by(LANES) {
+        let (mut columns, count) = (Scratch::filled(states, 0.0), LANES.min(states - first));
+        (0..count).for_each(|lane| columns[first + lane][lane] = 1.0);
+        step_back(history, row, &mut columns);
+        for (lane, column) in
+            matrix.as_mut_slice()[first * states..].chunks_exact_mut(states).take(count).enumerate()
+        {
+            column.iter_mut().zip(&*columns).for_each(|(out, shares)| *out = shares[lane]);
+        }
+    }
+    matrix
 }
 
-fn matrix(moves: &Moves, kernel: &[f64]) -> DMatrix<f64> {
-    let mut matrix = DMatrix::zeros(moves.states(), moves.states());
-    moves.iter().zip(kernel).for_each(|(place, &chance)| matrix[place] = chance);
-    matrix
+fn step_back(history: &History, row: usize, smoothed: &mut [Row]) {
+    vectorized!(s => history.step_back(s, row, Lanes::Level, smoothed, &mut Scratch::new(history.states())));
+}
+
+fn filtered(history: &History, row: usize) -> DVector<f64> {
+    DVector::from_fn(history.states(), |state, _| history.share(state, row))
 }

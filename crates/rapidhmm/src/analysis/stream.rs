@@ -1,12 +1,16 @@
 //! State probabilities for rows as they arrive.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::live_filter::{LiveFilter, Position};
 use super::smoother::Smoother;
 use crate::error::require;
 use crate::limits::MAX_VALUES;
-use crate::{Data, Error, Model, Result};
+use crate::{Block, Data, Error, Model, Result};
+
+/// Roughly how many numbers are kept of the rows that are filtered in one go.
+const BLOCK: usize = 1 << 18;
 
 /// Follows one sequence, exactly and in constant memory. A clone is cheap, and goes on by itself.
 ///
@@ -22,7 +26,10 @@ use crate::{Data, Error, Model, Result};
 pub struct Stream {
     filter: Arc<LiveFilter>,
     position: Position,
-    smoother: Smoother,
+    /// Nothing if the lag is zero.
+    smoother: Option<Smoother>,
+    /// The last rows, as far as any emission looks back.
+    past: Vec<f64>,
 }
 
 impl Model {
@@ -33,7 +40,8 @@ impl Model {
         let most = MAX_VALUES / moves.count();
         require!(lag <= most, "the lag of a stream on this model is at most {most}, not {lag}");
         let filter = Arc::new(LiveFilter::new(self)?);
-        Ok(Stream { position: filter.beginning(), smoother: Smoother::new(moves, lag), filter })
+        let smoother = (lag > 0).then(|| Smoother::new(filter.clone(), lag));
+        Ok(Stream { filter, position: Position::BEGINNING, smoother, past: Vec::new() })
     }
 }
 
@@ -41,38 +49,70 @@ impl Stream {
     /// Takes in more rows, and returns the state probabilities of each row that now has `lag` after it, as
     /// rows × states. If any row is refused, the stream stays as it was before the call.
     pub fn update(&mut self, rows: &Data) -> Result<Vec<f64>> {
-        let model = self.filter.prepared.model();
-        if rows.sequences().count() > 1 {
-            return Err(Error::Input("a stream follows one sequence; use one stream for each".into()));
+        require!(rows.sequences().count() == 1, "a stream follows one sequence; use one stream for each");
+        let (model, run) = (self.model(), rows.sequences().last());
+        model.check_width(rows)?;
+        let lags = model.emissions.iter().map(|emission| emission.family().lags()).max().unwrap_or(0);
+        let block =
+            (BLOCK / (2 * model.states() + self.filter.varying_weights() + rows.width())).max(64).max(lags);
+        // A block changes nothing until all of it is accepted, so only a later one can leave something to undo.
+        let (mut out, before) =
+            (Vec::with_capacity(run.len() * model.states()), (run.len() > block).then(|| self.clone()));
+        let outcome = run.clone().step_by(block).try_for_each(|first| {
+            let part = first..run.end.min(first + block);
+            if first > run.start || self.past.is_empty() {
+                return self.follow(rows, part, &mut out);
+            }
+            let joined = self.after_past(rows, part.clone())?;
+            self.follow(&joined, joined.rows() - part.len()..joined.rows(), &mut out)
+        });
+        if let Err(error) = outcome {
+            before.into_iter().for_each(|before| *self = before);
+            if !matches!(error, Error::Interrupted) {
+                // This names a bad value by the caller's own row.
+                self.model().check_data(rows)?;
+            }
+            return Err(error);
         }
-        let run = rows.sequences().last();
-        model.check_data(rows)?;
-        // A single row is refused before the smoother sees it.
-        let mut spare = (run.len() > 1).then(|| self.smoother.clone());
-        let (mut position, smoother) = (self.position.clone(), spare.as_mut().unwrap_or(&mut self.smoother));
-        let (mut out, tile) =
-            (Vec::with_capacity(run.len() * model.states()), self.filter.tile_rows(&position));
-        for first in run.clone().step_by(tile) {
-            let runs = [(first..run.end.min(first + tile), false)];
-            let outcome =
-                self.filter.run(&mut position, rows, &runs, |step| smoother.push(&step, &mut out))?;
-            outcome.map_err(|sequence| Error::Impossible { sequence })?;
+        self.past.extend((run.end - lags.min(run.len())..run.end).flat_map(|row| rows.row(row)));
+        self.past.drain(..self.past.len().saturating_sub(lags * rows.width()));
+        Ok(out)
+    }
+
+    /// Takes in one block of rows.
+    fn follow(&mut self, data: &Data, rows: Range<usize>, out: &mut Vec<f64>) -> Result<()> {
+        let mut position = self.position.clone();
+        if let Some(smoother) = &mut self.smoother {
+            self.filter.run(&mut position, data, rows.clone(), &mut smoother.expect(rows.len()))?;
+            smoother.answer(rows.len(), out)?;
+        } else {
+            self.filter.run(&mut position, data, rows, &mut |step| {
+                out.extend(step.filtered.iter().map(|share| share.max(0.0)))
+            })?;
         }
         self.position = position;
-        if let Some(smoother) = spare {
-            self.smoother = smoother;
-        }
-        Ok(out)
+        Ok(())
+    }
+
+    /// A copy of some rows, behind the earlier ones that their lags reach back to.
+    fn after_past(&self, data: &Data, rows: Range<usize>) -> Result<Data<'static>> {
+        let mut values = self.past.clone();
+        rows.clone().for_each(|row| values.extend(data.row(row)));
+        let joined = Data::new([Block::matrix(values, data.width())?])?;
+        let Some(labels) = data.labels() else { return Ok(joined) };
+        let unknown = std::iter::repeat_n(f64::NAN, joined.rows() - rows.len());
+        joined
+            .with_labels(Block::column(unknown.chain(rows.map(|row| labels.get(row, 0))).collect::<Vec<_>>()))
     }
 
     /// Answers for the rows that are still waiting, given all rows so far. Later rows continue the sequence.
     pub fn flush(&mut self) -> Vec<f64> {
-        self.smoother.flush(&self.position.filtered.probabilities)
+        self.smoother.as_mut().map_or(Vec::new(), Smoother::flush)
     }
 
     /// The log-likelihood of all rows so far.
     pub fn log_likelihood(&self) -> f64 {
-        self.position.log_likelihood
+        self.position.likelihood.ln()
     }
 
     /// The model that the stream follows.

@@ -1,7 +1,5 @@
 //! Outcomes that are 0 or 1.
 
-use rand::RngExt;
-
 use super::{Cell, Law, Tails, Univariate, Value, log_slope, log_term};
 use crate::simd::{Simd, Vector};
 use crate::{Domain, Rng, Support};
@@ -69,16 +67,22 @@ impl Law for BernoulliLaw {
         sums[1] = weight.mul_add(-value.x + 1.0, sums[1]);
     }
 
-    fn sample(&self, rng: &mut Rng) -> f64 {
-        f64::from(rng.random::<f64>() < self.probability)
+    #[inline(always)]
+    fn sample_in_lanes<S: Simd>(&self, s: S, rng: &mut Rng) -> Vector<S> {
+        Vector::draw_uniform(s, rng).lt(self.probability).select(1.0, 0.0)
     }
 
     fn mean(&self) -> f64 {
         self.probability
     }
 
-    fn tails(&self, value: f64) -> Tails {
-        let about_one = Tails { below: 1.0 - self.probability, above: self.probability };
-        Tails::of_counts(value, |k| if k > 1.0 { Tails::ALL_BELOW } else { about_one })
+    #[inline(always)]
+    fn tails_in_lanes<S: Simd>(&self, x: Vector<S>) -> Tails<Vector<S>> {
+        let about_one = Tails { below: 1.0 - self.probability, above: self.probability }.splat(x.simd());
+        x.count_tails(
+            1.0,
+            #[inline(always)]
+            |_| about_one,
+        )
     }
 }

@@ -1,7 +1,7 @@
 //! Proportions.
 
 use super::numerics::{SHARPNESS, is_spike};
-use super::{Cell, Law, Points, Tails, Univariate, Value, draw_gamma, falling_root};
+use super::{Cell, Law, Points, Tails, Univariate, Value, falling_root};
 use crate::simd::special::{deviance, digamma_rest, ln_gamma_rest};
 use crate::simd::{Simd, Vector};
 use crate::{Domain, Rng, Support};
@@ -165,17 +165,21 @@ impl Law for BetaLaw {
         sums[1] += weight * ((value.derived[0] - self.ln_shares[0]) - (value.derived[1] - self.ln_shares[1]));
     }
 
-    fn sample(&self, rng: &mut Rng) -> f64 {
-        let [a, b] = self.shares.map(|share| share * draw_gamma(share * self.concentration, rng));
-        (a / (a + b)).clamp(f64::MIN_POSITIVE, 1_f64.next_down())
+    #[inline(always)]
+    fn sample_in_lanes<S: Simd>(&self, s: S, rng: &mut Rng) -> Vector<S> {
+        let [mean, rest] = self.shares;
+        let a = Vector::draw_gamma(s, mean * self.concentration, rng) * mean;
+        let b = Vector::draw_gamma(s, rest * self.concentration, rng) * rest;
+        (a / (a + b)).max(f64::MIN_POSITIVE).min(1_f64.next_down())
     }
 
     fn mean(&self) -> f64 {
         self.shares[0]
     }
 
-    fn tails(&self, value: f64) -> Tails {
+    #[inline(always)]
+    fn tails_in_lanes<S: Simd>(&self, x: Vector<S>) -> Tails<Vector<S>> {
         let [a, b] = self.shares.map(|share| share * self.concentration);
-        Tails::beta(a, b, value, 1.0 - value)
+        x.beta_tails(-x + 1.0, a, b)
     }
 }

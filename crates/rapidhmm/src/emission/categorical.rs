@@ -2,7 +2,6 @@
 
 use std::sync::OnceLock;
 
-use rand::RngExt;
 use serde::{Deserialize, Serialize};
 
 use super::{Density, Family, Tails, dirichlet_log_prior, maximize_simplex};
@@ -58,7 +57,7 @@ impl Family for Categorical {
             symbols: self.symbols,
             lines: OnceLock::new(),
             log_lines: OnceLock::new(),
-            cumulative: OnceLock::new(),
+            splits: OnceLock::new(),
         }))
     }
 
@@ -92,7 +91,7 @@ struct Table<'a> {
     symbols: usize,
     lines: OnceLock<Scratch>,
     log_lines: OnceLock<Scratch>,
-    cumulative: OnceLock<Vec<f64>>,
+    splits: OnceLock<Vec<Tails>>,
 }
 
 impl Table<'_> {
@@ -119,18 +118,17 @@ impl Table<'_> {
         rows
     }
 
-    /// P(X ≤ symbol) for each symbol.
-    fn cumulative(&self, state: usize) -> &[f64] {
-        let running = |row| {
-            <[f64]>::iter(row).scan(0.0, |sum, probability| {
-                *sum += probability;
-                Some(*sum)
-            })
+    /// P(X < k) and P(X ≥ k) for k from 0 to the number of symbols.
+    fn splits(&self, state: usize) -> &[Tails] {
+        let of_row = |row: &[f64]| {
+            let mut splits = vec![Tails { below: 0.0, above: 0.0 }; row.len() + 1];
+            (0..row.len()).for_each(|k| splits[k + 1].below = splits[k].below + row[k]);
+            (0..row.len()).rev().for_each(|k| splits[k].above = splits[k + 1].above + row[k]);
+            splits
         };
-        let all = self
-            .cumulative
-            .get_or_init(|| self.probabilities.chunks(self.symbols).flat_map(running).collect());
-        &all[state * self.symbols..][..self.symbols]
+        let all =
+            self.splits.get_or_init(|| self.probabilities.chunks(self.symbols).flat_map(of_row).collect());
+        &all[state * (self.symbols + 1)..][..=self.symbols]
     }
 
     /// Where each lane's line begins, counted in groups.
@@ -214,21 +212,25 @@ impl Density for Table<'_> {
         });
     }
 
-    fn sample(&self, state: usize, _: &[f64], rng: &mut Rng, out: &mut [f64]) {
-        let cumulative = self.cumulative(state);
-        let draw = rng.random::<f64>() * cumulative[self.symbols - 1];
-        out[0] = cumulative.partition_point(|&sum| sum <= draw).min(self.symbols - 1) as f64;
+    fn sample_in_lanes(&self, state: usize, _: &[Row], rng: &mut Rng, out: &mut [Row]) {
+        let splits = self.splits(state);
+        let draws = vectorized!(s => (Vector::draw_uniform(s, rng) * splits[self.symbols].below).row());
+        out[0] = Row(draws
+            .map(|draw| splits[1..self.symbols].partition_point(|split| split.below <= draw) as u32 as f64));
     }
 
     fn mean(&self, state: usize, _: usize, _: &[f64]) -> f64 {
         self.row(state).iter().enumerate().map(|(symbol, probability)| symbol as f64 * probability).sum()
     }
 
-    fn tails(&self, state: usize, _: usize, _: &[f64], value: f64) -> Tails {
-        let cumulative = self.cumulative(state);
-        let up_to = |symbol: f64| {
-            if symbol < 0.0 { 0.0 } else { cumulative[(symbol as usize).min(self.symbols - 1)] }
-        };
-        Tails { below: up_to(value.ceil() - 1.0), above: cumulative[self.symbols - 1] - up_to(value.floor()) }
+    fn tails_in_lanes(&self, state: usize, _: usize, _: &[Row], values: &Row) -> Tails<Row> {
+        let splits = self.splits(state);
+        vectorized!(s => {
+            let tails = values.load(s).count_tails(self.symbols as f64, #[inline(always)] |k| {
+                let symbols = k.indices();
+                Tails::from_lanes(|lane| splits[symbols[lane]]).load(s)
+            });
+            tails.rows()
+        })
     }
 }

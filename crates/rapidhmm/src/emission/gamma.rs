@@ -1,9 +1,7 @@
 //! Positive amounts, such as step lengths and rainfall, which may also be exactly zero.
 
-use rand::RngExt;
-
 use super::numerics::{SHARPNESS, is_spike};
-use super::{Cell, Law, Points, Tails, Univariate, Value, draw_gamma, falling_root, log_slope};
+use super::{Cell, Law, Points, Tails, Univariate, Value, falling_root, log_slope};
 use crate::simd::special::{deviance, digamma_rest, ln_gamma_rest};
 use crate::simd::{Simd, Vector};
 use crate::{Domain, Parameters, Rng, Support};
@@ -124,20 +122,22 @@ impl Law for GammaLaw {
         sums[3] += positive * self.distance(value);
     }
 
-    fn sample(&self, rng: &mut Rng) -> f64 {
-        if rng.random::<f64>() < self.zero_mass {
-            return 0.0;
-        }
-        (self.mean * draw_gamma(self.shape, rng)).max(f64::MIN_POSITIVE)
+    #[inline(always)]
+    fn sample_in_lanes<S: Simd>(&self, s: S, rng: &mut Rng) -> Vector<S> {
+        let positive = (Vector::draw_gamma(s, self.shape, rng) * self.mean).max(f64::MIN_POSITIVE);
+        Vector::draw_uniform(s, rng).lt(self.zero_mass).select(0.0, positive)
     }
 
     fn mean(&self) -> f64 {
         (1.0 - self.zero_mass) * self.mean
     }
 
-    fn tails(&self, value: f64) -> Tails {
-        let zero = Tails { below: f64::from(value > 0.0), above: f64::from(value < 0.0) };
-        let positive = Tails::gamma(self.shape, value / self.mean * self.shape);
-        Tails::mixed([(self.zero_mass, zero), (1.0 - self.zero_mass, positive)])
+    #[inline(always)]
+    fn tails_in_lanes<S: Simd>(&self, x: Vector<S>) -> Tails<Vector<S>> {
+        let (positive, share) = ((x / self.mean * self.shape).gamma_tails(self.shape), 1.0 - self.zero_mass);
+        Tails {
+            below: positive.below.mul_add(share, x.gt(0.0).select(self.zero_mass, 0.0)),
+            above: positive.above.mul_add(share, x.lt(0.0).select(self.zero_mass, 0.0)),
+        }
     }
 }

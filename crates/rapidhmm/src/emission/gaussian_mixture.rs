@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::normal::{Layout, Normals};
 use super::{
     CovarianceType, Density, Family, Points, Tails, dirichlet_log_prior, draw_index, fit_weighted, log_slope,
-    maximize_rows,
+    maximize_rows, sample_each,
 };
 use crate::simd::{Row, Scratch, Simd, Vector};
 use crate::{Domain, Frames, Parameter, Parameters, Result, Rng, Support, vectorized};
@@ -257,9 +257,18 @@ impl Density for Mixtures<'_> {
         }
     }
 
-    fn sample(&self, state: usize, _: &[f64], rng: &mut Rng, out: &mut [f64]) {
-        let component = state * self.size + draw_index(&self.weights[self.components(state)], rng);
-        self.normals.density().sample(component, &[], rng, out);
+    fn sample_in_lanes(&self, state: usize, _: &[Row], rng: &mut Rng, out: &mut [Row]) {
+        let weights = &self.weights[self.components(state)];
+        let components = vectorized!(s => {
+            let mut left = Vector::draw_uniform(s, rng) * weights.iter().sum::<f64>();
+            let mut components = Vector::splat(s, self.components(state).start as f64);
+            for (component, &weight) in self.components(state).zip(weights).filter(|(_, weight)| **weight > 0.0) {
+                components = left.gt(0.0).select(component as f64, components);
+                left -= weight;
+            }
+            components.row()
+        });
+        sample_each(self.normals.density(), &components, &[], rng, out);
     }
 
     fn mean(&self, state: usize, column: usize, _: &[f64]) -> f64 {
@@ -268,8 +277,11 @@ impl Density for Mixtures<'_> {
             .sum()
     }
 
-    fn tails(&self, state: usize, column: usize, _: &[f64], value: f64) -> Tails {
-        let part = |part| (self.weights[part], self.normals.density().tails(part, column, &[], value));
-        Tails::mixed(self.components(state).map(part))
+    fn tails_in_lanes(&self, state: usize, column: usize, _: &[Row], values: &Row) -> Tails<Row> {
+        let (first, normals) = (self.components(state).start, self.normals.density());
+        let weights = self.weights[self.components(state)].iter().copied().map(Row::splat);
+        vectorized!(s => {
+            Tails::mixed(s, weights, #[inline(always)] |part| normals.tails_in_lanes(first + part, column, &[], values).load(s)).rows()
+        })
     }
 }

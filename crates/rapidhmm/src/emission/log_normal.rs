@@ -77,15 +77,17 @@ impl Law for LogNormalLaw {
         self.0.accumulate(Value { x: value.derived[0], ..value }, weight, sums);
     }
 
-    fn sample(&self, rng: &mut Rng) -> f64 {
-        self.0.sample(rng).exp().clamp(f64::MIN_POSITIVE, f64::MAX)
+    #[inline(always)]
+    fn sample_in_lanes<S: Simd>(&self, s: S, rng: &mut Rng) -> Vector<S> {
+        self.0.sample_in_lanes(s, rng).min(709.0).exp().max(f64::MIN_POSITIVE)
     }
 
     fn mean(&self) -> f64 {
         (self.0.mean() + 0.5 * self.0.variance()).exp()
     }
 
-    fn tails(&self, value: f64) -> Tails {
-        self.0.tails(value.max(0.0).ln())
+    #[inline(always)]
+    fn tails_in_lanes<S: Simd>(&self, x: Vector<S>) -> Tails<Vector<S>> {
+        self.0.tails_in_lanes(x.lt(0.0).select(0.0, x).ln())
     }
 }

@@ -3,10 +3,12 @@
 mod bernoulli;
 mod beta;
 mod categorical;
+mod draws;
 mod family;
 mod gamma;
 mod gaussian;
 mod gaussian_mixture;
+mod incomplete_beta;
 mod log_normal;
 mod multinomial;
 mod negative_binomial;
@@ -26,6 +28,8 @@ use std::sync::Arc;
 pub use bernoulli::Bernoulli;
 pub use beta::Beta;
 pub use categorical::Categorical;
+pub(crate) use draws::sample_each;
+pub(crate) use family::in_every_lane;
 pub use family::{Density, Family};
 pub use gamma::Gamma;
 pub use gaussian::Gaussian;
@@ -34,9 +38,7 @@ pub use log_normal::LogNormal;
 pub use multinomial::Multinomial;
 pub use negative_binomial::NegativeBinomial;
 pub use normal::CovarianceType;
-use numerics::{
-    draw_gamma, draw_index, falling_root, ln_or_least, log_slope, log_term, newton_step, settled,
-};
+use numerics::{draw_index, falling_root, ln_or_least, log_slope, log_term, newton_step, settled};
 pub use poisson::Poisson;
 pub use precomputed::Precomputed;
 use simplex::maximize_rows;
@@ -167,6 +169,11 @@ impl Emission {
     /// The number of observed columns.
     pub fn width(&self) -> usize {
         self.parameters.width()
+    }
+
+    /// Whether the distribution depends on covariates or on earlier rows.
+    pub fn has_regressors(&self) -> bool {
+        self.family.lags() > 0 || !self.family.covariates().is_empty()
     }
 
     /// The names of the observed columns; empty if they have none.

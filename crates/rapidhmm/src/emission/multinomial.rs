@@ -1,6 +1,5 @@
 //! Several draws from one table of probabilities, counted by outcome.
 
-use rand::RngExt;
 use serde::{Deserialize, Serialize};
 
 use super::poisson::MODERATE;
@@ -219,35 +218,35 @@ impl Density for Urns<'_> {
         }
     }
 
-    fn sample(&self, state: usize, _: &[f64], rng: &mut Rng, out: &mut [f64]) {
+    fn sample_in_lanes(&self, state: usize, _: &[Row], rng: &mut Rng, out: &mut [Row]) {
         let probabilities = &self.probabilities[state * self.width..][..self.width];
-        // `out` first holds the probability of each column and those after it.
+        // `out` first holds each column's share of the probability that it and those after it have.
         let mut rest = 0.0;
-        for (out, probability) in out.iter_mut().zip(probabilities).rev() {
+        for (out, &probability) in out.iter_mut().zip(probabilities).rev() {
             rest += probability;
-            *out = rest;
+            out[0] = if rest > 0.0 { probability / rest } else { 0.0 };
         }
-        let mut left = self.trials.unwrap_or(1);
-        for (out, probability) in out.iter_mut().zip(probabilities) {
-            let count = rand_distr::Binomial::new(left, probability / *out).map_or(0, |law| rng.sample(law));
-            left -= count;
-            *out = count as f64;
-        }
+        vectorized!(s => {
+            let mut left = Vector::splat(s, self.trials.unwrap_or(1) as f64);
+            for out in out {
+                *out = left.draw_binomial(out[0], rng).row();
+                left -= out.load(s);
+            }
+        });
     }
 
     fn mean(&self, state: usize, column: usize, _: &[f64]) -> f64 {
         self.trials.map_or(f64::NAN, |trials| trials as f64 * self.probabilities[state * self.width + column])
     }
 
-    fn tails(&self, state: usize, column: usize, _: &[f64], value: f64) -> Tails {
-        let Some(trials) = self.trials.map(|trials| trials as f64) else { return Tails::UNKNOWN };
+    fn tails_in_lanes(&self, state: usize, column: usize, _: &[Row], values: &Row) -> Tails<Row> {
+        let Some(trials) = self.trials.map(|trials| trials as f64) else {
+            return Tails::from_lanes(|_| Tails::UNKNOWN);
+        };
         let p = self.probabilities[state * self.width + column];
-        Tails::of_counts(value, |k| {
-            if k > trials {
-                Tails::ALL_BELOW
-            } else {
-                Tails::beta(k, trials - k + 1.0, p, 1.0 - p).mirrored()
-            }
+        vectorized!(s => {
+            let odds = Vector::splat(s, 1.0 - p);
+            values.load(s).count_tails(trials, #[inline(always)] |k| odds.beta_tails(p, -k + trials + 1.0, k)).rows()
         })
     }
 }

@@ -1,7 +1,6 @@
 //! Counts that vary more than Poisson counts do.
 
-use super::poisson::draw_count;
-use super::{Cell, Law, Points, Tails, Univariate, Value, draw_gamma, ln_or_least, log_slope, newton_step};
+use super::{Cell, Law, Points, Tails, Univariate, Value, ln_or_least, log_slope, newton_step};
 use crate::simd::special::{digamma_rest, ln_gamma_rest, trigamma_rest};
 use crate::simd::{Simd, Vector};
 use crate::{Domain, Rng, Support};
@@ -109,15 +108,22 @@ impl Law for NegativeBinomialLaw {
         sums[2] += weight * bend.mul_add(self.shape, slope);
     }
 
-    fn sample(&self, rng: &mut Rng) -> f64 {
-        draw_count(self.mean * draw_gamma(self.shape, rng), rng)
+    #[inline(always)]
+    fn sample_in_lanes<S: Simd>(&self, s: S, rng: &mut Rng) -> Vector<S> {
+        (Vector::draw_gamma(s, self.shape, rng) * self.mean).draw_poisson(rng)
     }
 
     fn mean(&self) -> f64 {
         self.mean
     }
 
-    fn tails(&self, value: f64) -> Tails {
-        Tails::of_counts(value, |k| Tails::beta(self.shape, k, self.shape, self.mean))
+    #[inline(always)]
+    fn tails_in_lanes<S: Simd>(&self, x: Vector<S>) -> Tails<Vector<S>> {
+        let odds = Vector::splat(x.simd(), self.shape);
+        x.count_tails(
+            f64::MAX,
+            #[inline(always)]
+            |k| odds.beta_tails(self.mean, self.shape, k),
+        )
     }
 }

@@ -40,11 +40,6 @@ pub(super) fn draw_index(weights: &[f64], rng: &mut Rng) -> usize {
     reached.or_else(|| weights.iter().rposition(|&weight| weight > 0.0)).unwrap_or(0)
 }
 
-/// Draws from the gamma distribution with this shape and a mean of one; never zero.
-pub(super) fn draw_gamma(shape: f64, rng: &mut Rng) -> f64 {
-    rand_distr::Gamma::new(shape, shape.recip()).map_or(1.0, |gamma| rng.sample(gamma).max(1e-300))
-}
-
 /// What a fit may make of a shape or a concentration. At the top, the spread is 10⁻¹⁰ of the mean.
 pub(super) const SHARPNESS: RangeInclusive<f64> = 1e-10..=1e20;
 

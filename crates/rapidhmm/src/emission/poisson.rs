@@ -1,7 +1,5 @@
 //! Counts of events that happen independently.
 
-use rand::RngExt;
-
 use super::univariate::Table;
 use super::{Cell, Density, Law, Tails, Univariate, Value, ln_or_least, log_slope, log_term};
 use crate::simd::{Simd, Vector};
@@ -94,20 +92,22 @@ impl<const LARGE: bool> Law for PoissonLaw<LARGE> {
         sums[0] = weight.mul_add(value.x, sums[0]);
     }
 
-    fn sample(&self, rng: &mut Rng) -> f64 {
-        draw_count(self.rate, rng)
+    #[inline(always)]
+    fn sample_in_lanes<S: Simd>(&self, s: S, rng: &mut Rng) -> Vector<S> {
+        Vector::splat(s, self.rate).draw_poisson(rng)
     }
 
     fn mean(&self) -> f64 {
         self.rate
     }
 
-    fn tails(&self, value: f64) -> Tails {
-        Tails::of_counts(value, |k| Tails::gamma(k, self.rate).mirrored())
+    #[inline(always)]
+    fn tails_in_lanes<S: Simd>(&self, x: Vector<S>) -> Tails<Vector<S>> {
+        let rate = Vector::splat(x.simd(), self.rate);
+        x.count_tails(
+            f64::MAX,
+            #[inline(always)]
+            |k| rate.gamma_tails(k).mirrored(),
+        )
     }
-}
-
-/// A Poisson count. A rate of zero, or one so large that its spread is lost in rounding, gives itself.
-pub(super) fn draw_count(rate: f64, rng: &mut Rng) -> f64 {
-    rand_distr::Poisson::new(rate).map_or(rate, |poisson| rng.sample(poisson))
 }

@@ -2,11 +2,8 @@
 
 use std::f64::consts::TAU;
 
-use rand::RngExt;
-use rand_distr::StandardNormal;
-
 use super::normal::{has_no_spread, move_mean, variance_floors};
-use super::{Cell, Estimate, Law, Points, Tails, Univariate, Value, draw_gamma, newton_step};
+use super::{Cell, Estimate, Law, Points, Tails, Univariate, Value, newton_step};
 use crate::simd::special::{digamma_rest, ln_gamma_rest, trigamma_rest};
 use crate::simd::{Simd, Vector};
 use crate::{Domain, Parameters, Rng, Support};
@@ -135,19 +132,19 @@ impl Law for StudentLaw {
         sums[4] += weight * (far * near.mul_add(-high, self.df) - logarithm * low);
     }
 
-    fn sample(&self, rng: &mut Rng) -> f64 {
-        let precision = draw_gamma(0.5 * self.df, rng);
-        self.mean + self.scale * rng.sample::<f64, _>(StandardNormal) / precision.sqrt()
+    #[inline(always)]
+    fn sample_in_lanes<S: Simd>(&self, s: S, rng: &mut Rng) -> Vector<S> {
+        let precision = Vector::draw_gamma(s, 0.5 * self.df, rng);
+        (Vector::draw_normal(s, rng) / precision.sqrt()).mul_add(self.scale, self.mean)
     }
 
     fn mean(&self) -> f64 {
         self.mean
     }
 
-    fn tails(&self, value: f64) -> Tails {
-        let beyond =
-            0.5 * Tails::beta(0.5, 0.5 * self.df, ((value - self.mean) * self.unit).powi(2), 1.0).above;
-        let left = Tails { below: beyond, above: 1.0 - beyond };
-        if value < self.mean { left } else { left.mirrored() }
+    #[inline(always)]
+    fn tails_in_lanes<S: Simd>(&self, x: Vector<S>) -> Tails<Vector<S>> {
+        let root = (x - self.mean) * self.unit;
+        Tails::from_one((root * root).beta_tails(1.0, 0.5, 0.5 * self.df).above * 0.5, root.gt(0.0))
     }
 }

@@ -1,23 +1,25 @@
 //! The tails of the standard distributions, each computed from its own end so that a small one is accurate.
 
-use std::f64::consts::FRAC_1_SQRT_2;
+use super::incomplete_beta::{LIMIT, incomplete_beta};
+use crate::simd::{Mask, Operand, Row, Simd, Vector};
+use crate::vectorized;
 
-use statrs::function::beta::beta_reg;
-use statrs::function::gamma::{gamma_lr, gamma_ur};
-
-/// Past this shape the series for the incomplete gamma function is slow, and less accurate than a normal
-/// distribution of the cube root, which errs by 0.005 / shape.
-const LARGE_GAMMA: f64 = 1e6;
-/// Past this in both shapes the continued fraction for the incomplete beta function is cut off too early.
-const LARGE_BETA: f64 = 3e4;
-
-/// The two tails of a distribution about a value. Whatever they leave is the mass at the value itself.
+/// The two tails of a distribution about a value, or about one in each lane. Whatever they leave is the mass
+/// at the value itself.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Tails {
+pub struct Tails<T = f64> {
     /// P(X < value).
-    pub below: f64,
+    pub below: T,
     /// P(X > value).
-    pub above: f64,
+    pub above: T,
+}
+
+impl<T> Tails<T> {
+    /// The two tails swapped.
+    #[inline(always)]
+    pub fn mirrored(self) -> Self {
+        Self { below: self.above, above: self.below }
+    }
 }
 
 impl Tails {
@@ -28,79 +30,119 @@ impl Tails {
     /// The tails of a distribution that is not known.
     pub const UNKNOWN: Self = Self { below: f64::NAN, above: f64::NAN };
 
-    /// Of a continuous distribution, given its smaller tail.
-    fn from_below(below: f64) -> Self {
-        let below = below.clamp(0.0, 1.0);
-        Self { below, above: 1.0 - below }
-    }
-
-    /// Of the standard normal distribution.
+    /// [`Vector::normal_tails`] of one number.
     pub fn normal(z: f64) -> Self {
-        let tails = Self::from_below(0.5 * libm::erfc(z.abs() * FRAC_1_SQRT_2));
-        if z > 0.0 { tails.mirrored() } else { tails }
+        vectorized!(s => Vector::splat(s, z).normal_tails().rows().lane(0))
     }
 
-    /// Of the gamma distribution with unit scale.
+    /// [`Vector::gamma_tails`] of one number.
     pub fn gamma(shape: f64, x: f64) -> Self {
-        if x <= 0.0 {
-            Self::ALL_ABOVE
-        } else if x == f64::INFINITY || shape <= 0.0 {
-            Self::ALL_BELOW
-        } else if shape > LARGE_GAMMA {
-            Self::normal((cube_root_less_one(x, shape) + 1.0 / (9.0 * shape)) * (9.0 * shape).sqrt())
-        } else if x < shape {
-            Self::from_below(gamma_lr(shape, x))
-        } else {
-            Self::from_below(gamma_ur(shape, x)).mirrored()
-        }
+        vectorized!(s => Vector::splat(s, x).gamma_tails(shape).rows().lane(0))
     }
 
-    /// Of the beta distribution, at the point whose odds are `x` to `rest`.
+    /// [`Vector::beta_tails`] of one number.
     pub fn beta(a: f64, b: f64, x: f64, rest: f64) -> Self {
-        if x.is_nan() || rest.is_nan() {
-            Self::UNKNOWN
-        } else if x <= 0.0 || rest == f64::INFINITY || b <= 0.0 {
-            Self::ALL_ABOVE
-        } else if rest <= 0.0 || x == f64::INFINITY || a <= 0.0 {
-            Self::ALL_BELOW
-        } else if a.min(b) > LARGE_BETA {
-            // The odds are a ratio of two gamma variables, whose cube roots are close to normal.
-            let (excess, a, b) = (cube_root_less_one(x * b, rest * a), 1.0 / (9.0 * a), 1.0 / (9.0 * b));
-            Self::normal((excess * (1.0 - b) + a - b) / (a + b * (1.0 + excess).powi(2)).sqrt())
-        } else if b > 1e3 * LARGE_BETA {
-            Self::gamma(a, (b + 0.5 * (a - 1.0)) * (x / rest).ln_1p())
-        } else if a > 1e3 * LARGE_BETA || x / rest > (a + 1.0) / (b + 1.0) * (1.0 + 1e-9) {
-            Self::beta(b, a, rest, x).mirrored()
-        } else {
-            Self::from_below(beta_reg(a, b, x / (x + rest)))
-        }
+        vectorized!(s => Vector::splat(s, x).beta_tails(rest, a, b).rows().lane(0))
     }
 
-    /// Of a distribution of counts, given `split(k)`: P(X < k) and P(X ≥ k), for whole k from 1 on.
-    pub fn of_counts(value: f64, split: impl Fn(f64) -> Self) -> Self {
-        let split = |k: f64| match k {
-            ..1.0 => Self::ALL_ABOVE,
-            f64::INFINITY => Self::ALL_BELOW,
-            _ => split(k),
-        };
-        Self { below: split(value.ceil()).below, above: split(value.floor() + 1.0).above }
-    }
-
-    /// The two tails swapped.
-    pub fn mirrored(self) -> Self {
-        Self { below: self.above, above: self.below }
-    }
-
-    /// Of a mixture, given each part's weight and tails.
-    pub fn mixed(parts: impl IntoIterator<Item = (f64, Self)>) -> Self {
-        parts.into_iter().fold(Self { below: 0.0, above: 0.0 }, |sum, (weight, part)| Self {
-            below: sum.below + weight * part.below,
-            above: sum.above + weight * part.above,
-        })
+    /// The same tails in every lane.
+    #[inline(always)]
+    pub fn splat<S: Simd>(self, s: S) -> Tails<Vector<S>> {
+        Tails { below: Vector::splat(s, self.below), above: Vector::splat(s, self.above) }
     }
 }
 
-/// ∛(x / y) - 1.
-fn cube_root_less_one(x: f64, y: f64) -> f64 {
-    (((x - y) / y).min(f64::MAX).ln_1p() / 3.0).exp_m1()
+impl Tails<Row> {
+    /// The tails that `each` gives for each lane.
+    #[inline(always)]
+    pub fn from_lanes(each: impl Fn(usize) -> Tails) -> Self {
+        let mut tails = Self { below: Row::default(), above: Row::default() };
+        for (lane, (below, above)) in tails.below.iter_mut().zip(&mut *tails.above).enumerate() {
+            Tails { below: *below, above: *above } = each(lane);
+        }
+        tails
+    }
+
+    /// Those of one lane.
+    #[inline(always)]
+    pub fn lane(&self, lane: usize) -> Tails {
+        Tails { below: self.below[lane], above: self.above[lane] }
+    }
+
+    /// The tails in registers.
+    #[inline(always)]
+    pub fn load<S: Simd>(&self, s: S) -> Tails<Vector<S>> {
+        Tails { below: self.below.load(s), above: self.above.load(s) }
+    }
+}
+
+impl<S: Simd> Tails<Vector<S>> {
+    /// Of a continuous distribution, given one tail, which is the upper one in the lanes that say so.
+    #[inline(always)]
+    pub fn from_one(tail: Vector<S>, is_above: Mask<S>) -> Self {
+        let rest = -tail + 1.0;
+        Self { below: is_above.select(rest, tail), above: is_above.select(tail, rest) }
+    }
+
+    /// Of a mixture, given each part's weight. A part that has no weight in any lane is not asked for.
+    #[inline(always)]
+    pub fn mixed(s: S, weights: impl Iterator<Item = Row>, mut part: impl FnMut(usize) -> Self) -> Self {
+        let (mut sum, mut total) = (Tails { below: 0.0, above: 0.0 }.splat(s), Vector::splat(s, 0.0));
+        for (index, weight) in weights.enumerate() {
+            let weight = weight.load(s);
+            if weight.gt(0.0).any() {
+                let Self { below, above } = part(index);
+                sum =
+                    Self { below: below.mul_add(weight, sum.below), above: above.mul_add(weight, sum.above) };
+                total += weight;
+            }
+        }
+        Self { below: sum.below / total, above: sum.above / total }
+    }
+
+    /// These tails, but `others` in the chosen lanes.
+    #[inline(always)]
+    pub fn except(self, lanes: Mask<S>, others: Tails<impl Operand<S>>) -> Self {
+        Self { below: lanes.select(others.below, self.below), above: lanes.select(others.above, self.above) }
+    }
+
+    /// The tails in memory.
+    #[inline(always)]
+    pub fn rows(self) -> Tails<Row> {
+        Tails { below: self.below.row(), above: self.above.row() }
+    }
+}
+
+impl<S: Simd> Vector<S> {
+    /// The tails of the standard normal distribution about these values.
+    #[inline(always)]
+    pub fn normal_tails(self) -> Tails<Self> {
+        Tails::from_one(self.normal_tail(), self.gt(0.0))
+    }
+
+    /// Those of the gamma distribution with unit scale, which is a beta distribution's limit.
+    #[inline(always)]
+    pub fn gamma_tails(self, shape: impl Operand<S>) -> Tails<Self> {
+        self.beta_tails(LIMIT, shape, LIMIT)
+    }
+
+    /// Those of the beta distribution, about the point whose odds are `self` to `rest`.
+    #[inline(always)]
+    pub fn beta_tails(self, rest: impl Operand<S>, a: impl Operand<S>, b: impl Operand<S>) -> Tails<Self> {
+        let s = self.simd();
+        incomplete_beta([self, rest.vector(s)], [a.vector(s), b.vector(s)])
+    }
+
+    /// Those of a distribution of counts up to `most`, given `split(k)`: P(X < k) and P(X ≥ k), for whole k
+    /// from 1 to `most`.
+    #[inline(always)]
+    pub fn count_tails(self, most: f64, split: impl Fn(Self) -> Tails<Self>) -> Tails<Self> {
+        let mut splits = [Tails::UNKNOWN.splat(self.simd()); 2];
+        for (tails, k) in splits.iter_mut().zip([self.ceil(), self.floor() + 1.0]) {
+            *tails = split((k.ge(1.0) & k.le(most)).select(k, 1.0))
+                .except(k.lt(1.0), Tails::ALL_ABOVE)
+                .except(k.gt(most), Tails::ALL_BELOW);
+        }
+        Tails { below: splits[0].below, above: splits[1].above }
+    }
 }

@@ -1,17 +1,34 @@
 //! Angles.
 
-use std::f64::consts::{PI, TAU};
-
-use rand::RngExt;
-use rand_distr::StandardNormal;
+use std::f64::consts::{FRAC_PI_2, PI, TAU};
+use std::sync::OnceLock;
 
 use super::numerics::{SHARPNESS, is_spike};
 use super::{Cell, Law, Tails, Univariate, Value, falling_root};
-use crate::simd::{Simd, Vector};
+use crate::simd::{LANES, Simd, Vector};
 use crate::{Domain, Rng, Support};
 
 /// From this concentration on, the asymptotic series of I₀ is good to the last place.
 const SHARP: f64 = 25.0;
+
+/// The nodes above zero of the 24-point Gauss-Legendre rule, each with its weight.
+const NODES: [(f64, f64); 12] = [
+    (0.06405689286260563, 0.12793819534675216),
+    (0.1911188674736163, 0.1258374563468283),
+    (0.3150426796961634, 0.12167047292780339),
+    (0.4337935076260451, 0.1155056680537256),
+    (0.5454214713888396, 0.10744427011596563),
+    (0.6480936519369755, 0.09761865210411388),
+    (0.7401241915785544, 0.08619016153195327),
+    (0.820001985973903, 0.0733464814110803),
+    (0.8864155270044011, 0.05929858491543678),
+    (0.9382745520027328, 0.04427743881741981),
+    (0.9747285559713095, 0.028531388628933663),
+    (0.9951872199970213, 0.0123412297999872),
+];
+
+/// A tail is integrated until the log-density has fallen by this much, which leaves twelve digits.
+const FALL: f64 = 34.0;
 
 /// Angles in radians, with density ∝ exp(`concentration` · cos(x - `mean`)) for each state and column.
 /// Fitted means, samples and tails are on the circle from -π to π.
@@ -96,6 +113,8 @@ pub struct VonMisesLaw {
     concentration: f64,
     half_sin_cos: (f64, f64),
     log_peak: f64,
+    /// [`wound`](Self::wound) at -π, where the circle is cut.
+    cut: OnceLock<(f64, f64)>,
 }
 
 impl VonMisesLaw {
@@ -107,34 +126,37 @@ impl VonMisesLaw {
     }
 
     /// The probability of a deviation from `angle` up to π, for an angle from 0 to π.
-    fn beyond(&self, angle: f64) -> f64 {
-        let kappa = self.concentration;
-        if kappa < SHARP {
-            // The Fourier series, whose coefficients Iⱼ / I₀ are stable from the last one down.
-            let (last, (step_sin, step_cos)) = ((12.0 + 9.0 * kappa.sqrt()) as u32, angle.sin_cos());
-            let (mut ratio, mut waves, (mut sin, mut cos)) = (0.0, 0.0, (f64::from(last) * angle).sin_cos());
-            for j in (1..=last).rev().map(f64::from) {
-                ratio = kappa / (2.0 * j + kappa * ratio);
-                waves = ratio * (sin / j + waves);
-                (sin, cos) = (sin * step_cos - cos * step_sin, cos * step_cos + sin * step_sin);
+    #[inline(always)]
+    fn beyond<S: Simd>(&self, angle: Vector<S>) -> Vector<S> {
+        let (kappa, half) = (self.concentration, angle * 0.5);
+        let (sin, cos) = half.sin_cos();
+        // In half angles: sin² where the density has fallen off, and 2 tan(w / 2) as a bound on the way w there.
+        let end = sin.mul_add(sin, 0.5 * FALL / kappa);
+        let way = (end.sqrt() - sin) * 2.0 / ((-end + 1.0).sqrt() + cos);
+        let radius = end.lt(1.0).select(way, PI).min(-half + FRAC_PI_2).max(0.0) * 0.5;
+        let mut sum = Vector::splat(angle.simd(), 0.0);
+        for (node, weight) in NODES {
+            for place in [1.0 - node, 1.0 + node] {
+                let sin = radius.mul_add(place, half).sin_cos().0;
+                sum = (sin * kappa).mul_add(sin * -2.0, self.log_peak).exp().mul_add(weight, sum);
             }
-            return (0.5 - angle / TAU - waves / PI).max(0.0);
         }
-        // In terms of κ (1 - cos d), the density is a mixture of gamma densities.
-        let (reach, total) = (
-            2.0 * kappa * (0.5 * angle).sin().powi(2),
-            bessel_terms(kappa).map(|(_, term)| term).sum::<f64>(),
-        );
-        0.5 * bessel_terms(kappa).map(|(k, term)| term * Tails::gamma(k + 0.5, reach).above).sum::<f64>()
-            / total
+        sum * radius * 2.0
     }
 
-    /// The probability of a deviation from -π up to `angle`, as whole turns and a remainder of at most ½,
-    /// so that the difference of two keeps its digits.
-    fn wound(&self, angle: f64) -> (f64, f64) {
-        let within = wrapped(angle);
-        let turns = ((angle - within) / TAU).round();
-        if within < 0.0 { (turns, self.beyond(-within)) } else { (turns + 1.0, -self.beyond(within)) }
+    /// The probability from the point opposite the mean up to `angle`, as whole turns and a remainder of at
+    /// most ½, so that the difference of two keeps its digits.
+    #[inline(never)]
+    fn wound<S: Simd>(&self, angle: Vector<S>) -> (Vector<S>, Vector<S>) {
+        angle.simd().vectorize(
+            #[inline(always)]
+            || {
+                let deviation = angle - self.mean;
+                let within = deviation.wrapped();
+                let (turns, beyond) = (((deviation - within) / TAU).round(), self.beyond(within.abs()));
+                (turns + within.lt(0.0).select(0.0, 1.0), within.lt(0.0).select(beyond, -beyond))
+            },
+        )
     }
 }
 
@@ -145,7 +167,13 @@ impl Law for VonMisesLaw {
     fn new(parameters: &[f64]) -> Self {
         let (mean, concentration) = (parameters[0], parameters[1]);
         let log_peak = -TAU.ln() - bessel(concentration).0;
-        Self { mean: wrapped(mean), concentration, half_sin_cos: (0.5 * mean).sin_cos(), log_peak }
+        Self {
+            mean: wrapped(mean),
+            concentration,
+            half_sin_cos: (0.5 * mean).sin_cos(),
+            log_peak,
+            cut: OnceLock::new(),
+        }
     }
 
     #[inline(always)]
@@ -168,20 +196,25 @@ impl Law for VonMisesLaw {
     }
 
     /// Rejects from a flat envelope, or from the normal one that sin(d / 2) ≥ d / π gives.
-    fn sample(&self, rng: &mut Rng) -> f64 {
-        let kappa = self.concentration;
-        loop {
+    #[inline(always)]
+    fn sample_in_lanes<S: Simd>(&self, s: S, rng: &mut Rng) -> Vector<S> {
+        let (kappa, mut kept, mut count) = (self.concentration, [0.0; 2 * LANES], 0);
+        while count < LANES {
             let (deviation, log_envelope) = if kappa < 0.5 {
-                (rng.random_range(-PI..PI), 0.0)
+                (Vector::draw_uniform(s, rng).mul_add(TAU, -PI), Vector::splat(s, 0.0))
             } else {
-                let z: f64 = rng.sample(StandardNormal);
-                (z * 0.5 * PI / kappa.sqrt(), -0.5 * z * z)
+                let z = Vector::draw_normal(s, rng);
+                (z * (FRAC_PI_2 / kappa.sqrt()), z * z * -0.5)
             };
-            let log_density = -2.0 * (kappa * (0.5 * deviation).sin().powi(2));
-            if deviation.abs() <= PI && rng.random::<f64>().ln() <= log_density - log_envelope {
-                return wrapped(self.mean + deviation);
+            let sin = (deviation * 0.5).sin_cos().0;
+            let is_under = Vector::draw_uniform(s, rng).ln().le(sin * kappa * sin * -2.0 - log_envelope);
+            let accepted = (is_under & deviation.abs().le(PI)).select(1.0, 0.0).indices();
+            for (deviation, accepted) in deviation.row().into_iter().zip(accepted) {
+                kept[count] = deviation;
+                count += accepted;
             }
         }
+        (Vector::from_slice(s, &kept) + self.mean).wrapped()
     }
 
     fn mean(&self) -> f64 {
@@ -192,9 +225,15 @@ impl Law for VonMisesLaw {
         1.0 - bessel(self.concentration).1
     }
 
-    fn tails(&self, value: f64) -> Tails {
-        let (cut, at) = (self.wound(-PI - self.mean), self.wound(value.clamp(-PI, PI) - self.mean));
-        let (turns, rest) = (at.0 - cut.0, at.1 - cut.1);
-        Tails { below: (turns + rest).clamp(0.0, 1.0), above: (1.0 - turns - rest).clamp(0.0, 1.0) }
+    #[inline(always)]
+    fn tails_in_lanes<S: Simd>(&self, x: Vector<S>) -> Tails<Vector<S>> {
+        let s = x.simd();
+        let &(cut_turns, cut_rest) = self.cut.get_or_init(|| {
+            let (turns, rest) = self.wound(Vector::splat(s, -PI));
+            (turns.row()[0], rest.row()[0])
+        });
+        let (turns, rest) = self.wound(x.max(-PI).min(PI));
+        let (turns, rest) = (turns - cut_turns, rest - cut_rest);
+        Tails { below: (turns + rest).max(0.0).min(1.0), above: (-turns + 1.0 - rest).max(0.0).min(1.0) }
     }
 }

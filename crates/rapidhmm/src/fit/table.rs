@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::Dataset;
 use super::sample::{Place, Sample};
-use crate::{Block, Data, Error, Model, Result, Sequences, Support};
+use crate::{Block, Data, Error, Model, Result, Sequences};
 
 /// The rows that are sought for a label that the sample lacks.
 const LANDMARKS: usize = 4;
@@ -82,24 +82,18 @@ fn locate(model: &Model, data: &dyn Dataset, error: Error) -> Error {
 
 /// Each emission's inputs, row after row. A value outside its support is left for inference to report.
 pub(super) fn inputs(model: &Model, data: &Data) -> Vec<Vec<f64>> {
-    let emissions = model.emissions.iter().zip(model.emission_columns());
-    let tables = emissions.map(|(emission, (observed, covariates))| {
-        let (present, lags) = (covariates.end - observed.start, emission.family().lags());
-        let (width, support) = (present + lags * observed.len(), emission.family().support());
-        let mut table = gather(data, width, |out| {
-            copy(data, observed.start..covariates.end, 0, out, width);
-            for lag in 1..=lags {
-                copy(data, observed.clone(), lag, &mut out[present + (lag - 1) * observed.len()..], width);
+    let table = |index| {
+        let (width, mut first) = (model.input_columns(index).map(|part| part.columns.len()).sum(), 0);
+        gather(data, width, |out| {
+            for part in model.input_columns(index) {
+                copy(data, part.columns.clone(), part.lag, &mut out[first..], width);
+                let values = out[first..].chunks_mut(width).flat_map(|row| &mut row[..part.columns.len()]);
+                values.filter(|value| !part.support.admits(**value)).for_each(|value| *value = f64::NAN);
+                first += part.columns.len();
             }
-        });
-        for column in 0..width {
-            let support = if (observed.len()..present).contains(&column) { Support::Real } else { support };
-            let values = table[column..].iter_mut().step_by(width);
-            values.filter(|value| !support.admits(**value)).for_each(|value| *value = f64::NAN);
-        }
-        table
-    });
-    tables.collect()
+        })
+    };
+    (0..model.emissions.len()).map(table).collect()
 }
 
 /// The median of each of the transitions' covariates.

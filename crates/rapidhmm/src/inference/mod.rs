@@ -26,10 +26,10 @@ mod train;
 mod verdict;
 
 pub(crate) use batch::Tile;
-pub(crate) use filter::{Filter, Score};
+pub(crate) use filter::{Filter, Predict, Score};
 pub(crate) use guard::FLOOR;
 pub(crate) use output::Output;
-pub(crate) use run::{Outcome, best_paths, score_each, sum_paths};
+pub(crate) use run::{Outcome, best_paths, score_each, sum_paths, sum_paths_in_logs};
 pub(crate) use smooth::{Smooth, Smoothed};
 pub(crate) use trace::{Choice, Trace};
 

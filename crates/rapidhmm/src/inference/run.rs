@@ -25,12 +25,19 @@ pub struct Outcome {
     pub score: f64,
     /// The first sequence that no path gets through.
     pub impossible: Option<usize>,
+    /// A bound on the mass that the floor added to any α̂ that the job saw.
+    pub doubt: f64,
     pub sums: Sums,
 }
 
 /// Does a job on the sum over all paths.
 pub fn sum_paths(problem: Problem, job: &impl Job) -> Result<Outcome> {
     solve::<SumProduct, LogSumExp>(problem, job)
+}
+
+/// The same, in log space from the outset, which leaves no doubt.
+pub fn sum_paths_in_logs(problem: Problem, job: &impl Job) -> Result<Outcome> {
+    solve::<LogSumExp, LogSumExp>(problem, job)
 }
 
 /// Does a job on the best paths.
@@ -43,21 +50,19 @@ pub fn score_each(problem: Problem, chosen: Range<usize>) -> Result<Vec<f64>> {
     let (problem, mut scores) = (Problem { may_couple: false, ..problem }, vec![0.0; chosen.len()]);
     for first in chosen.clone().step_by(SCORED_TOGETHER) {
         let part = first..chosen.end.min(first + SCORED_TOGETHER);
-        run_surely::<SumProduct, LogSumExp>(problem, &Score, part, &mut |sequences, score| {
-            scores[sequences.start - chosen.start] = score;
+        run_surely::<SumProduct, LogSumExp>(problem, &Score, part, &mut |sequences, verdict| {
+            scores[sequences.start - chosen.start] = verdict.log_likelihood;
         })?;
     }
     Ok(scores)
 }
 
 fn solve<Quick: Semiring, Sure: Semiring>(problem: Problem, job: &impl Job) -> Result<Outcome> {
-    let (mut total, mut blocked) = (0.0, None::<Range<usize>>);
+    let (mut total, mut blocked) = (Verdict::default(), None::<Range<usize>>);
     let sums =
-        run_surely::<Quick, Sure>(problem, job, 0..problem.sequences.count(), &mut |sequences, score| {
-            total += score;
-            if score == f64::NEG_INFINITY
-                && blocked.as_ref().is_none_or(|first| sequences.start < first.start)
-            {
+        run_surely::<Quick, Sure>(problem, job, 0..problem.sequences.count(), &mut |sequences, verdict| {
+            total = total.and(verdict);
+            if !verdict.is_possible() && blocked.as_ref().is_none_or(|first| sequences.start < first.start) {
                 blocked = Some(sequences);
             }
         })?;
@@ -68,7 +73,7 @@ fn solve<Quick: Semiring, Sure: Semiring>(problem: Problem, job: &impl Job) -> R
         }
         blocked => blocked.map(|alone| alone.start),
     };
-    Ok(Outcome { score: total, impossible, sums })
+    Ok(Outcome { score: total.log_likelihood, doubt: total.doubt, impossible, sums })
 }
 
 /// Runs the chosen sequences in one arithmetic, and those left in doubt in the other. Each is scored once.
@@ -76,20 +81,15 @@ fn run_surely<Quick: Semiring, Sure: Semiring>(
     problem: Problem,
     job: &impl Job,
     chosen: Range<usize>,
-    score: &mut (dyn FnMut(Range<usize>, f64) + Send),
+    record: &mut Record,
 ) -> Result<Sums> {
     let mut doubtful = Vec::new();
     let mut sums = run::<Quick, _>(problem, job, &[chosen], true, &mut |sequences, verdict| {
-        if verdict.is_doubtful() {
-            doubtful.push(sequences)
-        } else {
-            score(sequences, verdict.log_likelihood)
-        }
+        if verdict.is_doubtful() { doubtful.push(sequences) } else { record(sequences, verdict) }
     })?;
     if !doubtful.is_empty() {
         doubtful.sort_unstable_by_key(|sequences| sequences.start);
-        let mut record = |sequences, verdict: Verdict| score(sequences, verdict.log_likelihood);
-        add(&mut sums, run::<Sure, _>(problem, job, &doubtful, false, &mut record)?);
+        add(&mut sums, run::<Sure, _>(problem, job, &doubtful, false, record)?);
     }
     Ok(sums)
 }

@@ -28,6 +28,13 @@ pub enum Role {
     Transition,
 }
 
+/// Some of an emission's inputs: neighbouring columns of the data, as they were `lag` rows earlier.
+pub(crate) struct InputColumns {
+    pub columns: Range<usize>,
+    pub lag: usize,
+    pub support: Support,
+}
+
 impl Model {
     /// The columns that [`Data`] for this model has, in order: each emission's observed columns followed by
     /// its covariates, and last those that the transitions read. A name may come more than once.
@@ -68,16 +75,22 @@ impl Model {
         first..first + self.transitions.width()
     }
 
-    /// The inputs of emission `index` (see [`Family`](crate::Family)) at one row of the sequence that begins
-    /// at row `first`.
-    pub fn inputs(&self, index: usize, data: &Data, first: usize, row: usize) -> impl Iterator<Item = f64> {
+    /// Where the [`inputs`](Self::inputs) of emission `index` come from, in order.
+    pub(crate) fn input_columns(&self, index: usize) -> impl Iterator<Item = InputColumns> {
         let (observed, covariates) = self.emission_columns().nth(index).unwrap_or_default();
-        let lags = self.emissions.get(index).map_or(0, |emission| emission.family().lags());
-        let present = data.row(row).take(covariates.end).skip(observed.start);
-        present.chain((1..=lags).flat_map(move |lag| {
+        let family = self.emissions.get(index).map(|emission| emission.family());
+        let (lags, support) = family.map_or((0, Support::Real), |family| (family.lags(), family.support()));
+        let lagged = move |lag| InputColumns { columns: observed.clone(), lag, support };
+        let present = [lagged(0), InputColumns { columns: covariates, lag: 0, support: Support::Covariate }];
+        present.into_iter().chain((1..=lags).map(lagged))
+    }
+
+    /// The inputs of emission `index` (see [`Family`](crate::Family)) at one row of the sequence that begins at row `first`.
+    pub fn inputs(&self, index: usize, data: &Data, first: usize, row: usize) -> impl Iterator<Item = f64> {
+        self.input_columns(index).flat_map(move |InputColumns { columns, lag, .. }| {
             let earlier = row.checked_sub(lag).filter(|&earlier| earlier >= first).unwrap_or(data.rows());
-            data.row(earlier).take(observed.end).skip(observed.start)
-        }))
+            data.row(earlier).take(columns.end).skip(columns.start)
+        })
     }
 
     /// Fails unless the data have as many columns as the model reads.

@@ -1,48 +1,54 @@
 //! A model and its data as the engine sees them: a source of likelihoods.
 
 use crate::data::{Reader, Spans};
-use crate::inference::{Evidence, FLOOR, Smoothed};
+use crate::inference::{Evidence, FLOOR, Smoothed, Tile};
 use crate::simd::{Row, Scratch};
 use crate::transition::Rule;
-use crate::{Data, Density, Model, Result, Support, vectorized};
+use crate::{Data, Density, Frames, Model, Result, Support, vectorized};
 
 /// Each emission's density with the columns that it reads. Their likelihoods multiply, and a known label is
 /// one more factor, of zero or one.
-pub(super) struct Observed<'a> {
+pub(crate) struct Observed<'a> {
     model: &'a Model,
     data: &'a Data<'a>,
-    emissions: Vec<(Box<dyn Density + 'a>, Reader<'a>)>,
+    emissions: Vec<(&'a dyn Density, Reader<'a>)>,
     transitions: Reader<'a>,
     labels: Option<Reader<'a>>,
 }
 
 impl<'a> Observed<'a> {
-    pub fn new(model: &'a Model, data: &'a Data<'a>) -> Result<Self> {
-        model.check()?;
+    /// `densities` are the model's [own](Model::densities).
+    pub fn new(model: &'a Model, densities: &'a [Box<dyn Density + 'a>], data: &'a Data<'a>) -> Result<Self> {
         model.check_width(data)?;
         let read = |columns, support| data.columns(columns).map(move |block| (block, support));
-        let emissions =
-            model.emissions.iter().zip(model.emission_columns()).map(|(emission, (observed, covariates))| {
-                let present = read(observed.clone(), emission.family().support());
-                let past = (1..=emission.family().lags()).flat_map(|lag| {
-                    read(observed.clone(), emission.family().support()).map(move |(b, s)| (b.lagged(lag), s))
-                });
-                Ok((
-                    emission.density()?,
-                    Reader::new(present.chain(read(covariates, Support::Covariate)).chain(past)),
-                ))
+        let emissions = densities.iter().enumerate().map(|(index, density)| {
+            let blocks = model.input_columns(index).flat_map(|part| {
+                read(part.columns, part.support)
+                    .map(move |(block, support)| (block.lagged(part.lag), support))
             });
+            (&**density, Reader::new(blocks))
+        });
         let support =
             if let Rule::FromData = model.transitions.rule() { Support::Weight } else { Support::Covariate };
         Ok(Self {
             model,
             data,
-            emissions: emissions.collect::<Result<_>>()?,
+            emissions: emissions.collect(),
             transitions: Reader::new(read(model.transition_columns(), support)),
             labels: data
                 .labels()
                 .map(|labels| Reader::new([(labels.select(0..1), Support::Label(model.states()))])),
         })
+    }
+
+    /// One emission's density.
+    pub fn density(&self, emission: usize) -> &dyn Density {
+        self.emissions[emission].0
+    }
+
+    /// One emission's inputs in a tile.
+    pub fn inputs(&self, emission: usize, tile: &Tile) -> Frames {
+        self.emissions[emission].1.read(&tile.spans, tile.steps)
     }
 
     /// Fails if any value read so far was outside its support.

@@ -126,7 +126,8 @@ impl Model {
         term: impl Fn(&Observed, &Tile, &[Row]) -> f64 + Sync,
     ) -> Result<f64> {
         const TILES_IN_TASK: usize = 64;
-        let observed = Observed::new(self, data)?;
+        let densities = self.densities()?;
+        let observed = Observed::new(self, &densities, data)?;
         let tile_len = LANES * (1024 / self.states()).clamp(1, 32);
         let (mut tasks, mut frames) = (vec![Vec::new()], 0);
         for rows in data.sequences().iter() {
@@ -184,12 +185,13 @@ impl Model {
     }
 
     /// Sets up the engine's problem for `solve`, and fails if the data turned out to be bad.
-    pub(super) fn infer<T>(
+    pub(crate) fn infer<T>(
         &self,
         data: &Data,
         solve: impl FnOnce(Problem, &Observed) -> Result<T>,
     ) -> Result<T> {
-        let observed = Observed::new(self, data)?;
+        let densities = self.densities()?;
+        let observed = Observed::new(self, &densities, data)?;
         let problem = Problem {
             start: &self.start_probabilities()?,
             moves: self.transitions.moves(),
@@ -205,13 +207,13 @@ impl Model {
 }
 
 /// The caller's array as an output with `width` values a row.
-pub(super) fn table<'a, T: Copy>(data: &Data, width: usize, array: &'a mut [T]) -> Result<Output<'a, T>> {
+pub(crate) fn table<'a, T: Copy>(data: &Data, width: usize, array: &'a mut [T]) -> Result<Output<'a, T>> {
     let (rows, len) = (data.rows(), array.len());
     require!(rows.checked_mul(width) == Some(len), "the output must hold {rows} × {width} values, not {len}");
     Ok(Output::new(array))
 }
 
 /// The sum of the scores, if every sequence is possible.
-pub(super) fn total(outcome: &Outcome) -> Result<f64> {
+pub(crate) fn total(outcome: &Outcome) -> Result<f64> {
     outcome.impossible.map_or(Ok(outcome.score), |sequence| Err(Error::Impossible { sequence }))
 }

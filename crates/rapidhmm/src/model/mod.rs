@@ -9,12 +9,14 @@ mod statistics;
 use std::borrow::Cow;
 
 pub use columns::{Column, Role};
+pub(crate) use evidence::Observed;
+pub(crate) use inference::{table, total};
 pub use paths::StateIndex;
 pub use statistics::Statistics;
 
 use crate::error::require;
 use crate::transition::stationary_distribution;
-use crate::{Domain, Emission, Moves, Parameter, Result, Transitions};
+use crate::{Density, Domain, Emission, Moves, Parameter, Result, Transitions};
 
 /// A hidden Markov model. Given the state, the emissions are independent of each other.
 #[derive(Clone, Debug)]
@@ -100,6 +102,12 @@ impl Model {
             }
         }
         Ok(())
+    }
+
+    /// Each emission's density, if the parts fit together.
+    pub(crate) fn densities(&self) -> Result<Vec<Box<dyn Density + '_>>> {
+        self.check()?;
+        self.emissions.iter().map(Emission::density).collect()
     }
 
     /// π, the probability of each first state.

@@ -18,6 +18,7 @@
 mod elementary;
 mod gram;
 mod matrix;
+mod normal;
 mod scratch;
 mod semiring;
 mod slice;

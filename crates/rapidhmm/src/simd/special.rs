@@ -120,6 +120,12 @@ impl<S: Simd> Vector<S> {
         square.lt(0.01).select(series, self.mul_add(ln_ratio, -excess))
     }
 
+    /// The same angles from -π to π, for angles of a few turns at most.
+    #[inline(always)]
+    pub fn wrapped(self) -> Self {
+        (self / TAU).round().mul_add(-TAU, self)
+    }
+
     /// The sine and cosine of angles from about -π to π.
     #[inline(always)]
     pub fn sin_cos(self) -> (Self, Self) {

@@ -117,7 +117,7 @@ impl<S: Simd> Vector<S> {
 
     /// The first [`LANES`] of these numbers.
     #[inline(always)]
-    pub(super) fn from_slice(s: S, values: &[f64]) -> Self {
+    pub(crate) fn from_slice(s: S, values: &[f64]) -> Self {
         let (low, high) = values[..LANES].split_at(LANES / 2);
         Self(f64x8::from_slice(s, low), f64x8::from_slice(s, high))
     }
@@ -169,6 +169,10 @@ impl<S: Simd> Vector<S> {
         sqrt -> Vector = sqrt;
         /// The nearest whole number.
         round -> Vector = round_ties_even;
+        /// The whole number at or below.
+        floor -> Vector = floor;
+        /// The whole number at or above.
+        ceil -> Vector = ceil;
         /// Which lanes hold NaN, the mark of a missing value.
         is_nan -> Mask = is_nan;
     }
@@ -240,6 +244,12 @@ impl<S: Simd> Mask<S> {
     pub fn from_bits(s: S, bits: u16) -> Self {
         let [low, high] = bits.to_le_bytes();
         Self(mask64x8::from_bitmask(s, low.into()), mask64x8::from_bitmask(s, high.into()))
+    }
+
+    /// A bit for each lane that is true, the lowest for lane 0.
+    #[inline(always)]
+    pub fn bits(self) -> u16 {
+        u16::from_le_bytes([self.0.to_bitmask() as u8, self.1.to_bitmask() as u8])
     }
 
     /// `yes` in the lanes that are true and `no` in the others.

@@ -77,6 +77,7 @@ impl Moves {
     }
 
     /// Whether the moves were listed, as opposed to [all](Self::all) being allowed.
+    #[inline]
     pub fn is_listed(&self) -> bool {
         self.listed.is_some()
     }

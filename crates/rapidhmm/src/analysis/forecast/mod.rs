@@ -3,11 +3,15 @@
 mod quantile;
 
 use super::inputs::Inputs;
+use super::predictive::Predictive;
 use super::prepared::{Future, ObservedColumn, Prepared};
-use super::residuals::mixture_tails;
 use crate::error::require;
 use crate::limits::MAX_VALUES;
-use crate::{Data, Error, Model, Result, Support, runtime};
+use crate::simd::{LANES, Row};
+use crate::{Data, Error, Frames, Model, Result, Support, runtime, vectorized};
+
+/// Roughly how many states' tails one thread works out at a time, in vectors.
+const TASK_TAILS: usize = 1 << 12;
 
 /// What a model expects of the next rows. Each table has one row a step.
 ///
@@ -45,7 +49,7 @@ impl Model {
         );
         let (future, mut rows) = (Future::new(self, future, steps)?, vec![0.0; steps * width]);
         rows.chunks_exact_mut(width).enumerate().for_each(|(step, row)| future.read(step, row));
-        let (columns, filtered) = (prepared.observed()?, self.last_filtered(data)?);
+        let (columns, filtered) = (ObservedColumn::all(self)?, self.last_filtered(data)?);
         let (inputs, state_probabilities, mean) = (self.last_inputs(data)?, Vec::new(), Vec::new());
         let mut forecast = Forecast { prepared, columns, inputs, rows, state_probabilities, mean };
         forecast.propagate(filtered)?;
@@ -88,16 +92,49 @@ impl Forecast {
         let observed = self.columns.get(column).filter(|observed| {
             observed.support.is_discrete() && model.emissions[observed.emission].family().lags() == 0
         });
-        let Some(&ObservedColumn { emission, column, .. }) = observed else {
+        let Some(&observed) = observed else {
             return Err(Error::Input(format!("column {column} does not hold symbols or counts")));
         };
-        let (density, mut inputs) = (&self.prepared.densities()[emission], self.inputs[emission].clone());
-        let mass = |(row, weights)| {
-            inputs.advance(row);
-            let tails = mixture_tails(weights, |j| density.tails(j, column, inputs.regressors(), value));
-            (1.0 - tails.below - tails.above).max(0.0)
+        self.answer(observed, self.steps().len(), &[value], 1, |predictive, values| {
+            vectorized!(s => {
+                let tails = predictive.tails(values.load(s));
+                let mass = -tails.below - tails.above + 1.0;
+                mass.gt(0.0).select(mass, 0.0).row()
+            })
+        })
+    }
+
+    /// Puts each question to one column's distribution at each of the first `steps`: questions × steps. An answer
+    /// takes about `cost` looks at the tails.
+    fn answer(
+        &self,
+        ObservedColumn { emission, column, .. }: ObservedColumn,
+        steps: usize,
+        questions: &[f64],
+        cost: usize,
+        answer: impl Fn(&Predictive, &Row) -> Row + Sync,
+    ) -> Result<Vec<f64>> {
+        let (states, density) = (self.prepared.model().states(), &*self.prepared.densities()[emission]);
+        let (count, task_len) = (questions.len() * steps, LANES * TASK_TAILS.div_ceil(cost * states));
+        let task = |index: usize| {
+            runtime::poll()?;
+            let (cases, mut table) = (index * task_len..count.min((index + 1) * task_len), Vec::new());
+            let mut inputs = self.inputs[emission].clone();
+            for case in cases.clone() {
+                inputs.advance(self.steps().nth(case % steps).unwrap_or_default());
+                table.push(questions[case / steps]);
+                table.extend(&self.state_probabilities[case % steps * states..][..states]);
+                table.extend(inputs.regressors());
+                inputs.values.clone_from(&self.inputs[emission].values);
+            }
+            let frames = Frames::from_table(&table, table.len() / cases.len());
+            let answers = frames.steps().flat_map(|step| {
+                let (weights, regressors) = step[1..].split_at(states);
+                answer(&Predictive { density, column, regressors, weights, table: &[] }, &step[0]).0
+            });
+            Ok(answers.take(cases.len()).collect::<Vec<_>>())
         };
-        Ok(self.steps().zip(self.state_probabilities.chunks(model.states())).map(mass).collect())
+        Ok(runtime::map(count.div_ceil(task_len), task)?.concat())
     }
 
     fn steps(&self) -> std::slice::ChunksExact<'_, f64> {

@@ -2,21 +2,23 @@
 
 use std::f64::consts::PI;
 
-use rand::SeedableRng;
+use rand::{RngExt, SeedableRng};
 
 use super::Forecast;
-use crate::analysis::inputs::Inputs;
-use crate::analysis::prepared::ObservedColumn;
-use crate::analysis::residuals::mixture_tails;
-use crate::analysis::sample::{pick, running_rows, running_sums};
-use crate::emission::Tails;
+use crate::analysis::predictive::Predictive;
+use crate::analysis::walk::{next_state, pick, running_rows, running_sums};
+use crate::emission::{in_every_lane, sample_each};
 use crate::error::require;
 use crate::limits::MAX_VALUES;
-use crate::{Result, Rng, Support, runtime};
+use crate::simd::{LANES, Row, Simd, Vector};
+use crate::{Result, Rng, Support, runtime, vectorized};
 
 /// How many paths stand for the future of an autoregression, unless they would take more than `PATH_VALUES`.
 const PATHS: usize = 100_000;
 const PATH_VALUES: usize = 1 << 22;
+
+/// Halving the list of floats takes this many steps on any scale.
+const HALVINGS: usize = 64;
 
 impl Forecast {
     /// The least value that each observed column stays at or below with probability `level`: steps × columns.
@@ -34,22 +36,19 @@ impl Forecast {
         }
         let (model, size) = (self.prepared.model(), self.mean.len());
         require!(levels.len() <= MAX_VALUES / size, "{} levels are too many for this forecast", levels.len());
-        let (mut out, mut inputs) = (vec![0.0; levels.len() * size], self.inputs.clone());
+        let mut out = vec![0.0; levels.len() * size];
         let looks_back = |emission: usize| model.emissions[emission].family().lags() > 0;
-        for (step, (row, weights)) in
-            self.steps().zip(self.state_probabilities.chunks(model.states())).enumerate()
-        {
-            runtime::poll()?;
-            inputs.iter_mut().for_each(|inputs| inputs.advance(row));
-            for (place, &ObservedColumn { emission, column, support }) in self.columns.iter().enumerate() {
-                let (density, regressors) =
-                    (&self.prepared.densities()[emission], inputs[emission].regressors());
-                let tails = |value| mixture_tails(weights, |j| density.tails(j, column, regressors, value));
-                for (out, &level) in
-                    out.chunks_mut(size).zip(levels).filter(|_| step == 0 || !looks_back(emission))
-                {
-                    out[step * self.columns.len() + place] = invert(tails, level, support);
-                }
+        for (place, &observed) in self.columns.iter().enumerate() {
+            let steps = if looks_back(observed.emission) { 1 } else { self.steps().len() };
+            let found = self.answer(observed, steps, levels, HALVINGS, |predictive, levels| {
+                vectorized!(s => invert(predictive, levels.load(s), observed.support).row())
+            })?;
+            for (out, found) in out.chunks_mut(size).zip(found.chunks(steps)) {
+                out[place..]
+                    .iter_mut()
+                    .step_by(self.columns.len())
+                    .zip(found)
+                    .for_each(|(out, found)| *out = *found);
             }
         }
         for emission in (0..model.emissions.len()).filter(|&emission| looks_back(emission)) {
@@ -63,22 +62,31 @@ impl Forecast {
         let (model, density) = (self.prepared.model(), &self.prepared.densities()[emission]);
         let (moves, rng) = (model.transitions.moves(), &mut Rng::seed_from_u64(0));
         let first = running_sums(&self.state_probabilities[..model.states()]);
-        let count = PATHS.min(PATH_VALUES / self.inputs[emission].values.len());
-        let paths = (0..count).map(|_| Ok((pick(&first, rng)?, self.inputs[emission].clone())));
-        let mut paths: Vec<(usize, Inputs)> = paths.collect::<Result<_>>()?;
+        let inputs = self.inputs[emission].in_every_lane();
+        // Each has sixteen paths, one a lane.
+        let mut bundles = vec![
+            (Row::default(), inputs.clone());
+            PATHS.min(PATH_VALUES / inputs.values.len()).div_ceil(LANES)
+        ];
         for (step, row) in self.steps().enumerate() {
             runtime::poll()?;
             let cumulative = running_rows(model, &model.transitions.at(&row[model.transition_columns()]));
-            for (state, inputs) in &mut paths {
-                if step > 0 {
-                    let choice = pick(&cumulative[moves.out_of(*state)], rng)?;
-                    *state = moves.targets(*state).nth(choice).unwrap_or_default();
+            let row = in_every_lane(row);
+            for (states, inputs) in &mut bundles {
+                for state in &mut states.0 {
+                    let next = match step {
+                        0 => pick(&first, rng.random())?,
+                        _ => {
+                            next_state(moves, *state as u32 as usize, &cumulative, |&sum| sum, rng.random())?
+                        }
+                    };
+                    *state = f64::from(next as u32);
                 }
-                inputs.advance(row);
+                inputs.advance(&row);
                 let (observed, regressors) = inputs.split();
-                density.sample(*state, regressors, rng, observed);
+                sample_each(&**density, states, regressors, rng, observed);
                 require!(
-                    observed.iter().all(|value| value.is_finite()),
+                    Row::flatten(observed).iter().all(|value| value.is_finite()),
                     "the forecast has grown without bound by step {}",
                     step + 1
                 );
@@ -86,8 +94,9 @@ impl Forecast {
             let columns =
                 self.columns.iter().enumerate().filter(|(_, one)| step > 0 && one.emission == emission);
             for (place, observed) in columns {
-                let mut draws: Vec<f64> =
-                    paths.iter().map(|(_, inputs)| inputs.values[observed.column]).collect();
+                let mut draws: Vec<_> =
+                    bundles.iter().map(|(_, inputs)| inputs.values[observed.column]).collect();
+                let (draws, count) = (Row::flatten_mut(&mut draws), bundles.len() * LANES);
                 for (out, level) in out.chunks_mut(self.mean.len()).zip(levels) {
                     let rank = ((level * count as f64) as usize).min(count - 1);
                     out[step * self.columns.len() + place] =
@@ -99,28 +108,31 @@ impl Forecast {
     }
 }
 
-/// The least value x with P(X ≤ x) ≥ `level`. Halving the list of floats takes 64 steps on any scale.
-fn invert(tails: impl Fn(f64) -> Tails, level: f64, support: Support) -> f64 {
-    if tails(0.0).below.is_nan() {
-        return f64::NAN;
-    }
-    let reached = |x: f64| {
-        if level > 0.5 {
-            tails(x).above <= 1.0 - level
-        } else {
-            tails(if support.is_discrete() { x + 1.0 } else { x.next_up() }).below >= level
-        }
-    };
+/// The least value x with P(X ≤ x) ≥ `level`.
+#[inline(always)]
+fn invert<S: Simd>(predictive: &Predictive, level: Vector<S>, support: Support) -> Vector<S> {
+    let (s, is_high) = (level.simd(), level.gt(0.5));
     let (least, most) = if support == Support::Angle { (-PI, PI.next_down()) } else { support.range() };
     let rank = |x: f64| if x < 0.0 { -((-x).to_bits() as i64) } else { x.to_bits() as i64 };
     let value = |rank: i64| {
         let x = f64::from_bits(rank.unsigned_abs()).copysign(rank as f64);
         if support.is_discrete() { x.floor() } else { x }
     };
-    let (mut low, mut high) = (rank(least), rank(most));
-    while low < high {
-        let middle = low.midpoint(high).min(high - 1);
-        if reached(value(middle)) { high = middle } else { low = middle + 1 }
+    let (mut low, mut high) = ([rank(least); LANES], [rank(most); LANES]);
+    for _ in 0..HALVINGS {
+        let middle: [i64; LANES] =
+            std::array::from_fn(|lane| low[lane] + (high[lane].abs_diff(low[lane]) / 2) as i64);
+        let values = Row(middle.map(value));
+        let next = Row(values.map(|x| if support.is_discrete() { x + 1.0 } else { x.next_up() }));
+        let tails = predictive.tails(is_high.select(values.load(s), next.load(s)));
+        let reached = is_high & tails.above.le(-level + 1.0) | !is_high & tails.below.ge(level);
+        for (lane, reached) in reached.select(1.0, 0.0).indices().into_iter().enumerate() {
+            if reached == 1 {
+                high[lane] = middle[lane]
+            } else {
+                low[lane] = high[lane].min(middle[lane] + 1)
+            }
+        }
     }
-    value(low)
+    predictive.tails(Vector::splat(s, 0.0)).below.is_nan().select(f64::NAN, Row(low.map(value)).load(s))
 }

@@ -2,9 +2,6 @@
 
 use std::f64::consts::TAU;
 
-use rand::RngExt;
-use rand_distr::StandardNormal;
-
 use crate::Rng;
 use crate::emission::numerics::FEWEST;
 use crate::emission::univariate::NEGLIGIBLE;
@@ -51,16 +48,18 @@ impl Law for NormalLaw {
         sums[1] = weighted.mul_add(deviation, sums[1]);
     }
 
-    fn sample(&self, rng: &mut Rng) -> f64 {
-        self.mean + self.variance().sqrt() * rng.sample::<f64, _>(StandardNormal)
+    #[inline(always)]
+    fn sample_in_lanes<S: Simd>(&self, s: S, rng: &mut Rng) -> Vector<S> {
+        Vector::draw_normal(s, rng).mul_add(self.variance().sqrt(), self.mean)
     }
 
     fn mean(&self) -> f64 {
         self.mean
     }
 
-    fn tails(&self, value: f64) -> Tails {
-        Tails::normal((value - self.mean) / self.variance().sqrt())
+    #[inline(always)]
+    fn tails_in_lanes<S: Simd>(&self, x: Vector<S>) -> Tails<Vector<S>> {
+        ((x - self.mean) / self.variance().sqrt()).normal_tails()
     }
 }
 

@@ -4,9 +4,6 @@ use std::f64::consts::TAU;
 use std::ops::Range;
 use std::sync::OnceLock;
 
-use rand::RngExt;
-use rand_distr::StandardNormal;
-
 use super::factor::Factor;
 use super::gaps::{Gaps, Precision};
 use super::{COEFFICIENTS, COVARIANCE, Layout, MEAN, ORIGIN};
@@ -51,6 +48,17 @@ struct Component<'a> {
 }
 
 impl Component<'_> {
+    /// The mean of one column.
+    #[inline(always)]
+    fn expected<S: Simd>(&self, s: S, column: usize, regressors: &[Row]) -> Vector<S> {
+        let (mut sum, coefficients) =
+            (Vector::splat(s, 0.0), &self.coefficients[column * self.origin.len()..]);
+        for ((u, &origin), &coefficient) in regressors.iter().zip(self.origin).zip(coefficients) {
+            sum = (u.load(s) - origin).mul_add(coefficient, sum);
+        }
+        sum + self.mean[column]
+    }
+
     /// Writes one step's regressors, less their origin, and then its residuals, all times `scale`.
     #[inline(always)]
     fn residuals<S: Simd>(&self, step: &[Row], scale: Vector<S>, out: &mut [Row]) {
@@ -223,12 +231,25 @@ impl Density for Joint<'_> {
         self.accumulate_of(0..self.layout.components, frames, weights, statistics);
     }
 
-    fn sample(&self, state: usize, regressors: &[f64], rng: &mut Rng, out: &mut [f64]) {
-        let root = &self.shapes[self.components[state].shape].factor.root;
-        out.fill_with(|| rng.sample(StandardNormal));
-        for i in (0..out.len()).rev() {
-            out[i] = self.mean(state, i, regressors) + (0..=i).map(|j| root[(i, j)] * out[j]).sum::<f64>();
-        }
+    fn sample_in_lanes(&self, state: usize, regressors: &[Row], rng: &mut Rng, out: &mut [Row]) {
+        let component = &self.components[state];
+        let root = &self.shapes[component.shape].factor.root;
+        vectorized!(s => {
+            for white in &mut *out {
+                *white = Vector::draw_normal(s, rng).row();
+            }
+            for i in (0..out.len()).rev() {
+                let mut noise = Vector::splat(s, 0.0);
+                for (j, white) in out[..=i].iter().enumerate() {
+                    noise = white.load(s).mul_add(root[(i, j)], noise);
+                }
+                out[i] = (component.expected(s, i, regressors) + noise).row();
+            }
+        });
+    }
+
+    fn origin(&self) -> Option<&[f64]> {
+        Some(self.components[0].origin)
     }
 
     fn mean(&self, state: usize, column: usize, regressors: &[f64]) -> f64 {
@@ -237,8 +258,11 @@ impl Density for Joint<'_> {
         mean[column] + terms.map(|((u, origin), coefficient)| coefficient * (u - origin)).sum::<f64>()
     }
 
-    fn tails(&self, state: usize, column: usize, regressors: &[f64], value: f64) -> Tails {
-        let variance = self.covariance[self.layout.variance(state, column)];
-        Tails::normal((value - self.mean(state, column, regressors)) / variance.sqrt())
+    fn tails_in_lanes(&self, state: usize, column: usize, regressors: &[Row], values: &Row) -> Tails<Row> {
+        let spread = self.covariance[self.layout.variance(state, column)].sqrt();
+        vectorized!(s => {
+            let deviation = values.load(s) - self.components[state].expected(s, column, regressors);
+            (deviation / spread).normal_tails().rows()
+        })
     }
 }

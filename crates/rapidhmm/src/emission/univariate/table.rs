@@ -284,8 +284,10 @@ impl<L: Law> Density for Table<L> {
         self.accumulate_of(0..self.laws.len() / self.width, frames, weights, statistics);
     }
 
-    fn sample(&self, state: usize, _: &[f64], rng: &mut Rng, out: &mut [f64]) {
-        out.iter_mut().enumerate().for_each(|(column, out)| *out = self.law(state, column).sample(rng));
+    fn sample_in_lanes(&self, state: usize, _: &[Row], rng: &mut Rng, out: &mut [Row]) {
+        vectorized!(s => for (column, out) in out.iter_mut().enumerate() {
+            *out = self.law(state, column).sample_in_lanes(s, rng).row();
+        });
     }
 
     fn mean(&self, state: usize, column: usize, _: &[f64]) -> f64 {
@@ -296,7 +298,7 @@ impl<L: Law> Density for Table<L> {
         self.law(state, column).resultant()
     }
 
-    fn tails(&self, state: usize, column: usize, _: &[f64], value: f64) -> Tails {
-        self.law(state, column).tails(value)
+    fn tails_in_lanes(&self, state: usize, column: usize, _: &[Row], values: &Row) -> Tails<Row> {
+        vectorized!(s => self.law(state, column).tails_in_lanes(values.load(s)).rows())
     }
 }

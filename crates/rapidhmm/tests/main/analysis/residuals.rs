@@ -1,4 +1,6 @@
-use rapidhmm::emission::Tails;
+use std::f64::consts::PI;
+
+use rapidhmm::emission::{Categorical, Gamma, Tails, VonMises};
 use rapidhmm::{Data, Error, Runtime};
 
 use super::*;
@@ -39,17 +41,82 @@ fn a_normal_value_is_its_own_residual() {
 
 #[test]
 fn each_sequence_begins_afresh_on_any_number_of_threads() {
-    let (model, values, lengths) = (everything(), simulate_everything(5000, 3), [1, 2, 3000, 7, 1990]);
+    let (model, values, lengths) = (everything(), simulate_everything(50_000, 3), [1, 2, 30_000, 7, 19_990]);
     let data = Data::matrix(&values, 4).unwrap().with_lengths(&lengths).unwrap();
-    let bits = |data: &Data| model.residuals(data).unwrap().into_iter().map(f64::to_bits).collect::<Vec<_>>();
+    let of =
+        |data: &Data| model.residuals(data).unwrap().into_iter().map(|z| if z.is_nan() { 99.0 } else { z });
     let apart = data
         .sequences()
         .iter()
-        .flat_map(|rows| bits(&Data::matrix(&values[rows.start * 4..rows.end * 4], 4).unwrap()));
-    let apart: Vec<u64> = apart.collect();
-    for threads in [1, 3] {
-        assert!(Runtime::new().threads(threads).install(|| bits(&data)) == apart);
+        .flat_map(|rows| of(&Data::matrix(&values[rows.start * 4..rows.end * 4], 4).unwrap()));
+    let [one, three] =
+        [1, 3].map(|threads| Runtime::new().threads(threads).install(|| of(&data).collect::<Vec<_>>()));
+    assert!(one == three);
+    assert_near(&one, &apart.collect::<Vec<_>>(), 1e-11);
+}
+
+#[test]
+fn they_follow_from_the_filter_for_any_lengths_and_number_of_states() {
+    for (states, lengths) in [(3, vec![700]), (3, [1, 4, 2].repeat(300)), (40, vec![300, 9])] {
+        let means: Vec<f64> = (0..states).map(|state| state as f64).collect();
+        let share =
+            |i: usize| 0.2 / states as f64 + if i % states == (i / states + 1) % states { 0.8 } else { 0.0 };
+        let matrix: Vec<f64> = (0..states * states).map(share).collect();
+        let (start, transitions) =
+            (Start::given(&matrix[..states]).unwrap(), Transitions::dense(&matrix).unwrap());
+        let model = Model::new(start, transitions, vec![gaussian(&means, &vec![1.0; states])]).unwrap();
+        let values = model.sample(lengths.iter().sum(), 0).unwrap().values;
+        let data = Data::column(&values).unwrap().with_lengths(&lengths).unwrap();
+        let (filtered, residuals) = (model.filter(&data).unwrap(), model.residuals(&data).unwrap());
+        for (first, row) in
+            data.sequences().iter().flat_map(|rows| rows.clone().map(move |row| (rows.start, row)))
+        {
+            let before =
+                |i: usize| if row == first { f64::from(i == 0) } else { filtered[(row - 1) * states + i] };
+            let term = |i: usize| {
+                before(i / states) * matrix[i] * Tails::normal(values[row] - means[i % states]).below
+            };
+            assert_near(
+                &[Tails::normal(residuals[row]).below],
+                &[(0..states * states).map(term).sum()],
+                1e-12,
+            );
+        }
     }
+}
+
+#[test]
+fn a_state_that_has_all_but_underflowed_counts_for_just_what_it_is() {
+    // The first value leaves the upper state e⁻³⁰⁰, all of which lies above the second.
+    let stay = Transitions::dense(&[1.0, 0.0, 0.0, 1.0]).unwrap();
+    let model = Model::new(Start::given(&[0.5, 0.5]).unwrap(), stay, vec![gaussian(&[0.0, 60.0], &[1.0; 2])])
+        .unwrap();
+    let residuals = model.residuals(&Data::column(&[25.0, 28.0]).unwrap()).unwrap();
+    assert_near(&[Tails::normal(residuals[1]).above.ln()], &[-300.0], 1e-9);
+}
+
+#[test]
+fn a_rare_symbol_or_zero_has_half_its_own_probability_beyond_it() {
+    let symbols =
+        Emission::new(Categorical { symbols: 3 }, 1, 1).unwrap().with("probabilities", &[0.5, 0.5, 1e-40]);
+    let amounts = Emission::new(Gamma, 1, 1).unwrap().with("zero_mass", &[1e-30]);
+    let model = Model::from_emissions(vec![symbols.unwrap(), amounts.unwrap()]).unwrap();
+    for z in model.residuals(&Data::matrix(&[2.0, 0.0].repeat(100), 2).unwrap()).unwrap().chunks(2) {
+        assert_near(
+            &[Tails::normal(z[0]).above / 1e-40, Tails::normal(z[1]).below / 1e-30],
+            &[0.5; 2],
+            1e-10,
+        );
+    }
+}
+
+#[test]
+fn an_angle_on_the_cut_has_no_residual() {
+    let model = Model::from_emissions(vec![Emission::new(VonMises, 1, 1).unwrap()]).unwrap();
+    let angles = [PI, -PI, f64::from(PI as f32), 2.0 * PI, 3.1, 3.1 - 2.0 * PI];
+    let residuals = model.residuals(&Data::column(&angles).unwrap()).unwrap();
+    assert!(residuals[..3].iter().all(|z| z.is_nan()));
+    assert_near(&residuals[3..], &[0.0, residuals[5], 2.891], 1e-3);
 }
 
 #[test]

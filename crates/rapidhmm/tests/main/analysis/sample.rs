@@ -1,4 +1,4 @@
-use rapidhmm::Data;
+use rapidhmm::{Data, Runtime};
 
 use super::*;
 
@@ -27,12 +27,31 @@ fn the_first_state_is_drawn_or_given() {
 }
 
 #[test]
-fn pieces_make_the_same_sequence() {
-    let draw = |sampler: &mut rapidhmm::analysis::Sampler, rows: std::ops::Range<usize>| {
-        sampler.draw(rows.len(), Some(&Data::matrix(&covariates(rows), 2).unwrap())).unwrap().values
+fn any_pieces_on_any_number_of_threads_make_the_same_sequence() {
+    let draw = |pieces: &[std::ops::Range<usize>]| {
+        let mut sampler = everything().sampler(3).unwrap();
+        let piece = |rows: &std::ops::Range<usize>| {
+            sampler
+                .draw(rows.len(), Some(&Data::matrix(&covariates(rows.clone()), 2).unwrap()))
+                .unwrap()
+                .values
+        };
+        pieces.iter().flat_map(piece).collect::<Vec<_>>()
     };
-    let [mut whole, mut pieces] = [(); 2].map(|()| everything().sampler(3).unwrap());
-    assert_eq!(draw(&mut whole, 0..90), [0..1, 1..50, 50..90].map(|rows| draw(&mut pieces, rows)).concat());
+    let whole = Runtime::new().threads(1).install(|| draw(std::slice::from_ref(&(0..40_000))));
+    assert!(whole == Runtime::new().threads(3).install(|| draw(&[0..1, 1..50, 50..40_000])));
+}
+
+#[test]
+fn draws_are_independent_between_rows_states_and_seeds() {
+    let model = two_states(gaussian(&[0.0; 2], &[1.0; 2]));
+    let [first, second] = [0, 1].map(|seed| model.sample(100_000, seed).unwrap().values);
+    for (other, lag) in (0..40).flat_map(|lag| [(&first, lag + 1), (&second, lag)]) {
+        assert_near(&[mean(first.iter().zip(&other[lag..]).map(|(x, y)| x * y))], &[0.0], 0.015);
+    }
+    let mut all = [first, second].concat();
+    all.sort_by(f64::total_cmp);
+    assert!(all.windows(2).all(|pair| pair[0] < pair[1]));
 }
 
 #[test]

@@ -1,7 +1,7 @@
 use rand::{RngExt, SeedableRng};
 use rapidhmm::emission::{Categorical, Precomputed};
 use rapidhmm::textbook::{Method, Trellis};
-use rapidhmm::{Block, Data, Error, Rng};
+use rapidhmm::{Block, Data, Error, Rng, Runtime};
 
 use super::*;
 
@@ -56,6 +56,53 @@ fn lags_covariates_gaps_and_labels_are_read_as_the_filter_reads_them() {
 }
 
 #[test]
+fn many_rows_at_once_get_the_answers_of_single_rows_on_any_number_of_threads() {
+    let band = |states: usize| {
+        let mask: Vec<bool> =
+            (0..states * states).map(|i| (0..2).contains(&(i % states).wrapping_sub(i / states))).collect();
+        let weights = [[0.99, 0.01].repeat(states - 1), vec![1.0]].concat();
+        let transitions = Transitions::sparse(Moves::from_mask(&mask).unwrap(), &weights).unwrap();
+        let means: Vec<f64> = (0..states).map(|state| 2.0 * state as f64).collect();
+        let start = Start::given(&vec![1.0 / states as f64; states]).unwrap();
+        Model::new(start, transitions, vec![gaussian(&means, &vec![1.0; states])]).unwrap()
+    };
+    let cases = [
+        (everything(), simulate_everything(50_000, 5), 4),
+        (band(37), band(37).sample(8000, 0).unwrap().values, 1),
+    ];
+    for ((model, values, width), lag) in cases.iter().flat_map(|case| [0, 2, 60].map(|lag| (case, lag))) {
+        let feed = |rows: usize| {
+            let mut stream = model.stream(lag).unwrap();
+            let pieces = values.chunks(rows * width).map(|piece| Data::matrix(piece, *width).unwrap());
+            let answers: Vec<f64> = pieces.flat_map(|piece| stream.update(&piece).unwrap()).collect();
+            [answers, stream.flush()].concat()
+        };
+        let [one, three] =
+            [1, 3].map(|threads| Runtime::new().threads(threads).install(|| feed(values.len())));
+        assert!(one == three);
+        assert_near(&one, &feed(1), 1e-12);
+        let (states, until) =
+            (model.states(), Data::matrix(&values[..(7001 + lag) * width], *width).unwrap());
+        assert_near(
+            &one[7000 * states..][..states],
+            &model.posteriors(&until).unwrap()[7000 * states..][..states],
+            1e-10,
+        );
+    }
+}
+
+#[test]
+fn a_bad_value_after_earlier_rows_is_named_by_its_own_row() {
+    let (mut stream, mut values) = (everything().stream(1).unwrap(), simulate_everything(9, 0));
+    stream.update(&Data::matrix(&values, 4).unwrap()).unwrap();
+    values[4 * 5 + 2] = -1.0;
+    assert!(matches!(
+        stream.update(&Data::matrix(&values, 4).unwrap()),
+        Err(Error::Observation { row: 5, column: 2, .. })
+    ));
+}
+
+#[test]
 fn a_refused_row_changes_nothing() {
     let table = [0.9, 0.1, 0.0, 0.3, 0.7, 0.0];
     let model = two_states(
@@ -69,6 +116,10 @@ fn a_refused_row_changes_nothing() {
     assert!(matches!(feed(&mut stream, &[2]), Err(Error::Impossible { .. })));
     assert!(matches!(feed(&mut stream, &[0, 0, 2]), Err(Error::Impossible { .. })));
     assert!(matches!(feed(&mut stream, &[0, 3]), Err(Error::Observation { row: 1, .. })));
+    assert!(matches!(
+        feed(&mut stream, &[vec![1; 200_000], vec![2]].concat()),
+        Err(Error::Impossible { .. })
+    ));
     assert_eq!(feed(&mut stream, &[1, 0]).unwrap(), feed(&mut untroubled, &[1, 0]).unwrap());
     assert_eq!((stream.flush(), stream.log_likelihood()), (untroubled.flush(), untroubled.log_likelihood()));
 }

@@ -3,6 +3,7 @@
 mod awkward;
 mod coherence;
 mod reference;
+mod tails;
 
 use rand::{RngExt, SeedableRng};
 use rapidhmm::emission::family;
@@ -18,6 +19,15 @@ fn emission(name: &str, options: Value, states: usize, width: usize, values: &[(
 
 fn gaussian(kind: &str, states: usize, width: usize, values: &[(&str, &[f64])]) -> Emission {
     emission("gaussian", json!({ "covariance_type": kind }), states, width, values)
+}
+
+/// One state and column, with the parameters in order.
+fn single(name: &str, values: &[f64]) -> Emission {
+    let mut emission = emission(name, json!({}), 1, 1, &[]);
+    for (parameter, &value) in emission.parameters_mut().list_mut().iter_mut().zip(values) {
+        parameter.set(&[value]).unwrap();
+    }
+    emission
 }
 
 /// A model whose states follow each other at random.

@@ -81,14 +81,6 @@ const LOWER_TAILS: &[(&str, &[f64], f64, f64)] = &[
     ("negative-binomial", &[1e9, 3.0], 5e8, 1.911531697e-1),
 ];
 
-fn single(name: &str, values: &[f64]) -> Emission {
-    let mut emission = emission(name, json!({}), 1, 1, &[]);
-    for (parameter, &value) in emission.parameters_mut().list_mut().iter_mut().zip(values) {
-        parameter.set(&[value]).unwrap();
-    }
-    emission
-}
-
 #[test]
 fn log_densities_are_exact_at_the_extremes() {
     for level in levels() {

@@ -1,0 +1,141 @@
+//! The states of a simulated sequence.
+
+use std::ops::Range;
+
+use rand::RngExt;
+
+use super::prepared::Future;
+use crate::error::require;
+use crate::simd::{LANES, Row, Scratch};
+use crate::transition::Rule;
+use crate::{Frames, Model, Moves, Result, Rng, StateIndex, vectorized};
+
+/// A chain that is being drawn.
+pub(super) struct Walk {
+    rng: Rng,
+    /// The running sums of constant probabilities, within each origin's moves.
+    cumulative: Vec<f64>,
+    /// For each state, the uniform draws that keep the chain there; none if that changes with time.
+    staying: Vec<Range<f64>>,
+    /// The state of the last row drawn, or of the first row to come.
+    state: usize,
+    begun: bool,
+    /// How many rows each state has had.
+    pub visits: Vec<u64>,
+}
+
+impl Walk {
+    pub fn new(model: &Model, mut rng: Rng) -> Result<Self> {
+        let state = pick(&running_sums(&model.start_probabilities()?), rng.random())?;
+        let cumulative =
+            model.transitions.constant().map_or(Vec::new(), |constant| running_rows(model, constant));
+        let moves = model.transitions.moves();
+        let staying = (0..model.states()).map(|state| {
+            let (number, numbers) = (moves.number(state, state)?, moves.out_of(state));
+            let (total, before) =
+                (*cumulative.get(numbers.end - 1)?, cumulative[numbers.start..number].last());
+            Some(before.unwrap_or(&0.0) / total..cumulative[number] / total)
+        });
+        let staying = staying.map(Option::unwrap_or_default).collect();
+        Ok(Self { rng, cumulative, staying, state, begun: false, visits: vec![0; model.states()] })
+    }
+
+    pub fn begin_in(&mut self, state: usize) {
+        (self.state, self.begun) = (state, false);
+    }
+
+    pub fn has_begun(&self) -> bool {
+        self.begun
+    }
+
+    /// Draws the states of the rows of `future` from `first` on.
+    pub fn advance<T: StateIndex>(
+        &mut self,
+        model: &Model,
+        future: &Future,
+        first: usize,
+        states: &mut [T],
+    ) -> Result<()> {
+        let (moves, mut rng, mut state) = (model.transitions.moves(), self.rng.clone(), self.state);
+        for (first, states) in (first..).step_by(LANES).zip(states.chunks_mut(LANES)) {
+            let varying =
+                self.cumulative.is_empty().then(|| running_lanes(model, future, first..first + states.len()));
+            for (lane, out) in states.iter_mut().enumerate() {
+                // A processor predicts that the chain stays, and then need not wait for the search.
+                let draw = rng.random();
+                if std::mem::replace(&mut self.begun, true) && !self.staying[state].contains(&draw) {
+                    state = match &varying {
+                        None => next_state(moves, state, &self.cumulative, |&sum| sum, draw)?,
+                        Some(sums) => next_state(moves, state, sums, |sums| sums[lane], draw)?,
+                    };
+                }
+                *out = T::from_state(state as u32);
+                self.visits[state] += 1;
+            }
+        }
+        (self.rng, self.state) = (rng, state);
+        Ok(())
+    }
+}
+
+/// As [`running_rows`], for transitions that vary, with one of these rows in each lane.
+fn running_lanes(model: &Model, future: &Future, rows: Range<usize>) -> Scratch {
+    let (moves, columns) = (model.transitions.moves(), model.transition_columns());
+    let (mut whole, mut table) = (vec![0.0; columns.end], Vec::with_capacity(LANES * columns.len()));
+    for row in rows {
+        future.read(row, &mut whole);
+        table.extend_from_slice(&whole[columns.clone()]);
+    }
+    let (frames, mut sums) = (Frames::from_table(&table, columns.len()), Scratch::new(moves.count()));
+    let logit = if let Rule::Logit(logit) = model.transitions.rule() { Some(logit) } else { None };
+    logit.into_iter().for_each(|logit| logit.log_probabilities(moves, &frames, &mut sums));
+    vectorized!(s => for origin in 0..moves.states() {
+        let mut sum = Row::default().load(s);
+        for number in moves.out_of(origin) {
+            sum += if logit.is_some() { sums[number].load(s).exp() } else { frames.rows()[number].load(s) };
+            sums[number] = sum.row();
+        }
+    });
+    sums
+}
+
+pub(super) fn running_sums(weights: &[f64]) -> Vec<f64> {
+    let mut sum = 0.0;
+    let sums = weights.iter().map(|weight| {
+        sum += weight;
+        sum
+    });
+    sums.collect()
+}
+
+/// The running sums within each origin's moves.
+pub(super) fn running_rows(model: &Model, probabilities: &[f64]) -> Vec<f64> {
+    let moves = model.transitions.moves();
+    (0..moves.states()).flat_map(|origin| running_sums(&probabilities[moves.out_of(origin)])).collect()
+}
+
+/// The state after `state` that a uniform draw picks, given the running sums within each origin's moves.
+#[inline(always)]
+pub(super) fn next_state<T>(
+    moves: &Moves,
+    state: usize,
+    sums: &[T],
+    sum: impl Fn(&T) -> f64,
+    draw: f64,
+) -> Result<usize> {
+    let choice = pick_by(&sums[moves.out_of(state)], sum, draw)?;
+    Ok(if moves.is_listed() { moves.targets(state).nth(choice).unwrap_or_default() } else { choice })
+}
+
+/// The index that a uniform draw picks, given the running sums of the weights.
+pub(super) fn pick(sums: &[f64], draw: f64) -> Result<usize> {
+    pick_by(sums, |&sum| sum, draw)
+}
+
+#[inline(always)]
+fn pick_by<T>(sums: &[T], sum: impl Fn(&T) -> f64, draw: f64) -> Result<usize> {
+    let draw = draw * sum(&sums[sums.len() - 1]);
+    let index = sums.partition_point(|entry| sum(entry) <= draw);
+    require!(index < sums.len(), "the chain cannot go on: every next state has probability zero");
+    Ok(index)
+}
