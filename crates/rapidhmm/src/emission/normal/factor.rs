@@ -1,8 +1,11 @@
 //! A covariance, factorised and ready to measure distances with.
 
-use nalgebra::DMatrix;
+use nalgebra::{DMatrix, DVector};
 
 use crate::simd::{Row, Simd, Vector, vectors_in_registers};
+
+/// The longest offset between two means, in standard deviations. It costs three digits.
+const FURTHEST: f64 = 1e3;
 
 /// A covariance Σ = L Lᵀ.
 pub(super) struct Factor {
@@ -31,23 +34,39 @@ impl Factor {
         self.inverse_root.tr_mul(&self.inverse_root)
     }
 
-    /// |L⁻¹ (x - mean)|². Unlike a general product, this does no work above the diagonal and stores nothing.
+    /// L⁻¹ (`to` - `from`), unless it is so long that a distance measured by way of it would lose digits.
+    pub fn offset(&self, from: &[f64], to: &[f64]) -> Option<DVector<f64>> {
+        let way = DVector::from_column_slice(to) - DVector::from_column_slice(from);
+        (self.inverse_root.abs() * way.abs())
+            .iter()
+            .all(|&size| size <= FURTHEST)
+            .then(|| &self.inverse_root * way)
+    }
+
+    /// |L⁻¹ (x - mean)|².
     #[inline(always)]
     pub fn distance<S: Simd>(&self, s: S, x: &[Row], mean: &[f64]) -> Vector<S> {
+        self.whiten(s, x, mean, &mut [])
+    }
+
+    /// The same, which also writes L⁻¹ (x - mean) as far as `out` goes. Unlike a general product, this does no work
+    /// above the diagonal.
+    #[inline(always)]
+    pub fn whiten<S: Simd>(&self, s: S, x: &[Row], mean: &[f64], out: &mut [Row]) -> Vector<S> {
         let (width, sum) = (mean.len(), Vector::splat(s, 0.0));
         let height = if const { vectors_in_registers::<S>() > 4 } { 4 } else { 2 };
         // The rows left over come first, where they are shortest.
         let mut sum = match width % height {
             0 => sum,
-            1 => self.add_squares::<S, 1>(0, x, mean, sum),
-            2 => self.add_squares::<S, 2>(0, x, mean, sum),
-            _ => self.add_squares::<S, 3>(0, x, mean, sum),
+            1 => self.add_squares::<S, 1>(0, x, mean, sum, out),
+            2 => self.add_squares::<S, 2>(0, x, mean, sum, out),
+            _ => self.add_squares::<S, 3>(0, x, mean, sum, out),
         };
         for panel in 0..width / height {
             let first = width % height + panel * height;
             sum = match height {
-                4 => self.add_squares::<S, 4>(first, x, mean, sum),
-                _ => self.add_squares::<S, 2>(first, x, mean, sum),
+                4 => self.add_squares::<S, 4>(first, x, mean, sum, out),
+                _ => self.add_squares::<S, 2>(first, x, mean, sum, out),
             };
         }
         sum
@@ -61,6 +80,7 @@ impl Factor {
         x: &[Row],
         mean: &[f64],
         mut sum: Vector<S>,
+        out: &mut [Row],
     ) -> Vector<S> {
         let (s, width) = (sum.simd(), mean.len());
         let (mut white, mut columns) = ([Vector::splat(s, 0.0); HEIGHT], self.inverse_root.as_slice());
@@ -78,6 +98,9 @@ impl Factor {
                 white[i] = deviation.mul_add(weights[i], white[i]);
             }
             sum = white[j].mul_add(white[j], sum);
+            if let Some(out) = out.get_mut(first + j) {
+                *out = white[j].row();
+            }
         }
         sum
     }

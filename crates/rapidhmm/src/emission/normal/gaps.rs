@@ -1,32 +1,42 @@
 //! Marginalises the missing columns of a multivariate normal, whatever each lane lacks.
 //!
-//! With precision P, the missing part m of a residual d is normal with covariance Pₘₘ⁻¹ about the value
-//! that makes dᵀ P d least. The marginal density is the joint one at that value, times √|2π Pₘₘ⁻¹|. Each
-//! lane gathers its own small Pₘₘ, padded to the size of the largest, and all are factorised together.
+//! Take a residual d with zeros for its missing part m, a precision P, and the *pull* g = (P d)ₘ. Given the rest,
+//! the missing part is normal about -Pₘₘ⁻¹ g, with covariance Pₘₘ⁻¹. The marginal density is the joint one at that
+//! value, times √|2π Pₘₘ⁻¹|. Each lane gathers its own small Pₘₘ, padded to the size of the largest, and all are
+//! factorised together.
 
-use std::f64::consts::TAU;
+use std::f64::consts::{LN_2, TAU};
 
 use nalgebra::DMatrix;
 
+use super::factor::Factor;
 use crate::simd::{LANES, Mask, Matrix, Row, Scratch, Simd, SumProduct, Vector};
-use crate::vectorized;
+
+/// How many times its variance given all the others a column's own may be, before columns count as nearly alike.
+const MOST_INFLATION: f64 = 1e3;
 
 /// The inverse of a covariance.
 pub(super) struct Precision {
     entries: DMatrix<f64>,
     packed: Matrix,
+    /// Whether the difference that [`Gaps::pull`] takes keeps its digits.
+    pub is_tame: bool,
 }
 
 impl Precision {
-    pub fn new(entries: DMatrix<f64>) -> Self {
-        Self { packed: Matrix::from_fn(entries.nrows(), entries.ncols(), |i, j| entries[(i, j)]), entries }
+    pub fn new(factor: &Factor) -> Self {
+        let entries = factor.precision();
+        let is_tame = factor
+            .root
+            .row_iter()
+            .enumerate()
+            .all(|(i, row)| row.norm_squared() * entries[(i, i)] <= MOST_INFLATION);
+        Self {
+            is_tame,
+            packed: Matrix::from_fn(entries.nrows(), entries.ncols(), |i, j| entries[(i, j)]),
+            entries,
+        }
     }
-}
-
-/// Where entry (i, j) of a lower triangle is kept.
-#[inline(always)]
-fn lower(i: usize, j: usize) -> usize {
-    i * (i + 1) / 2 + j
 }
 
 /// What one step lacks, and the workspace for making up for it.
@@ -34,20 +44,24 @@ pub(super) struct Gaps {
     width: usize,
     /// 1 in the lanes that have all their regressors and some observed column.
     counted: Row,
-    /// The most columns that a counted lane lacks.
+    /// How many columns each counted lane lacks, and the most that any does.
+    lacks: Row,
     depth: usize,
-    /// Each lane's missing columns, `width` places a lane.
-    columns: Vec<u32>,
+    /// Each lane's first missing column, its second, and so on.
+    columns: Vec<[usize; LANES]>,
     /// For each missing value, its place in a vector of `depth` rows and in one of `width` rows.
     values: Vec<(u32, u32)>,
-    /// For each two missing values of a lane, their place in a triangle of rows, and their columns.
-    pairs: Vec<(usize, u32, u32)>,
-    /// The Cholesky factor of Pₘₘ, with reciprocals on the diagonal; then as much again for its inverse.
+    /// For each two missing values of a lane, their place in `factor`, and their columns.
+    pairs: Vec<(u32, u32, u32)>,
+    /// Pₘₘ = U D⁻¹ Uᵀ, where D is the diagonal of the lower triangle U: `depth` columns of `depth` rows, with D⁻¹ on
+    /// the diagonal. Then as much again for Pₘₘ⁻¹.
     factor: Scratch,
-    /// Which covariance the factor belongs to.
+    /// Which covariance the factor belongs to, and ln √|2π Pₘₘ⁻¹|.
     factorised: Option<usize>,
     log_volume: Row,
-    vectors: Scratch,
+    /// Room for a row for each column, and for each missing value.
+    wide: Scratch,
+    deep: Scratch,
 }
 
 impl Gaps {
@@ -55,14 +69,16 @@ impl Gaps {
         Self {
             width,
             counted: Row::default(),
+            lacks: Row::default(),
             depth: 0,
-            columns: vec![0; LANES * width],
+            columns: Vec::new(),
             values: Vec::new(),
             pairs: Vec::new(),
             factor: Scratch::new(0),
             factorised: None,
             log_volume: Row::default(),
-            vectors: Scratch::new(2 * width),
+            wide: Scratch::new(width),
+            deep: Scratch::new(width),
         }
     }
 
@@ -73,143 +89,175 @@ impl Gaps {
     }
 
     /// Whether one of them lacks a column.
+    #[inline(always)]
     pub fn any(&self) -> bool {
         self.depth > 0
     }
 
-    /// ln √|2π Pₘₘ⁻¹| for the covariance that was last used to impute.
+    /// ln √|2π Pₘₘ⁻¹| for the covariance of the last [`pull`](Self::pull).
     #[inline(always)]
     pub fn log_volume<S: Simd>(&self, s: S) -> Vector<S> {
         self.log_volume.load(s)
     }
 
     /// Turns to a step whose rows are the observed columns and then the regressors.
-    pub fn find(&mut self, step: &[Row]) {
-        let (observed, regressors) = step.split_at(self.width);
-        let mut lacks = [0; LANES];
-        vectorized!(s => {
-            let mut counted = Mask::splat(s, false);
-            for x in observed {
-                counted = counted | !x.load(s).is_nan();
-            }
-            for u in regressors {
-                counted = counted & !u.load(s).is_nan();
-            }
-            self.counted = counted.select(1.0, 0.0).row();
-            for (column, x) in observed.iter().enumerate() {
-                let missing = counted & x.load(s).is_nan();
-                if missing.any() {
-                    for (lane, flag) in missing.select(1.0, 0.0).indices().into_iter().enumerate() {
-                        self.columns[lane * self.width + lacks[lane]] = column as u32;
-                        lacks[lane] += flag;
-                    }
-                }
-            }
-        });
-        (self.depth, self.factorised, self.log_volume) =
-            (lacks.into_iter().fold(0, usize::max), None, Row::default());
+    #[inline(always)]
+    pub fn find<S: Simd>(&mut self, s: S, step: &[Row]) {
+        let ((observed, regressors), mut lacks) = (step.split_at(self.width), Vector::splat(s, 0.0));
+        for (rank, x) in self.wide.iter_mut().zip(observed) {
+            *rank = x.load(s).is_nan().select(lacks, -1.0).row();
+            lacks += x.load(s).is_nan().select(1.0, 0.0);
+        }
+        let mut counted = lacks.lt(self.width as f64);
+        for u in regressors {
+            counted = counted & !u.load(s).is_nan();
+        }
+        let lacks = counted.select(lacks, 0.0);
+        (self.counted, self.lacks) = (counted.select(1.0, 0.0).row(), lacks.row());
+        (self.depth, self.factorised, self.log_volume) = (lacks.largest() as usize, None, Row::default());
+
+        let depth = self.depth;
+        if self.factor.len() < 2 * depth * depth {
+            self.factor = Scratch::new(2 * depth * depth);
+        }
+        self.columns.clear();
         self.values.clear();
         self.pairs.clear();
-        for (lane, columns) in self.columns.chunks_exact(self.width).enumerate() {
-            for (a, &i) in columns[..lacks[lane]].iter().enumerate() {
-                self.values.push(((a * LANES + lane) as u32, i * LANES as u32 + lane as u32));
-                self.pairs.extend(
-                    columns[..=a].iter().enumerate().map(|(b, &j)| (lower(a, b) * LANES + lane, i, j)),
-                );
+        for a in 0..depth {
+            // The padding is that of the identity, and factorising leaves it so.
+            self.factor[a * depth + a..(a + 1) * depth].fill(Row::default());
+            self.factor[a * depth + a] = Row::splat(1.0);
+            // Each lane's column with `a` missing ones before it.
+            let (mut found, mut column) = (Vector::splat(s, 0.0), Vector::splat(s, 0.0));
+            for rank in &*self.wide {
+                (found, column) = (rank.load(s).eq(a as f64).select(column, found), column + 1.0);
             }
-        }
-        if self.factor.len() < 2 * lower(self.depth, 0) {
-            self.factor = Scratch::new(2 * lower(self.depth, 0));
+            self.columns.push(found.indices());
+            let (columns, mut lanes) = (&self.columns[..], lacks.gt(a as f64).bits());
+            while lanes != 0 {
+                let lane = lanes.trailing_zeros() as usize % LANES;
+                let (place, column) = (a * LANES + lane, columns[a][lane]);
+                self.values.push((place as u32, (column * LANES + lane) as u32));
+                let pair = |(b, earlier): (usize, &[usize; LANES])| {
+                    ((b * depth * LANES + place) as u32, column as u32, earlier[lane] as u32)
+                };
+                self.pairs.extend(columns.iter().enumerate().map(pair));
+                lanes &= lanes - 1;
+            }
         }
     }
 
-    /// Replaces the zeros that stand for missing residuals by their expected values, under the covariance
-    /// with this index and precision.
-    pub fn impute(&mut self, index: usize, precision: &Precision, residuals: &mut [Row]) {
-        if self.factorised.replace(index) != Some(index) {
-            self.factorise(precision);
+    /// Takes in residuals with zeros for the missing ones, under the covariance with this index and precision.
+    /// Returns the squared distance of the others from their mean, as dᵀ P d - gᵀ Pₘₘ⁻¹ g.
+    #[inline(always)]
+    pub fn pull<S: Simd>(
+        &mut self,
+        s: S,
+        index: usize,
+        precision: &Precision,
+        residuals: &[Row],
+    ) -> Vector<S> {
+        let (depth, is_new) = (self.depth, self.factorised.replace(index) != Some(index));
+        // Each gather comes well before its numbers are loaded as vectors, which would otherwise stall.
+        if is_new {
+            let (factor, entries) = (Row::flatten_mut(&mut self.factor), precision.entries.as_slice());
+            for &(place, i, j) in &self.pairs {
+                factor[place as usize] = entries[i as usize * self.width + j as usize];
+            }
         }
-        let (pull, solved) = self.vectors.split_at_mut(self.width);
-        let (solved, factor) = (&mut solved[..self.depth], &*self.factor);
-        solved.fill(Row::default());
-        vectorized!(s => {
-            precision.packed.multiply::<SumProduct, _>(s, residuals, #[inline(always)] |i, sum| pull[i] = sum.row());
-            for &(place, at) in &self.values {
-                Row::flatten_mut(solved)[place as usize] = -Row::flatten(pull)[at as usize];
-            }
-            for i in 0..solved.len() {
-                let rest = less_products(solved[i].load(s), &factor[lower(i, 0)..], &solved[..i]);
-                solved[i] = (rest * factor[lower(i, i)].load(s)).row();
-            }
-            for i in (0..solved.len()).rev() {
-                let value = solved[i].load(s) * factor[lower(i, i)].load(s);
-                solved[i] = value.row();
-                for (earlier, entry) in solved[..i].iter_mut().zip(&factor[lower(i, 0)..]) {
-                    *earlier = (-value).mul_add(entry.load(s), earlier.load(s)).row();
-                }
-            }
-        });
-        for &(place, at) in &self.values {
-            Row::flatten_mut(residuals)[at as usize] = Row::flatten(solved)[place as usize];
+        let (pulls, mut distance) = (&mut self.wide[..], Vector::splat(s, 0.0));
+        precision.packed.multiply::<SumProduct, S>(
+            s,
+            residuals,
+            #[inline(always)]
+            |i, pull| {
+                (pulls[i], distance) = (pull.row(), pull.mul_add(residuals[i].load(s), distance));
+            },
+        );
+        self.deep[..depth].fill(Row::default());
+        let (gathered, pulls) = (Row::flatten_mut(&mut self.deep), Row::flatten(pulls));
+        self.values.iter().for_each(|&(place, at)| gathered[place as usize] = pulls[at as usize]);
+        if is_new {
+            self.factorise(s);
         }
+        let solved = &mut self.deep[..depth];
+        for (k, column) in self.factor.chunks_exact(depth).take(depth).enumerate() {
+            let (pull, scaled) = (solved[k].load(s), solved[k].load(s) * column[k].load(s));
+            subtract(&mut solved[k + 1..], &column[k + 1..], scaled);
+            distance -= pull * scaled;
+        }
+        distance
     }
 
-    fn factorise(&mut self, precision: &Precision) {
-        let factor = &mut self.factor[..lower(self.depth, 0)];
-        factor.fill(Row::default());
-        // Padding of 2π adds nothing to the volume.
-        (0..self.depth).for_each(|i| factor[lower(i, i)] = Row::splat(TAU));
-        for &(place, i, j) in &self.pairs {
-            Row::flatten_mut(factor)[place] =
-                precision.entries.as_slice()[i as usize * self.width + j as usize];
+    #[inline(always)]
+    fn factorise<S: Simd>(&mut self, s: S) {
+        let (depth, least) = (self.depth, &mut self.wide[..]);
+        let mut columns = &mut self.factor[..depth * depth];
+        for k in 0..depth {
+            least[k] = (columns[k * depth + k].load(s) * f64::EPSILON).row();
         }
-        vectorized!(s => {
-            let mut log_volume = Vector::splat(s, 0.0);
-            for i in 0..self.depth {
-                let (done, row) = factor.split_at_mut(lower(i, 0));
-                for j in 0..i {
-                    let rest = less_products(row[j].load(s), &done[lower(j, 0)..], &row[..j]);
-                    row[j] = (rest * done[lower(j, j)].load(s)).row();
-                }
-                let pivot = less_products(row[i].load(s), row, &row[..i]).max(row[i].load(s) * f64::EPSILON);
-                row[i] = pivot.sqrt().recip().row();
-                log_volume -= (pivot * TAU.recip()).ln() * 0.5;
+        let (mut mantissa, mut exponent) = (Vector::splat(s, 1.0), Vector::splat(s, 0.0));
+        for k in 0..depth {
+            let column;
+            (column, columns) = columns.split_at_mut(depth);
+            let pivot = column[k].load(s).max(least[k].load(s));
+            column[k] = pivot.recip().row();
+            for j in k + 1..depth {
+                let later = &mut columns[(j - k - 1) * depth..][j..depth];
+                subtract(later, &column[j..], column[j].load(s) * column[k].load(s));
             }
-            self.log_volume = log_volume.row();
-        });
+            let more;
+            (mantissa, more) = (mantissa * pivot).split_exponent();
+            exponent += more;
+        }
+        let log_determinant = exponent.mul_add(LN_2, mantissa.ln());
+        self.log_volume = ((self.lacks.load(s) * TAU.ln() - log_determinant) * 0.5).row();
+    }
+
+    /// Replaces the zeros in the residuals of the last [`pull`](Self::pull) by their expected values.
+    #[inline(always)]
+    pub fn impute<S: Simd>(&mut self, s: S, residuals: &mut [Row]) {
+        let (depth, solved) = (self.depth, &mut self.deep[..self.depth]);
+        for k in (0..depth).rev() {
+            let (column, mut rest) = (&self.factor[k * depth..][..depth], solved[k].load(s));
+            for i in (k + 1..depth).rev() {
+                rest = column[i].load(s).mul_add(solved[i].load(s), rest);
+            }
+            solved[k] = (-rest * column[k].load(s)).row();
+        }
+        let (residuals, solved) = (Row::flatten_mut(residuals), Row::flatten(solved));
+        self.values.iter().for_each(|&(place, at)| residuals[at as usize] = solved[place as usize]);
     }
 
     /// Adds the weighted covariance Pₘₘ⁻¹ of the values last imputed to the lower triangle of `scatter`,
     /// whose rows are `stride` apart.
-    pub fn add_uncertainty(&mut self, weight: &Row, scatter: &mut [f64], stride: usize) {
-        if !self.any() {
-            return;
-        }
-        let (factor, inverse) = self.factor.split_at_mut(lower(self.depth, 0));
-        vectorized!(s => {
-            // V L = L⁻ᵀ is upper triangular, which gives each column of V from those to its right.
-            for j in (0..self.depth).rev() {
-                let reciprocal = factor[lower(j, j)].load(s);
-                for i in (j..self.depth).rev() {
-                    let mut sum = if i == j { reciprocal * weight.load(s) } else { Vector::splat(s, 0.0) };
-                    for k in j + 1..self.depth {
-                        sum -= inverse[lower(i.max(k), i.min(k))].load(s) * factor[lower(k, j)].load(s);
-                    }
-                    inverse[lower(i, j)] = (sum * reciprocal).row();
+    #[inline(always)]
+    pub fn add_uncertainty<S: Simd>(&mut self, weight: Vector<S>, scatter: &mut [f64], stride: usize) {
+        let (s, depth) = (weight.simd(), self.depth);
+        let (factor, inverse) = self.factor.split_at_mut(depth * depth);
+        // V U is upper triangular, which gives each column of V from those to its right.
+        for j in (0..depth).rev() {
+            let (column, reciprocal) = (&factor[j * depth..][j + 1..depth], factor[j * depth + j].load(s));
+            for i in (j..depth).rev() {
+                let mut sum = if i == j { weight } else { Vector::splat(s, 0.0) };
+                for (known, entry) in inverse[i * depth + j + 1..].iter().zip(column) {
+                    sum = known.load(s).mul_add(-entry.load(s), sum);
                 }
+                (inverse[j * depth + i], inverse[i * depth + j]) =
+                    ((sum * reciprocal).row(), (sum * reciprocal).row());
             }
-        });
+        }
+        let inverse = Row::flatten(inverse);
         for &(place, i, j) in &self.pairs {
-            scatter[i as usize * stride + j as usize] += Row::flatten(inverse)[place];
+            scatter[i as usize * stride + j as usize] += inverse[place as usize];
         }
     }
 }
 
-/// `from` - Σ aᵢ bᵢ, as far as the shorter of the two goes.
+/// Takes `factor` times each of `rows` from each of `from`.
 #[inline(always)]
-fn less_products<S: Simd>(mut from: Vector<S>, a: &[Row], b: &[Row]) -> Vector<S> {
-    for (a, b) in a.iter().zip(b) {
-        from = (-a.load(from.simd())).mul_add(b.load(from.simd()), from);
+fn subtract<S: Simd>(from: &mut [Row], rows: &[Row], factor: Vector<S>) {
+    for (from, row) in from.iter_mut().zip(rows) {
+        *from = row.load(factor.simd()).mul_add(-factor, from.load(factor.simd())).row();
     }
-    from
 }

@@ -4,11 +4,13 @@ use std::f64::consts::TAU;
 use std::ops::Range;
 use std::sync::OnceLock;
 
+use nalgebra::DVector;
+
 use super::factor::Factor;
 use super::gaps::{Gaps, Precision};
 use super::{COEFFICIENTS, COVARIANCE, Layout, MEAN, ORIGIN};
 use crate::emission::{Density, Tails, settled};
-use crate::simd::{Columns, Row, Scratch, Simd, Vector, add_lower_gram};
+use crate::simd::{Columns, Mask, Row, Scratch, Simd, Vector, add_lower_gram};
 use crate::{Error, Frames, Parameter, Result, Rng, vectorized};
 
 /// The most rows of residuals that are held at a time: half a megabyte.
@@ -28,23 +30,26 @@ impl Shape {
     }
 
     fn precision(&self) -> &Precision {
-        self.precision.get_or_init(|| Precision::new(self.factor.precision()))
+        self.precision.get_or_init(|| Precision::new(&self.factor))
     }
 
+    /// At this squared distance from the mean.
     #[inline(always)]
-    fn log_density<S: Simd>(&self, s: S, x: &[Row], mean: &[f64]) -> Vector<S> {
-        self.factor.distance(s, x, mean).mul_add(-0.5, self.log_peak)
+    fn log_density<S: Simd>(&self, distance: Vector<S>) -> Vector<S> {
+        settled(distance.mul_add(-0.5, self.log_peak))
     }
 }
 
 /// One distribution: x ~ N(mean + coefficients · (regressors - origin), covariance).
-#[derive(Clone, Copy)]
 struct Component<'a> {
     mean: &'a [f64],
     coefficients: &'a [f64],
     origin: &'a [f64],
     /// Which of the shapes is its own.
     shape: usize,
+    /// Under a tied covariance, its whitened mean as seen from that of the last component that has no offset. That
+    /// one whitens each frame for both.
+    offset: Option<DVector<f64>>,
 }
 
 impl Component<'_> {
@@ -57,6 +62,15 @@ impl Component<'_> {
             sum = (u.load(s) - origin).mul_add(coefficient, sum);
         }
         sum + self.mean[column]
+    }
+
+    /// As [`residuals`](Self::residuals), with zeros for the missing ones and in the lanes that do not count.
+    #[inline(always)]
+    fn present_residuals<S: Simd>(&self, step: &[Row], scale: Vector<S>, counted: Mask<S>, out: &mut [Row]) {
+        self.residuals(step, scale, out);
+        for row in out {
+            *row = (counted & !row.load(scale.simd()).is_nan()).select(row.load(scale.simd()), 0.0).row();
+        }
     }
 
     /// Writes one step's regressors, less their origin, and then its residuals, all times `scale`.
@@ -98,33 +112,54 @@ impl<'a> Joint<'a> {
         let (Layout { width, regressors, .. }, covariance) = (layout, list[COVARIANCE].values());
         let shape = |component| Factor::new(layout.covariance(covariance, component)).map(Shape::new);
         let shapes = (0..layout.components).step_by(layout.sharing()).map(shape).collect::<Option<_>>();
-        let shapes = shapes.ok_or_else(|| Error::parameter("covariance", "must be positive definite"))?;
+        let shapes: Vec<_> =
+            shapes.ok_or_else(|| Error::parameter("covariance", "must be positive definite"))?;
         let values = |which| list.get(which).map_or(&[][..], Parameter::values);
         let components = (0..layout.components).map(|index| Component {
             mean: &values(MEAN)[index * width..][..width],
             coefficients: &values(COEFFICIENTS)[index * width * regressors..][..width * regressors],
             origin: values(ORIGIN),
             shape: index / layout.sharing(),
+            offset: None,
         });
-        Ok(Self { layout, covariance, components: components.collect(), shapes, zeros: vec![0.0; width] })
+        let mut components: Vec<_> = components.collect();
+        for tied in components.chunks_mut(layout.sharing()).filter(|_| regressors == 0) {
+            let mut leader = tied[0].mean;
+            for component in &mut tied[1..] {
+                component.offset = shapes[component.shape].factor.offset(leader, component.mean);
+                leader = if component.offset.is_some() { leader } else { component.mean };
+            }
+        }
+        Ok(Self { layout, covariance, components, shapes, zeros: vec![0.0; width] })
     }
 
+    /// Components that share a covariance have to be asked for together.
     pub fn log_density_of(&self, components: Range<usize>, frames: &Frames, out: &mut [Row]) {
         let (components, regressors) = (&self.components[components], self.layout.regressors);
         if !frames.is_complete() {
             return self.log_density_with_gaps(components, frames, out);
         }
-        let mut rows = Scratch::new(self.layout.side() - 1);
-        vectorized!(s => for (index, component) in components.iter().enumerate() {
-            let shape = &self.shapes[component.shape];
+        let (mut rows, mut white) = (Scratch::new(self.layout.side() - 1), Scratch::new(self.layout.width));
+        let mut first = 0;
+        vectorized!(s => for run in components.chunk_by(|_, next| next.offset.is_some()) {
+            let (leader, shape) = (&run[0], &self.shapes[run[0].shape]);
+            let white = &mut white[..if run.len() > 1 { self.layout.width } else { 0 }];
             for (mut step, out) in frames.steps().zip(out.chunks_exact_mut(components.len())) {
-                let mut mean = component.mean;
+                let mut mean = leader.mean;
                 if regressors > 0 {
-                    component.residuals(step, Vector::splat(s, 1.0), &mut rows);
+                    leader.residuals(step, Vector::splat(s, 1.0), &mut rows);
                     (step, mean) = (&rows[regressors..], &self.zeros);
                 }
-                out[index] = settled(shape.log_density(s, step, mean)).row();
+                out[first] = shape.log_density(shape.factor.whiten(s, step, mean, white)).row();
+                for (offset, out) in run[1..].iter().filter_map(|follower| follower.offset.as_ref()).zip(&mut out[first + 1..]) {
+                    let mut distance = Vector::splat(s, 0.0);
+                    for (white, &offset) in white.iter().zip(offset.as_slice()) {
+                        distance = (white.load(s) - offset).mul_add(white.load(s) - offset, distance);
+                    }
+                    *out = shape.log_density(distance).row();
+                }
             }
+            first += run.len();
         });
     }
 
@@ -152,36 +187,25 @@ impl<'a> Joint<'a> {
         }
     }
 
-    /// As [`Component::residuals`]. A missing residual gets its expected value given the others, and a row
-    /// that counts as missing gets zeros.
-    #[inline(always)]
-    fn completed<S: Simd>(
-        &self,
-        component: &Component,
-        step: &[Row],
-        scale: Vector<S>,
-        gaps: &mut Gaps,
-        out: &mut [Row],
-    ) {
-        let s = scale.simd();
-        component.residuals(step, scale, out);
-        for row in &mut *out {
-            *row = (gaps.counted(s) & !row.load(s).is_nan()).select(row.load(s), 0.0).row();
-        }
-        if gaps.any() {
-            let precision = self.shapes[component.shape].precision();
-            gaps.impute(component.shape, precision, &mut out[self.layout.regressors..]);
-        }
-    }
-
     fn log_density_with_gaps(&self, components: &[Component], frames: &Frames, out: &mut [Row]) {
         let (mut rows, mut gaps) = (Scratch::new(self.layout.side() - 1), Gaps::new(self.layout.width));
         vectorized!(s => for (step, out) in frames.steps().zip(out.chunks_exact_mut(components.len())) {
-            gaps.find(step);
+            gaps.find(s, step);
             for (component, out) in components.iter().zip(out) {
-                self.completed(component, step, Vector::splat(s, 1.0), &mut gaps, &mut rows);
-                let joint = self.shapes[component.shape].log_density(s, &rows[self.layout.regressors..], &self.zeros);
-                *out = gaps.counted(s).select(settled(joint + gaps.log_volume(s)), 0.0).row();
+                component.present_residuals(step, Vector::splat(s, 1.0), gaps.counted(s), &mut rows);
+                let (shape, residuals) = (&self.shapes[component.shape], &mut rows[self.layout.regressors..]);
+                let distance = match gaps.any() {
+                    true => Some(gaps.pull(s, component.shape, shape.precision(), residuals)),
+                    false => None,
+                };
+                let distance = match distance {
+                    Some(distance) if shape.precision().is_tame => distance,
+                    _ => {
+                        gaps.impute(s, residuals);
+                        shape.factor.distance(s, residuals, &self.zeros)
+                    }
+                };
+                *out = gaps.counted(s).select(shape.log_density(distance) + gaps.log_volume(s), 0.0).row();
             }
         });
     }
@@ -201,14 +225,19 @@ impl<'a> Joint<'a> {
         let mut rows = Scratch::new(size * tile);
         for (index, (batch, sums)) in components.chunks(size).zip(sums.chunks_mut(size * area)).enumerate() {
             vectorized!(s => for (t, step) in frames.steps().enumerate() {
-                gaps.find(step);
+                gaps.find(s, step);
                 let weights = &weights[t * components.len() + index * size..];
                 for (i, (component, weight)) in batch.iter().zip(weights).enumerate() {
                     let root = gaps.counted(s).select(weight.load(s).max(0.0).sqrt(), 0.0);
                     let v = &mut rows[i * tile + t * side..][..side];
                     v[0] = root.row();
-                    self.completed(component, step, root, &mut gaps, &mut v[1..]);
-                    gaps.add_uncertainty(weight, &mut sums[i * area + corner..], side);
+                    component.present_residuals(step, root, gaps.counted(s), &mut v[1..]);
+                    if gaps.any() {
+                        let residuals = &mut v[1 + self.layout.regressors..];
+                        gaps.pull(s, component.shape, self.shapes[component.shape].precision(), residuals);
+                        gaps.impute(s, residuals);
+                        gaps.add_uncertainty(weight.load(s), &mut sums[i * area + corner..], side);
+                    }
                 }
             });
             for (rows, sums) in rows.chunks_exact(tile).zip(sums.chunks_mut(area)).take(batch.len()) {
@@ -253,8 +282,8 @@ impl Density for Joint<'_> {
     }
 
     fn mean(&self, state: usize, column: usize, regressors: &[f64]) -> f64 {
-        let Component { mean, coefficients, origin, .. } = self.components[state];
-        let terms = regressors.iter().zip(origin).zip(&coefficients[column * origin.len()..]);
+        let Component { mean, coefficients, origin, .. } = &self.components[state];
+        let terms = regressors.iter().zip(*origin).zip(&coefficients[column * origin.len()..]);
         mean[column] + terms.map(|((u, origin), coefficient)| coefficient * (u - origin)).sum::<f64>()
     }
 

@@ -167,6 +167,25 @@ fn a_partly_missing_row_has_the_density_of_its_other_columns() {
 }
 
 #[test]
+fn a_column_keeps_its_digits_when_its_near_twin_is_missing() {
+    let almost = 1.0 - 1e-9;
+    let twins = gaussian("full", 1, 2, &[("covariance", &[1.0, almost, almost, 1.0])]);
+    let found = log_densities(&twins, &[0.0, f64::NAN, 3.7, f64::NAN]);
+    assert_close(&[found[1] - found[0]], &[-0.5 * 3.7 * 3.7], 1e-10, &found);
+}
+
+#[test]
+fn a_tied_covariance_gives_the_densities_of_equal_full_ones_however_far_apart_the_means() {
+    let (mean, matrix) = ([0.0, 1.0, 30.0, -2.0, 1e9, 5.0, 1e9 + 3.0, 4.0, 2.0, 2.0], [2.0, -0.7, -0.7, 0.5]);
+    let tied = gaussian("tied", 5, 2, &[("mean", &mean), ("covariance", &matrix)]);
+    let full = gaussian("full", 5, 2, &[("mean", &mean), ("covariance", &matrix.repeat(5))]);
+    let rows = Rows::draw(&full, 200, 0);
+    for Rows { values, .. } in [rows.clone(), rows.with_gaps(2, 0.2)] {
+        assert_close(&log_densities(&tied, &values), &log_densities(&full, &values), 1e-12, &tied);
+    }
+}
+
+#[test]
 fn the_largest_outliers_leave_finite_parameters() {
     for like in real_families(2) {
         let mut rows = two_clouds();
