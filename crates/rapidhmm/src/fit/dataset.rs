@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::{Data, Model, Result, Sequences, Statistics};
+use crate::{Block, Data, Model, Result, Sequences, Statistics};
 
 /// Sequences that a model can be fitted to: [`Data`] in memory, or data spread over other machines.
 /// A fit calls these methods from the caller's own thread only.
@@ -26,6 +26,11 @@ pub trait Dataset: Sync {
         Ok(Vec::new())
     }
 
+    /// Whether a column is known to hold no value at all.
+    fn is_blank(&self, _column: usize) -> bool {
+        false
+    }
+
     /// The number of rows in all sequences.
     fn frames(&self) -> usize {
         self.sequences().frames()
@@ -47,6 +52,11 @@ impl Dataset for Data<'_> {
 
     fn log_likelihood(&self, model: &Model) -> Result<f64> {
         model.log_likelihood(self)
+    }
+
+    fn is_blank(&self, column: usize) -> bool {
+        let is_blank = |block: Block| self.sequences().iter().flatten().all(|row| block.get(row, 0).is_nan());
+        self.columns(column..column + 1).any(is_blank)
     }
 
     fn labelled_rows(&self, wanted: &[bool], most: usize) -> Result<Vec<usize>> {

@@ -41,6 +41,7 @@ pub use select::{Candidate, Criterion, Selection, best_of, select};
 
 pub use variational::{Beliefs, Hyperparameters, dirichlet_terms};
 
+use crate::error::require;
 use crate::{Domain, Model, Parameter, Result, Rng};
 use climb::Climb;
 use guess::Guesser;
@@ -103,8 +104,31 @@ impl Model {
         Ok(model)
     }
 
+    /// Fails if the data say nothing about an emission that has to be guessed.
+    fn check_informative(&self, data: &dyn Dataset) -> Result<()> {
+        let columns = self.columns();
+        for (emission, (observed, _)) in self.emissions.iter().zip(self.emission_columns()) {
+            if emission.parameters().list().iter().any(needs_a_guess) {
+                let lags = emission.family().lags();
+                require!(
+                    data.sequences().iter().any(|rows| rows.len() > lags),
+                    "a fit with {lags} lag(s) needs a sequence of more than {lags} row(s), but none is that long"
+                );
+                for column in observed {
+                    require!(
+                        !data.is_blank(column),
+                        "column {} has only missing values, so there is nothing to fit to it",
+                        columns[column].title(column)
+                    );
+                }
+            }
+        }
+        Ok(())
+    }
+
     /// A fit from starts of our own.
     fn discover(&self, data: &dyn Dataset, options: &FitOptions) -> Result<(Self, FitReport)> {
+        self.check_informative(data)?;
         let guesser = Guesser::new(self, data)?;
         let mut emitted = self.emissions.iter().flat_map(|emission| emission.parameters().list());
         let (mut fitted, report) = if options.n_iter == Some(0) || !emitted.any(needs_a_guess) {

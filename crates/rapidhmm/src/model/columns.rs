@@ -143,7 +143,7 @@ impl Model {
 
 impl Column<'_> {
     /// What messages call the column, which is at `place` in the data.
-    fn title(&self, place: usize) -> String {
+    pub(crate) fn title(&self, place: usize) -> String {
         self.name.map_or_else(|| place.to_string(), |name| format!("{name:?}"))
     }
 }

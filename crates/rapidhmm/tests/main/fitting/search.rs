@@ -85,13 +85,30 @@ fn no_state_collapses_onto_repeated_values() {
 }
 
 #[test]
+fn data_with_nothing_in_them_are_refused() {
+    let refusal = |lags: usize, data: &Data| {
+        let emission = Emission::new(Gaussian { lags, ..Gaussian::default() }, 2, 2).unwrap();
+        Model::from_emissions(vec![emission])
+            .unwrap()
+            .fit(data, &FitOptions::default())
+            .unwrap_err()
+            .to_string()
+    };
+    assert!(
+        refusal(0, &table([1.0, f64::NAN].repeat(9000), 2)).starts_with("column 1 has only missing values")
+    );
+    let short = table([1.0, 2.0].repeat(6), 2).with_lengths(&[3, 3]).unwrap();
+    assert!(refusal(3, &short).contains("needs a sequence of more than 3 row(s)"));
+}
+
+#[test]
 fn data_with_next_to_nothing_in_them_give_a_valid_model() {
     let nan = f64::NAN;
-    for rows in [&[4.0][..], &[4.0, 5.0], &[4.0; 30], &[0.0; 9], &[nan; 5], &[nan, 3.0, nan, 1.0]] {
+    for rows in [&[4.0][..], &[4.0, 5.0], &[4.0; 30], &[0.0; 9], &[nan, 3.0, nan, 1.0]] {
         for states in [1, 2, 5] {
             let emissions = [
                 Emission::new(Gaussian::default(), states, 1),
-                Emission::new(Gaussian { lags: 1, ..Gaussian::default() }, states, 1),
+                Emission::new(Gaussian { lags: 1.min(rows.len() - 1), ..Gaussian::default() }, states, 1),
                 Emission::new(Poisson, states, 1),
                 Emission::new(Gamma, states, 1),
                 Emission::new(Categorical { symbols: 6 }, states, 1),
