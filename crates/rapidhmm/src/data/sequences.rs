@@ -3,8 +3,8 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use crate::Result;
 use crate::error::require;
+use crate::{Error, Result};
 
 /// Ascending runs of rows: at least one, and none empty.
 ///
@@ -26,16 +26,20 @@ pub struct Sequences<'a> {
 impl Sequences<'_> {
     /// Sequences of these lengths, one after another from row 0.
     pub fn from_lengths(lengths: impl IntoIterator<Item = usize>) -> Result<Self> {
-        let (mut frames, mut shortest) = (0_usize, usize::MAX);
-        let ends = lengths.into_iter().map(|length| {
-            (frames, shortest) = (frames.saturating_add(length), shortest.min(length));
+        let lengths = lengths.into_iter();
+        let (mut bounds, mut frames) = (Vec::with_capacity(lengths.size_hint().0 + 1), 0_usize);
+        bounds.push(0);
+        bounds.extend(lengths.map(move |length| {
+            frames = frames.wrapping_add(length);
             frames
-        });
-        let bounds: Vec<_> = std::iter::once(0).chain(ends).collect();
-        require!(shortest > 0, "lengths must be positive, but one is 0");
-        require!(frames > 0, "the lengths sum to 0: at least one sequence is needed");
-        require!(frames < usize::MAX, "the lengths sum to more rows than any data can have");
-        Ok(Self { count: bounds.len() - 1, bounds: bounds.into(), frames })
+        }));
+        let count = bounds.len() - 1;
+        require!(count > 0, "the lengths sum to 0: at least one sequence is needed");
+        if !bounds.is_sorted_by(|start, end| start < end) {
+            require!(bounds.is_sorted(), "the lengths sum to more rows than any data can have");
+            return Err(Error::Input("lengths must be positive, but one is 0".into()));
+        }
+        Ok(Self { frames: bounds[count], bounds: bounds.into(), count })
     }
 
     /// These runs, which may leave rows out.

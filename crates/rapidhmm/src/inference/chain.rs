@@ -84,7 +84,7 @@ impl<'a, R: Semiring> Chain<'a, R> {
     /// likeliest one's probability at each step. The evidence does the rest, more slowly among more states.
     pub fn run_in(&self) -> usize {
         // Best paths merge sooner than sums agree to their last digits.
-        let digits = if R::SUMS { 12.0 } else { 4.0 };
+        let digits = if R::SUMS { 12.0 } else { 6.0 };
         let likeliest = |state: usize| {
             let weights = self.problem.weights.map(|weights| &weights[self.problem.moves.out_of(state)]);
             weights.map_or(1.0, |weights| weights.iter().copied().fold(0.0, f64::max))

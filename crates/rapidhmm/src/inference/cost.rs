@@ -1,17 +1,22 @@
 //! Rough costs of a frame, in multiply-adds at the peak rate. They choose among ways to run, never a result.
 
+use super::Job;
 use super::batch::Layout;
 use super::chain::Chain;
 use crate::simd::{LANES, Row, Semiring};
 
 /// The most memory that one lattice takes.
 pub const MOST_LATTICE_BYTES: usize = 20 << 20;
+/// Several segments to a piece let a repair stop early.
+pub const SEGMENTS_IN_PIECE: usize = 8;
 /// What repays handing a task to another thread.
 const LEAST_TASK: usize = 3_000_000;
 /// Keeping the seams of a sweep, however short its pieces.
 const SWEEP: f64 = 250_000.0;
 /// The wait for one step's result, in a chain that has no others beside it.
-const LONE_LATENCY: usize = 600;
+const LONE_LATENCY: usize = 500;
+/// So many weights stay in a core's own cache.
+const CACHED_WEIGHTS: usize = 100_000;
 
 /// What one frame costs a job.
 #[derive(Clone, Copy)]
@@ -20,50 +25,49 @@ pub struct Costs {
     /// A step of the recursion, as one of sixteen chains or alone.
     in_lane: usize,
     alone: usize,
+    /// Whether the job goes back through the lattice, and whether that takes as long as making it.
+    visits: bool,
+    recurses_back: bool,
     states: usize,
     /// The weights that change with time, which need lanes.
     varying_weights: usize,
-    /// The recursions that the job runs: forward, and perhaps back.
-    walks: usize,
-
     /// The least work in a task, which also has to repay merging its sums.
     pub least_task: usize,
 }
 
 impl Costs {
-    pub fn new<R: Semiring>(chain: &Chain<R>, goes_back: bool, sum_lens: &[usize]) -> Self {
+    pub fn new<R: Semiring, J: Job>(chain: &Chain<R>, job: &J) -> Self {
         let (states, edges) = (chain.states(), chain.edge_count());
         Self {
             evidence: chain.problem.evidence.cost(),
-            in_lane: 64 + 24 * states + edges,
+            // An addition and a comparison are not fused, as a multiply-add is.
+            in_lane: 64 + 24 * states + edges * if R::SUMS { 1 } else { 2 },
             // A lone chain loads each weight for a single use.
-            alone: LONE_LATENCY + 48 * states + 2 * edges,
+            alone: LONE_LATENCY + 48 * states + edges * if edges <= CACHED_WEIGHTS { 5 } else { 8 } / 2,
+            visits: J::VISITS,
+            recurses_back: J::VISITS && R::SUMS,
             states,
             varying_weights: chain.varying_weights(),
-            walks: 1 + usize::from(goes_back),
-
-            least_task: LEAST_TASK.max(200 * sum_lens.iter().sum::<usize>()),
+            least_task: LEAST_TASK.max(200 * job.sum_lens().iter().sum::<usize>()),
         }
     }
 
-    /// Running a batch of so many steps in lanes.
-    pub fn together(self, len: usize) -> usize {
-        (LANES * len).saturating_mul(self.evidence + self.in_lane)
+    /// One pass through a batch of so many steps.
+    pub fn pass(self, len: usize, layout: Layout) -> usize {
+        match layout {
+            Layout::Chains => (LANES * len).saturating_mul(self.evidence + self.in_lane),
+            Layout::States if self.varying_weights > 0 => usize::MAX,
+            Layout::States => len.saturating_mul(self.evidence + self.alone),
+        }
     }
 
-    /// Running so many frames alone.
-    pub fn apart(self, frames: usize) -> usize {
-        if self.varying_weights > 0 { usize::MAX } else { frames.saturating_mul(self.evidence + self.alone) }
-    }
-
-    /// The tasks that so many frames in lanes would fill.
-    pub fn task_count(self, frames: usize) -> usize {
-        self.together(frames.div_ceil(LANES)) / self.least_task
-    }
-
-    /// Whether a sequence's lattice fits in memory when it runs whole, in this layout.
-    pub fn fits(self, len: usize, layout: Layout) -> bool {
-        self.walks == 1 || len <= self.longest(MOST_LATTICE_BYTES, layout)
+    /// The batches to cut so many frames into. More let more threads help, and fewer have fewer seams to
+    /// repair, so their number grows with the square root of the work.
+    pub fn batch_count(self, frames: usize) -> usize {
+        match self.pass(frames.div_ceil(LANES), Layout::Chains) / self.least_task {
+            0 | 1 => 1,
+            tasks => 1 << tasks.isqrt().min(frames / (1024 * LANES)).max(2).ilog2(),
+        }
     }
 
     /// The steps in the longest lattice of this size.
@@ -72,24 +76,34 @@ impl Costs {
         (bytes / size_of::<Row>() / (2 * height + self.varying_weights)).max(2)
     }
 
-    /// Whether it pays to cut `count` sequences into `batches` batches of pieces, with a thread for each.
-    /// Going back through a piece means working out its evidence and its forward pass a second time.
-    pub fn cutting_pays(
-        self,
-        count: usize,
-        frames: usize,
-        longest: usize,
-        batches: usize,
-        run_in: usize,
-    ) -> bool {
-        let time = |frames: usize, passes: usize, steps: usize| {
-            frames as f64 * (passes * self.evidence + steps) as f64
+    /// The longest sequence that can run whole in this layout.
+    pub fn longest_whole(self, layout: Layout) -> usize {
+        if self.visits { self.longest(MOST_LATTICE_BYTES, layout) } else { usize::MAX }
+    }
+
+    /// How many pieces to cut `count` long sequences into, if any, given a thread for each batch. A piece has
+    /// a run-in, and going back through it means repeating its forward pass.
+    pub fn piece_count(self, count: usize, frames: usize, longest: usize, run_in: usize) -> Option<usize> {
+        let (batches, sweeps) = (self.batch_count(frames), if self.visits { 2.0 } else { 1.0 });
+        let time = |len: usize, layout: Layout, passes: f64| {
+            let step = if layout == Layout::Chains { LANES * self.in_lane } else { self.alone };
+            passes * self.pass(len, layout) as f64
+                + if self.recurses_back { len as f64 * step as f64 } else { 0.0 }
         };
-        let cut = time(frames / batches + LANES * run_in, self.walks, (2 * self.walks - 1) * self.in_lane);
-        let cut = cut + self.walks as f64 * SWEEP;
-        let together = time(LANES * longest, 1, self.walks * self.in_lane);
-        let apart = time(longest.max(frames / batches.min(count)), 1, self.walks * self.alone);
-        let beats = |whole: f64, layout: Layout| cut < whole || !self.fits(longest, layout);
-        beats(together, Layout::Chains) && (self.varying_weights > 0 || beats(apart, Layout::States))
+        let whole = |len: usize, layout| {
+            (None, if longest <= self.longest_whole(layout) { time(len, layout, 1.0) } else { f64::INFINITY })
+        };
+        let cut = |layout: Layout| {
+            let pieces = batches * layout.width();
+            let len = frames / pieces;
+            (Some(pieces), time(len + run_in.max(len / SEGMENTS_IN_PIECE), layout, sweeps) + sweeps * SWEEP)
+        };
+        let ways = [
+            whole(longest * count.div_ceil(LANES * batches), Layout::Chains),
+            whole(longest.max(frames / batches), Layout::States),
+            cut(Layout::Chains),
+            cut(Layout::States),
+        ];
+        ways.into_iter().min_by(|a, b| a.1.total_cmp(&b.1)).and_then(|(pieces, _)| pieces)
     }
 }

@@ -62,7 +62,7 @@ pub(crate) struct Problem<'a> {
     pub weights: Option<&'a [f64]>,
     pub evidence: &'a dyn Evidence,
     pub sequences: &'a Sequences<'a>,
-    /// Whether one lane may run on from a sequence into the next: not if the evidence looks at earlier rows.
+    /// Whether one lane may run on from a sequence into the next.
     pub may_couple: bool,
 }
 

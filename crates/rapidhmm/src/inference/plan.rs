@@ -9,7 +9,7 @@ use std::ops::Range;
 use super::Job;
 use super::batch::{Batch, Layout, Segment};
 use super::chain::Chain;
-use super::cost::{Costs, MOST_LATTICE_BYTES};
+use super::cost::{Costs, MOST_LATTICE_BYTES, SEGMENTS_IN_PIECE};
 use super::train::Train;
 use crate::Sequences;
 use crate::simd::{LANES, Semiring};
@@ -62,22 +62,32 @@ impl Plan {
     /// Plans a job on the `chosen` runs of sequences.
     pub fn new<R: Semiring, J: Job>(chain: &Chain<R>, chosen: &[Range<usize>], job: &J) -> Self {
         let (sequences, states) = (chain.problem.sequences, chain.states());
-        let costs = Costs::new(chain, J::VISITS, job.sum_lens());
+        let costs = Costs::new(chain, job);
         let frames: usize = chosen.iter().map(|chosen| sequences.frames_in(chosen.clone())).sum();
         let [cached_len, longest_fitting] =
             [CACHED_LATTICE_BYTES, MOST_LATTICE_BYTES].map(|bytes| costs.longest(bytes, Layout::Chains));
 
         // The pitch of the trains fills a whole number of batches.
         let longest_pitch = cached_len.max(SHORTEST_SEGMENT).min(longest_fitting / 2);
-        let may_couple = chain.problem.may_couple && !sequences.have_gaps();
-        let pitch =
-            if may_couple { frames.div_ceil(LANES * frames.div_ceil(LANES * longest_pitch)) } else { 1 };
+
+        let pitch = if chain.problem.may_couple {
+            frames.div_ceil(LANES * frames.div_ceil(LANES * longest_pitch))
+        } else {
+            1
+        };
         let mut trains: Vec<_> =
             chosen.iter().flat_map(|chosen| Train::couple(sequences, chosen.clone(), pitch)).collect();
 
-        let longest_whole = longest_whole(chain, &trains, frames, costs);
-        let long: Vec<_> =
-            trains.extract_if(.., |train| train.sequences.len() == 1 && train.len > longest_whole).collect();
+        // A sequence is long if it would leave lanes or threads idle, or would not fit beside others.
+        let share = frames / if costs.batch_count(frames) > 1 { LANES + LANES / 2 } else { LANES };
+        let share = share.min(costs.longest_whole(Layout::Chains));
+        let is_long = |train: &Train| train.len > share && train.sequences.len() == 1;
+        let lens = trains.iter().filter(|train| is_long(train)).map(|train| train.len);
+        let piece_count = lens
+            .clone()
+            .max()
+            .and_then(|longest| costs.piece_count(lens.clone().count(), lens.sum(), longest, chain.run_in()));
+        let long: Vec<_> = trains.extract_if(.., |train| piece_count.is_some() && is_long(train)).collect();
         trains.chunks_mut(SORTED_TOGETHER).for_each(|trains| trains.sort_by_key(|train| Reverse(train.len)));
 
         let cut_frames = long.iter().map(|train| train.len).sum();
@@ -91,11 +101,17 @@ impl Plan {
             states,
         };
         plan.deal_trains();
-        if !long.is_empty() {
+        if let Some(piece_count) = piece_count {
             // Past the seams' budget, longer segments trade its memory for the lattice's, until the two are even.
             let thrifty_len =
                 (cut_frames.saturating_mul(3 * states) / SEAM_NUMBERS).min((cut_frames / LANES).isqrt());
-            plan.cut(sequences, &long, thrifty_len.max(SHORTEST_SEGMENT.min(longest_fitting)), cached_len);
+            plan.cut(
+                sequences,
+                &long,
+                piece_count,
+                thrifty_len.max(SHORTEST_SEGMENT.min(longest_fitting)),
+                cached_len,
+            );
         }
         plan
     }
@@ -104,14 +120,11 @@ impl Plan {
     fn deal_trains(&mut self) {
         let (mut begun, mut cost) = (0, 0_usize);
         for (first, group) in (0..).step_by(LANES).zip(self.trains.chunks(LANES)) {
-            let fits = self.costs.fits(group[0].len, Layout::Chains);
+            let fits = group[0].len <= self.costs.longest_whole(Layout::Chains);
             let layout = if fits { self.layout(group.iter().map(|train| train.len)) } else { Layout::States };
             for (first, trains) in (first..).zip(group.chunks(layout.width())) {
                 self.batches.push((first..first + trains.len(), layout));
-                cost += match layout {
-                    Layout::Chains => self.costs.together(trains[0].len),
-                    Layout::States => self.costs.apart(trains[0].len),
-                };
+                cost += self.costs.pass(trains[0].len, layout);
                 if cost >= self.costs.least_task || first + trains.len() == self.trains.len() {
                     self.tasks.push(begun..self.batches.len());
                     (begun, cost) = (self.batches.len(), 0);
@@ -120,9 +133,15 @@ impl Plan {
         }
     }
 
-    /// Cuts sequences into pieces that fill a whole number of batches.
-    fn cut(&mut self, sequences: &Sequences, long: &[Train], shortest_segment: usize, cached_len: usize) {
-        let lanes = LANES * batch_count(self.cut_frames, self.costs);
+    /// Cuts sequences into pieces that fill so many lanes.
+    fn cut(
+        &mut self,
+        sequences: &Sequences,
+        long: &[Train],
+        lanes: usize,
+        shortest_segment: usize,
+        cached_len: usize,
+    ) {
         let mut piece_len = self.cut_frames.div_ceil(lanes);
         let piece_count =
             |piece_len: usize| long.iter().map(|train| train.len.div_ceil(piece_len)).sum::<usize>();
@@ -132,8 +151,8 @@ impl Plan {
         for sequence in long.iter().map(|train| train.sequences.start) {
             let within = sequences.rows(sequence);
             let piece_len = within.len().div_ceil(within.len().div_ceil(piece_len));
-            // Several segments to a piece let a repair stop early.
-            let segment_len = cached_len.min(piece_len / 8).max(shortest_segment);
+
+            let segment_len = cached_len.min(piece_len / SEGMENTS_IN_PIECE).max(shortest_segment);
             self.pieces.extend(within.clone().step_by(piece_len).map(|row| Piece {
                 sequence,
                 within: within.clone(),
@@ -146,7 +165,11 @@ impl Plan {
     /// Whether segments of these lengths run together or, if they would leave too many lanes idle, apart.
     pub fn layout(&self, lens: impl Iterator<Item = usize>) -> Layout {
         let (frames, longest) = lens.fold((0, 0), |(sum, most), len| (sum + len, len.max(most)));
-        if self.costs.apart(frames) < self.costs.together(longest) { Layout::States } else { Layout::Chains }
+        if self.costs.pass(frames, Layout::States) < self.costs.pass(longest, Layout::Chains) {
+            Layout::States
+        } else {
+            Layout::Chains
+        }
     }
 
     /// Up to [`LANES`] segments as one batch or a batch each, with the index of each batch's first segment.
@@ -160,30 +183,5 @@ impl Plan {
     /// The rounds of repairs that may pass with little to show, because the pieces are short.
     pub fn patience(&self, run_in: usize) -> usize {
         1 + 2 * run_in * self.pieces.len() / self.cut_frames
-    }
-}
-
-/// The length past which a sequence is better cut: it would leave lanes or threads idle, or not fit.
-fn longest_whole<R: Semiring>(chain: &Chain<R>, trains: &[Train], frames: usize, costs: Costs) -> usize {
-    let share = frames / if batch_count(frames, costs) > 1 { LANES + LANES / 2 } else { LANES };
-    let share = if costs.fits(share, Layout::Chains) {
-        share
-    } else {
-        costs.longest(MOST_LATTICE_BYTES, Layout::Chains)
-    };
-    let lens = trains.iter().map(|train| train.len).filter(|&len| len > share);
-    let (count, frames, longest) =
-        lens.fold((0, 0, 0), |(count, sum, most), len| (count + 1, sum + len, len.max(most)));
-    let pays =
-        count > 0 && costs.cutting_pays(count, frames, longest, batch_count(frames, costs), chain.run_in());
-    if pays { share } else { usize::MAX }
-}
-
-/// The batches to cut so many frames into. More let more threads help, and fewer have fewer seams to repair,
-/// so their number grows with the square root of the work.
-fn batch_count(frames: usize, costs: Costs) -> usize {
-    match costs.task_count(frames) {
-        0 | 1 => 1,
-        tasks => 1 << tasks.isqrt().min(frames / (1024 * LANES)).max(2).ilog2(),
     }
 }

@@ -207,7 +207,7 @@ impl<'a, Note: Copy + Default + Send + Sync> Sweep<'a, Note> {
         let mut tracks: Vec<_> =
             self.tracks.iter_mut().zip(chosen).filter_map(|(t, &on)| on.then_some(t)).collect();
         tracks.sort_by_key(|track| std::cmp::Reverse(track.notes.len()));
-        let is_heavy = plan.costs.task_count(plan.cut_frames) >= 2;
+        let is_heavy = plan.costs.batch_count(plan.cut_frames) > 1;
         let lanes = if is_heavy { plan.layout(tracks.iter().take(LANES).map(|_| 1)).width() } else { LANES };
         let tasks: Vec<_> = tracks.chunks_mut(lanes).map(Mutex::new).collect();
         let task = |index: usize| {

@@ -119,7 +119,8 @@ impl Model {
         Ok(())
     }
 
-    /// Adds up `term` over tiles that cover the sequences. It is given each tile's log-likelihoods.
+    /// Adds up `term` over tiles of consecutive rows that cover the sequences. It is given each tile's
+    /// log-likelihoods. A tile may run on from one sequence into the next.
     pub(super) fn sum_over_tiles(
         &self,
         data: &Data,
@@ -127,39 +128,35 @@ impl Model {
     ) -> Result<f64> {
         const TILES_IN_TASK: usize = 64;
         let densities = self.densities()?;
-        let observed = Observed::new(self, &densities, data)?;
+        let (observed, sequences) = (Observed::new(self, &densities, data)?, data.sequences());
         let tile_len = LANES * (1024 / self.states()).clamp(1, 32);
-        let (mut tasks, mut frames) = (vec![Vec::new()], 0);
-        for rows in data.sequences().iter() {
-            for first in (0..rows.len()).step_by(TILES_IN_TASK * tile_len) {
-                let positions = first..rows.len().min(first + TILES_IN_TASK * tile_len);
-                if frames >= TILES_IN_TASK * tile_len {
-                    tasks.push(Vec::new());
-                    frames = 0;
-                }
-                frames += positions.len();
-                tasks.last_mut().into_iter().for_each(|task| task.push((rows.start, positions.clone())));
-            }
-        }
+        let rows = sequences.rows(0).start..sequences.last().end;
+        let (task_len, may_couple) = (TILES_IN_TASK * tile_len, self.may_couple(data));
         let task = |index: usize| {
             runtime::poll()?;
-            let tiles =
-                tasks[index].iter().flat_map(|(start, positions): &(usize, std::ops::Range<usize>)| {
-                    let tile = move |first: usize| {
-                        Tile::along(start + first, first, tile_len.min(positions.end - first))
-                    };
-                    positions.clone().step_by(tile_len).map(tile)
-                });
-            let terms = tiles.map(|tile| {
-                let mut logs = Scratch::new(tile.steps * self.states());
-                observed.log_likelihoods(&tile.spans, tile.steps, &mut logs);
-                term(&observed, &tile, &logs)
-            });
-            Ok(terms.sum::<f64>())
+            let (mut row, mut sum) = (rows.start + index * task_len, 0.0);
+            let (end, mut sequence) = (rows.end.min(row + task_len), sequences.containing(row));
+            while row < end {
+                let run = if may_couple { rows.clone() } else { sequences.rows(sequence) };
+                let within = row.max(run.start)..end.min(run.end);
+                for first in within.clone().step_by(tile_len) {
+                    let tile = Tile::along(first, first - run.start, tile_len.min(within.end - first));
+                    let mut logs = Scratch::new(tile.steps * self.states());
+                    observed.log_likelihoods(&tile.spans, tile.steps, &mut logs);
+                    sum += term(&observed, &tile, &logs);
+                }
+                (row, sequence) = (run.end, sequence + 1);
+            }
+            Ok(sum)
         };
-        let sum = runtime::map(tasks.len(), task)?.iter().sum();
+        let sum = runtime::map(rows.len().div_ceil(task_len), task)?.iter().sum();
         observed.check()?;
         Ok(sum)
+    }
+
+    /// Whether a lane may read on from a sequence into the next: no rows lie between, and none looks back.
+    fn may_couple(&self, data: &Data) -> bool {
+        !data.sequences().have_gaps() && self.emissions.iter().all(|emission| emission.family().lags() == 0)
     }
 
     /// Hands the posteriors to `look`, and returns the log-likelihood.
@@ -198,7 +195,7 @@ impl Model {
             weights: self.transitions.constant(),
             evidence: &observed,
             sequences: data.sequences(),
-            may_couple: self.emissions.iter().all(|emission| emission.family().lags() == 0),
+            may_couple: self.may_couple(data),
         };
         let outcome = solve(problem, &observed)?;
         observed.check()?;

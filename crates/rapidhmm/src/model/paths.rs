@@ -100,9 +100,8 @@ impl Model {
             path.iter().all(|index| index.state() < states),
             "the path leaves the model's {states} states"
         );
-        let start = self.start_probabilities()?;
-        let constant =
-            self.transitions.constant().map(|weights| weights.iter().map(|w| w.ln()).collect::<Vec<_>>());
+        let logs = |weights: &[f64]| weights.iter().map(|weight| weight.ln()).collect::<Vec<_>>();
+        let (start, constant) = (logs(&self.start_probabilities()?), self.transitions.constant().map(logs));
         self.sum_over_tiles(data, |observed, tile, log_likelihoods| {
             let mut varying = Scratch::new(if constant.is_some() { 0 } else { tile.steps * moves.count() });
             if constant.is_none() {
@@ -110,10 +109,14 @@ impl Model {
             }
             let frames =
                 (0..LANES).flat_map(|lane| (0..tile.lengths[lane] as usize).map(move |step| (lane, step)));
+            let mut begins = data.sequences().starts()[data.sequences().containing(tile.spans.rows[0])..]
+                .iter()
+                .peekable();
+            begins.next_if(|&&row| row < tile.spans.rows[0]);
             let terms = frames.map(|(lane, step)| {
                 let row = tile.spans.rows[lane] + step;
-                let arrival = if tile.spans.positions[lane] + step == 0 {
-                    start[path[row].state()].ln()
+                let arrival = if begins.next_if_eq(&&row).is_some() {
+                    start[path[row].state()]
                 } else {
                     moves.number(path[row - 1].state(), path[row].state()).map_or(
                         f64::NEG_INFINITY,

@@ -39,7 +39,7 @@ impl Scratch {
             }
             let smallest_fit =
                 (0..large.len()).filter(|&i| large[i].len() >= len).min_by_key(|&i| large[i].len());
-            smallest_fit.map(|i| large.swap_remove(i)).or_else(|| large.pop()).unwrap_or_default()
+            smallest_fit.map(|i| large.remove(i)).or_else(|| large.pop()).unwrap_or_default()
         });
         if rows.len() < len {
             rows = vec![Row::default(); len.max(SMALL_ROWS)];
@@ -71,8 +71,12 @@ fn give_back(rows: Vec<Row>) {
         let Store { small, large } = &mut *store.borrow_mut();
         if rows.len() == SMALL_ROWS {
             small.extend((small.len() < SMALL_ROWS).then_some(rows));
-        } else if large.iter().map(Vec::len).sum::<usize>() + rows.len() <= KEPT_ROWS {
+        } else if rows.len() <= KEPT_ROWS {
+            // What has lain unused for longest makes room.
             large.push(rows);
+            while large.iter().map(Vec::len).sum::<usize>() > KEPT_ROWS {
+                large.remove(0);
+            }
         }
     });
 }
