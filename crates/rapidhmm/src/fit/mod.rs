@@ -4,6 +4,7 @@
 
 mod accelerator;
 mod climb;
+mod company;
 mod contest;
 mod coordinates;
 mod criteria;

@@ -2,12 +2,15 @@
 
 use rand::RngExt;
 
+use super::company::group_by_company;
 use super::guess::{Division, Guesser, guess_transitions};
 use super::points::Points;
 use crate::{Model, Result, Rng};
 
 /// The longest window that is averaged over.
 const LONGEST_WINDOW: usize = 512;
+/// Grouping kinds of row takes time in the fourth power of their number.
+const MOST_KINDS: usize = 96;
 /// Rounds of power iteration for the principal axis.
 const TURNS: usize = 6;
 
@@ -33,7 +36,9 @@ impl Guesser {
                 let division = match self.layout.order {
                     Some(_) if index % 4 != 3 => self.in_time(index - index / 4, rng),
                     Some(_) => self.in_space(index / 4, rng),
-                    None => self.in_space(index, rng),
+                    None if self.has_hidden_kinds() && index % 2 == 0 => self.by_company(rng),
+None if self.has_hidden_kinds() => self.in_space(index / 2, rng),
+None => self.in_space(index, rng),
                 };
                 self.build(division, rng)
             }
@@ -79,7 +84,19 @@ impl Guesser {
         }
     }
 
-    /// Each state fitted to one stretch of rows, which finds differences of any kind that the family can show.
+    /// Whether states are mixtures, of few enough components in all to be found apart and then grouped.
+fn has_hidden_kinds(&self) -> bool { self.components() > 1 && 2 * self.pooled.states() <= MOST_KINDS }
+
+/// Kinds of row that look alike, a few more than there are components, grouped by the company they keep.
+fn by_company(&self, rng: &mut Rng) -> Division {
+   let (states, components) = (self.pooled.states(), self.pooled.states() * self.components());
+   let count = rng.random_range(components..=2 * components).min(MOST_KINDS);
+   let kinds = self.views.levels.cluster(count, rng);
+   let groups = group_by_company(&Division::hard(&kinds, count, &self.table).flows, states);
+   Division::hard(&kinds.iter().map(|&kind| groups[kind]).collect::<Vec<_>>(), states, &self.table)
+}
+
+/// Each state fitted to one stretch of rows, which finds differences of any kind that the family can show.
     fn in_windows(&self, window: usize, rng: &mut Rng) -> Division {
         let (states, rows) = (self.pooled.states(), self.table.rows());
         let mut division =
