@@ -33,7 +33,7 @@ pub struct Cli {
     #[command(subcommand)]
     command: Command,
 
-    /// How many threads to use; the results are the same [default: one a core]
+    /// The most threads to use; the results are the same [default: one a core]
     #[arg(long, global = true, value_name = "N", help_heading = "Running")]
     threads: Option<NonZeroUsize>,
 }
@@ -56,7 +56,10 @@ enum Command {
 
 impl Cli {
     pub fn run(self) -> Result<()> {
-        let runtime = self.threads.map_or_else(Runtime::new, |threads| Runtime::new().threads(threads.get()));
+        // More threads than cores gain nothing, and each takes memory.
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        let runtime = Runtime::new()
+            .threads(self.threads.map_or_else(|| Runtime::new().thread_count(), usize::from).min(cores));
         runtime.install(|| match self.command {
             Command::Fit(command) => command.run(),
             Command::Decode(command) => command.run(),

@@ -79,3 +79,27 @@ fn data_on_disk_score_as_in_memory_and_leave_nothing_behind() {
         assert_eq!(folder.files(), ["large.csv", "nile.csv", "nile.json", "small.csv"]);
     }
 }
+
+/// The output of a command whose heap is capped at this many megabytes.
+#[cfg(target_os = "linux")]
+fn run_capped(folder: &Folder, megabytes: usize, line: &str) -> String {
+    let script = format!("ulimit -d {megabytes}000; exec \"$0\" {line}");
+    let mut shell = std::process::Command::new("sh");
+    let output = shell
+        .args(["-c", &script, env!("CARGO_BIN_EXE_rapidhmm")])
+        .current_dir(folder.path(""))
+        .output()
+        .unwrap();
+    assert!(output.status.success(), "{line}: {}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8(output.stdout).unwrap()
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn threads_beyond_the_cores_take_no_memory() {
+    let folder = Folder::with_nile();
+    folder.write("a.csv", (0..1_000_000).map(|row| format!("{}\n", volume(row))).collect::<String>());
+    let cores = std::thread::available_parallelism().unwrap().get();
+    let many = run_capped(&folder, 100 + 10 * cores, "score nile.json a.csv --threads 1000000");
+    assert_eq!(many, folder.run("score nile.json a.csv --threads 1"));
+}
