@@ -6,7 +6,7 @@ use anyhow::Result;
 use rapidhmm::{Model, ModelFile};
 use serde_json::Value;
 
-use crate::input::ReadOptions;
+use crate::input::{KnownFile, ReadOptions};
 use crate::output::Rows;
 
 pub struct Saved {
@@ -16,6 +16,8 @@ pub struct Saved {
     // Forgetting either of these in a later command would change the answer unseen.
     pub group: Option<String>,
     pub missing: Option<Vec<String>>,
+    /// The file, if it took flags to read it.
+    pub file: Option<KnownFile>,
 }
 
 impl Saved {
@@ -23,13 +25,18 @@ impl Saved {
         let ModelFile { model, notes } = ModelFile::load(path)?;
         let list = |key: &str| serde_json::from_value(notes.get(key)?.clone()).ok();
         let group = notes.get("group").and_then(Value::as_str).map(String::from);
-        Ok(Self { model, labels: list("states").unwrap_or_default(), group, missing: list("missing") })
+        let file = notes.get("file").and_then(|file| serde_json::from_value(file.clone()).ok());
+        Ok(Self { model, file, labels: list("states").unwrap_or_default(), group, missing: list("missing") })
     }
 
     pub fn into_json(self) -> Result<String> {
         let labels = (!self.labels.is_empty()).then_some(self.labels);
-        let notes =
-            [("group", Value::from(self.group)), ("missing", self.missing.into()), ("states", labels.into())];
+        let notes = [
+            ("group", Value::from(self.group)),
+            ("missing", self.missing.into()),
+            ("states", labels.into()),
+            ("file", serde_json::to_value(self.file)?),
+        ];
         let notes =
             notes.into_iter().filter(|(_, value)| !value.is_null()).map(|(key, value)| (key.into(), value));
         Ok(ModelFile { model: self.model, notes: notes.collect() }.to_json()?)
@@ -40,6 +47,7 @@ impl Saved {
         ReadOptions {
             usual_group: self.group.clone(),
             missing: flags.missing.or(self.missing.clone()),
+            known_file: self.file.clone(),
             ..flags
         }
     }

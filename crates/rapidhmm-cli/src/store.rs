@@ -39,6 +39,18 @@ impl<T: Pod> Spool<T> {
         Ok(())
     }
 
+    pub fn extend_with(&mut self, mut values: impl Iterator<Item = T>) -> Result<()> {
+        let mut block = Vec::new();
+        loop {
+            block.clear();
+            block.extend(values.by_ref().take(1 << 17));
+            if block.is_empty() {
+                return Ok(());
+            }
+            self.extend(&block)?;
+        }
+    }
+
     pub fn finish(self) -> Result<Store<T>> {
         let Some(file) = self.file else { return Ok(Store::Heap(self.values)) };
         // SAFETY: the file has no name, so nothing else can change it or cut it short.
@@ -62,12 +74,15 @@ impl<T: Pod> Store<T> {
         spool.finish()
     }
 
-    /// Takes the array as one row for each position, and moves each row there.
-    pub fn reorder(&mut self, positions: &[u64]) -> Result<()> {
-        let (mut moved, width) = (Self::zeroed(self.len())?, self.len() / positions.len());
+    /// Takes the array as rows of this width, and moves each to its position.
+    pub fn reorder(&mut self, width: usize, positions: impl Iterator<Item = usize>) -> Result<()> {
+        let mut moved = Self::zeroed(self.len())?;
         let target = &mut *moved;
-        for (row, &position) in self.chunks(width).zip(positions) {
-            target[position as usize * width..][..width].copy_from_slice(row);
+        for (row, position) in self.chunks_exact(width).zip(positions) {
+            match row {
+                [value] => target[position] = *value,
+                _ => target[position * width..][..width].copy_from_slice(row),
+            }
         }
         *self = moved;
         Ok(())

@@ -13,9 +13,6 @@ use crate::input::{Batch, Source, Table};
 use crate::output::{Destination, Rows};
 use crate::saved::StateNames;
 
-/// About how many probabilities are held at a time.
-const PIECE_VALUES: usize = 1 << 14;
-
 /// Give each row its state probabilities from the past alone, as the rows arrive
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -60,26 +57,23 @@ impl Follower<'_> {
         let ParsedBatch { rows, mut fields, mut groups } =
             ParsedBatch::new(batch, self.table, &self.binding.requests)?;
         self.encode_symbols(batch, &mut fields)?;
-        let echo = Rows::echo_all(self.table, batch)?;
 
         // Without a group column, all rows belong to one sequence with no name.
         groups.codes.resize(rows, 0);
         let (names, width) = (groups.dictionary.into_names(), self.fresh.model().states());
-        let runs =
-            groups.codes.chunk_by(|a, b| a == b).flat_map(|run| run.chunks(PIECE_VALUES.div_ceil(width)));
-        let (mut lines, mut start) = (Rows::default(), 0);
-        for run in runs {
+        let (mut filtered, mut start) = (Vec::with_capacity(rows * width), 0);
+        for run in groups.codes.chunk_by(|a, b| a == b) {
             let name = names.get(run[0] as usize).cloned().unwrap_or_default();
-            let filtered = self.advance(name, batch, &fields, start, run.len())?;
-            for (row, probabilities) in (start..).zip(filtered.chunks(width)) {
-                let likeliest = probabilities.iter().enumerate().rev().max_by(|a, b| a.1.total_cmp(b.1));
-                lines.cells(echo.row(row));
-                self.states.write(&mut lines, likeliest.map_or(0, |(state, _)| state));
-                lines.numbers(probabilities);
-                output.end_row(&mut lines)?;
-            }
+            filtered.extend(self.advance(name, batch, &fields, start, run.len())?);
             start += run.len();
         }
+        let (lines, _) = Rows::echo(self.table, batch, |lines, row| {
+            let probabilities = &filtered[row * width..][..width];
+            let likeliest = probabilities.iter().enumerate().rev().max_by(|a, b| a.1.total_cmp(b.1));
+            self.states.write(lines, likeliest.map_or(0, |(state, _)| state));
+            lines.numbers(probabilities);
+            Ok(())
+        })?;
         output.write(lines)
     }
 

@@ -4,7 +4,7 @@ use anyhow::{Result, bail};
 use rapidhmm::Block;
 
 use super::symbols::{Dictionary, Symbols};
-use crate::input::{Cell, Table};
+use crate::input::{Grid, Table, half_width};
 use crate::store::{Spool, Store};
 
 /// More than any vocabulary. A column with more is likely one of identifiers, and would fill the memory.
@@ -34,30 +34,63 @@ pub struct Parsed {
     pub numbers: Vec<f64>,
     pub codes: Vec<i32>,
     pub dictionary: Dictionary,
+    /// Room for one column of a grid.
+    column: Vec<f64>,
     text: String,
     ends: Vec<u64>,
 }
 
 impl Parsed {
-    #[inline]
-    pub fn push(&mut self, request: &Request, table: &Table, place: u64, cells: &[Cell]) -> Result<()> {
-        match request {
-            Request::Numbers(columns) => {
-                for &column in columns {
-                    self.numbers.push(match table.spelling.plain_number(&cells[column]) {
-                        Some(number) => number,
-                        None => table.number(place, column, cells)?,
-                    });
+    pub fn append(&mut self, request: &Request, table: &Table, grid: &Grid) -> Result<()> {
+        match *request {
+            Request::Numbers(ref columns) => {
+                let (start, width, rows) = (self.numbers.len(), columns.len(), grid.places.len());
+                self.numbers.resize(start + rows * width, 0.0);
+                let numbers = &mut self.numbers[start..];
+                if let [column] = columns[..] {
+                    return table.numbers(grid, column, numbers);
+                }
+                self.column.resize(rows, 0.0);
+                for (offset, &column) in columns.iter().enumerate() {
+                    table.numbers(grid, column, &mut self.column)?;
+                    numbers
+                        .chunks_exact_mut(width)
+                        .zip(&self.column)
+                        .for_each(|(row, &value)| row[offset] = value);
                 }
             }
             Request::Symbols(column) => {
-                let symbol = table.spelling.symbol(cells[*column]);
-                self.codes.push(symbol.map_or(-1, |symbol| self.dictionary.code(&symbol)));
+                let symbols = grid.column(column).map(|&cell| table.spelling.symbol(cell));
+                self.codes
+                    .extend(symbols.map(|symbol| symbol.map_or(-1, |name| self.dictionary.code(&name))));
             }
             Request::Captions(column) => {
-                self.text += &cells[*column].text();
-                self.ends.push(self.text.len() as u64);
+                for cell in grid.column(column) {
+                    self.text += &cell.text();
+                    self.ends.push(self.text.len() as u64);
+                }
             }
+        }
+        Ok(())
+    }
+
+    /// Takes the names of the rows' sequences.
+    pub fn append_groups(&mut self, column: usize, table: &Table, grid: &Grid) -> Result<()> {
+        for (&place, cell) in grid.places.iter().zip(grid.column(column)) {
+            if let Some(code) = self.dictionary.expected(cell) {
+                self.codes.push(code);
+                continue;
+            }
+            // "NA" may be North America, so only an empty cell fails to name a sequence.
+            let name = cell.text();
+            if name.is_empty() {
+                return Err(table.bad_cell(
+                    place,
+                    column,
+                    "the cell is empty; every row must name its sequence",
+                ));
+            }
+            self.codes.push(self.dictionary.code(&half_width(name)));
         }
         Ok(())
     }
@@ -153,11 +186,11 @@ impl Field {
     }
 
     /// Moves each row to the place that `positions` gives it.
-    pub fn reorder(&mut self, positions: &[u64]) -> Result<()> {
+    pub fn reorder(&mut self, positions: impl Iterator<Item = usize>) -> Result<()> {
         match self {
-            Self::Numbers(values, _) => values.reorder(positions),
+            Self::Numbers(values, width) => values.reorder(*width, positions),
             Self::Symbols(symbols) => symbols.reorder(positions),
-            Self::Captions(captions) => captions.spans.reorder(positions),
+            Self::Captions(captions) => captions.spans.reorder(1, positions),
         }
     }
 }

@@ -13,7 +13,7 @@ use self::sequences::Grouper;
 pub use self::sequences::Sequences;
 pub use self::symbols::{Symbols, translate};
 use crate::input::fasta::{self, Pieces};
-use crate::input::{Batch, CHANGED, Cell, Source, Table, half_width};
+use crate::input::{Batch, CHANGED, Cell, Source, Table};
 use crate::output::{Destination, Rows};
 use crate::store::{HEAP_BYTES, Spool};
 use crate::terminal::Progress;
@@ -39,24 +39,13 @@ impl ParsedBatch {
     pub fn new(batch: &dyn Batch, table: &Table, requests: &[Request]) -> Result<Self> {
         let (mut rows, mut groups) = (0, Parsed::default());
         let mut fields: Vec<_> = requests.iter().map(|_| Parsed::default()).collect();
-        batch.rows(&mut |place, cells| {
-            rows += 1;
-            if let Some(column) = table.group {
-                // "NA" may be North America, so only an empty cell fails to name a sequence.
-                let name = cells[column].text();
-                if name.is_empty() {
-                    return Err(table.bad_cell(
-                        place,
-                        column,
-                        "the cell is empty; every row must name its sequence",
-                    ));
-                }
-                groups.codes.push(groups.dictionary.code(&half_width(name)));
-            }
+        batch.grids(&mut |grid| {
+            rows += grid.places.len();
+            table.group.map_or(Ok(()), |column| groups.append_groups(column, table, grid))?;
             fields
                 .iter_mut()
                 .zip(requests)
-                .try_for_each(|(field, request)| field.push(request, table, place, cells))
+                .try_for_each(|(field, request)| field.append(request, table, grid))
         })?;
         Ok(Self { rows, fields, groups })
     }
@@ -65,7 +54,7 @@ impl ParsedBatch {
 impl<'a> Dataset<'a> {
     pub fn load(source: &'a Source, requests: Vec<Request>) -> Result<Self> {
         let _progress = Progress::new(format_args!("reading {}", source.name), None);
-        let sequences = Sequences { names: Vec::new(), lengths: Vec::new(), positions: None };
+        let sequences = Sequences::adjacent(Vec::new(), Vec::new());
         let mut dataset = Self { source, requests, fields: Vec::new(), sequences, batch_starts: vec![0] };
         match source.pieces()? {
             Some(pieces) => dataset.load_letters(pieces).with_context(|| source.name.clone())?,
@@ -74,8 +63,8 @@ impl<'a> Dataset<'a> {
         if dataset.rows() == 0 {
             bail!("{}: there are no rows of data", source.name);
         }
-        if let Some(positions) = &dataset.sequences.positions {
-            dataset.fields.iter_mut().try_for_each(|field| field.reorder(positions))?;
+        if dataset.sequences.are_interleaved() {
+            dataset.fields.iter_mut().try_for_each(|field| field.reorder(dataset.sequences.positions()))?;
         }
         Ok(dataset)
     }
@@ -107,7 +96,8 @@ impl<'a> Dataset<'a> {
                 table.group == Some(column)
                     || requests.iter().any(|request| request.columns().contains(&column))
             },
-            |batch| ParsedBatch::new(batch, table, requests),
+            std::iter::repeat(()),
+            |batch, ()| ParsedBatch::new(batch, table, requests),
             |mut batch| {
                 rows += batch.rows;
                 batch_starts.push(rows);
@@ -116,7 +106,11 @@ impl<'a> Dataset<'a> {
             },
         )?;
         self.fields = fields.into_iter().map(Growing::finish).collect::<Result<_>>()?;
-        self.sequences = if table.group.is_some() { grouper.finish()? } else { Sequences::single(rows) };
+        self.sequences = if table.group.is_some() {
+            grouper.finish()?
+        } else {
+            Sequences::adjacent(Vec::new(), vec![rows])
+        };
         Ok(())
     }
 
@@ -154,29 +148,28 @@ impl<'a> Dataset<'a> {
     /// Writes the file's rows again, in their own order. `extend` adds cells to each, given its row in the arrays.
     pub fn annotate(&self, output: &mut Destination, extend: impl Fn(&mut Rows, usize) + Sync) -> Result<()> {
         let progress = Progress::new("writing", Some(self.rows()));
-        let (table, sequences) = (&self.source.table, &self.sequences);
-        let (mut lines, mut file_rows) = (Rows::default(), 0..self.rows());
+        let (table, mut positions, mut written) = (&self.source.table, self.sequences.positions(), 0);
+        let of_batch = |ends: &[usize]| positions.by_ref().take(ends[1] - ends[0]).collect::<Vec<_>>();
         self.source.scan(
             |_| true,
-            |batch| Rows::echo_all(table, batch),
-            |echo| {
-                for row in 0..echo.len() {
-                    lines.cells(echo.row(row));
-                    extend(&mut lines, sequences.position(file_rows.next().context(CHANGED)?));
-                    output.end_row(&mut lines)?;
-                }
-                progress.advance(echo.len());
-                Ok(())
+            self.batch_starts.windows(2).map(of_batch).chain([Vec::new()]),
+            |batch, positions| {
+                Rows::echo(table, batch, |lines, row| {
+                    positions.get(row).map(|&at| extend(lines, at)).context(CHANGED)
+                })
+            },
+            |(lines, rows)| {
+                written += rows;
+                progress.advance(rows);
+                output.write(lines)
             },
         )?;
-        if file_rows.is_empty() { output.write(lines) } else { bail!(CHANGED) }
+        if written == self.rows() { Ok(()) } else { bail!(CHANGED) }
     }
 
     /// An error that points at the cell from which a value of the arrays came.
     pub fn bad_value(&self, row: usize, column: usize, problem: impl Fn(Cell) -> String) -> anyhow::Error {
-        let moved = self.sequences.positions.as_ref();
-        let file_row =
-            moved.and_then(|positions| positions.iter().position(|&at| at == row as u64)).unwrap_or(row);
+        let file_row = self.sequences.positions().position(|at| at == row).unwrap_or(row);
         let number = self.batch_starts.partition_point(|&start| start <= file_row) - 1;
         let batch = self
             .source

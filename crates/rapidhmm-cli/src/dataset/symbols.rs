@@ -4,7 +4,7 @@ use anyhow::Result;
 use indexmap::IndexSet;
 use rapidhmm::Block;
 
-use crate::input::fasta;
+use crate::input::{Cell, fasta};
 use crate::store::Store;
 
 /// Numbers symbols in the order in which they first appear.
@@ -15,14 +15,24 @@ pub struct Dictionary {
 }
 
 impl Dictionary {
-    #[inline]
     pub fn code(&mut self, name: &str) -> i32 {
-        // Groups and labels come in runs, so most look-ups need no hash.
-        if self.names.get_index(self.latest).is_none_or(|latest| **latest != *name) {
+        self.expected(&Cell::Text(name)).unwrap_or_else(|| {
             self.latest =
                 self.names.get_index_of(name).unwrap_or_else(|| self.names.insert_full(name.into()).0);
+            self.latest as i32
+        })
+    }
+
+    /// The cell's code, if it is the latest symbol or the one after. Groups and labels come in runs or take
+    /// turns, so most look-ups need no hash.
+    #[inline(always)]
+    pub fn expected(&mut self, cell: &Cell) -> Option<i32> {
+        let Cell::Text(name) = cell else { return None };
+        let is_at = |code: usize| self.names.get_index(code).is_some_and(|known| is_same(known, name));
+        if !is_at(self.latest) {
+            self.latest = Some(self.latest + 1).filter(|&next| is_at(next))?;
         }
-        self.latest as i32
+        Some(self.latest as i32)
     }
 
     /// Adds another dictionary's symbols, and turns its `codes` into this one's.
@@ -38,6 +48,12 @@ impl Dictionary {
     pub fn into_names(self) -> Vec<String> {
         self.names.into_iter().map(String::from).collect()
     }
+}
+
+/// Names are short and tend to differ at their ends, so this beats a call to `memcmp`.
+#[inline(always)]
+fn is_same(a: &str, b: &str) -> bool {
+    a.len() == b.len() && a.bytes().rev().eq(b.bytes().rev())
 }
 
 /// Replaces each code with its entry in `table`. A missing value, -1, stays.
@@ -110,10 +126,10 @@ impl Symbols {
         self.names = order.into_iter().map(|(_, name, _)| name).collect();
     }
 
-    pub fn reorder(&mut self, positions: &[u64]) -> Result<()> {
+    pub fn reorder(&mut self, positions: impl Iterator<Item = usize>) -> Result<()> {
         match &mut self.codes {
-            Codes::Narrow(codes) => codes.reorder(positions),
-            Codes::Wide(codes) => codes.reorder(positions),
+            Codes::Narrow(codes) => codes.reorder(1, positions),
+            Codes::Wide(codes) => codes.reorder(1, positions),
         }
     }
 }

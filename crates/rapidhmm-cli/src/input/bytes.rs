@@ -5,6 +5,7 @@ use std::io::{self, BufRead, BufReader, Read, Seek};
 use std::path::Path;
 
 use anyhow::{Context, Result, bail};
+use flate2::CrcReader;
 use flate2::bufread::MultiGzDecoder;
 
 use crate::store::{no_room, temporary_file};
@@ -38,6 +39,15 @@ pub fn reread(file: &File) -> Result<Box<dyn BufRead + Send>> {
     let mut file = file.try_clone()?;
     file.rewind()?;
     unpacked(Box::new(file))
+}
+
+/// The file's length, and a checksum of its start.
+pub fn fingerprint(mut file: &File) -> Result<String> {
+    file.rewind()?;
+    let mut start = CrcReader::new(file.take(1 << 20));
+    io::copy(&mut start, &mut io::sink())?;
+    let sum = start.crc().sum();
+    Ok(format!("{}-{sum:08x}", file.metadata()?.len()))
 }
 
 pub fn unpacked(reader: Box<dyn Read + Send>) -> Result<Box<dyn BufRead + Send>> {

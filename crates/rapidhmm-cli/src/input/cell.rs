@@ -8,19 +8,24 @@ pub enum Cell<'a> {
     Integer(i64),
     Number(f64),
     Text(&'a str),
-    /// Text in which each quotation mark is still doubled.
+    /// Text in which each quotation mark is still doubled, and a line may end in `\r\n`.
     Escaped(&'a str),
 }
 
 impl<'a> Cell<'a> {
+    #[inline(always)]
     pub fn text(self) -> Cow<'a, str> {
+        if let Self::Text(text) = self { text.into() } else { self.spelled_out() }
+    }
+
+    fn spelled_out(self) -> Cow<'a, str> {
         match self {
             Self::Empty => "".into(),
             Self::Integer(value) => value.to_string().into(),
             Self::Number(value) if value.is_nan() => "".into(),
             Self::Number(value) => number_text(&mut zmij::Buffer::new(), value).to_owned().into(),
             Self::Text(text) => text.into(),
-            Self::Escaped(text) => text.replace("\"\"", "\"").into(),
+            Self::Escaped(text) => text.replace("\"\"", "\"").replace("\r\n", "\n").into(),
         }
     }
 }
@@ -32,6 +37,7 @@ pub fn number_text(buffer: &mut zmij::Buffer, value: f64) -> &str {
 }
 
 /// The text with ordinary letters and digits in place of the full-width ones of East Asian keyboards.
+#[inline]
 pub fn half_width(text: Cow<str>) -> Cow<str> {
     const FULL: std::ops::RangeInclusive<char> = '！'..='～';
     let narrow =

@@ -5,7 +5,7 @@ use std::io::BufRead;
 use anyhow::{Result, bail};
 
 use super::spelling::Decimal;
-use super::{Batch, Cell, Head, Visit};
+use super::{Batch, Cell, Grid, Head, Visit};
 
 pub const NAME_COLUMN: usize = 0;
 pub const LETTER_COLUMN: usize = 2;
@@ -168,12 +168,12 @@ impl Iterator for Pieces {
 }
 
 impl Batch for Piece {
-    fn rows(&self, visit: &mut Visit) -> Result<()> {
-        for (position, &code) in (self.start + 1..).zip(&self.codes) {
-            let letter = self.alphabet.symbols.get(usize::from(code)..=usize::from(code));
-            let letter = letter.map_or(Cell::Empty, Cell::Text);
-            visit(position, &[Cell::Text(&self.name), Cell::Integer(position as i64), letter])?;
-        }
-        Ok(())
+    fn grids(&self, visit: &mut Visit) -> Result<()> {
+        let first = self.start + 1;
+        Grid::visit_all(3, first..first + self.codes.len() as u64, visit, |row, cells| {
+            let code = usize::from(self.codes[row]);
+            let letter = self.alphabet.symbols.get(code..=code).map_or(Cell::Empty, Cell::Text);
+            cells.extend([Cell::Text(&self.name), Cell::Integer(first as i64 + row as i64), letter]);
+        })
     }
 }

@@ -26,8 +26,14 @@ impl Kind {
         // "12 kg" counts as a number, so that its unit is reported and it does not pass for a symbol.
         let is_quantity =
             |text: &str| is_number(text) || (text.split(' ').next().is_some_and(is_number) && !is_date(text));
+        // However often it comes, one word among many different numbers most likely means "missing".
+        let is_one_word_among_numbers = || {
+            let (numbers, words): (HashSet<&str>, HashSet<&str>) =
+                filled().copied().partition(|text| is_number(text));
+            words.len() == 1 && numbers.len() >= 10
+        };
         match () {
-            () if most(is_quantity) => Self::Numbers,
+            () if most(is_quantity) || is_one_word_among_numbers() => Self::Numbers,
             () if most(is_date) => Self::Dates,
             () => Self::Symbols,
         }

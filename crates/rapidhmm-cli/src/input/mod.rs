@@ -1,14 +1,18 @@
 //! Data files of every format, as one kind of table whose rows arrive in batches.
 
 mod bytes;
+mod calendar;
 mod cell;
 mod delimited;
 pub mod fasta;
+mod grid;
 mod kind;
 mod notation;
 mod npy;
 mod options;
 mod parquet;
+mod parquet_pages;
+mod plain;
 mod relay;
 mod source;
 mod spelling;
@@ -18,9 +22,10 @@ use anyhow::Result;
 
 pub use self::bytes::is_standard_stream;
 pub use self::cell::{Cell, half_width, number_text, quoted};
+pub use self::grid::{Grid, Visit};
 pub use self::kind::Kind;
 pub use self::notation::is_number;
-pub use self::options::{ReadOptions, range};
+pub use self::options::{Form, KnownFile, ReadOptions, range};
 pub use self::source::Source;
 pub use self::table::Table;
 
@@ -31,12 +36,14 @@ const SAMPLE_ROWS: usize = 1000;
 /// About how many cells a batch of a binary file holds.
 const BATCH_CELLS: usize = 1 << 16;
 
-/// Takes a row's place in its file, and a cell for each column.
-pub type Visit<'a> = dyn FnMut(u64, &[Cell]) -> Result<()> + 'a;
-
 /// Some consecutive rows, which any thread can parse.
 pub trait Batch: Send + Sync {
-    fn rows(&self, visit: &mut Visit) -> Result<()>;
+    fn grids(&self, visit: &mut Visit) -> Result<()>;
+
+    /// Shows `visit` each row's place in its file, and a cell for each column.
+    fn rows(&self, visit: &mut dyn FnMut(u64, &[Cell]) -> Result<()>) -> Result<()> {
+        self.grids(&mut |grid| grid.rows().try_for_each(|(place, cells)| visit(place, cells)))
+    }
 }
 
 pub type Batches<'a> = Box<dyn Iterator<Item = Result<Box<dyn Batch + 'a>>> + Send + 'a>;

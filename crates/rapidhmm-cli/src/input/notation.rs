@@ -55,6 +55,30 @@ pub fn is_date(text: &str) -> bool {
         && (words.iter().any(is_month) || (is_numeric_date && words.iter().all(is_marker)))
 }
 
+/// Whether the text is the English name of a month or of a day of the week, or its first three letters or more.
+pub fn is_month_or_weekday(text: &str) -> bool {
+    const DAYS: [&str; 7] = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"];
+    let text = text.trim_end_matches('.').to_lowercase();
+    text.len() >= 3 && MONTHS.iter().chain(&DAYS).any(|name| name.starts_with(&text))
+}
+
+/// How many runs of two letters or more the text has.
+pub fn count_words(text: &str) -> usize {
+    text.split(|c: char| !c.is_alphabetic()).filter(|run| run.chars().nth(1).is_some()).count()
+}
+
+/// Whether the text can only be a unit of measurement: `(m3/s)`, `[kg]`, `°C`, `km/h`, `mm`.
+pub fn is_unit(text: &str) -> bool {
+    const BARE: [&str; 20] = [
+        "kg", "mg", "km", "cm", "mm", "m2", "m3", "ml", "ms", "Hz", "mV", "kW", "MW", "kWh", "MWh", "Pa",
+        "hPa", "ppm", "USD", "EUR",
+    ];
+    let is_bracketed = text.starts_with(['(', '[']) && text.ends_with([')', ']']);
+    let has_sign =
+        text.len() <= 12 && (text.contains(['/', '°', '%', '²', '³', 'µ']) || text.contains(CURRENCIES));
+    is_bracketed || has_sign || BARE.contains(&text)
+}
+
 /// Whether far more steps go down than up.
 pub fn mostly_falls<T: PartialOrd>(values: &[T]) -> bool {
     let count = |test: fn(&T, &T) -> bool| values.windows(2).filter(|pair| test(&pair[1], &pair[0])).count();
@@ -87,6 +111,11 @@ pub fn parse(text: &str, decimal: char) -> Option<f64> {
     fn bare(text: &str) -> &str {
         text.trim_matches(|c: char| c.is_whitespace() || c == '%' || CURRENCIES.contains(&c))
     }
+    if decimal == '.'
+        && let Ok(value) = text.parse::<f64>()
+    {
+        return Some(value).filter(|value| value.is_finite());
+    }
     let text = bare(text);
     let negated = text.strip_prefix(['-', '−']).or_else(|| text.strip_prefix('(')?.strip_suffix(')'));
     let text = bare(negated.or(text.strip_prefix('+')).unwrap_or(text));
@@ -107,7 +136,7 @@ pub fn parse(text: &str, decimal: char) -> Option<f64> {
         plain += group;
     }
     plain.extend(rest.chars().map(|c| if c == decimal { '.' } else { c }));
-    let value: f64 = fast_float2::parse(&plain).ok().filter(|value: &f64| value.is_finite())?;
+    let value: f64 = plain.parse().ok().filter(|value: &f64| value.is_finite())?;
     Some(if negated.is_some() { -value } else { value })
 }
 

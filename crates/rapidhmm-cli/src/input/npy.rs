@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail};
 use memmap2::Mmap;
 use npyz::{DType, NpyHeader, TypeChar};
 
-use super::{BATCH_CELLS, Batch, Batches, Cell, Visit};
+use super::{BATCH_CELLS, Batch, Batches, Cell, Grid, Visit};
 
 pub struct Array {
     bytes: Mmap,
@@ -105,16 +105,12 @@ struct Rows<'a> {
 }
 
 impl Batch for Rows<'_> {
-    fn rows(&self, visit: &mut Visit) -> Result<()> {
-        let [_, length, columns] = self.array.shape;
-        let mut cells = Vec::new();
-        for row in self.rows.clone() {
-            let (sequence, step) = (row / length, row % length);
-            cells.clear();
-            cells.extend(self.array.is_stack.then_some(Cell::Integer(sequence as i64)));
-            cells.extend((0..columns).map(|column| self.array.cell([sequence, step, column])));
-            visit(row as u64 + 1, &cells)?;
-        }
-        Ok(())
+    fn grids(&self, visit: &mut Visit) -> Result<()> {
+        let (Self { array, rows }, [_, length, columns]) = (self, self.array.shape);
+        Grid::visit_all(array.width(), rows.start as u64 + 1..rows.end as u64 + 1, visit, |row, cells| {
+            let (sequence, step) = ((rows.start + row) / length, (rows.start + row) % length);
+            cells.extend(array.is_stack.then_some(Cell::Integer(sequence as i64)));
+            cells.extend((0..columns).map(|column| array.cell([sequence, step, column])));
+        })
     }
 }

@@ -3,6 +3,7 @@
 use std::ops::RangeInclusive;
 
 use encoding_rs::Encoding;
+use serde::{Deserialize, Serialize};
 
 use super::spelling::Decimal;
 
@@ -13,6 +14,26 @@ pub struct ReadOptions {
     #[arg(short, long, value_name = "COLUMN")]
     pub group: Option<String>,
 
+    /// What means "missing" besides an empty cell, in place of NA, NaN, null and the like
+    #[arg(long, value_name = "WORDS", value_delimiter = ',', allow_hyphen_values = true)]
+    pub missing: Option<Vec<String>>,
+
+    #[command(flatten)]
+    pub form: Form,
+
+    /// The group column of the data that the model was fitted to, for use if these data have it too.
+    #[arg(skip)]
+    pub usual_group: Option<String>,
+
+    /// The file that the model was fitted to.
+    #[arg(skip)]
+    pub known_file: Option<KnownFile>,
+}
+
+/// What is said of how one file is written. It would be wrong for the next file, and unseen.
+#[derive(Clone, Debug, Default, PartialEq, clap::Args, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Form {
     /// The character between cells, or "tab", "space" or "none" [default: detected]
     #[arg(long, value_name = "CHAR", value_parser = delimiter)]
     pub delimiter: Option<u8>,
@@ -29,32 +50,66 @@ pub struct ReadOptions {
     #[arg(long, value_name = "LINES", value_delimiter = ',', value_parser = range::<u64>)]
     pub skip: Vec<RangeInclusive<u64>>,
 
-    /// What means "missing" besides an empty cell, in place of NA, NaN, null and the like
-    #[arg(long, value_name = "WORDS", value_delimiter = ',', allow_hyphen_values = true)]
-    pub missing: Option<Vec<String>>,
+    /// Lines that are data though they look like notes, units or totals; or "all"
+    #[arg(long, value_name = "LINES", value_delimiter = ',', value_parser = lines_or_all)]
+    keep: Vec<RangeInclusive<u64>>,
 
     /// The encoding of a file that has no byte-order mark [default: utf-8]
     #[arg(long, value_name = "NAME", value_parser = encoding)]
-    pub encoding: Option<&'static Encoding>,
+    encoding: Option<&'static Encoding>,
 
     /// Take the rows in the file's order even if their dates run backwards
     #[arg(long)]
     pub file_order: bool,
+}
 
-    /// The group column of the data that the model was fitted to, for use if these data have it too.
-    #[arg(skip)]
-    pub usual_group: Option<String>,
+/// A file, and the flags with which it was read.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct KnownFile {
+    pub fingerprint: String,
+    #[serde(flatten)]
+    pub form: Form,
 }
 
 impl ReadOptions {
+    /// If this is the file that the model knows, what was said of it fills in what the flags leave open.
+    pub fn for_file(&self, fingerprint: &str) -> Self {
+        let known = self.known_file.clone().filter(|known| known.fingerprint == fingerprint);
+        Self { form: self.form.clone().or(known.map(|known| known.form).unwrap_or_default()), ..self.clone() }
+    }
+
     pub fn encoding(&self) -> &'static Encoding {
-        self.encoding.unwrap_or(encoding_rs::UTF_8)
+        self.form.encoding.unwrap_or(encoding_rs::UTF_8)
     }
 
     #[inline]
     pub fn skips(&self, line: u64) -> bool {
-        self.skip.iter().any(|lines| lines.contains(&line))
+        self.form.skip.iter().any(|lines| lines.contains(&line))
     }
+
+    pub fn keeps(&self, line: u64) -> bool {
+        self.form.keep.iter().any(|lines| lines.contains(&line))
+    }
+}
+
+impl Form {
+    fn or(self, other: Self) -> Self {
+        let either = |own: Vec<_>, other| if own.is_empty() { other } else { own };
+        Self {
+            delimiter: self.delimiter.or(other.delimiter),
+            decimal: self.decimal.or(other.decimal),
+            header: self.header.or(other.header),
+            skip: either(self.skip, other.skip),
+            keep: either(self.keep, other.keep),
+            encoding: self.encoding.or(other.encoding),
+            file_order: self.file_order || other.file_order,
+        }
+    }
+}
+
+fn lines_or_all(text: &str) -> Result<RangeInclusive<u64>, &'static str> {
+    // The largest whole number that every reader of JSON holds exactly.
+    if text == "all" { Ok(1..=1 << 53) } else { range(text) }
 }
 
 /// Reads "3" or "2-6".

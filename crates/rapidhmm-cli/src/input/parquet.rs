@@ -6,13 +6,14 @@ use std::sync::Once;
 
 use anyhow::{Result, bail};
 use parquet::basic::{ConvertedType, LogicalType, TimeUnit};
-use parquet::column::reader::{ColumnReader, ColumnReaderImpl};
+use parquet::column::reader::{ColumnReader, ColumnReaderImpl, get_column_reader};
 use parquet::data_type::{ByteArray, DataType};
 use parquet::file::reader::{FileReader, SerializedFileReader};
 use parquet::record::Field;
 use parquet::schema::types::ColumnDescPtr;
 
-use super::{BATCH_CELLS, Batch, Batches, Cell, Visit};
+use super::parquet_pages::CheckedPages;
+use super::{BATCH_CELLS, Batch, Batches, Cell, Grid, Visit};
 
 pub struct Parquet {
     reader: SerializedFileReader<File>,
@@ -80,8 +81,11 @@ impl<'a> Scan<'a> {
                 return Ok(None);
             }
             let group = self.file.reader.get_row_group(self.next_group)?;
-            let open = |((place, _), &wanted): (&(usize, _), &bool)| {
-                wanted.then(|| group.get_column_reader(*place)).transpose()
+            let open = |((place, column), &wanted): (&(usize, ColumnDescPtr), &bool)| {
+                let pages = wanted.then(|| group.get_column_page_reader(*place)).transpose()?;
+                anyhow::Ok(
+                    pages.map(|pages| get_column_reader(column.clone(), Box::new(CheckedPages(pages)))),
+                )
             };
             self.readers = self.file.columns.iter().zip(&self.wanted).map(open).collect::<Result<_, _>>()?;
             self.rows_left = usize::try_from(group.metadata().num_rows())?;
@@ -189,14 +193,11 @@ struct Columns {
 }
 
 impl Batch for Columns {
-    fn rows(&self, visit: &mut Visit) -> Result<()> {
-        let mut cells = Vec::new();
-        for row in 0..self.rows {
-            cells.clear();
+    fn grids(&self, visit: &mut Visit) -> Result<()> {
+        let places = self.first_row..self.first_row + self.rows as u64;
+        Grid::visit_all(self.columns.len(), places, visit, |row, cells| {
             cells.extend(self.columns.iter().map(|column| column.get(row).map_or(Cell::Empty, Value::cell)));
-            visit(self.first_row + row as u64, &cells)?;
-        }
-        Ok(())
+        })
     }
 }
 

@@ -4,11 +4,12 @@ use std::cell::Cell as Slot;
 use std::fs::File;
 use std::io::BufRead;
 use std::path::Path;
+use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
 use rapidhmm::Runtime;
 
-use super::bytes::{open_file, open_pipe, reread, unpacked};
+use super::bytes::{fingerprint, open_file, open_pipe, reread, unpacked};
 use super::delimited::{self, Dialect};
 use super::fasta::{self, Alphabet, Pieces};
 use super::npy::Array;
@@ -24,11 +25,13 @@ pub struct Source {
     /// What messages call the file.
     pub name: String,
     pub table: Table,
+    /// What tells this file from others. A live pipe has none.
+    pub fingerprint: Option<String>,
     format: Format,
 }
 
 enum Format {
-    Delimited(File, Dialect),
+    Delimited(File, Arc<Dialect>),
     /// A pipe that is answered as it arrives, and so can be read only once.
     Live(Slot<Option<Batches<'static>>>),
     Fasta(File, Alphabet),
@@ -39,24 +42,34 @@ enum Format {
 impl Source {
     /// `expected` holds any column names that are known to be wanted.
     pub fn open(path: &Path, options: &ReadOptions, expected: &[&str]) -> Result<Self> {
-        Self::named(path, || open(open_file(path)?, options, expected))
+        Self::named(path, |name| {
+            let file = open_file(path)?;
+            let fingerprint = fingerprint(&file)?;
+            let (table, format) = open(file, &options.for_file(&fingerprint), expected)?;
+            Ok(Self { name, table, fingerprint: Some(fingerprint), format })
+        })
     }
 
     /// As [`Self::open`], but a pipe gives its rows as soon as they arrive.
     pub fn open_live(path: &Path, options: &ReadOptions, expected: &[&str]) -> Result<Self> {
-        Self::named(path, || {
-            let Some(pipe) = open_pipe(path)? else { return open(open_file(path)?, options, expected) };
-            let (head, mut dialect, text) = delimited::open(unpacked(pipe)?, options, expected, true)?;
-            let table = delimited_table(head, &mut dialect, options)?;
-            Ok((table, Format::Live(Slot::new(Some(dialect.resume(text))))))
+        let Some(pipe) = Self::named(path, |_| open_pipe(path))? else {
+            return Self::open(path, options, expected);
+        };
+        Self::named(path, |name| {
+            let (table, dialect, text) = delimited::open(unpacked(pipe)?, options, expected, true)?;
+            Ok(Self {
+                name,
+                table,
+                fingerprint: None,
+                format: Format::Live(Slot::new(Some(dialect.resume(text)))),
+            })
         })
     }
 
-    fn named(path: &Path, open: impl FnOnce() -> Result<(Table, Format)>) -> Result<Self> {
+    fn named<T>(path: &Path, open: impl FnOnce(String) -> Result<T>) -> Result<T> {
         let name =
             if is_standard_stream(path) { "standard input".into() } else { path.display().to_string() };
-        let (table, format) = open().with_context(|| name.clone())?;
-        Ok(Self { name, table, format })
+        open(name.clone()).context(name)
     }
 
     pub fn is_fasta(&self) -> bool {
@@ -72,7 +85,7 @@ impl Source {
     /// The rows from the start, in the same batches each time. A column that is not `wanted` may be empty.
     pub fn batches(&self, wanted: impl Fn(usize) -> bool) -> Result<Batches<'_>> {
         Ok(match &self.format {
-            Format::Delimited(file, dialect) => shorten(dialect.batches(reread(file)?)),
+            Format::Delimited(file, dialect) => dialect.batches(file)?,
             Format::Live(batches) => shorten(batches.take().context("a pipe cannot be read twice")?),
             Format::Fasta(file, alphabet) => Box::new(
                 Pieces::new(reread(file)?, *alphabet).map(|piece| Ok(Box::new(piece?) as Box<dyn Batch>)),
@@ -82,18 +95,19 @@ impl Source {
         })
     }
 
-    /// Gives each batch to `parse` on any thread, and the results to `consume` in order.
-    pub fn scan<T>(
+    /// Gives each batch and its tag to `parse` on any thread, and the results to `consume` in order.
+    pub fn scan<Tag, T>(
         &self,
         wanted: impl Fn(usize) -> bool,
-        parse: impl Fn(&dyn Batch) -> Result<T> + Sync,
+        tags: impl Iterator<Item = Tag> + Send,
+        parse: impl Fn(&dyn Batch, Tag) -> Result<T> + Sync,
         consume: impl FnMut(T) -> Result<()> + Send,
     ) -> Result<()> {
         let (name, threads) = (&self.name, Runtime::current().thread_count().min(MOST_THREADS));
-        let parse = |batch: Result<Box<dyn Batch + '_>>| {
-            batch.and_then(|batch| parse(&*batch)).with_context(|| name.clone())
+        let parse = |(batch, tag): (Result<Box<dyn Batch + '_>>, Tag)| {
+            batch.and_then(|batch| parse(&*batch, tag)).with_context(|| name.clone())
         };
-        relay(threads, self.batches(wanted)?, parse, consume)
+        relay(threads, self.batches(wanted)?.zip(tags), parse, consume)
     }
 }
 
@@ -108,10 +122,10 @@ fn open(file: File, options: &ReadOptions, expected: &[&str]) -> Result<(Table, 
         let file = Parquet::open(file)?;
         let names = file.names();
         let head = binary_head(names.len(), Some(names.clone()), file.batches(vec![true; names.len()]))?;
-        Ok((Table::new(head, options, "row")?, Format::Parquet(file)))
+        Ok((Table::new(&head, options, "row")?, Format::Parquet(file)))
     } else if start.starts_with(b"\x93NUMPY") {
         let array = Array::open(&file)?;
-        let mut table = Table::new(binary_head(array.width(), None, array.batches())?, options, "row")?;
+        let mut table = Table::new(&binary_head(array.width(), None, array.batches())?, options, "row")?;
         if array.is_stack {
             table.rename([&["sequence".into()], &table.names[..array.width() - 1]].concat());
             table.group = Some(0);
@@ -119,24 +133,16 @@ fn open(file: File, options: &ReadOptions, expected: &[&str]) -> Result<(Table, 
         Ok((table, Format::Npy(array)))
     } else if fasta::is_fasta(start) {
         let alphabet = Alphabet::detect(reader)?;
-        let mut table = Table::new(alphabet.head(), options, "position")?;
+        let mut table = Table::new(&alphabet.head(), options, "position")?;
         (table.group, table.kinds) =
             (Some(fasta::NAME_COLUMN), vec![Kind::Symbols, Kind::Index, Kind::Symbols]);
         Ok((table, Format::Fasta(file, alphabet)))
     } else if start.starts_with(b"PK\x03\x04") || start.starts_with(b"\xd0\xcf\x11\xe0") {
         bail!("this is a workbook or a zip archive; save the sheet as CSV, or unpack the archive")
     } else {
-        let (head, mut dialect, _) = delimited::open(reader, options, expected, false)?;
-        Ok((delimited_table(head, &mut dialect, options)?, Format::Delimited(file, dialect)))
+        let (table, dialect, _) = delimited::open(reader, options, expected, false)?;
+        Ok((table, Format::Delimited(file, dialect)))
     }
-}
-
-fn delimited_table(head: Head, dialect: &mut Dialect, options: &ReadOptions) -> Result<Table> {
-    let table = Table::new(head, options, "line")?;
-    dialect.time_axis = table.time_axis();
-    // A real row would at least say when it is, or whose.
-    dialect.keeps_gaps = table.time_axis().or(table.group).is_none();
-    Ok(table)
 }
 
 fn binary_head(width: usize, names: Option<Vec<String>>, mut batches: Batches) -> Result<Head> {

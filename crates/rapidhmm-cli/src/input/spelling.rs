@@ -3,18 +3,50 @@
 use std::borrow::Cow;
 
 use super::cell::{Cell, quoted};
-use super::notation::{is_number, parse, short_decimal};
+use super::notation::{is_number, parse};
+use super::plain;
 
 /// These mean "missing" in any column, in exactly this case: "None" and "?" may well be symbols.
-const MISSING: [&str; 8] = ["NA", "N/A", "n/a", "NaN", "nan", "null", "NULL", "#N/A"];
-/// These mean "missing" among numbers, in any case.
-const MISSING_NUMBER: [&str; 22] = [
-    "na", "n/a", "n.a.", "<na>", "nan", "-nan", "null", "none", "nil", "missing", "-", "--", "–", "—", ".",
-    "..", "?", "\\n", "#n/a", "#div/0!", "#value!", "#num!",
+const MISSING: [&str; 17] = [
+    "NA", "N/A", "n/a", "NaN", "nan", "null", "NULL", "#N/A", "<NA>", "n.a.", "k.A.", "k. A.", "n/d", "N/D",
+    "n.d.", "#NV", "#N/D",
 ];
+/// These mean "missing" among numbers, in any case.
+const MISSING_NUMBER: [&str; 27] = [
+    "na",
+    "nan",
+    "null",
+    "-",
+    "none",
+    "nil",
+    "missing",
+    "unknown",
+    "no data",
+    "not available",
+    "<na>",
+    "-nan",
+    "--",
+    "---",
+    "–",
+    "—",
+    ".",
+    "..",
+    "...",
+    "…",
+    "?",
+    "\\n",
+    "#n/a",
+    "#div/0!",
+    "#value!",
+    "#num!",
+    "н/д",
+];
+/// So do these initials, once a point, a slash or `#` shows them to be such: `k.A.`, `n/d`, `s. d.`, `#NV`.
+const MISSING_INITIALS: [&str; 10] = ["na", "nd", "ka", "nv", "nb", "nc", "nr", "nvt", "sd", "bd"];
 
 /// The mark before a number's fraction. The other mark may group thousands.
-#[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Decimal {
     #[value(alias = ".")]
     Point,
@@ -67,52 +99,51 @@ impl Decimal {
 pub struct Spelling {
     pub decimal: Decimal,
     /// The user's own spellings of a missing value, which replace the usual ones.
-    pub missing: Option<Vec<String>>,
+    missing: Option<Vec<String>>,
+    /// Those of them that are numbers: declaring -999 missing also covers -999.0.
+    missing_values: Vec<f64>,
 }
 
 impl Spelling {
+    pub fn new(decimal: Decimal, missing: Option<Vec<String>>) -> Self {
+        let missing_values = missing.iter().flatten().filter_map(|word| word.parse().ok()).collect();
+        Self { decimal, missing, missing_values }
+    }
+
     /// The cell as a finite number, or NaN if it is missing. The error says what is wrong with it.
     pub fn number(&self, cell: Cell) -> Result<f64, String> {
-        self.plain_number(&cell).map_or_else(|| self.unusual_number(&cell.text()), Ok)
+        let text = cell.text();
+        if self.is_missing_number(&text) { Ok(f64::NAN) } else { self.any_number(&text) }
     }
 
-    /// The value of a cell that has no grouping, unit or other ornament. Nearly all of the reading time is spent here.
-    #[inline(always)]
-    pub fn plain_number(&self, cell: &Cell) -> Option<f64> {
-        let value = match *cell {
-            Cell::Text(text) => self.plain_text(text.as_bytes())?,
-            Cell::Number(value) => value,
-            Cell::Integer(value) => value as f64,
-            Cell::Empty => f64::NAN,
-            Cell::Escaped(_) => return None,
+    /// Reads every `stride`th cell, if it has no ornament. A value that does not [stand](Self::stands) is left
+    /// to [`Self::number`].
+    pub fn plain_numbers(&self, cells: &[Cell], stride: usize, values: &mut [f64]) {
+        let mark = match self.decimal {
+            Decimal::Point | Decimal::LikelyPoint => Some(b'.'),
+            Decimal::Comma => Some(b','),
+            Decimal::Unknown => None,
         };
-        (!value.is_infinite() && (self.missing.is_none() || !self.is_declared_missing(value)))
-            .then_some(value)
+        match mark {
+            _ if plain::short(cells, stride, values, mark) => {}
+            Some(b'.') => plain::with_points(cells, stride, values),
+            Some(_) => plain::with_commas(cells, stride, values),
+            None => values.fill(f64::NAN),
+        }
     }
 
-    #[inline(always)]
-    fn plain_text(&self, text: &[u8]) -> Option<f64> {
-        // Signs come at random, and so are taken off and put back without a branch.
-        let signs = usize::from(*text.first()? == b'-');
-        let digits = &text[signs..];
-        let size = match self.decimal {
-            Decimal::Unknown => short_decimal(digits, None)?,
-            Decimal::Comma => short_decimal(digits, Some(b','))?,
-            _ => match short_decimal(digits, Some(b'.')) {
-                Some(size) => size,
-                None if digits.first()?.is_ascii_digit() => fast_float2::parse(digits).ok()?,
-                None => return None,
-            },
-        };
-        Some(size * [1.0, -1.0][signs])
+    /// With no early exit, this is vectorised.
+    pub fn all_stand(&self, values: &[f64]) -> bool {
+        self.missing_values.is_empty()
+            && values.iter().fold(true, |all, value| all & (value.abs() <= f64::MAX))
     }
 
-    /// Declaring -999 missing also covers -999.0.
-    fn is_declared_missing(&self, value: f64) -> bool {
-        self.missing.iter().flatten().any(|word| fast_float2::parse(word).ok() == Some(value))
+    #[inline]
+    pub fn stands(&self, value: f64) -> bool {
+        value.is_finite() && (self.missing_values.is_empty() || !self.missing_values.contains(&value))
     }
 
-    fn unusual_number(&self, text: &str) -> Result<f64, String> {
+    fn any_number(&self, text: &str) -> Result<f64, String> {
         let value = match self.decimal {
             Decimal::Point => parse(text, '.'),
             Decimal::Comma => parse(text, ','),
@@ -127,8 +158,7 @@ impl Spelling {
             },
         };
         match value {
-            Some(value) => Ok(if self.is_declared_missing(value) { f64::NAN } else { value }),
-            None if self.is_missing_number(text) => Ok(f64::NAN),
+            Some(value) => Ok(if self.missing_values.contains(&value) { f64::NAN } else { value }),
             None if text.eq_ignore_ascii_case("true") => Ok(1.0),
             None if text.eq_ignore_ascii_case("false") => Ok(0.0),
             None if is_number(text) => Err(format!(
@@ -149,7 +179,15 @@ impl Spelling {
     }
 
     pub fn is_missing_number(&self, text: &str) -> bool {
-        self.is_missing(text, || MISSING_NUMBER.iter().any(|word| word.eq_ignore_ascii_case(text)))
+        let is_among = |words: &[&str], text: &str| words.iter().any(|word| word.eq_ignore_ascii_case(text));
+        let has_initials = || {
+            text.contains(['.', '/', '#'])
+                && is_among(&MISSING_INITIALS, &text.replace(['.', '/', '#', ' '], ""))
+        };
+        self.is_missing(text, || {
+            !text.ends_with(|c: char| c.is_ascii_digit())
+                && (is_among(&MISSING_NUMBER, text) || has_initials())
+        })
     }
 
     fn is_missing(&self, text: &str, is_usual: impl Fn() -> bool) -> bool {
@@ -163,7 +201,11 @@ mod tests {
     use super::*;
 
     fn read(text: &str, decimal: Decimal) -> Result<f64, String> {
-        Spelling { decimal, missing: None }.number(Cell::Text(text))
+        let (spelling, mut quick) = (Spelling::new(decimal, None), [0.0]);
+        spelling.plain_numbers(&[Cell::Text(text)], 1, &mut quick);
+        let general = spelling.number(Cell::Text(text));
+        assert!(!spelling.stands(quick[0]) || general == Ok(quick[0]), "{text}");
+        general
     }
 
     #[test]

@@ -4,9 +4,10 @@ use std::collections::HashMap;
 
 use anyhow::{Result, anyhow, bail};
 
+use super::calendar::is_calendar;
 use super::notation::{dates_fall, mostly_falls};
 use super::spelling::{Decimal, Spelling};
-use super::{Batch, CHANGED, Cell, Head, Kind, ReadOptions, quoted};
+use super::{Batch, CHANGED, Cell, Grid, Head, Kind, ReadOptions, quoted};
 use crate::terminal::{list, note};
 
 const MAX_COLUMNS: usize = 100_000;
@@ -18,6 +19,8 @@ pub struct Table {
     /// Whether the file names its columns. If not, they are called x1, x2 and so on.
     pub has_header: bool,
     pub kinds: Vec<Kind>,
+    /// Whether each column is a part of the time, such as the month.
+    pub is_calendar: Vec<bool>,
     pub spelling: Spelling,
     /// The column that tells sequences apart.
     pub group: Option<usize>,
@@ -26,7 +29,7 @@ pub struct Table {
 }
 
 impl Table {
-    pub(super) fn new(head: Head, options: &ReadOptions, unit: &'static str) -> Result<Self> {
+    pub(super) fn new(head: &Head, options: &ReadOptions, unit: &'static str) -> Result<Self> {
         if head.width > MAX_COLUMNS {
             bail!(
                 "the table has {} columns, and the limit is {MAX_COLUMNS}; time should run down the rows",
@@ -37,7 +40,7 @@ impl Table {
             head.sample.iter().map(|row| row.get(column).map_or("", String::as_str)).collect()
         };
         let columns: Vec<Vec<&str>> = (0..head.width).map(cells).collect();
-        let decimal = options.decimal.unwrap_or_else(|| match head.decimal {
+        let decimal = options.form.decimal.unwrap_or_else(|| match head.decimal {
             Decimal::Point => Decimal::Point,
             unsettled => Decimal::detect(&columns, unsettled),
         });
@@ -51,7 +54,8 @@ impl Table {
             places: HashMap::new(),
             has_header: head.names.is_some(),
             kinds: Vec::new(),
-            spelling: Spelling { decimal, missing: options.missing.clone() },
+            is_calendar: vec![false; head.width],
+            spelling: Spelling::new(decimal, options.missing.clone()),
             group: None,
             unit,
         };
@@ -74,7 +78,14 @@ impl Table {
             [Kind::Remarks] => table.kinds[0] = Kind::Symbols,
             _ => {}
         }
-        if let Some(time) = table.time_axis().filter(|_| !options.file_order) {
+        for column in table.observed_columns().into_iter().filter(|_| head.width > 1) {
+            table.is_calendar[column] =
+                is_calendar(&folded(&table.names[column]), &columns[column], &table.spelling);
+        }
+        let is_part = |&column: &usize| table.is_calendar[column];
+        let times =
+            table.time_axis().map_or_else(|| (0..head.width).filter(is_part).collect(), |time| vec![time]);
+        for time in times.into_iter().filter(|_| !options.form.file_order) {
             table.check_direction(time, &columns[time])?;
         }
         Ok(table)
@@ -91,14 +102,16 @@ impl Table {
     /// Exports often list the newest row first, and a model of them would run time backwards.
     fn check_direction(&self, time: usize, cells: &[&str]) -> Result<()> {
         let name = self.list([time]);
-        if self.kinds[time] == Kind::Dates && dates_fall(cells) {
+        let numbers: Vec<_> =
+            cells.iter().filter_map(|&cell| self.spelling.number(Cell::Text(cell)).ok()).collect();
+        if (self.kinds[time] == Kind::Dates && dates_fall(cells))
+            || (self.is_calendar[time] && mostly_falls(&numbers))
+        {
             bail!(
                 "the dates in column {name} run backwards; sort the rows oldest first, or add --file-order"
             );
         }
-        // Falling numbers may be a countdown or a depth.
-        let numbers: Vec<_> =
-            cells.iter().filter_map(|&cell| self.spelling.number(Cell::Text(cell)).ok()).collect();
+        // Other falling numbers may be a countdown or a depth.
         if self.kinds[time] == Kind::Index && mostly_falls(&numbers) {
             note(format_args!("column {name} runs backwards, but the rows are taken in the file's order"));
         }
@@ -140,7 +153,9 @@ impl Table {
     /// The columns that a model would describe, unless told otherwise.
     pub fn observed_columns(&self) -> Vec<usize> {
         let is_observed = |&column: &usize| {
-            matches!(self.kinds[column], Kind::Numbers | Kind::Symbols) && Some(column) != self.group
+            matches!(self.kinds[column], Kind::Numbers | Kind::Symbols)
+                && !self.is_calendar[column]
+                && Some(column) != self.group
         };
         (0..self.kinds.len()).filter(is_observed).collect()
     }
@@ -166,10 +181,18 @@ impl Table {
         search.err().unwrap_or_else(|| anyhow!(CHANGED))
     }
 
-    /// A cell's number however it is spelled, or an error that points at it.
-    #[inline(never)]
-    pub fn number(&self, place: u64, column: usize, cells: &[Cell]) -> Result<f64> {
-        self.spelling.number(cells[column]).map_err(|problem| self.bad_cell(place, column, problem))
+    /// A column's numbers however they are spelled, or an error that points at a cell.
+    pub fn numbers(&self, grid: &Grid, column: usize, values: &mut [f64]) -> Result<()> {
+        self.spelling.plain_numbers(&grid.cells[column..], grid.width, values);
+        if self.spelling.all_stand(values) {
+            return Ok(());
+        }
+        for (row, value) in values.iter_mut().enumerate().filter(|(_, value)| !self.spelling.stands(**value))
+        {
+            let number = self.spelling.number(grid.cells[row * grid.width + column]);
+            *value = number.map_err(|problem| self.bad_cell(grid.places[row], column, problem))?;
+        }
+        Ok(())
     }
 
     pub fn bad_cell(&self, place: u64, column: usize, problem: impl std::fmt::Display) -> anyhow::Error {

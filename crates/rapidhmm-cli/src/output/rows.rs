@@ -54,39 +54,52 @@ impl Rows {
         self.verbatim(itoa::Buffer::new().format(value));
     }
 
-    /// A row of an [`Echo`].
-    pub fn cells(&mut self, echoed: &[u8]) {
-        self.bytes.extend_from_slice(echoed);
-    }
-
-    pub fn echo_all(table: &Table, batch: &dyn Batch) -> Result<Echo> {
-        let (mut rows, mut bounds) = (Self::default(), vec![0]);
-        batch.rows(&mut |_, cells| {
-            rows.echo(table, cells);
-            bounds.push(rows.bytes.len().try_into()?);
-            Ok(())
-        })?;
-        Ok(Echo { rows, bounds })
-    }
-
-    /// A row of the input. Numbers keep their digits, but lose any local spelling.
-    fn echo(&mut self, table: &Table, cells: &[Cell]) {
-        for (&cell, &kind) in cells.iter().zip(&table.kinds) {
-            match cell {
-                Cell::Integer(value) => self.integer(value),
-                Cell::Number(value) => self.number(value),
-                Cell::Text(text) if matches!(kind, Kind::Numbers | Kind::Index) => {
-                    if table.spelling.plain_number(&cell).is_some() && !text.contains(',') {
-                        self.verbatim(text);
-                    } else {
-                        match table.spelling.number(cell) {
-                            Ok(value) => self.number(value),
-                            Err(_) => self.text(text),
+    /// The rows of a batch, each with the cells that `extend` adds, given its index. Numbers keep their digits,
+    /// but lose any local spelling.
+    pub fn echo(
+        table: &Table,
+        batch: &dyn Batch,
+        mut extend: impl FnMut(&mut Self, usize) -> Result<()>,
+    ) -> Result<(Self, usize)> {
+        let (mut rows, mut count, mut plain) = (Self::default(), 0, Vec::new());
+        let is_numeric = |column: usize| matches!(table.kinds[column], Kind::Numbers | Kind::Index);
+        batch.grids(&mut |grid| {
+            let height = grid.places.len();
+            plain.resize(grid.cells.len(), 0.0);
+            for (column, values) in
+                plain.chunks_exact_mut(height).enumerate().filter(|(column, _)| is_numeric(*column))
+            {
+                table.spelling.plain_numbers(&grid.cells[column..], grid.width, values);
+            }
+            for (row, (_, cells)) in grid.rows().enumerate() {
+                for (column, &cell) in cells.iter().enumerate() {
+                    match cell {
+                        Cell::Integer(value) => rows.integer(value),
+                        Cell::Number(value) => rows.number(value),
+                        Cell::Text(text) if is_numeric(column) => {
+                            rows.respell(table, text, plain[column * height + row])
                         }
+                        _ => rows.text(&cell.text()),
                     }
                 }
-                _ => self.text(&cell.text()),
+                extend(&mut rows, count)?;
+                rows.end_row();
+                count += 1;
             }
+            Ok(())
+        })?;
+        Ok((rows, count))
+    }
+
+    #[inline]
+    fn respell(&mut self, table: &Table, text: &str, plain: f64) {
+        match table.spelling.stands(plain) {
+            true if text.bytes().any(|byte| byte == b',') => self.number(plain),
+            true => self.verbatim(text),
+            false => match table.spelling.number(Cell::Text(text)) {
+                Ok(value) => self.number(value),
+                Err(_) => self.text(text),
+            },
         }
     }
 
@@ -99,23 +112,6 @@ impl Rows {
     fn verbatim(&mut self, text: &str) {
         self.bytes.extend_from_slice(text.as_bytes());
         self.bytes.push(b',');
-    }
-}
-
-/// The rows of a batch as CSV, each still open for more cells.
-pub struct Echo {
-    rows: Rows,
-    /// Where each row begins, and then where the last one ends.
-    bounds: Vec<u32>,
-}
-
-impl Echo {
-    pub fn len(&self) -> usize {
-        self.bounds.len() - 1
-    }
-
-    pub fn row(&self, row: usize) -> &[u8] {
-        &self.rows.bytes[self.bounds[row] as usize..self.bounds[row + 1] as usize]
     }
 }
 

@@ -92,6 +92,14 @@ fn parquet_keeps_its_dates_and_nulls_across_row_groups() {
     file.close().unwrap();
     folder.write("flow.csv", "day,volume\n1970-01-01,1120\n1970-01-02,\n1970-01-03,700.5\n1970-01-04,650\n");
     assert_eq!(folder.run("decode nile.json flow.parquet -p"), folder.run("decode nile.json flow.csv -p"));
+
+    // The first page is a dictionary. Its count of values is field 1 of field 7, after three one-byte fields.
+    let mut bytes = std::fs::read(folder.path("flow.parquet")).unwrap();
+    assert_eq!(bytes[10..13], [0x4c, 0x15, 2 << 1]);
+    bytes[12] = 60 << 1;
+    folder
+        .write("flow.parquet", bytes)
+        .refuses("decode nile.json flow.parquet", &["damaged", "claims 60 values"]);
 }
 
 #[test]

@@ -5,6 +5,7 @@ mod formats;
 mod large;
 mod outputs;
 mod report;
+mod strays;
 mod untidy;
 
 use std::path::PathBuf;

@@ -32,6 +32,8 @@ fn untidy_files_give_the_fit_of_the_clean_one() {
         ("comments", format!("# Exported: 2024-03-01\n# From: Aswan\n{NILE}")),
         ("title with no gap", format!("The Nile\n{NILE}")),
         ("dashes for units", NILE.replace("volume\n", "volume\n,-\n")),
+        ("units in brackets", NILE.replace("volume\n", "volume\n(AD),(10^8 m3)\n")),
+        ("a unit", NILE.replace("volume\n", "volume\n,m³\n")),
         ("Excel's hint", format!("sep=;\n{}", NILE.replace(',', ";"))),
         ("trailing delimiter", NILE.replace('\n', ",\n")),
         ("no header", table("", |year, volume| format!("{year},{volume}"))),
@@ -48,6 +50,10 @@ fn untidy_files_give_the_fit_of_the_clean_one() {
         ("R's row names", table("\"v\"\n", |year, volume| format!("\"{}\",{volume}", year - 1870))),
         ("NumPy's text", table("# year volume\n", |year, volume| format!("{year:.3e} {volume:.6e}"))),
         ("aligned columns", table("year  volume\n", |year, volume| format!("{year}  {volume:6}"))),
+        (
+            "quoted cells and CRLF",
+            table("\"y\",\"v\"\r\n", |year, volume| format!("\"{year}\",\"{volume}\"\r")),
+        ),
         ("idle columns", table("site,v,note,id\n", |year, volume| format!("Aswan,{volume},,r{year}"))),
     ];
     let folder = Folder::new();
@@ -85,8 +91,8 @@ fn a_fault_is_named_with_its_place_and_the_way_out() {
         (with_line(9, "1878,inf"), &["line 9", "inf", "--missing"]),
         (with_line(9, "1878,12,30"), &["line 9", "3 cells", "--skip 9"]),
         (with_line(9, "1878,\"1230"), &["line 9", "quotation mark"]),
-        (format!("{NILE}Total,91935\n"), &["line 102", "--skip 102"]),
-        (NILE.replace("volume\n", "volume\nAD,m3\n"), &["line 1", "line 2", "--skip 2"]),
+        (format!("{NILE}Total,90000\n"), &["line 102", "--skip 102"]),
+        (NILE.replace("volume\n", "volume\nAD,flow\n"), &["line 1", "line 2", "--skip 2"]),
         (
             nile_rows(|year, volume| format!("{year};{:.3}", f64::from(volume) / 100.0)),
             &["line 1", "--decimal"],
@@ -112,7 +118,9 @@ fn skipped_lines_are_left_out() {
 fn a_missing_value_keeps_its_place_in_time() {
     let folder = Folder::with_nile();
     let expected = folder.write("gap.csv", with_line(30, "1899,")).run("score nile.json gap.csv");
-    for spelling in ["NA", "n/a", "NaN", "null", "-", "#N/A"] {
+    for spelling in
+        ["NA", "n/a", "NaN", "null", "-", "#N/A", "k.A.", "k. a.", "n/d", "N.D.", "#NV", "no data"]
+    {
         assert_eq!(
             folder
                 .write("gap.csv", with_line(30, &format!("1899,{spelling}")))
@@ -163,17 +171,6 @@ proptest! {
 }
 
 #[test]
-fn a_footer_in_any_language_is_named_with_all_its_lines() {
-    let rows = nile_rows(|year, volume| format!("01.07.{year};{volume}"));
-    let folder = Folder::new();
-    for footer in ["Gesamtergebnis;91935\nDurchschnitt;919", ";91935\nQuelle: Amt;", "Jahr 1970;740\nEnde;"] {
-        folder.write("a.csv", format!("Tag;Wert\n{rows}{footer}\n"));
-        folder.refuses("fit a.csv --states 2", &["line 102", "--skip 102-103"]);
-        assert_close(folder.log_likelihood("fit a.csv --states 2 --skip 102-103"), NILE_FIT, 1e-3);
-    }
-}
-
-#[test]
 fn points_that_may_group_thousands_are_not_taken_for_decimals() {
     let grouped =
         |volume: i32| if volume < 1000 { volume.to_string() } else { format!("1.{:03}", volume - 1000) };
@@ -216,4 +213,55 @@ fn a_group_typed_in_full_width_digits_is_the_same_group() {
     let rows = nile_rows(|year, volume| format!("{},{volume}", if year == 1900 { "７" } else { "7" }));
     folder.write("a.csv", format!("id,volume\n{rows}"));
     assert_close(folder.log_likelihood("fit a.csv --states 2 --group id"), NILE_FIT, 1e-3);
+}
+
+#[test]
+fn words_for_missing_are_no_symbols() {
+    let folder = Folder::new();
+    let sky = |year: i32| ["sun", "rain", "k.A.", "sun", "n/d"][year as usize % 5];
+    folder.write("sky.csv", format!("year,sky\n{}", nile_rows(|year, _| format!("{year},{}", sky(year)))));
+    assert_eq!(folder.json("fit sky.csv --states 1")["columns"][0]["missing"], 40);
+
+    let rows = nile_rows(
+        |year, volume| if year % 3 == 0 { format!("{year},{volume}") } else { format!("{year},fehlt") },
+    );
+    folder.write("rare.csv", format!("year,volume\n{rows}"));
+    folder.refuses("fit rare.csv --states 1", &["line 2", "fehlt", "--missing"]);
+    assert_eq!(folder.json("fit rare.csv --states 1 --missing fehlt")["columns"][0]["family"], "gaussian");
+}
+
+#[test]
+fn calendar_columns_are_not_modelled_unless_asked_for() {
+    let table = |header: &str, time: fn(i32) -> String| {
+        format!("{header},volume\n{}", nile_rows(|year, volume| format!("{},{volume}", time(year - 1871))))
+    };
+    let folder = Folder::new();
+    for text in [
+        table("Year,Month", |row| format!("{},{}", 1990 + row / 12, 1 + row % 12)),
+        table("Jahr,Monat", |row| format!("{},{}", 1990 + row / 12, 1 + row % 12)),
+        table("a,b", |row| format!("{},{}", 1990 + row / 3, ["Jan", "May", "Sep"][row as usize % 3])),
+        table("year,quarter", |row| format!("{},{}", 1990 + row / 4, 1 + row % 4)),
+        table("week,day_of_week,hour", |row| format!("{},{},{}", 1 + row / 28, row / 4 % 7, row % 4 * 6)),
+    ] {
+        assert_close(folder.write("a.csv", text).log_likelihood("fit a.csv --states 2"), NILE_FIT, 1e-3);
+    }
+    assert!(folder.run("fit a.csv --states 2").contains("week, day_of_week, hour"));
+    assert_eq!(folder.json("fit a.csv --states 1 --columns hour")["columns"][0]["family"], "gaussian");
+
+    folder.write("a.csv", table("hour,count", |row| format!("{}.5,{}", row * 7 % 24, row * row % 7)));
+    assert_eq!(folder.json("fit a.csv --states 1")["columns"].as_array().unwrap().len(), 3);
+    folder.write("a.csv", table("year,month", |row| format!("{},{}", 1990 - row / 12, 12 - row % 12)));
+    folder.refuses("fit a.csv --states 2", &["backwards", "--file-order"]);
+}
+
+#[test]
+fn the_model_remembers_the_flags_for_its_own_file_alone() {
+    let folder = Folder::with_nile();
+    folder.write("old.csv", [b"year,volume\nann\xe9e,eau\n", &NILE.as_bytes()[12..]].concat());
+    folder.run("fit old.csv --states 2 --encoding windows-1252 --skip 2 -o old.json");
+    let expected = folder.run("decode nile.json nile.csv");
+    for line in ["decode old.json old.csv", "decode old.json nile.csv"] {
+        assert_eq!(folder.run(line), expected);
+    }
+    assert_eq!(folder.run("filter old.json old.csv"), folder.run("filter nile.json nile.csv"));
 }

@@ -16,7 +16,7 @@ use self::options::ModelOptions;
 use self::plan::Plan;
 use self::summary::Outcome;
 use crate::binding::Bound;
-use crate::input::{ReadOptions, Source, is_standard_stream, range};
+use crate::input::{Form, KnownFile, ReadOptions, Source, is_standard_stream, range};
 use crate::output::Destination;
 use crate::saved::Saved;
 use crate::terminal::{Progress, count, note};
@@ -95,8 +95,16 @@ impl Fit {
         let summary = if self.json { format!("{:#}\n", outcome.json()?) } else { outcome.text() };
         if let Some(mut file) = file {
             let model = selection.candidates[selection.best].model.clone();
-            let ReadOptions { group, missing, .. } = self.reading;
-            file.write(Saved { model, labels: outcome.labels().to_vec(), group, missing }.into_json()?)?;
+            let ReadOptions { group, missing, form, .. } = self.reading;
+            let known = source
+                .fingerprint
+                .clone()
+                .filter(|_| form != Form::default())
+                .map(|fingerprint| KnownFile { fingerprint, form });
+            file.write(
+                Saved { model, labels: outcome.labels().to_vec(), group, missing, file: known }
+                    .into_json()?,
+            )?;
             file.commit()?;
         }
         if !self.output.as_deref().is_some_and(is_standard_stream) {

@@ -51,7 +51,22 @@ impl Outcome<'_> {
             ("Data", format!("{}, {size}{by_group}", dataset.source.name)),
             ("Columns", list(self.columns().into_iter().map(describe))),
             ("Time axis", list(table.time_axis().map(|column| &table.names[column]))),
-            ("Not used", list((0..table.names.len()).filter(is_unused).map(|column| &table.names[column]))),
+            (
+                "Calendar",
+                list(
+                    (0..table.names.len())
+                        .filter(|column| is_unused(column) && table.is_calendar[*column])
+                        .map(|column| &table.names[column]),
+                ),
+            ),
+            (
+                "Not used",
+                list(
+                    (0..table.names.len())
+                        .filter(|column| is_unused(column) && !table.is_calendar[*column])
+                        .map(|column| &table.names[column]),
+                ),
+            ),
             ("Labels", list(self.labels().iter().enumerate().map(label))),
             ("Log-likelihood", format!("{:.4} (BIC {bic:.2}, AIC {aic:.2})", report.log_likelihood)),
             (

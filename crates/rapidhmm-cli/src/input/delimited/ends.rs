@@ -1,40 +1,27 @@
-//! Finds where cells end. Cells are short, so 64 bytes are searched at once and their answers are kept.
+//! Finds where cells end. Cells are short, so 64 bytes are searched at once, and the whole text before any is read.
 
 use wide::u8x16;
 
 const WINDOW: usize = 64;
+/// How many offsets are written at a time, wanted or not: a loop of the true length would be mispredicted.
+const BURST: usize = 8;
 
-/// The offsets of a text's delimiters and line ends, in rising order.
-pub struct Ends<'a> {
-    bytes: &'a [u8],
-    delimiter: u8,
-    /// The offset of the window that `marks` describes.
-    start: usize,
-    /// A bit for each end in the window that has not been passed.
-    marks: u64,
-}
-
-impl<'a> Ends<'a> {
-    pub fn new(bytes: &'a [u8], delimiter: u8) -> Self {
-        Self { bytes, delimiter, start: 0, marks: marks(bytes, delimiter) }
-    }
-
-    /// The first end at or after `position` that has not been returned yet, or else the text's length.
-    #[inline(always)]
-    pub fn next_from(&mut self, position: usize) -> usize {
-        loop {
-            while self.marks == 0 {
-                self.start += WINDOW;
-                let Some(rest) = self.bytes.get(self.start..) else { return self.bytes.len() };
-                self.marks = marks(rest, self.delimiter);
-            }
-            let end = self.start + self.marks.trailing_zeros() as usize;
-            self.marks &= self.marks - 1;
-            if end >= position {
-                return end;
-            }
+/// The offsets of a text's delimiters and line ends, in rising order. The text is shorter than 4 GB.
+pub fn ends(bytes: &[u8], delimiter: u8) -> Vec<u32> {
+    let mut ends = Vec::with_capacity(bytes.len() / 2 + WINDOW);
+    for start in (0..bytes.len()).step_by(WINDOW) {
+        let mut marks = marks(&bytes[start..], delimiter);
+        let count = ends.len() + marks.count_ones() as usize;
+        while ends.len() < count {
+            ends.extend_from_slice(&[(); BURST].map(|()| {
+                let end = start as u32 + marks.trailing_zeros();
+                marks &= marks.wrapping_sub(1);
+                end
+            }));
         }
+        ends.truncate(count);
     }
+    ends
 }
 
 #[inline]

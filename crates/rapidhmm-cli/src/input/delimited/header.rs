@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use anyhow::{Result, bail};
 
 use super::layout::{Row, first_full_row};
-use crate::input::notation::{is_date, is_number};
+use crate::input::notation::{is_date, is_number, is_unit};
 use crate::input::spelling::{Decimal, Spelling};
 use crate::input::{Kind, ReadOptions, quoted};
 
@@ -47,6 +47,8 @@ pub fn find_header(
     let block =
         rows[..first_data].iter().rposition(|row| row.opens_block && typed.has_words(row)).unwrap_or(0);
     let mut candidates: Vec<usize> = (block..first_data).filter(|&row| typed.has_words(&rows[row])).collect();
+    let first = candidates.first().copied();
+    candidates.retain(|&row| Some(row) == first || !holds_units(&rows[row..], options));
     let rank = |&row: &usize| (!rows[row].is_comment(), filled(&rows[row]));
     let best = candidates.iter().map(rank).max();
     candidates.retain(|row| Some(rank(row)) == best);
@@ -68,6 +70,20 @@ pub fn find_header(
     }
 }
 
+/// Whether the first of these rows gives the units of the numbers below it.
+pub fn holds_units(rows: &[Row], options: &ReadOptions) -> bool {
+    let [row, below @ ..] = rows else { return false };
+    let spelling = Spelling::new(Decimal::LikelyPoint, options.missing.clone());
+    let is_over_numbers = |column: usize| {
+        below.iter().take(10).any(|row| row.cells.get(column).is_some_and(|cell| is_number(cell)))
+    };
+    let mut over_numbers = row.cells.iter().enumerate().filter(|&(column, _)| is_over_numbers(column));
+    // A row of units may hold nothing but dashes.
+    let is_dashes = row.cells.len() > 1 && row.cells.iter().all(|cell| cell.is_empty() || cell == "-");
+    let has_unit = over_numbers.any(|(_, cell)| is_unit(cell) && !spelling.is_missing_number(cell));
+    !options.keeps(row.line) && (is_dashes || (has_unit && !row.cells.iter().any(|cell| is_value(cell))))
+}
+
 /// The columns of numbers or dates. A header is the row that has words in them.
 struct TypedColumns {
     columns: Vec<usize>,
@@ -76,7 +92,7 @@ struct TypedColumns {
 
 impl TypedColumns {
     fn find(rows: &[Row], width: usize, options: &ReadOptions) -> Self {
-        let spelling = Spelling { decimal: Decimal::LikelyPoint, missing: options.missing.clone() };
+        let spelling = Spelling::new(Decimal::LikelyPoint, options.missing.clone());
         let is_typed = |&column: &usize| {
             let lower_half = rows[rows.len() / 2..].iter().filter_map(|row| row.cells.get(column));
             let cells: Vec<_> = lower_half.map(String::as_str).collect();
@@ -102,6 +118,7 @@ fn is_value(cell: &str) -> bool {
     // "Flow, March 2024" is a title, though it holds a date.
     is_number(cell)
         || (is_date(cell)
+            && !cell.starts_with(['(', '['])
             && cell.split(' ').filter(|word| word.starts_with(char::is_alphabetic)).count() <= 2)
 }
 

@@ -3,7 +3,7 @@
 use anyhow::{Result, bail};
 use csv_nose::{SampleSize, Sniffer};
 
-use super::header::find_header;
+use super::header::{find_header, holds_units};
 use super::records::{NO_DELIMITER, Records};
 use crate::input::notation::is_number;
 use crate::input::{Cell, ReadOptions, SAMPLE_ROWS};
@@ -38,21 +38,19 @@ impl Row {
 impl Layout {
     /// `expected` holds column names that a model asks for, which give a header away.
     pub fn detect(text: &str, options: &ReadOptions, expected: &[&str]) -> Result<Self> {
-        let delimiter = options.delimiter.unwrap_or_else(|| sniff_delimiter(text, options));
+        let delimiter = options.form.delimiter.unwrap_or_else(|| sniff_delimiter(text, options));
         let rows = filled_rows(text, delimiter, options);
         if rows.is_empty() {
             bail!("the file is empty");
         }
         let width = usual_width(&rows);
-        let header = match options.header {
+        let header = match options.form.header {
             Some(true) => Some(0),
             Some(false) => None,
             None => find_header(&rows, width, options, expected)?,
         };
         let first = header.map_or_else(|| first_full_row(&rows, width), |header| header + 1);
-        // A row of units may hold nothing but dashes.
-        let is_filler = |row: &&Row| width > 1 && row.cells.iter().all(|cell| cell.is_empty() || cell == "-");
-        let first = first + rows[first..].iter().take(1).filter(is_filler).count();
+        let first = first + usize::from(header.is_some() && holds_units(&rows[first..], options));
         let first_line = rows.get(first).map_or(rows[first.saturating_sub(1)].line + 1, |row| row.line);
         let mut names = header.map(|header| rows[header].cells.clone());
         let sample: Vec<_> = rows.into_iter().skip(first).map(|row| row.cells).collect();
@@ -75,7 +73,7 @@ impl Layout {
         }
         let width = names.as_ref().map_or(data_width, Vec::len).max(1);
         let layout = Self { delimiter, width, names, first_line, sample };
-        if options.delimiter.is_none() && options.decimal.is_none() {
+        if options.form.delimiter.is_none() && options.form.decimal.is_none() {
             layout.tell_of_commas();
         }
         Ok(layout)

@@ -1,4 +1,4 @@
-//! Bytes as text whose lines end in `\n`, a block at a time.
+//! Bytes as text whose lines end in `\n` or `\r\n`, a block at a time.
 
 use std::io::Read;
 
@@ -11,7 +11,7 @@ const BLOCK_BYTES: usize = 1 << 18;
 pub struct Text {
     reader: Box<dyn Read + Send>,
     decoder: Decoder,
-    is_live: bool,
+    pub is_live: bool,
     bytes: Vec<u8>,
     /// Text that has been read and not yet taken.
     pub pending: String,
@@ -44,7 +44,7 @@ impl Text {
             self.reader.by_ref().take(BLOCK_BYTES as u64).read_to_end(&mut self.bytes)?
         };
         self.has_ended = length == 0 || (!self.is_live && length < BLOCK_BYTES);
-        self.pending.reserve(3 * length + 16);
+        self.pending.reserve(self.decoder.max_utf8_buffer_length_without_replacement(length).unwrap_or(0));
         let bytes = &self.bytes[..length];
         let (result, _) =
             self.decoder.decode_to_string_without_replacement(bytes, &mut self.pending, self.has_ended);
@@ -63,7 +63,7 @@ impl Text {
         // A return at the very end may be the first half of a pair.
         let end = if self.has_ended { self.pending.len() } else { self.pending.trim_end_matches('\r').len() };
         let (text, undecided) = self.pending.split_at(end);
-        if memchr::memchr(b'\r', text.as_bytes()).is_none() {
+        if !has_lone_return(text.as_bytes()) {
             return;
         }
         let mut unified = String::with_capacity(self.pending.len());
@@ -91,11 +91,19 @@ impl Text {
 
     /// Removes the first `length` bytes, and returns them with the line on which they begin.
     pub fn take(&mut self, length: usize) -> (String, u64) {
-        let taken = self.pending.drain(..length).as_str().to_owned();
+        let rest = self.pending.split_off(length);
+        let taken = std::mem::replace(&mut self.pending, rest);
         let line = self.line;
         self.line += count_lines(&taken);
         (taken, line)
     }
+}
+
+fn has_lone_return(text: &[u8]) -> bool {
+    let Some(first) = memchr::memchr(b'\r', text) else { return false };
+    // With no early exit, this loop is vectorised.
+    let pairs = text[first..].iter().zip(&text[first + 1..]);
+    pairs.fold(text.ends_with(b"\r"), |found, (&byte, &next)| found | (byte == b'\r') & (next != b'\n'))
 }
 
 fn count_lines(text: &str) -> u64 {
