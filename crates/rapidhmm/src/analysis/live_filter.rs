@@ -22,7 +22,7 @@ pub(super) struct LiveFilter {
 #[derive(Clone)]
 pub(super) struct Position {
     /// Packed; empty before the first row.
-    filtered: Vec<Row>,
+    pub filtered: Vec<Row>,
     pub likelihood: Likelihood,
 }
 

@@ -24,12 +24,12 @@ const BLOCK: usize = 1 << 18;
 /// ```
 #[derive(Clone)]
 pub struct Stream {
-    filter: Arc<LiveFilter>,
-    position: Position,
+    pub(super) filter: Arc<LiveFilter>,
+    pub(super) position: Position,
     /// Nothing if the lag is zero.
     smoother: Option<Smoother>,
     /// The last rows, as far as any emission looks back.
-    past: Vec<f64>,
+    pub(super) past: Vec<f64>,
 }
 
 impl Model {
