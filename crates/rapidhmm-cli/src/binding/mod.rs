@@ -9,7 +9,7 @@ use rapidhmm::{Model, Role, Support};
 
 pub use self::bound::{Bound, place_of, refusal};
 use crate::dataset::{Dataset, Field, Request};
-use crate::input::{Cell, Source, quoted};
+use crate::input::{Cell, Source, canonical, quoted};
 use crate::terminal::{count, list};
 
 #[derive(clap::Args, Default)]
@@ -107,9 +107,10 @@ impl Binding {
     }
 }
 
-/// What is left of a symbol that has been through other programs: 1.0 is 1, TRUE is True, and `'=x` is `=x`.
+/// What is left of a symbol that has been through other programs: 1.0 is 1, TRUE is True, `'=x` is `=x`, and an
+/// accent is the same however it is stored.
 fn essence(symbol: &str) -> String {
-    let symbol = symbol.trim();
+    let symbol = &*canonical(symbol.trim().into());
     match symbol.parse::<f64>() {
         Ok(number) if number.abs() < 1e15 => number.to_string(),
         _ if ["true", "false"].iter().any(|word| word.eq_ignore_ascii_case(symbol)) => symbol.to_lowercase(),

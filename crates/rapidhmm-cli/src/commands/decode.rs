@@ -48,7 +48,7 @@ impl Decode {
             let smoothed = smoothed.as_ref().map_or(&[][..], |(table, _)| table);
             let added = std::iter::once("state".into()).chain(states.probability_columns().take(width));
             output.write(Rows::header(&source.table.names, added))?;
-            bound.dataset.annotate(&mut output, |line, row| {
+            bound.dataset.annotate(&mut output, 1 + width, |line, row| {
                 states.write(line, path.get(row));
                 line.numbers(&smoothed[row * width..][..width]);
             })?;

@@ -1,17 +1,16 @@
 //! `rapidhmm filter`
 
-use std::collections::HashMap;
+use std::ops::Range;
 
-use anyhow::{Context, Result, anyhow};
-use rapidhmm::analysis::Stream;
+use anyhow::{Result, anyhow};
+use rapidhmm::analysis::Streams;
 use rapidhmm::{Block, Data, Error};
 
 use super::inputs::Inputs;
 use crate::binding::{Binding, place_of, refusal};
-use crate::dataset::{Parsed, ParsedBatch, Request, translate};
+use crate::dataset::{Dictionary, Parsed, ParsedBatch, Request, translate};
 use crate::input::{Batch, Source, Table};
-use crate::output::{Destination, Rows};
-use crate::saved::StateNames;
+use crate::output::{Piece, Rows};
 
 /// Give each row its state probabilities from the past alone, as the rows arrive
 #[derive(clap::Args)]
@@ -32,90 +31,99 @@ impl Filter {
         let added = std::iter::once("state".into()).chain(states.probability_columns());
         output.write(Rows::header(&source.table.names, added))?;
 
-        let (table, fresh) = (&source.table, model.stream(0)?);
-        let mut follower = Follower { table, states, binding, fresh, streams: HashMap::new() };
-        for batch in source.batches(|_| true)? {
-            batch
-                .and_then(|batch| follower.answer(&*batch, &mut output))
-                .with_context(|| source.name.clone())?;
-        }
+        let (table, width, mut names) = (&source.table, model.states(), Dictionary::default());
+        let mut follower = Follower { table, binding: &binding, streams: model.streams()?, width };
+        let batches = source.batches(|_| true)?.map(|batch| {
+            let batch = batch?;
+            let parsed = parse(&*batch, table, &binding, &mut names)?;
+            let rows = parsed.rows;
+            Ok(((batch, parsed), rows))
+        });
+        // Filtering has to go in order, but writing the numbers out takes longer, and any thread can do that.
+        let jobs = batches.flat_map(|batch| Piece::split(batch, width)).map(|piece| {
+            let piece = piece?;
+            Ok((follower.advance(&*piece.batch.0, &piece.batch.1, piece.rows.clone())?, piece))
+        });
+        source.share(
+            jobs,
+            |(filtered, piece)| {
+                piece.echo(table, &*piece.batch.0, |lines, row| {
+                    let probabilities = &filtered[row * width..][..width];
+                    let likeliest = probabilities.iter().enumerate().rev().max_by(|a, b| a.1.total_cmp(b.1));
+                    states.write(lines, likeliest.map_or(0, |(state, _)| state));
+                    lines.numbers(probabilities);
+                })
+            },
+            |lines| output.write(lines),
+        )?;
         output.commit()
     }
 }
 
-/// Keeps a stream for each sequence that has begun.
+/// A batch's values, with the model's codes for its symbols, and its sequences numbered as in `names`.
+fn parse(batch: &dyn Batch, table: &Table, binding: &Binding, names: &mut Dictionary) -> Result<ParsedBatch> {
+    let mut parsed = ParsedBatch::new(batch, table, &binding.requests)?;
+    for (index, field) in parsed.fields.iter_mut().enumerate() {
+        match binding.codes(index, &std::mem::take(&mut field.dictionary).into_names()) {
+            Ok(codes) => translate(&mut field.codes, &codes),
+            Err(unseen) => {
+                let row = field.codes.iter().position(|&code| code as usize == unseen).unwrap_or(0);
+                let column = binding.requests[index].columns()[0];
+                return Err(table.bad_row(batch, row, column, |cell| binding.unseen(index, cell)));
+            }
+        }
+    }
+    names.absorb(&parsed.groups.dictionary, &mut parsed.groups.codes);
+    // Without a group column, all rows belong to one sequence.
+    parsed.groups.codes.resize(parsed.rows, 0);
+    Ok(parsed)
+}
+
+/// Keeps the state of each sequence that has begun.
 struct Follower<'a> {
     table: &'a Table,
-    states: StateNames,
-    binding: Binding,
-    fresh: Stream,
-    streams: HashMap<String, Stream>,
+    binding: &'a Binding,
+    streams: Streams,
+    /// The number of states.
+    width: usize,
 }
 
 impl Follower<'_> {
-    fn answer(&mut self, batch: &dyn Batch, output: &mut Destination) -> Result<()> {
-        let ParsedBatch { rows, mut fields, mut groups } =
-            ParsedBatch::new(batch, self.table, &self.binding.requests)?;
-        self.encode_symbols(batch, &mut fields)?;
-
-        // Without a group column, all rows belong to one sequence with no name.
-        groups.codes.resize(rows, 0);
-        let (names, width) = (groups.dictionary.into_names(), self.fresh.model().states());
-        let (mut filtered, mut start) = (Vec::with_capacity(rows * width), 0);
-        for run in groups.codes.chunk_by(|a, b| a == b) {
-            let name = names.get(run[0] as usize).cloned().unwrap_or_default();
-            filtered.extend(self.advance(name, batch, &fields, start, run.len())?);
-            start += run.len();
-        }
-        let (lines, _) = Rows::echo(self.table, batch, |lines, row| {
-            let probabilities = &filtered[row * width..][..width];
-            let likeliest = probabilities.iter().enumerate().rev().max_by(|a, b| a.1.total_cmp(b.1));
-            self.states.write(lines, likeliest.map_or(0, |(state, _)| state));
-            lines.numbers(probabilities);
-            Ok(())
-        })?;
-        output.write(lines)
-    }
-
-    fn encode_symbols(&self, batch: &dyn Batch, fields: &mut [Parsed]) -> Result<()> {
-        for (index, field) in fields.iter_mut().enumerate() {
-            match self.binding.codes(index, &std::mem::take(&mut field.dictionary).into_names()) {
-                Ok(codes) => translate(&mut field.codes, &codes),
-                Err(unseen) => {
-                    let row = field.codes.iter().position(|&code| code as usize == unseen).unwrap_or(0);
-                    let column = self.binding.requests[index].columns()[0];
-                    return Err(self
-                        .table
-                        .bad_row(batch, row, column, |cell| self.binding.unseen(index, cell)));
-                }
+    /// The state probabilities of some rows of a batch. A call costs as much as dozens of rows, so each sequence's
+    /// rows go together.
+    fn advance(&mut self, batch: &dyn Batch, parsed: &ParsedBatch, rows: Range<usize>) -> Result<Vec<f64>> {
+        let (sequences, requests) = (&parsed.groups.codes, &self.binding.requests);
+        let (mut order, mut filtered): (Vec<_>, _) =
+            (rows.clone().collect(), vec![0.0; rows.len() * self.width]);
+        order.sort_by_key(|&row| sequences[row]);
+        for run in order.chunk_by(|&a, &b| sequences[a] == sequences[b]) {
+            let blocks =
+                parsed.fields.iter().zip(requests).map(|(field, request)| gather(field, request, run));
+            let data = Data::new(blocks.collect::<Result<Vec<_>, _>>()?)?;
+            let answers =
+                self.streams.update(sequences[run[0]] as usize, &data).map_err(|error| match error {
+                    Error::Observation { row, column, expected, .. } => {
+                        let column = place_of(requests, column).unwrap_or(0);
+                        self.table
+                            .bad_row(batch, run[row], column, |cell| refusal(self.table, cell, &expected))
+                    }
+                    other => anyhow!(other),
+                })?;
+            for (row, answer) in run.iter().zip(answers.chunks_exact(self.width)) {
+                filtered[(row - rows.start) * self.width..][..self.width].copy_from_slice(answer);
             }
         }
-        Ok(())
+        Ok(filtered)
     }
+}
 
-    /// Takes some rows of the batch into the stream of the sequence with this name.
-    fn advance(
-        &mut self,
-        name: String,
-        batch: &dyn Batch,
-        fields: &[Parsed],
-        start: usize,
-        rows: usize,
-    ) -> Result<Vec<f64>> {
-        let Self { table, binding, fresh, streams, .. } = self;
-        let blocks = fields.iter().zip(&binding.requests).map(|(field, request)| match request {
-            Request::Numbers(columns) => {
-                Block::matrix(&field.numbers[start * columns.len()..][..rows * columns.len()], columns.len())
-            }
-            _ => Ok(Block::column(&field.codes[start..][..rows]).with_missing(-1.0)),
-        });
-        let data = Data::new(blocks.collect::<Result<Vec<_>, _>>()?)?;
-        streams.entry(name).or_insert_with(|| fresh.clone()).update(&data).map_err(|error| match error {
-            Error::Observation { row, column, expected, .. } => {
-                let column = place_of(&binding.requests, column).unwrap_or(0);
-                table.bad_row(batch, start + row, column, |cell| refusal(table, cell, &expected))
-            }
-            other => anyhow!(other),
-        })
-    }
+fn gather(field: &Parsed, request: &Request, rows: &[usize]) -> rapidhmm::Result<Block<'static>> {
+    let Request::Numbers(columns) = request else {
+        return Ok(
+            Block::column(rows.iter().map(|&row| field.codes[row]).collect::<Vec<_>>()).with_missing(-1.0)
+        );
+    };
+    let (width, mut values) = (columns.len(), Vec::with_capacity(rows.len() * columns.len()));
+    rows.iter().for_each(|row| values.extend(field.numbers[row * width..][..width].iter().copied()));
+    Block::matrix(values, width)
 }

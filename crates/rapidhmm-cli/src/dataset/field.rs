@@ -4,7 +4,7 @@ use anyhow::{Result, bail};
 use rapidhmm::Block;
 
 use super::symbols::{Dictionary, Symbols};
-use crate::input::{Grid, Table, half_width};
+use crate::input::{Grid, Table, canonical};
 use crate::store::{Spool, Store};
 
 /// More than any vocabulary. A column with more is likely one of identifiers, and would fill the memory.
@@ -90,7 +90,7 @@ impl Parsed {
                     "the cell is empty; every row must name its sequence",
                 ));
             }
-            self.codes.push(self.dictionary.code(&half_width(name)));
+            self.codes.push(self.dictionary.code(&canonical(name)));
         }
         Ok(())
     }

@@ -11,10 +11,10 @@ use self::field::Growing;
 pub use self::field::{Captions, Field, Parsed, Request};
 use self::sequences::Grouper;
 pub use self::sequences::Sequences;
-pub use self::symbols::{Symbols, translate};
+pub use self::symbols::{Dictionary, Symbols, tell_of_twins, translate};
 use crate::input::fasta::{self, Pieces};
 use crate::input::{Batch, CHANGED, Cell, Source, Table};
-use crate::output::{Destination, Rows};
+use crate::output::{Destination, Piece, Rows};
 use crate::store::{HEAP_BYTES, Spool};
 use crate::terminal::Progress;
 
@@ -63,6 +63,7 @@ impl<'a> Dataset<'a> {
         if dataset.rows() == 0 {
             bail!("{}: there are no rows of data", source.name);
         }
+        tell_of_twins("sequences", &dataset.sequences.names);
         if dataset.sequences.are_interleaved() {
             dataset.fields.iter_mut().try_for_each(|field| field.reorder(dataset.sequences.positions()))?;
         }
@@ -91,13 +92,12 @@ impl<'a> Dataset<'a> {
         let (table, heap_bytes) = (&source.table, HEAP_BYTES / (requests.len() + 1));
         let mut fields: Vec<_> = requests.iter().map(|request| Growing::new(request, heap_bytes)).collect();
         let (mut grouper, mut rows) = (Grouper::new(heap_bytes), 0);
-        source.scan(
-            |column| {
-                table.group == Some(column)
-                    || requests.iter().any(|request| request.columns().contains(&column))
-            },
-            std::iter::repeat(()),
-            |batch, ()| ParsedBatch::new(batch, table, requests),
+        let is_wanted = |column| {
+            table.group == Some(column) || requests.iter().any(|request| request.columns().contains(&column))
+        };
+        source.share(
+            source.batches(is_wanted)?,
+            |batch| ParsedBatch::new(&*batch, table, requests),
             |mut batch| {
                 rows += batch.rows;
                 batch_starts.push(rows);
@@ -145,18 +145,27 @@ impl<'a> Dataset<'a> {
         Ok(())
     }
 
-    /// Writes the file's rows again, in their own order. `extend` adds cells to each, given its row in the arrays.
-    pub fn annotate(&self, output: &mut Destination, extend: impl Fn(&mut Rows, usize) + Sync) -> Result<()> {
+    /// Writes the file's rows again, in their own order. `extend` adds about `added` cells to each, given its row
+    /// in the arrays.
+    pub fn annotate(
+        &self,
+        output: &mut Destination,
+        added: usize,
+        extend: impl Fn(&mut Rows, usize) + Sync,
+    ) -> Result<()> {
         let progress = Progress::new("writing", Some(self.rows()));
         let (table, mut positions, mut written) = (&self.source.table, self.sequences.positions(), 0);
-        let of_batch = |ends: &[usize]| positions.by_ref().take(ends[1] - ends[0]).collect::<Vec<_>>();
-        self.source.scan(
-            |_| true,
-            self.batch_starts.windows(2).map(of_batch).chain([Vec::new()]),
-            |batch, positions| {
-                Rows::echo(table, batch, |lines, row| {
-                    positions.get(row).map(|&at| extend(lines, at)).context(CHANGED)
-                })
+        let mut sizes = self.batch_starts.windows(2).map(|ends| ends[1] - ends[0]);
+        let batches =
+            self.source.batches(|_| true)?.map(|batch| Ok((batch?, sizes.next().context(CHANGED)?)));
+        let jobs = batches.flat_map(|batch| Piece::split(batch, added)).map(|piece| {
+            piece.map(|piece| (positions.by_ref().take(piece.rows.len()).collect::<Vec<_>>(), piece))
+        });
+        self.source.share(
+            jobs,
+            |(positions, piece)| {
+                let lines = piece.echo(table, &**piece.batch, |lines, row| extend(lines, positions[row]))?;
+                Ok((lines, positions.len()))
             },
             |(lines, rows)| {
                 written += rows;

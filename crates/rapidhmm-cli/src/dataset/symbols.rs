@@ -1,11 +1,14 @@
 //! Text values as small whole numbers.
 
+use std::collections::HashMap;
+
 use anyhow::Result;
 use indexmap::IndexSet;
 use rapidhmm::Block;
 
-use crate::input::{Cell, fasta};
+use crate::input::{Cell, canonical, fasta, quoted};
 use crate::store::Store;
+use crate::terminal::note;
 
 /// Numbers symbols in the order in which they first appear.
 #[derive(Default)]
@@ -54,6 +57,24 @@ impl Dictionary {
 #[inline(always)]
 fn is_same(a: &str, b: &str) -> bool {
     a.len() == b.len() && a.bytes().rev().eq(b.bytes().rev())
+}
+
+/// Warns of two names that differ as a slip of the keys would. Among many names, such as words or keys, that is no
+/// surprise.
+pub fn tell_of_twins(what: &str, names: &[String]) {
+    const MOST_NAMES: usize = 1000;
+    let core =
+        |name: &str| canonical(name.into()).trim_end_matches(['.', ',', ';']).replace(' ', "").to_lowercase();
+    let mut cores = HashMap::new();
+    let mut words =
+        names.iter().filter(|name| names.len() <= MOST_NAMES && core(name).chars().nth(1).is_some());
+    if let Some((first, second)) = words.find_map(|name| Some((cores.insert(core(name), name)?, name))) {
+        note(format_args!(
+            "{} and {} are taken as different {what}; if they are one, spell them alike",
+            quoted(first),
+            quoted(second)
+        ));
+    }
 }
 
 /// Replaces each code with its entry in `table`. A missing value, -1, stays.

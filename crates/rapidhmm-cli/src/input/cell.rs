@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use unicode_normalization::UnicodeNormalization;
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Cell<'a> {
     Empty,
@@ -37,12 +39,16 @@ pub fn number_text(buffer: &mut zmij::Buffer, value: f64) -> &str {
 }
 
 /// The text with ordinary letters and digits in place of the full-width ones of East Asian keyboards.
-#[inline]
 pub fn half_width(text: Cow<str>) -> Cow<str> {
     const FULL: std::ops::RangeInclusive<char> = '！'..='～';
     let narrow =
         |c: char| if FULL.contains(&c) { char::from((c as u32 - '！' as u32) as u8 + b'!') } else { c };
     if text.is_ascii() { text } else { text.chars().map(narrow).collect() }
+}
+
+/// One spelling for texts that look the same: accents composed, letters of ordinary width, and plain spaces.
+pub fn canonical(text: Cow<str>) -> Cow<str> {
+    if text.is_ascii() { text } else { half_width(text).replace('\u{a0}', " ").nfc().collect() }
 }
 
 /// A user's text, quoted for a message: shortened, and with control characters spelled out.

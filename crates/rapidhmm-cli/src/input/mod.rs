@@ -21,7 +21,7 @@ mod table;
 use anyhow::Result;
 
 pub use self::bytes::is_standard_stream;
-pub use self::cell::{Cell, half_width, number_text, quoted};
+pub use self::cell::{Cell, canonical, number_text, quoted};
 pub use self::grid::{Grid, Visit};
 pub use self::kind::Kind;
 pub use self::notation::is_number;

@@ -1,5 +1,7 @@
 //! Numbers and dates, as they are written in one cell.
 
+use super::cell::half_width;
+
 const CURRENCIES: [char; 5] = ['$', '€', '£', '¥', '₹'];
 const DIGIT_GROUPERS: [char; 6] = [' ', '\u{a0}', '\u{202f}', '\u{2009}', '\'', '’'];
 const MONTHS: [&str; 12] = [
@@ -116,8 +118,12 @@ pub fn parse(text: &str, decimal: char) -> Option<f64> {
     {
         return Some(value).filter(|value| value.is_finite());
     }
-    let text = bare(text);
+    let text = half_width(text.into());
+    let text = bare(&text);
     let negated = text.strip_prefix(['-', '−']).or_else(|| text.strip_prefix('(')?.strip_suffix(')'));
+    // Accounting programs put the sign last. "12-" may as well be an open range, so it takes a fraction.
+    let negated = negated
+        .or_else(|| text.strip_suffix('-').filter(|text| text.contains(decimal) && !text.ends_with(decimal)));
     let text = bare(negated.or(text.strip_prefix('+')).unwrap_or(text));
 
     let (whole, rest) = text.split_at(text.find([decimal, 'e', 'E']).unwrap_or(text.len()));

@@ -95,19 +95,18 @@ impl Source {
         })
     }
 
-    /// Gives each batch and its tag to `parse` on any thread, and the results to `consume` in order.
-    pub fn scan<Tag, T>(
+    /// Gives each job, which is a batch or comes from one, to `work` on any thread, and the results to `consume`
+    /// in order.
+    pub fn share<Job, T>(
         &self,
-        wanted: impl Fn(usize) -> bool,
-        tags: impl Iterator<Item = Tag> + Send,
-        parse: impl Fn(&dyn Batch, Tag) -> Result<T> + Sync,
+        jobs: impl Iterator<Item = Result<Job>> + Send,
+        work: impl Fn(Job) -> Result<T> + Sync,
         consume: impl FnMut(T) -> Result<()> + Send,
     ) -> Result<()> {
-        let (name, threads) = (&self.name, Runtime::current().thread_count().min(MOST_THREADS));
-        let parse = |(batch, tag): (Result<Box<dyn Batch + '_>>, Tag)| {
-            batch.and_then(|batch| parse(&*batch, tag)).with_context(|| name.clone())
-        };
-        relay(threads, self.batches(wanted)?.zip(tags), parse, consume)
+        // A thread that waits for a pipe could not be stopped when another fails.
+        let most = if matches!(self.format, Format::Live(_)) { 1 } else { MOST_THREADS };
+        let (name, threads) = (&self.name, Runtime::current().thread_count().min(most));
+        relay(threads, jobs, |job| job.and_then(&work).with_context(|| name.clone()), consume)
     }
 }
 

@@ -210,8 +210,17 @@ mod tests {
 
     #[test]
     fn numbers_are_read_as_spreadsheets_show_them() {
-        for text in ["-1234.5", "-1,234.5", "−1 234.5", "($1,234.50)", "-1'234.5", "-1.2345E3", "-1234.5 %"]
-        {
+        for text in [
+            "-1234.5",
+            "-1,234.5",
+            "−1 234.5",
+            "($1,234.50)",
+            "-1'234.5",
+            "-1.2345E3",
+            "-1234.5 %",
+            "1,234.50-",
+            "－１２３４．５",
+        ] {
             assert_eq!(read(text, Decimal::Point), Ok(-1234.5), "{text}");
         }
         for text in ["1234,5", "1.234,5", "1\u{a0}234,5 €", "+1,2345e+03"] {
@@ -232,7 +241,8 @@ mod tests {
 
     #[test]
     fn what_only_resembles_a_number_is_refused() {
-        for text in ["8O1", "1,23", "12 34", "1.2.3", "--1", "inf", "1e999", "0,123", "e5", "$"] {
+        for text in ["8O1", "1,23", "12 34", "1.2.3", "--1", "inf", "1e999", "0,123", "e5", "$", "12-", "10²"]
+        {
             assert!(read(text, Decimal::Point).is_err(), "{text}");
         }
     }

@@ -7,7 +7,7 @@ use anyhow::{Result, anyhow, bail};
 use super::calendar::is_calendar;
 use super::notation::{dates_fall, mostly_falls};
 use super::spelling::{Decimal, Spelling};
-use super::{Batch, CHANGED, Cell, Grid, Head, Kind, ReadOptions, quoted};
+use super::{Batch, CHANGED, Cell, Grid, Head, Kind, ReadOptions, canonical, quoted};
 use crate::terminal::{list, note};
 
 const MAX_COLUMNS: usize = 100_000;
@@ -201,5 +201,5 @@ impl Table {
 }
 
 fn folded(name: &str) -> String {
-    name.to_lowercase().replace([' ', '_', '\''], "")
+    canonical(name.into()).to_lowercase().replace([' ', '_', '\''], "")
 }

@@ -2,9 +2,7 @@
 
 use std::collections::HashSet;
 
-use anyhow::Result;
-
-use crate::input::{Batch, Cell, Kind, Table, is_number, number_text};
+use crate::input::{is_number, number_text};
 
 #[derive(Default)]
 pub struct Rows {
@@ -26,13 +24,24 @@ impl Rows {
         rows
     }
 
+    #[inline]
     pub fn text(&mut self, text: &str) {
+        // Most text is a date, a name or a state's number.
+        if text.starts_with(|c: char| c.is_ascii_alphanumeric())
+            && text.bytes().fold(true, |all, byte| all & is_harmless(byte))
+        {
+            self.verbatim(text);
+        } else {
+            self.guarded(text);
+        }
+    }
+
+    fn guarded(&mut self, text: &str) {
         // A sign on its own is harmless, and is a common symbol.
         let is_formula =
             text.len() > 1 && text.starts_with(['=', '+', '-', '@', '\t', '\r']) && !is_number(text);
         let guard = if is_formula { "'" } else { "" };
-        // Spreadsheets in many countries also split at semicolons.
-        if text.bytes().any(|byte| matches!(byte, b',' | b';' | b'"' | b'\t' | b'\n' | b'\r')) {
+        if !text.bytes().all(is_harmless) {
             self.verbatim(&format!("\"{guard}{}\"", text.replace('"', "\"\"")));
         } else {
             self.bytes.extend(guard.bytes());
@@ -54,65 +63,22 @@ impl Rows {
         self.verbatim(itoa::Buffer::new().format(value));
     }
 
-    /// The rows of a batch, each with the cells that `extend` adds, given its index. Numbers keep their digits,
-    /// but lose any local spelling.
-    pub fn echo(
-        table: &Table,
-        batch: &dyn Batch,
-        mut extend: impl FnMut(&mut Self, usize) -> Result<()>,
-    ) -> Result<(Self, usize)> {
-        let (mut rows, mut count, mut plain) = (Self::default(), 0, Vec::new());
-        let is_numeric = |column: usize| matches!(table.kinds[column], Kind::Numbers | Kind::Index);
-        batch.grids(&mut |grid| {
-            let height = grid.places.len();
-            plain.resize(grid.cells.len(), 0.0);
-            for (column, values) in
-                plain.chunks_exact_mut(height).enumerate().filter(|(column, _)| is_numeric(*column))
-            {
-                table.spelling.plain_numbers(&grid.cells[column..], grid.width, values);
-            }
-            for (row, (_, cells)) in grid.rows().enumerate() {
-                for (column, &cell) in cells.iter().enumerate() {
-                    match cell {
-                        Cell::Integer(value) => rows.integer(value),
-                        Cell::Number(value) => rows.number(value),
-                        Cell::Text(text) if is_numeric(column) => {
-                            rows.respell(table, text, plain[column * height + row])
-                        }
-                        _ => rows.text(&cell.text()),
-                    }
-                }
-                extend(&mut rows, count)?;
-                rows.end_row();
-                count += 1;
-            }
-            Ok(())
-        })?;
-        Ok((rows, count))
-    }
-
-    #[inline]
-    fn respell(&mut self, table: &Table, text: &str, plain: f64) {
-        match table.spelling.stands(plain) {
-            true if text.bytes().any(|byte| byte == b',') => self.number(plain),
-            true => self.verbatim(text),
-            false => match table.spelling.number(Cell::Text(text)) {
-                Ok(value) => self.number(value),
-                Err(_) => self.text(text),
-            },
-        }
-    }
-
     pub fn end_row(&mut self) {
         self.bytes.pop();
         self.bytes.push(b'\n');
     }
 
     #[inline]
-    fn verbatim(&mut self, text: &str) {
+    pub(super) fn verbatim(&mut self, text: &str) {
         self.bytes.extend_from_slice(text.as_bytes());
         self.bytes.push(b',');
     }
+}
+
+/// Spreadsheets in many countries also split at semicolons.
+#[inline]
+fn is_harmless(byte: u8) -> bool {
+    !matches!(byte, b',' | b';' | b'"' | b'\t' | b'\n' | b'\r')
 }
 
 impl AsRef<[u8]> for Rows {

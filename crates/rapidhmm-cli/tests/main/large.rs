@@ -103,3 +103,43 @@ fn threads_beyond_the_cores_take_no_memory() {
     let many = run_capped(&folder, 100 + 10 * cores, "score nile.json a.csv --threads 1000000");
     assert_eq!(many, folder.run("score nile.json a.csv --threads 1"));
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_group_costs_the_filter_little_memory() {
+    let folder = Folder::with_nile();
+    let rows =
+        (0..500_000).map(|row| format!("g{},{}\n", row % 250_000, volume(row % 250_000 + row / 250_000)));
+    folder.write("a.csv", "id,volume\n".to_owned() + &rows.collect::<String>());
+    let filtered =
+        column::<f64>(&run_capped(&folder, 75, "filter nile.json a.csv --group id --threads 2"), "p_0");
+    folder.write("last.csv", format!("volume\n{}\n{}\n", volume(249_999), volume(250_000)));
+    assert_eq!(
+        [filtered[249_999], filtered[499_999]],
+        column::<f64>(&folder.run("filter nile.json last.csv"), "p_0")[..]
+    );
+}
+
+#[test]
+fn interleaved_groups_are_filtered_as_if_alone_whatever_the_pieces() {
+    let folder = Folder::with_nile();
+    folder.run("fit nile.csv --states 8 --lags 2 --starts 1 --max-steps 1 -o lagged.json");
+    let table = |ids: std::ops::Range<usize>| {
+        let rows = (0..90_000)
+            .filter(|row| ids.contains(&(row % 3)))
+            .map(|row| format!("{},{}\n", row % 3, volume(row)));
+        "id,volume\n".to_owned() + &rows.collect::<String>()
+    };
+    folder.write("all.csv", table(0..3)).write("one.csv", table(1..2));
+    for command in ["filter", "decode -p"] {
+        let [all, one] = ["all", "one"].map(|file| {
+            column::<f64>(&folder.run(&format!("{command} lagged.json {file}.csv --group id")), "p_3")
+        });
+        assert_eq!(all.len(), 90_000);
+        all[1..]
+            .iter()
+            .step_by(3)
+            .zip(one)
+            .for_each(|(&found, expected)| assert_close(found, expected, 1e-9));
+    }
+}

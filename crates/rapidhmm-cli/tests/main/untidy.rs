@@ -265,3 +265,27 @@ fn the_model_remembers_the_flags_for_its_own_file_alone() {
     }
     assert_eq!(folder.run("filter old.json old.csv"), folder.run("filter nile.json nile.csv"));
 }
+
+#[test]
+fn names_that_look_alike_are_joined_or_told_of() {
+    let folder = Folder::new();
+    let table = |odd: &str| {
+        let rows =
+            nile_rows(|year, volume| format!("{},{volume}", if year == 1900 { odd } else { "Café 1" }));
+        format!("id,volume\n{rows}")
+    };
+    for same in ["Cafe\u{301} 1", "Café\u{a0}1"] {
+        assert_eq!(
+            folder.write("a.csv", table(same)).json("fit a.csv --states 1 --group id")["sequences"],
+            1
+        );
+    }
+    for (slip, flag) in [("CAFÉ 1", "--group"), ("Café 1.", "--group"), ("café 1", "--columns")] {
+        let output = folder
+            .write("a.csv", table(slip))
+            .command(&format!("fit a.csv --states 1 {flag} id"))
+            .output()
+            .unwrap();
+        assert!(String::from_utf8_lossy(&output.stderr).contains(&format!("{slip:?}")), "{slip}");
+    }
+}

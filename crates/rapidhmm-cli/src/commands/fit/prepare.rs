@@ -6,7 +6,7 @@ use rapidhmm::Block;
 use super::options::ModelOptions;
 use super::plan::Plan;
 use crate::binding::Bound;
-use crate::dataset::{Dataset, Field};
+use crate::dataset::{Dataset, Field, tell_of_twins};
 use crate::input::Source;
 use crate::terminal::note;
 
@@ -47,6 +47,7 @@ pub fn load<'a>(options: &'a ModelOptions, source: &'a Source) -> Result<(Plan<'
     for field in &mut dataset.fields {
         if let Field::Symbols(symbols) = field {
             symbols.sort();
+            tell_of_twins("symbols", &symbols.names);
         }
     }
     let labels = plan.labels.map(|_| dataset.fields.len() - 1);

@@ -128,11 +128,10 @@ impl Habits {
         // Cells that another delimiter parts are data, however wrongly written.
         let is_row =
             || text.contains([';', '\t', '|', ',']) && text.split([';', '\t', '|', ',']).any(is_number);
-        words > *usual_words
-            && !self.spelling.is_missing_number(text)
-            && !phrases.contains(text)
-            && !(words <= 2 && is_date(text))
-            && !is_row()
+        let is_value = || {
+            self.spelling.is_missing_number(text) || phrases.contains(text) || (words <= 2 && is_date(text))
+        };
+        words > *usual_words && !is_value() && !is_row()
     }
 }
 
