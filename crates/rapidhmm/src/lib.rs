@@ -30,6 +30,7 @@
 #![warn(missing_docs)]
 
 pub mod analysis;
+mod cloud;
 mod data;
 pub mod emission;
 mod error;

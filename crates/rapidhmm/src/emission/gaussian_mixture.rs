@@ -2,15 +2,21 @@
 
 use std::ops::Range;
 
+use rand::RngExt;
+use rand::distr::weighted::WeightedIndex;
 use serde::{Deserialize, Serialize};
 
 use super::normal::{Layout, Normals};
 use super::{
-    CovarianceType, Density, Family, Points, Tails, dirichlet_log_prior, draw_index, fit_weighted, log_slope,
+    CovarianceType, Density, Family, Points, Tails, dirichlet_log_prior, fit_weighted, log_slope,
     maximize_rows, sample_each,
 };
+use crate::cloud::Cloud;
 use crate::simd::{Row, Scratch, Simd, Vector};
 use crate::{Domain, Frames, Parameter, Parameters, Result, Rng, Support, vectorized};
+
+/// The most seeds that a first guess takes beyond one for each component.
+const MOST_SPARE_SEEDS: usize = 16;
 
 /// A mixture of normal distributions in each state. `weights` is states × components; `mean` and
 /// `covariance` are a [`Gaussian`](super::Gaussian)'s with an axis of components after the state's. A tied
@@ -108,7 +114,7 @@ impl Family for GaussianMixture {
         self.layout(parameters).calibrate(&mut parameters.list_mut()[1..], inputs);
     }
 
-    /// Shares out each state's rows among its components, by their distance from spread-out seeds.
+    /// Shares out each state's rows among its componentsby k-means.
     fn guess(
         &self,
         parameters: &mut Parameters,
@@ -122,10 +128,7 @@ impl Family for GaussianMixture {
         let mut counts = vec![0.0; layout.components];
         for (state, means) in mean.values().chunks_exact(size * layout.width).enumerate() {
             let own: Vec<_> = weights.iter().skip(state).step_by(states).copied().collect();
-            let cloud = Cloud::new(inputs, &own, layout.width);
-            for (row, nearest) in
-                cloud.nearest_seeds(size, mean.fixed.then_some(means), rng).into_iter().enumerate()
-            {
+            for (row, nearest) in divide(inputs, &own, size, mean.fixed.then_some(means), rng) {
                 for component in 0..size {
                     // A trace of every row keeps a seed with few neighbours from starting collapsed.
                     let share = own[row] * if component == nearest { 1.0 } else { 0.01 / size as f64 };
@@ -145,45 +148,27 @@ impl Family for GaussianMixture {
     }
 }
 
-/// The rows of one state, with the scale of each column among them.
-struct Cloud<'a> {
-    rows: std::slice::ChunksExact<'a, f64>,
-    weights: &'a [f64],
-    centre: Vec<f64>,
-    variances: Vec<f64>,
-}
-
-impl<'a> Cloud<'a> {
-    fn new(inputs: &'a [f64], weights: &'a [f64], width: usize) -> Self {
-        let columns = (0..width).map(|column| Points::new(inputs, width, column, weights, 1, 0));
-        let (centre, variances) = columns.map(|points| (points.mean(), points.variance())).unzip();
-        Self { rows: inputs.chunks_exact(width), weights, centre, variances }
-    }
-
-    /// The nearest seed of each row. Seeds that are not `given` are drawn as in k-means++.
-    fn nearest_seeds(&self, seeds: usize, given: Option<&[f64]>, rng: &mut Rng) -> Vec<usize> {
-        let width = self.centre.len();
-        let (mut nearest, mut odds) = (vec![(f64::INFINITY, 0); self.weights.len()], self.weights.to_vec());
-        for seed in 0..seeds {
-            let drawn = || self.rows.clone().nth(draw_index(&odds, rng)).unwrap_or(&self.centre);
-            let point = given.map_or_else(drawn, |means| &means[seed * width..][..width]);
-            let point: Vec<_> = point
-                .iter()
-                .zip(&self.centre)
-                .map(|(&x, &centre)| if x.is_nan() { centre } else { x })
-                .collect();
-            for (index, row) in self.rows.clone().enumerate().filter(|&(index, _)| self.weights[index] > 0.0)
-            {
-                // `max` drops the NaN of a missing value or a constant column.
-                let distance =
-                    (0..width).map(|j| ((row[j] - point[j]).powi(2) / self.variances[j]).max(0.0)).sum();
-                if distance < nearest[index].0 {
-                    (nearest[index], odds[index]) = ((distance, seed), self.weights[index] * distance);
-                }
-            }
-        }
-        nearest.into_iter().map(|(_, seed)| seed).collect()
-    }
+/// The rows that have a weight in one state, each with its component: that of the nearest of the `given` means,
+/// or else of the nearest centre that k-means finds.
+fn divide(
+    inputs: &[f64],
+    weights: &[f64],
+    size: usize,
+    given: Option<&[f64]>,
+    rng: &mut Rng,
+) -> Vec<(usize, usize)> {
+    let width = inputs.len() / weights.len();
+    let columns = (0..width).map(|column| Points::new(inputs, width, column, weights, 1, 0));
+    let scales: Vec<_> = columns.map(|points| (points.mean(), points.variance().sqrt())).collect();
+    let rows: Vec<_> = (0..weights.len()).filter(|&row| weights[row] > 0.0).collect();
+    let Ok(odds) = WeightedIndex::new(rows.iter().map(|&row| weights[row])) else { return Vec::new() };
+    let values: Vec<_> = rows.iter().flat_map(|row| &inputs[row * width..][..width]).copied().collect();
+    let cloud = Cloud::standardized(&values, &scales);
+    let centres = given.map(|means| Cloud::standardized(means, &scales)).unwrap_or_else(|| {
+        let seeds = rng.random_range(size..=size + (2 * size).min(MOST_SPARE_SEEDS));
+        cloud.select((0..Cloud::enough_for(seeds)).map(|_| rng.sample(&odds))).centres(size, seeds, rng)
+    });
+    rows.into_iter().zip(cloud.nearest(&centres)).collect()
 }
 
 struct Mixtures<'a> {

@@ -38,7 +38,7 @@ pub use log_normal::LogNormal;
 pub use multinomial::Multinomial;
 pub use negative_binomial::NegativeBinomial;
 pub use normal::CovarianceType;
-use numerics::{draw_index, falling_root, ln_or_least, log_slope, log_term, newton_step, settled};
+use numerics::{falling_root, ln_or_least, log_slope, log_term, newton_step, settled};
 pub use poisson::Poisson;
 pub use precomputed::Precomputed;
 use simplex::maximize_rows;

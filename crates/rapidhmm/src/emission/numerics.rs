@@ -2,10 +2,8 @@
 
 use std::ops::RangeInclusive;
 
-use rand::RngExt;
-
 use super::Estimate;
-use crate::Rng;
+
 use crate::simd::{Simd, Vector};
 
 /// ln p, with the least finite number for ln 0: a count of zero times it is zero, and any other count
@@ -28,16 +26,6 @@ pub(super) fn log_term(count: f64, p: f64) -> f64 {
 /// The derivative of count · ln p, which is zero where the count is.
 pub(super) fn log_slope(count: f64, p: f64) -> f64 {
     if count > 0.0 { count / p } else { 0.0 }
-}
-
-/// Draws an index in proportion to the weights; the first, if they are all zero.
-pub(super) fn draw_index(weights: &[f64], rng: &mut Rng) -> usize {
-    let mut left = rng.random::<f64>() * weights.iter().sum::<f64>();
-    let reached = weights.iter().position(|weight| {
-        left -= weight;
-        left < 0.0
-    });
-    reached.or_else(|| weights.iter().rposition(|&weight| weight > 0.0)).unwrap_or(0)
 }
 
 /// What a fit may make of a shape or a concentration. At the top, the spread is 10⁻¹⁰ of the mean.

@@ -3,18 +3,21 @@
 //! The components of one state's mixture may lie far apart, with those of other states between them. Only
 //! time shows that they belong together.
 
+use crate::cloud::cheapest_pair;
+
 /// Merges kinds until `groups` are left, each time the two whose merging says least about the next row's kind.
 /// `flows` counts how often each kind follows each. Returns each kind's group.
 pub(super) fn group_by_company(flows: &[f64], groups: usize) -> Vec<usize> {
     let kinds = flows.len().isqrt();
-    let mut table = Flows::new(flows.chunks(kinds).map(|row| row.iter().map(|&flow| flow as usize).collect()).collect());
+    let mut table =
+        Flows::new(flows.chunks(kinds).map(|row| row.iter().map(|&flow| flow as usize).collect()).collect());
     let mut labels = Vec::from_iter(0..kinds);
     for left in (groups + 1..=kinds).rev() {
-        let pairs = (1..left).flat_map(|b| (0..b).map(move |a| (a, b)));
-        let losses = pairs.map(|(a, b)| (table.loss(a, b), a, b));
-        let Some((_, a, b)) = losses.min_by(|x, y| x.0.total_cmp(&y.0)) else { break };
+        let (a, b) = cheapest_pair(left, |(a, b)| table.loss(a, b));
         table.merge(a, b);
-        labels.iter_mut().for_each(|label| *label = if *label == b { a } else { *label - usize::from(*label > b) });
+        labels
+            .iter_mut()
+            .for_each(|label| *label = if *label == b { a } else { *label - usize::from(*label > b) });
     }
     labels
 }
@@ -42,7 +45,9 @@ impl Flows {
             leaving = (leaving.0 + n[a][other], leaving.1 + n[b][other]);
             entering = (entering.0 + row[a], entering.1 + row[b]);
         }
-        loss + joining(n[a][a] + n[b][a], n[a][b] + n[b][b]) - joining(leaving.0, leaving.1) - joining(entering.0, entering.1)
+        loss + joining(n[a][a] + n[b][a], n[a][b] + n[b][b])
+            - joining(leaving.0, leaving.1)
+            - joining(entering.0, entering.1)
     }
 
     /// Adds kind `b` to the earlier kind `a`.

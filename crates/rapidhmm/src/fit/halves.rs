@@ -5,9 +5,9 @@ use std::ops::Range;
 use rand::RngExt;
 
 use super::guess::Guesser;
-use super::points::Points;
 use super::starts::cuts;
 use crate::Rng;
+use crate::cloud::Cloud;
 
 /// What is added to every count of moves between halves, when shares are taken.
 const EXTRA: f64 = 0.5;
@@ -77,7 +77,7 @@ impl Guesser {
             let rows = visits.iter().cloned().flatten();
             let (levels, all) = (&self.views.levels, 0..rows.clone().count());
             let smoothed =
-                |points: &Points| points.select(rows.clone()).smoothed(std::slice::from_ref(&all), window);
+                |points: &Cloud| points.select(rows.clone()).smoothed(std::slice::from_ref(&all), window);
             let sides = match cut {
                 Cut::Level => levels.select(rows.clone()).cluster(2, rng),
                 Cut::Window => smoothed(levels).cluster(2, rng),

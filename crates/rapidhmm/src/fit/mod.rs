@@ -19,7 +19,6 @@ mod online;
 mod options;
 mod order;
 mod plan;
-mod points;
 mod regroup;
 mod sample;
 mod search;

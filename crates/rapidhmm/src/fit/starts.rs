@@ -4,7 +4,7 @@ use rand::RngExt;
 
 use super::company::group_by_company;
 use super::guess::{Division, Guesser, guess_transitions};
-use super::points::Points;
+use crate::cloud::Cloud;
 use crate::{Model, Result, Rng};
 
 /// The longest window that is averaged over.
@@ -36,9 +36,9 @@ impl Guesser {
                 let division = match self.layout.order {
                     Some(_) if index % 4 != 3 => self.in_time(index - index / 4, rng),
                     Some(_) => self.in_space(index / 4, rng),
-                    None if self.has_hidden_kinds() && index % 2 == 0 => self.by_company(rng),
-None if self.has_hidden_kinds() => self.in_space(index / 2, rng),
-None => self.in_space(index, rng),
+                    None if self.has_hidden_kinds() && index.is_multiple_of(2) => self.by_company(rng),
+                    None if self.has_hidden_kinds() => self.in_space(index / 2, rng),
+                    None => self.in_space(index, rng),
                 };
                 self.build(division, rng)
             }
@@ -56,7 +56,7 @@ None => self.in_space(index, rng),
         let (views, states, rows) = (&self.views, self.pooled.states(), self.table.rows());
         let hard = |labels: Vec<usize>| Division::hard(&labels, states, &self.table);
         let runs: Vec<_> = self.table.runs().iter().collect();
-        let smoothed = |points: &Points, window: usize| points.smoothed(&runs, window);
+        let smoothed = |points: &Cloud, window: usize| points.smoothed(&runs, window);
         let (window, is_first) = (self.window(rng), index < 8);
         match index % 8 {
             0 if views.is_symbolic => hard(smoothed(&views.levels, window.min(16)).cluster(states, rng)),
@@ -85,18 +85,20 @@ None => self.in_space(index, rng),
     }
 
     /// Whether states are mixtures, of few enough components in all to be found apart and then grouped.
-fn has_hidden_kinds(&self) -> bool { self.components() > 1 && 2 * self.pooled.states() <= MOST_KINDS }
+    fn has_hidden_kinds(&self) -> bool {
+        self.components() > 1 && 2 * self.pooled.states() <= MOST_KINDS
+    }
 
-/// Kinds of row that look alike, a few more than there are components, grouped by the company they keep.
-fn by_company(&self, rng: &mut Rng) -> Division {
-   let (states, components) = (self.pooled.states(), self.pooled.states() * self.components());
-   let count = rng.random_range(components..=2 * components).min(MOST_KINDS);
-   let kinds = self.views.levels.cluster(count, rng);
-   let groups = group_by_company(&Division::hard(&kinds, count, &self.table).flows, states);
-   Division::hard(&kinds.iter().map(|&kind| groups[kind]).collect::<Vec<_>>(), states, &self.table)
-}
+    /// Kinds of row that look alike, a few more than there are components, grouped by the company they keep.
+    fn by_company(&self, rng: &mut Rng) -> Division {
+        let (states, components) = (self.pooled.states(), self.pooled.states() * self.components());
+        let count = rng.random_range(components..=2 * components).min(MOST_KINDS);
+        let kinds = self.views.levels.cluster(count, rng);
+        let groups = group_by_company(&Division::hard(&kinds, count, &self.table).flows, states);
+        Division::hard(&kinds.iter().map(|&kind| groups[kind]).collect::<Vec<_>>(), states, &self.table)
+    }
 
-/// Each state fitted to one stretch of rows, which finds differences of any kind that the family can show.
+    /// Each state fitted to one stretch of rows, which finds differences of any kind that the family can show.
     fn in_windows(&self, window: usize, rng: &mut Rng) -> Division {
         let (states, rows) = (self.pooled.states(), self.table.rows());
         let mut division =
@@ -113,7 +115,7 @@ fn by_company(&self, rng: &mut Rng) -> Division {
     /// Stretches that follow each other, for a chain that never goes back.
     fn in_time(&self, index: usize, rng: &mut Rng) -> Division {
         let (states, table) = (self.pooled.states(), &self.table);
-        let segmented = |points: &Points| {
+        let segmented = |points: &Cloud| {
             // Runs from one sequence are segmented together.
             let mut firsts: Vec<_> = (0..table.places.len())
                 .filter(|&run| run == 0 || table.places[run].offset <= table.places[run - 1].offset)

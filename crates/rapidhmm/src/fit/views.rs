@@ -2,8 +2,8 @@
 
 use rand::{RngExt, SeedableRng};
 
-use super::points::Points;
 use super::table::Table;
+use crate::cloud::Cloud;
 use crate::{Emission, Model, Result, Rng, Support};
 
 /// Symbols take at most this many dimensions: past it, each is a random corner of a cube.
@@ -13,11 +13,11 @@ const MOST_PRODUCTS: usize = 16;
 
 pub(super) struct Views {
     /// The values, in units of their noise.
-    pub levels: Points,
+    pub levels: Cloud,
     /// Their ranks, on which outliers have no pull.
-    pub ranks: Points,
+    pub ranks: Cloud,
     /// How far they stray, and how they move with each other and with their regressors.
-    pub spreads: Points,
+    pub spreads: Cloud,
     /// Whether a single row says little, as with symbols.
     pub is_symbolic: bool,
 }
@@ -55,7 +55,7 @@ impl Views {
             levels.extend(own.into_iter().map(|values| per_noise(standardize(values))));
             ranked.extend(own_ranks);
         }
-        let points = |columns: Vec<_>| Points::from_columns(&columns, table.rows());
+        let points = |columns: Vec<_>| Cloud::from_columns(&columns, table.rows());
         Ok(Self { levels: points(levels), ranks: points(ranked), spreads: points(spreads), is_symbolic })
     }
 }

@@ -8,7 +8,7 @@ use crate::Rng;
 
 /// One point a row.
 #[derive(Clone, Default)]
-pub(super) struct Points {
+pub struct Cloud {
     values: Vec<f64>,
     width: usize,
 }
@@ -17,7 +17,23 @@ fn distance(a: &[f64], b: &[f64]) -> f64 {
     a.iter().zip(b).map(|(a, b)| (a - b) * (a - b)).sum()
 }
 
-impl Points {
+/// The pair a < b < `count` that costs least.
+pub fn cheapest_pair(count: usize, cost: impl Fn((usize, usize)) -> f64) -> (usize, usize) {
+    let pairs = (1..count).flat_map(|b| (0..b).map(move |a| (a, b)));
+    pairs.map(|pair| (cost(pair), pair)).min_by(|x, y| x.0.total_cmp(&y.0)).map_or((0, 1), |(_, pair)| pair)
+}
+
+impl Cloud {
+    /// From rows, in the units of each column's mean and spread. A missing value is at the mean.
+    pub fn standardized(values: &[f64], scales: &[(f64, f64)]) -> Self {
+        let scaled =
+            values.iter().zip(scales.iter().cycle()).map(|(value, (mean, spread))| (value - mean) / spread);
+        Self {
+            values: scaled.map(|value| if value.is_finite() { value } else { 0.0 }).collect(),
+            width: scales.len(),
+        }
+    }
+
     /// From columns of `rows` values each. With no column, all points are the same.
     pub fn from_columns(columns: &[Vec<f64>], rows: usize) -> Self {
         let width = columns.len().max(1);
@@ -71,32 +87,57 @@ impl Points {
         self.rows().map(closest).collect()
     }
 
-    /// k-means: each seed is the best of a few drawn by squared distance, and Lloyd's rounds follow. The centres
-    /// are found on a part of the points.
+    /// The cluster of each point, by k-means on a part of them.
     pub fn cluster(&self, groups: usize, rng: &mut Rng) -> Vec<usize> {
-        const ROUNDS: usize = 8;
-        let wanted = (64 * groups).max(512);
+        let wanted = Self::enough_for(groups);
         let part = match self.len() > 2 * wanted {
             true => &self.select((0..wanted).map(|_| rng.random_range(0..self.len()))),
             false => self,
         };
-        let (mut centres, mut labels) = (part.seeds(groups, rng), Vec::new());
+        self.nearest(&part.centres(groups, groups, rng))
+    }
+
+    /// How many points show where so many centres lie.
+    pub fn enough_for(centres: usize) -> usize {
+        (64 * centres).max(512)
+    }
+
+    /// k-means: each seed is the best of a few drawn by squared distance, and Lloyd's rounds follow. In many
+    /// dimensions two seeds often fall in one cluster and none in another. So there may be more `seeds` than
+    /// `groups`, and the spare centres are merged away by Ward's criterion.
+    pub fn centres(&self, groups: usize, seeds: usize, rng: &mut Rng) -> Self {
+        const ROUNDS: usize = 8;
+        let (mut centres, mut labels, mut counts) = (self.seeds(seeds, rng), Vec::new(), vec![0.0; seeds]);
         for _ in 0..ROUNDS {
-            let before = std::mem::replace(&mut labels, part.nearest(&centres));
+            let before = std::mem::replace(&mut labels, self.nearest(&centres));
             if labels == before {
                 break;
             }
-            let mut counts = vec![0.0; groups];
-            for (point, &label) in part.rows().zip(&labels) {
+            counts.fill(0.0);
+            for (point, &label) in self.rows().zip(&labels) {
                 counts[label] += 1.0;
-                let centre = &mut centres.values[label * self.width..][..self.width];
-                centre
-                    .iter_mut()
-                    .zip(point)
-                    .for_each(|(mean, value)| *mean += (value - *mean) / counts[label]);
+                centres.pull(label, point, 1.0 / counts[label]);
             }
         }
-        self.nearest(&centres)
+        for left in (groups + 1..=seeds).rev() {
+            let cost = |(a, b): (usize, usize)| {
+                distance(centres.row(a), centres.row(b)) / (1.0 / counts[a] + 1.0 / counts[b])
+            };
+            let (a, b) = cheapest_pair(left, cost);
+            let (gone, count) = (
+                Vec::from_iter(centres.values.drain(b * self.width..(b + 1) * self.width)),
+                counts.remove(b),
+            );
+            counts[a] += count;
+            centres.pull(a, &gone, count / counts[a].max(1.0));
+        }
+        centres
+    }
+
+    /// Moves a point this share of the way to a target.
+    fn pull(&mut self, row: usize, target: &[f64], share: f64) {
+        let point = &mut self.values[row * self.width..][..self.width];
+        point.iter_mut().zip(target).for_each(|(value, target)| *value += (target - *value) * share);
     }
 
     fn seeds(&self, groups: usize, rng: &mut Rng) -> Self {
