@@ -11,6 +11,8 @@ use crate::{Data, Emission, Parameter, Prior};
 const SCALE: f64 = 1e-3;
 /// The most standard deviations between the two nearest states of a start.
 const APART: f64 = 4.0;
+/// Groups of rows with sharp borders are narrower than the states that they stand for.
+const LEAST_WIDENING: f64 = 2.0;
 
 /// The shape of the emission. A state has a block of `scale` to itself, unless all share one.
 pub(super) struct Wishart {
@@ -119,9 +121,8 @@ impl Wishart {
         let pairs = (0..self.states)
             .flat_map(|state| (0..state).flat_map(move |other| [(state, other), (other, state)]));
         let factor = pairs.map(distance).fold(f64::INFINITY, f64::min) / APART.powi(2);
-        if factor > 1.0 && factor.is_finite() {
-            posterior.scale.iter_mut().for_each(|scale| *scale *= factor);
-        }
+        let factor = if factor.is_finite() { factor.max(LEAST_WIDENING) } else { 1.0 };
+posterior.scale.iter_mut().for_each(|scale| *scale *= factor);
     }
 
     /// Σ f((dof - i) / 2) over the columns, which makes the multivariate gamma and digamma functions.
