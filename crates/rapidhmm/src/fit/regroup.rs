@@ -119,18 +119,28 @@ impl Guesser {
         Ok(gains)
     }
 
-    /// The fit with one state's emissions guessed anew from that state's rows, so that a mixture's components
-    /// can settle elsewhere.
+    /// The fit with emissions guessed anew from each state's rows, so that a mixture's components can settle
+    /// elsewhere. All states that gain by it at once take the guess, or else one state does.
     pub fn reseed(&self, model: &Model, reading: &Reading, attempt: usize, rng: &mut Rng) -> Result<Model> {
+        let (states, mut model) = (reading.states, model.clone());
         let guess =
-            self.template.guess(model, |guess| self.guess_emissions(guess, &reading.posteriors, 0.0, rng))?;
-        let (mut model, state) = (model.clone(), attempt % reading.states);
+            self.template.guess(&model, |guess| self.guess_emissions(guess, &reading.posteriors, 0.0, rng))?;
+        let (mut densities, mut gains) = (vec![0.0; reading.posteriors.len()], vec![0.0; states]);
+        guess.log_densities_into(&self.table.data, &mut densities)?;
+        for ((&state, fit), row) in reading.labels.iter().zip(&reading.fits).zip(densities.chunks(states)) {
+            gains[state] += (row[state] - fit).clamp(-WORST, WORST);
+        }
+        let mut renewed: Vec<_> = (0..states).filter(|&state| gains[state] > 0.0).collect();
+        if renewed.is_empty() || attempt % 4 == 3 {
+            renewed = vec![rng.random_range(0..states)];
+        }
         for (emission, guessed) in model.emissions.iter_mut().zip(&guess.emissions) {
             let pairs = emission.parameters_mut().list_mut().iter_mut().zip(guessed.parameters().list());
             for (parameter, guessed) in pairs.filter(|(parameter, _)| !parameter.is_shared()) {
-                let each = guessed.values().len() / reading.states;
-                let own = state * each..(state + 1) * each;
-                parameter.values_mut()[own.clone()].copy_from_slice(&guessed.values()[own]);
+                let each = guessed.values().len() / states;
+                for own in renewed.iter().map(|state| state * each..(state + 1) * each) {
+                    parameter.values_mut()[own.clone()].copy_from_slice(&guessed.values()[own]);
+                }
             }
         }
         self.template.open(&mut model, 1e-3);

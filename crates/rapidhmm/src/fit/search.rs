@@ -163,7 +163,8 @@ impl<'a> Search<'a> {
         if self.is_settled() || !(is_first || is_in_doubt) {
             0
         } else if is_first && (is_in_doubt || is_thorough) {
-            round * others.min(4)
+            // Which state a component joins is one more way to go wrong.
+round * others.min(4) * self.guesser.components().min(2)
         } else {
             ROUND * others.min(2)
         }
