@@ -63,7 +63,8 @@ impl Inputs {
 
     /// Reads the model's columns, and with `captions` the time axis too.
     pub fn bind<'a>(&self, model: &Model, source: &'a Source, captions: bool) -> Result<Bound<'a>> {
-        let time = source.table.time_axis().filter(|_| captions && !source.is_fasta());
+        let time = Some(source.table.time_columns())
+            .filter(|times| captions && !times.is_empty() && !source.is_fasta());
         Binding::new(model, source, &self.matching)?.load(source, time.map(Request::Captions))
     }
 }

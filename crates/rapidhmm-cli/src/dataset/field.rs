@@ -15,15 +15,15 @@ const MAX_SYMBOLS: usize = 2_000_000;
 pub enum Request {
     Numbers(Vec<usize>),
     Symbols(usize),
-    /// Text that is only shown, such as dates.
-    Captions(usize),
+    /// Text that is only shown, such as dates: the cells of these columns, with spaces between.
+    Captions(Vec<usize>),
 }
 
 impl Request {
     pub fn columns(&self) -> &[usize] {
         match self {
-            Self::Numbers(columns) => columns,
-            Self::Symbols(column) | Self::Captions(column) => std::slice::from_ref(column),
+            Self::Numbers(columns) | Self::Captions(columns) => columns,
+            Self::Symbols(column) => std::slice::from_ref(column),
         }
     }
 }
@@ -64,9 +64,12 @@ impl Parsed {
                 self.codes
                     .extend(symbols.map(|symbol| symbol.map_or(-1, |name| self.dictionary.code(&name))));
             }
-            Request::Captions(column) => {
-                for cell in grid.column(column) {
-                    self.text += &cell.text();
+            Request::Captions(ref columns) => {
+                for (_, cells) in grid.rows() {
+                    for (index, &column) in columns.iter().enumerate() {
+                        self.text.extend((index > 0).then_some(' '));
+                        self.text += &cells[column].text();
+                    }
                     self.ends.push(self.text.len() as u64);
                 }
             }

@@ -80,11 +80,15 @@ impl<'a> Dataset<'a> {
 
     /// The values of one of the table's columns: a block, and their place in it.
     pub fn column(&self, column: usize) -> Option<(Block<'_>, usize)> {
+        self.field_of(column).and_then(|(field, offset)| Some((field.block()?, offset)))
+    }
+
+    /// The field that holds one of the table's columns, and the column's place in it.
+    pub fn field_of(&self, column: usize) -> Option<(&Field, usize)> {
         let find = |(request, field): (&Request, _)| {
             Some((field, request.columns().iter().position(|&other| other == column)?))
         };
-        let (field, offset): (&Field, _) = self.requests.iter().zip(&self.fields).find_map(find)?;
-        Some((field.block()?, offset))
+        self.requests.iter().zip(&self.fields).find_map(find)
     }
 
     fn load_rows(&mut self) -> Result<()> {

@@ -42,7 +42,7 @@ pub struct Form {
     #[arg(long, value_name = "MARK")]
     pub decimal: Option<Decimal>,
 
-    /// Whether the first row names the columns [default: detected]
+    /// Whether a row names the columns [default: detected]
     #[arg(long, value_name = "yes|no", value_parser = clap::builder::BoolishValueParser::new(), hide_possible_values = true)]
     pub header: Option<bool>,
 

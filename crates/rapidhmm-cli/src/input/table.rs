@@ -78,14 +78,11 @@ impl Table {
             [Kind::Remarks] => table.kinds[0] = Kind::Symbols,
             _ => {}
         }
-        for column in table.observed_columns().into_iter().filter(|_| head.width > 1) {
+        for column in (0..head.width).filter(|&column| head.width > 1 && Some(column) != table.group) {
             table.is_calendar[column] =
                 is_calendar(&folded(&table.names[column]), &columns[column], &table.spelling);
         }
-        let is_part = |&column: &usize| table.is_calendar[column];
-        let times =
-            table.time_axis().map_or_else(|| (0..head.width).filter(is_part).collect(), |time| vec![time]);
-        for time in times.into_iter().filter(|_| !options.form.file_order) {
+        for time in table.time_columns().into_iter().filter(|_| !options.form.file_order) {
             table.check_direction(time, &columns[time])?;
         }
         Ok(table)
@@ -148,6 +145,14 @@ impl Table {
             (0..self.kinds.len()).rfind(|&column| self.kinds[column] == kind && Some(column) != self.group)
         };
         first(Kind::Dates).or_else(|| first(Kind::Index))
+    }
+
+    /// The columns that label a row: the time axis, or else all the parts of the calendar.
+    pub fn time_columns(&self) -> Vec<usize> {
+        match self.time_axis().filter(|&time| !self.is_calendar[time]) {
+            Some(time) => vec![time],
+            None => (0..self.names.len()).filter(|&column| self.is_calendar[column]).collect(),
+        }
     }
 
     /// The columns that a model would describe, unless told otherwise.

@@ -29,16 +29,18 @@ impl Axis {
 
     /// An axis with a few ticks at round numbers.
     pub fn numeric(range: Range<f64>) -> Self {
-        let axis = Self::bare(range);
-        let values = round_values(&axis.range, 0.0);
-        let step = values.get(1).map_or(0.0, |second| second - values[0]);
-        axis.with_ticks(values.into_iter().map(|value| (value, tick_label(value, step))))
+        Self::bare(range).with_round_ticks(0.0)
     }
 
     /// An axis with a few ticks at whole numbers.
     pub fn whole(range: Range<f64>) -> Self {
-        let values = round_values(&range, 1.0);
-        Self::bare(range).with_ticks(values.into_iter().map(|value| (value, tick_label(value, 1.0))))
+        Self::bare(range).with_round_ticks(1.0)
+    }
+
+    fn with_round_ticks(self, least_step: f64) -> Self {
+        let values = round_values(&self.range, least_step);
+        let step = values.get(1).map_or(least_step, |second| second - values[0]);
+        self.with_ticks(values.into_iter().map(|value| (value, tick_label(value, step))))
     }
 
     pub fn with_ticks(mut self, ticks: impl IntoIterator<Item = (f64, String)>) -> Self {

@@ -7,6 +7,7 @@ use anyhow::Result;
 use rapidhmm::{Block, Data, Model};
 
 use crate::binding::{Bound, place_of};
+use crate::dataset::Field;
 use crate::observed::Observed;
 use crate::states::{StatePath, posteriors};
 use crate::store::Store;
@@ -45,8 +46,11 @@ impl<'a> Subject<'a> {
         states.sort_unstable();
 
         let series = |observed: Observed<'a>| {
-            let (block, offset) = bound.dataset.column(place_of(&bound.dataset.requests, observed.place)?)?;
-            Some(Series { observed, block, offset })
+            let (field, offset) =
+                bound.dataset.field_of(place_of(&bound.dataset.requests, observed.place)?)?;
+            let numbers =
+                if let Field::Numbers(values, width) = field { Some((&values[..], *width)) } else { None };
+            Some(Series { observed, block: field.block()?, offset, numbers })
         };
         let series = Observed::all(model).into_iter().take(MOST_DRAWN).filter_map(series).collect();
         Ok(Self { model, bound, data, log_likelihood, path, smoothed, shares, states, series })
@@ -71,6 +75,8 @@ pub struct Series<'a> {
     pub observed: Observed<'a>,
     block: Block<'a>,
     offset: usize,
+    /// The block's rows and their width, if it holds numbers: a slice is several times as quick to read.
+    numbers: Option<(&'a [f64], usize)>,
 }
 
 impl Series<'_> {
@@ -79,8 +85,12 @@ impl Series<'_> {
     }
 
     /// NaN if the value is missing.
+    #[inline]
     pub fn get(&self, row: usize) -> f64 {
-        self.block.get(row, self.offset)
+        match self.numbers {
+            Some((values, width)) => values[row * width + self.offset],
+            None => self.block.get(row, self.offset),
+        }
     }
 
     pub fn is_symbolic(&self) -> bool {

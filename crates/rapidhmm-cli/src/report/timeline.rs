@@ -5,6 +5,7 @@ use std::ops::Range;
 use super::chart::{Axis, Chart, extent, state_class};
 use super::page::Section;
 use super::{Series, Subject};
+use crate::terminal::list;
 
 /// About one for each pixel of a wide screen.
 const BUCKETS: usize = 800;
@@ -46,16 +47,16 @@ pub fn series(subject: &Subject) -> Section {
 /// A chart of each column's first `rows` rows.
 fn shaded_charts(subject: &Subject, rows: usize) -> Vec<Chart> {
     let buckets = buckets(rows, BUCKETS);
-    let shares = path_shares(subject, &buckets);
+    let (shares, borders) = (path_shares(subject, &buckets), borders(subject, rows));
     let chart = |series: &Series| {
         let x = time_axis(subject, rows);
         let mut chart = if series.is_symbolic() {
             symbol_chart(series, x, rows)
         } else {
-            number_chart(series, x, &buckets)
+            number_chart(series, x, &buckets, &borders)
         };
         let marks = std::mem::take(&mut chart.marks);
-        shade(&mut chart, subject, &buckets, &shares);
+        shade(&mut chart, subject, &buckets, &shares, &borders);
         chart.marks.extend(marks);
         chart
     };
@@ -101,7 +102,13 @@ fn path_shares(subject: &Subject, buckets: &[Range<usize>]) -> Vec<Vec<f64>> {
     buckets.iter().map(shares).collect()
 }
 
-fn shade(chart: &mut Chart, subject: &Subject, buckets: &[Range<usize>], shares: &[Vec<f64>]) {
+fn shade(
+    chart: &mut Chart,
+    subject: &Subject,
+    buckets: &[Range<usize>],
+    shares: &[Vec<f64>],
+    borders: &[usize],
+) {
     let (y, rows) = (chart.y.range(), buckets[buckets.len() - 1].end);
     let height = |shares: &[f64]| y.start + (y.end - y.start) * shares.iter().sum::<f64>();
     for (index, &state) in subject.states.iter().enumerate() {
@@ -113,34 +120,50 @@ fn shade(chart: &mut Chart, subject: &Subject, buckets: &[Range<usize>], shares:
 
     let leaders: Vec<_> =
         shares.iter().map(|shares| shares.iter().position(|&share| share > 0.5)).zip(buckets).collect();
-    for run in leaders.chunk_by(|a, b| a.0 == b.0) {
+    for run in leaders.chunk_by(|a, b| a.0 == b.0 && !is_parted(borders, a.1, b.1)) {
         let stay = run[0].1.start..run[run.len() - 1].1.end;
         if let Some(leader) = run[0].0.filter(|_| stay.len() * 35 >= rows) {
             chart.tag(middle(&stay), subject.states[leader].to_string());
         }
     }
-    let sequences = sequences(subject, rows);
-    if sequences.len() <= 40 {
-        let divider = |rows: &Range<usize>| [y.start, y.end, f64::NAN].map(|y| (rows.start as f64, y));
-        chart.line("guide d1", sequences[1..].iter().flat_map(divider));
+    if !borders.is_empty() {
+        chart.line(
+            "guide d1",
+            borders.iter().flat_map(|&row| [y.start, y.end, f64::NAN].map(|y| (row as f64, y))),
+        );
     }
 }
 
-fn number_chart(series: &Series, x: Axis, buckets: &[Range<usize>]) -> Chart {
-    let values =
-        |rows: &Range<usize>| rows.clone().map(|row| series.get(row)).filter(|value| !value.is_nan());
-    let ranges: Vec<_> = buckets.iter().map(|rows| extent(values(rows))).collect();
+/// The rows at which one sequence follows another, if they are few enough to draw.
+fn borders(subject: &Subject, rows: usize) -> Vec<usize> {
+    let sequences = sequences(subject, rows);
+    sequences[1..].iter().filter(|_| sequences.len() <= 40).map(|rows| rows.start).collect()
+}
+
+/// Whether a border lies between the middles of two buckets.
+fn is_parted(borders: &[usize], earlier: &Range<usize>, later: &Range<usize>) -> bool {
+    borders.iter().any(|&row| (middle(earlier)..middle(later)).contains(&(row as f64)))
+}
+
+fn number_chart(series: &Series, x: Axis, buckets: &[Range<usize>], borders: &[usize]) -> Chart {
+    let pool = |rows: &Range<usize>| {
+        let values = rows.clone().map(|row| series.get(row)).filter(|value| !value.is_nan());
+        let (mut sum, mut count) = (0.0, 0.0);
+        let range = extent(values.inspect(|value| (sum, count) = (sum + value, count + 1.0)));
+        (range, (rows.clone(), sum / count))
+    };
+    let (ranges, means): (Vec<_>, Vec<_>) = buckets.iter().map(pool).unzip();
     let all = extent(ranges.iter().flatten().flat_map(|range| [range.start, range.end])).unwrap_or(0.0..1.0);
     let margin = (all.end - all.start) / 30.0;
     let y = Axis::numeric(all.start - margin..all.end + 4.0 * margin);
 
     let mut chart = Chart::new(&series.observed.name, "wide", x, y);
     chart.boxes("faint", buckets.iter().zip(ranges).filter_map(|(rows, range)| Some((span(rows), range?))));
-    let mean = |rows: &Range<usize>| {
-        let (sum, count) = values(rows).fold((0.0, 0.0), |(sum, count), value| (sum + value, count + 1.0));
-        (middle(rows), sum / count)
-    };
-    chart.line("thin", buckets.iter().map(mean));
+    let runs = means.chunk_by(|a, b| !is_parted(borders, &a.0, &b.0));
+    chart.line(
+        "thin",
+        runs.flat_map(|run| run.iter().map(|(rows, mean)| (middle(rows), *mean)).chain([(0.0, f64::NAN)])),
+    );
     chart
 }
 
@@ -169,7 +192,7 @@ fn time_axis(subject: &Subject, rows: usize) -> Axis {
     let (dataset, axis) = (&subject.bound.dataset, Axis::bare(span(&(0..rows))));
     let table = &dataset.source.table;
     let marked = buckets(rows, 4).into_iter().map(|rows| rows.start).chain([rows - 1]);
-    match (table.group, subject.bound.captions().zip(table.time_axis())) {
+    match (table.group, subject.bound.captions()) {
         (Some(group), _) if sequences.len() > 1 => {
             let middles = buckets(rows, 5).into_iter().map(|rows| rows.start.midpoint(rows.end));
             let mut shown: Vec<_> =
@@ -180,9 +203,9 @@ fn time_axis(subject: &Subject, rows: usize) -> Axis {
             axis.with_ticks(shown.into_iter().filter(is_roomy).map(tick))
                 .titled(format!("{}, end to end", table.names[group]))
         }
-        (_, Some((times, column))) => axis
+        (_, Some(times)) => axis
             .with_ticks(marked.map(|row| (row as f64 + 0.5, times.get(row).to_owned())))
-            .titled(&table.names[column]),
+            .titled(list(table.time_columns().into_iter().map(|column| &table.names[column]))),
         _ => Axis::whole(span(&(0..rows))).titled(if dataset.source.is_fasta() { "position" } else { "row" }),
     }
 }

@@ -37,7 +37,20 @@ fn names_and_symbols_stay_text() {
 fn the_page_stays_small_for_a_long_series() {
     let folder = Folder::with_nile();
     folder.run("sample nile.json --length 300000 -o long.csv");
-    assert!(folder.run("report nile.json long.csv").len() < 200_000);
+    let page = folder.run("report nile.json long.csv");
+    assert!(page.len() < 200_000 && page.contains(">100k<"));
+}
+
+#[test]
+fn the_line_breaks_between_sequences() {
+    let folder = Folder::with_nile();
+    folder.write(
+        "a.csv",
+        format!("id,volume\n{}", nile_rows(|year, volume| format!("{},{volume}", year / 1920))),
+    );
+    let page = folder.run("report nile.json a.csv --group id");
+    let line = page.split("<path").find(|path| path.contains("line thin")).unwrap();
+    assert_eq!(line.split('>').next().unwrap().matches('M').count(), 2);
 }
 
 #[test]

@@ -246,6 +246,8 @@ fn calendar_columns_are_not_modelled_unless_asked_for() {
         assert_close(folder.write("a.csv", text).log_likelihood("fit a.csv --states 2"), NILE_FIT, 1e-3);
     }
     assert!(folder.run("fit a.csv --states 2").contains("week, day_of_week, hour"));
+    folder.run("fit a.csv --states 2 -o a.json");
+    assert!(folder.run("decode a.json a.csv --segments").contains("\n1 0 0,1 6 18,28,"));
     assert_eq!(folder.json("fit a.csv --states 1 --columns hour")["columns"][0]["family"], "gaussian");
 
     folder.write("a.csv", table("hour,count", |row| format!("{}.5,{}", row * 7 % 24, row * row % 7)));
@@ -288,4 +290,11 @@ fn names_that_look_alike_are_joined_or_told_of() {
             .unwrap();
         assert!(String::from_utf8_lossy(&output.stderr).contains(&format!("{slip:?}")), "{slip}");
     }
+}
+
+#[test]
+fn a_promised_header_is_still_found_below_a_title() {
+    let folder = Folder::new();
+    folder.write("a.csv", format!("The Nile,\n{NILE}"));
+    assert_eq!(folder.json("fit a.csv --states 1 --header yes")["columns"][0]["name"], "volume");
 }

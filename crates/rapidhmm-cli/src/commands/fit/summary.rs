@@ -41,32 +41,18 @@ impl Outcome<'_> {
             count(dataset.rows(), "row"),
             count(dataset.sequences.lengths.len(), "sequence")
         );
+        let times = table.time_columns();
         let is_unused = |column: &usize| {
             let is_read = dataset.requests.iter().any(|request| request.columns().contains(column));
-            !is_read && ![table.group, table.time_axis()].contains(&Some(*column))
+            !is_read && table.group != Some(*column) && !times.contains(column)
         };
         let label = |(state, name)| format!("state {state} is {name}");
         let ending = if report.converged { "converged" } else { "not converged" };
         let facts = [
             ("Data", format!("{}, {size}{by_group}", dataset.source.name)),
             ("Columns", list(self.columns().into_iter().map(describe))),
-            ("Time axis", list(table.time_axis().map(|column| &table.names[column]))),
-            (
-                "Calendar",
-                list(
-                    (0..table.names.len())
-                        .filter(|column| is_unused(column) && table.is_calendar[*column])
-                        .map(|column| &table.names[column]),
-                ),
-            ),
-            (
-                "Not used",
-                list(
-                    (0..table.names.len())
-                        .filter(|column| is_unused(column) && !table.is_calendar[*column])
-                        .map(|column| &table.names[column]),
-                ),
-            ),
+            ("Time axis", list(times.iter().map(|&column| &table.names[column]))),
+            ("Not used", list((0..table.names.len()).filter(is_unused).map(|column| &table.names[column]))),
             ("Labels", list(self.labels().iter().enumerate().map(label))),
             ("Log-likelihood", format!("{:.4} (BIC {bic:.2}, AIC {aic:.2})", report.log_likelihood)),
             (

@@ -69,7 +69,10 @@ pub fn cut_off<I: Iterator<Item = Result<Block>>>(
     if let Some(Row { line, position, cells }) = footer {
         let what = if found.is_some() { "totals" } else { "footnotes" };
         dialect.tell_of_footer.call_once(|| {
-            note(format_args!("the {what} from line {line} on ({}) are left out", shown(cells)))
+            note(format_args!(
+                "the {what} from line {line} on ({}) are left out; --keep takes lines as data",
+                shown(cells)
+            ))
         });
         let end = dialect.last_value(&block.text[..*position]);
         let end = block.text[end..*position].find('\n').map_or(end, |rest| end + rest + 1);

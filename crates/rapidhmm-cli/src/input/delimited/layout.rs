@@ -45,7 +45,10 @@ impl Layout {
         }
         let width = usual_width(&rows);
         let header = match options.form.header {
-            Some(true) => Some(0),
+            Some(true) => find_header(&rows, width, options, expected)
+                .ok()
+                .flatten()
+                .or(Some(first_full_row(&rows, width))),
             Some(false) => None,
             None => find_header(&rows, width, options, expected)?,
         };
