@@ -148,3 +148,13 @@ pub(crate) fn map<T: Send>(count: usize, task: impl Fn(usize) -> Result<T> + Syn
     in_order(count, task, |result| results.push(result))?;
     Ok(results)
 }
+
+/// Hands each of the `parts`, which may borrow mutably, to `task` with its index, on all threads.
+pub(crate) fn for_each<T>(
+    parts: impl ExactSizeIterator<Item = T> + Send,
+    task: impl Fn(usize, T) -> Result<()> + Sync,
+) -> Result<()> {
+    let (count, parts) = (parts.len(), Mutex::new(parts.enumerate()));
+    let next = || parts.lock().unwrap_or_else(PoisonError::into_inner).next();
+    in_order(count, |_| poll().and_then(|()| next().map_or(Ok(()), |(index, part)| task(index, part))), drop)
+}

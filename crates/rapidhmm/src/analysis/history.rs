@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use super::belief::{Arrival, logs};
 use super::live_filter::{LiveFilter, Step};
-use crate::simd::{LANES, Mask, Matrix, Row, Scratch, Simd, SumProduct, Vector};
+use crate::simd::{LANES, Mask, Matrix, Row, Scratch, Simd, SumProduct, Vector, WideMatrix};
 
 /// A smoothed probability below this is not worth following back through a faint prediction.
 const NEGLIGIBLE: f64 = 1e-20;
@@ -19,6 +19,8 @@ pub(super) struct History {
     filter: Arc<LiveFilter>,
     /// Constant transitions, with a row for each origin.
     matrix: Option<Arc<Matrix>>,
+    /// The same for a lone distribution, if it has enough moves to repay spreading its states over the lanes.
+    wide: Option<Arc<WideMatrix>>,
     states: usize,
     tracks: Vec<f64>,
     /// The room in each track, and where in it row 0 is.
@@ -29,6 +31,8 @@ pub(super) struct History {
 /// Which rows the lanes of a walk are at.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Lanes {
+    /// Only the first counts.
+    Lone,
     /// All at the same row.
     Level,
     /// Each at the row after its neighbour's.
@@ -38,17 +42,14 @@ pub(super) enum Lanes {
 impl History {
     pub fn new(filter: Arc<LiveFilter>) -> Self {
         let (states, transitions) = (filter.prepared.model().states(), &filter.prepared.model().transitions);
-        let moves = transitions.moves();
-        let matrix = transitions.constant().map(|weights| {
-            let row = |origin| moves.targets(origin).zip(weights[moves.out_of(origin)].iter().copied());
-            Arc::new(Matrix::from_rows::<SumProduct, _>(
-                states,
-                states,
-                4 * moves.count() < states * states,
-                row,
-            ))
-        });
-        Self { filter, matrix, states, tracks: Vec::new(), stride: 0, first: 0 }
+        let (moves, weights) = (transitions.moves(), transitions.constant().unwrap_or_default());
+        let row = |origin| moves.targets(origin).zip(weights[moves.out_of(origin)].iter().copied());
+        let is_sparse = 4 * weights.len() < states * states;
+        let matrix = (!weights.is_empty())
+            .then(|| Arc::new(Matrix::from_rows::<SumProduct, _>(states, states, is_sparse, row)));
+        let wide = (weights.len() >= LANES * states)
+            .then(|| Arc::new(WideMatrix::from_rows::<SumProduct, _>(states, false, row)));
+        Self { filter, matrix, wide, states, tracks: Vec::new(), stride: 0, first: 0 }
     }
 
     pub fn states(&self) -> usize {
@@ -92,6 +93,7 @@ impl History {
     }
 
     /// The filtered probability of a state at one row.
+    #[inline(always)]
     pub fn share(&self, state: usize, row: usize) -> f64 {
         self.tracks[state * self.stride + self.first + row].max(0.0)
     }
@@ -119,7 +121,20 @@ impl History {
             *ratio = (share.load(s) * inverse).row();
         }
         let stranded = is_stranded.any().then(|| self.stranded(s, row, lanes, smoothed));
-        if let Some(matrix) = &self.matrix {
+        if let (Some(wide), Lanes::Lone) = (&self.wide, lanes) {
+            let mut ratios = Scratch::new(self.states.div_ceil(LANES));
+            Row::flatten_mut(&mut ratios).iter_mut().zip(&*spare).for_each(|(to, ratio)| *to = ratio[0]);
+            wide.multiply::<SumProduct, S>(
+                s,
+                &ratios,
+                #[inline(always)]
+                |r, sums| {
+                    for (origin, sum) in (r * LANES..self.states).zip(sums.row().0) {
+                        smoothed[origin] = Row::splat(sum * self.share(origin, row - 1));
+                    }
+                },
+            );
+        } else if let Some(matrix) = &self.matrix {
             matrix.multiply::<SumProduct, S>(
                 s,
                 spare,
@@ -191,6 +206,6 @@ impl History {
     #[inline(always)]
     fn load<S: Simd>(&self, s: S, track: usize, row: usize, lanes: Lanes) -> Vector<S> {
         let values = &self.tracks[track * self.stride + self.first + row..];
-        if lanes == Lanes::Level { Vector::splat(s, values[0]) } else { Vector::from_slice(s, values) }
+        if lanes == Lanes::Staggered { Vector::from_slice(s, values) } else { Vector::splat(s, values[0]) }
     }
 }

@@ -40,12 +40,12 @@ impl<T: Copy> Inputs<T> {
     /// Moves on to `row`, which has all the model's columns.
     #[inline]
     pub fn advance(&mut self, row: &[T]) {
-        let (present, past) = self.values.split_at_mut(self.source.len());
-        if let Some(kept) = past.len().checked_sub(self.width) {
-            past.copy_within(..kept, self.width);
-            past[..self.width].copy_from_slice(&present[..self.width]);
+        // A loop, since a call to move so few numbers would take longer.
+        let (present, values) = (self.source.len(), &mut self.values[..]);
+        for at in (present..values.len()).rev() {
+            values[at] = values[at - if at < present + self.width { present } else { self.width }];
         }
-        present.iter_mut().zip(&row[self.source.clone()]).for_each(|(input, value)| *input = *value);
+        values.iter_mut().zip(&row[self.source.clone()]).for_each(|(input, value)| *input = *value);
     }
 
     pub fn regressors(&self) -> &[T] {

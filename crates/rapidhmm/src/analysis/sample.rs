@@ -157,24 +157,21 @@ impl Sampler {
                     settle(&**density, state, inputs);
                 }
                 let (observed, regressors) = inputs.split();
-                let origin = density.origin();
-                if origin.is_none() {
+                if density.origin().is_some() {
+                    (0..drawn.len())
+                        .for_each(|column| drawn[column] += density.mean(state, column, regressors));
+                } else {
                     density.sample(state, regressors, &mut self.rng, drawn);
                 }
-                for (column, (value, input)) in drawn.iter_mut().zip(observed).enumerate() {
-                    if let Some(origin) = origin {
-                        *value = *value - density.mean(state, column, origin)
-                            + density.mean(state, column, regressors);
-                    }
-                    *input = *value;
-                }
+                observed.iter_mut().zip(drawn).for_each(|(input, value)| *input = *value);
             }
         }
         Ok(())
     }
 }
 
-/// Draws the emissions of some rows, at the origin of any regressors. `visits` counts each state's earlier rows.
+/// Draws the emissions of some rows; for a regression, only the deviations from its means. `visits` counts each
+/// state's earlier rows.
 ///
 /// Each sixteen visits to a state share the lanes of one draw, with a generator of its own. So a row's values
 /// depend only on its state and on which visit it is.
@@ -197,8 +194,15 @@ fn emit<T: StateIndex>(
         let (number, mut first) = (visit / LANES as u64 * model.states() as u64 + state as u64, 0);
         let rng = &mut Rng::seed_from_u64(key ^ number);
         for ((emission, density), origin) in model.emissions.iter().zip(densities).zip(&origins) {
+            let drawn = &mut drawn[first..][..emission.width()];
             if let Some(origin) = origin {
-                density.sample_in_lanes(state, origin, rng, &mut drawn[first..][..emission.width()]);
+                density.sample_in_lanes(state, origin, rng, drawn);
+            }
+            if let Some(origin) = density.origin().filter(|origin| !origin.is_empty()) {
+                for (column, drawn) in drawn.iter_mut().enumerate() {
+                    let mean = density.mean(state, column, origin);
+                    drawn.iter_mut().for_each(|value| *value -= mean);
+                }
             }
             first += emission.width();
         }

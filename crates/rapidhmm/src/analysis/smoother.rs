@@ -4,7 +4,7 @@
 //! consecutive answers walk back together; under a long lag, products of the steps serve instead.
 
 use std::ops::Range;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use nalgebra::{DMatrix, DVector};
 
@@ -57,14 +57,10 @@ impl Smoother {
             self.products = Products::default();
             let (before, task_rows) = (out.len(), LANES * TASK_COST.div_ceil(self.walk_cost));
             out.resize(before + ready * states, 0.0);
-            let parts = Mutex::new(out[before..].chunks_mut(task_rows * states).enumerate());
-            let task = |_| {
-                runtime::poll()?;
-                let part = parts.lock().unwrap_or_else(PoisonError::into_inner).next();
-                part.into_iter().for_each(|(index, out)| self.walk(index * task_rows, out));
+            runtime::for_each(out[before..].chunks_mut(task_rows * states), |index, out| {
+                self.walk(index * task_rows, out);
                 Ok(())
-            };
-            runtime::in_order(ready.div_ceil(task_rows), task, drop)?;
+            })?;
         }
         self.history.forget(ready);
         self.waiting = self.waiting + rows - ready;
@@ -76,12 +72,13 @@ impl Smoother {
         let (history, states) = (&self.history, self.history.states());
         let (mut smoothed, mut spare) = (Scratch::new(states), Scratch::new(states));
         vectorized!(s => for (row, out) in (first..).step_by(LANES).zip(out.chunks_mut(LANES * states)) {
+            let lanes = if out.len() == states { Lanes::Lone } else { Lanes::Staggered };
             let is_live = Row(std::array::from_fn(|lane| f64::from(lane * states < out.len()))).load(s);
             for (state, share) in smoothed.iter_mut().enumerate() {
-                *share = (history.filtered(s, state, row + self.lag, Lanes::Staggered) * is_live).row();
+                *share = (history.filtered(s, state, row + self.lag, lanes) * is_live).row();
             }
             for later in (row + 1..row + self.lag + 1).rev() {
-                history.step_back(s, later, Lanes::Staggered, &mut smoothed, &mut spare);
+                history.step_back(s, later, lanes, &mut smoothed, &mut spare);
             }
             for (lane, line) in out.chunks_exact_mut(states).enumerate() {
                 line.iter_mut().zip(&*smoothed).for_each(|(out, shares)| *out = shares[lane % LANES]);
@@ -100,7 +97,7 @@ impl Smoother {
                     .zip(&filtered(history, row))
                     .for_each(|(out, &share)| *out = Row::splat(share));
             } else {
-                step_back(history, row + 1, &mut smoothed);
+                step_back(history, row + 1, Lanes::Lone, &mut smoothed);
             }
             line.iter_mut().zip(&*smoothed).for_each(|(out, shares)| *out = shares[0]);
         }
@@ -140,7 +137,7 @@ fn step_matrix(history: &History, row: usize) -> DMatrix<f64> {
     for first in (0..states).step_by(LANES) {
         let (mut columns, count) = (Scratch::filled(states, 0.0), LANES.min(states - first));
         (0..count).for_each(|lane| columns[first + lane][lane] = 1.0);
-        step_back(history, row, &mut columns);
+        step_back(history, row, Lanes::Level, &mut columns);
         for (lane, column) in
             matrix.as_mut_slice()[first * states..].chunks_exact_mut(states).take(count).enumerate()
         {
@@ -150,8 +147,8 @@ fn step_matrix(history: &History, row: usize) -> DMatrix<f64> {
     matrix
 }
 
-fn step_back(history: &History, row: usize, smoothed: &mut [Row]) {
-    vectorized!(s => history.step_back(s, row, Lanes::Level, smoothed, &mut Scratch::new(history.states())));
+fn step_back(history: &History, row: usize, lanes: Lanes, smoothed: &mut [Row]) {
+    vectorized!(s => history.step_back(s, row, lanes, smoothed, &mut Scratch::new(history.states())));
 }
 
 fn filtered(history: &History, row: usize) -> DVector<f64> {

@@ -13,10 +13,8 @@ use crate::{Frames, Model, Moves, Result, Rng, StateIndex, vectorized};
 /// A chain that is being drawn.
 pub(super) struct Walk {
     rng: Rng,
-    /// The running sums of constant probabilities, within each origin's moves.
-    cumulative: Vec<f64>,
-    /// For each state, the uniform draws that keep the chain there; none if that changes with time.
-    staying: Vec<Range<f64>>,
+    /// Nothing if the transitions change with time.
+    constant: Option<Choices>,
     /// The state of the last row drawn, or of the first row to come.
     state: usize,
     begun: bool,
@@ -26,18 +24,10 @@ pub(super) struct Walk {
 
 impl Walk {
     pub fn new(model: &Model, mut rng: Rng) -> Result<Self> {
-        let state = pick(&running_sums(&model.start_probabilities()?), rng.random())?;
-        let cumulative =
-            model.transitions.constant().map_or(Vec::new(), |constant| running_rows(model, constant));
-        let moves = model.transitions.moves();
-        let staying = (0..model.states()).map(|state| {
-            let (number, numbers) = (moves.number(state, state)?, moves.out_of(state));
-            let (total, before) =
-                (*cumulative.get(numbers.end - 1)?, cumulative[numbers.start..number].last());
-            Some(before.unwrap_or(&0.0) / total..cumulative[number] / total)
-        });
-        let staying = staying.map(Option::unwrap_or_default).collect();
-        Ok(Self { rng, cumulative, staying, state, begun: false, visits: vec![0; model.states()] })
+        let state = pick(&running_sums(&model.start_probabilities()?), |&sum| sum, rng.random())?;
+        let constant =
+            model.transitions.constant().map(|weights| Choices::new(model.transitions.moves(), weights));
+        Ok(Self { rng, constant, state, begun: false, visits: vec![0; model.states()] })
     }
 
     pub fn begin_in(&mut self, state: usize) {
@@ -58,15 +48,14 @@ impl Walk {
     ) -> Result<()> {
         let (moves, mut rng, mut state) = (model.transitions.moves(), self.rng.clone(), self.state);
         for (first, states) in (first..).step_by(LANES).zip(states.chunks_mut(LANES)) {
+            let rows = first..first + states.len();
             let varying =
-                self.cumulative.is_empty().then(|| running_lanes(model, future, first..first + states.len()));
+                if self.constant.is_none() { running_lanes(model, future, rows) } else { Scratch::new(0) };
             for (lane, out) in states.iter_mut().enumerate() {
-                // A processor predicts that the chain stays, and then need not wait for the search.
-                let draw = rng.random();
-                if std::mem::replace(&mut self.begun, true) && !self.staying[state].contains(&draw) {
-                    state = match &varying {
-                        None => next_state(moves, state, &self.cumulative, |&sum| sum, draw)?,
-                        Some(sums) => next_state(moves, state, sums, |sums| sums[lane], draw)?,
+                if std::mem::replace(&mut self.begun, true) {
+                    state = match &self.constant {
+                        Some(choices) => choices.after(state, rng.random())?,
+                        None => next_state(moves, state, &varying, |sums| sums[lane], rng.random())?,
                     };
                 }
                 *out = T::from_state(state as u32);
@@ -78,7 +67,7 @@ impl Walk {
     }
 }
 
-/// As [`running_rows`], for transitions that vary, with one of these rows in each lane.
+/// The running sums within each origin's moves, for transitions that vary, with one of these rows in each lane.
 fn running_lanes(model: &Model, future: &Future, rows: Range<usize>) -> Scratch {
     let (moves, columns) = (model.transitions.moves(), model.transition_columns());
     let (mut whole, mut table) = (vec![0.0; columns.end], Vec::with_capacity(LANES * columns.len()));
@@ -108,32 +97,55 @@ pub(super) fn running_sums(weights: &[f64]) -> Vec<f64> {
     sums.collect()
 }
 
-/// The running sums within each origin's moves.
-pub(super) fn running_rows(model: &Model, probabilities: &[f64]) -> Vec<f64> {
-    let moves = model.transitions.moves();
-    (0..moves.states()).flat_map(|origin| running_sums(&probabilities[moves.out_of(origin)])).collect()
+/// One set of transition probabilities, ready to draw from.
+pub(super) struct Choices {
+    moves: Moves,
+    /// The running sums within each origin's moves.
+    sums: Vec<f64>,
+    /// For each state, the uniform draws that keep the chain there.
+    staying: Vec<Range<f64>>,
+}
+
+impl Choices {
+    pub fn new(moves: &Moves, weights: &[f64]) -> Self {
+        let sums: Vec<_> =
+            (0..moves.states()).flat_map(|origin| running_sums(&weights[moves.out_of(origin)])).collect();
+        let staying = (0..moves.states()).map(|state| {
+            let (number, numbers) = (moves.number(state, state)?, moves.out_of(state));
+            let (total, before) = (sums[numbers.end - 1], sums[numbers.start..number].last());
+            Some(before.unwrap_or(&0.0) / total..sums[number] / total)
+        });
+        Self { moves: moves.clone(), staying: staying.map(Option::unwrap_or_default).collect(), sums }
+    }
+
+    /// The state after `state` that a uniform draw picks.
+    #[inline(always)]
+    pub fn after(&self, state: usize, draw: f64) -> Result<usize> {
+        // A processor predicts that the chain stays, and then need not wait for the search.
+        if self.staying[state].contains(&draw) {
+            Ok(state)
+        } else {
+            next_state(&self.moves, state, &self.sums, |&sum| sum, draw)
+        }
+    }
 }
 
 /// The state after `state` that a uniform draw picks, given the running sums within each origin's moves.
 #[inline(always)]
-pub(super) fn next_state<T>(
+fn next_state<T>(
     moves: &Moves,
     state: usize,
     sums: &[T],
     sum: impl Fn(&T) -> f64,
     draw: f64,
 ) -> Result<usize> {
-    let choice = pick_by(&sums[moves.out_of(state)], sum, draw)?;
+    let choice = pick(&sums[moves.out_of(state)], sum, draw)?;
     Ok(if moves.is_listed() { moves.targets(state).nth(choice).unwrap_or_default() } else { choice })
 }
 
 /// The index that a uniform draw picks, given the running sums of the weights.
-pub(super) fn pick(sums: &[f64], draw: f64) -> Result<usize> {
-    pick_by(sums, |&sum| sum, draw)
-}
-
 #[inline(always)]
-fn pick_by<T>(sums: &[T], sum: impl Fn(&T) -> f64, draw: f64) -> Result<usize> {
+pub(super) fn pick<T>(sums: &[T], sum: impl Fn(&T) -> f64, draw: f64) -> Result<usize> {
     let draw = draw * sum(&sums[sums.len() - 1]);
     let index = sums.partition_point(|entry| sum(entry) <= draw);
     require!(index < sums.len(), "the chain cannot go on: every next state has probability zero");

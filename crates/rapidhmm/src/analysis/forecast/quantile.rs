@@ -6,7 +6,7 @@ use rand::{RngExt, SeedableRng};
 
 use super::Forecast;
 use crate::analysis::predictive::Predictive;
-use crate::analysis::walk::{next_state, pick, running_rows, running_sums};
+use crate::analysis::walk::{Choices, pick, running_sums};
 use crate::emission::{in_every_lane, sample_each};
 use crate::error::require;
 use crate::limits::MAX_VALUES;
@@ -16,6 +16,8 @@ use crate::{Result, Rng, Support, runtime, vectorized};
 /// How many paths stand for the future of an autoregression, unless they would take more than `PATH_VALUES`.
 const PATHS: usize = 100_000;
 const PATH_VALUES: usize = 1 << 22;
+/// How many bundles of sixteen paths one thread takes at a time.
+const TASK_BUNDLES: usize = 256;
 
 /// Halving the list of floats takes this many steps on any scale.
 const HALVINGS: usize = 64;
@@ -59,46 +61,46 @@ impl Forecast {
 
     /// Writes the quantiles of one emission's columns from the second step on.
     fn simulate(&self, emission: usize, levels: &[f64], out: &mut [f64]) -> Result<()> {
-        let (model, density) = (self.prepared.model(), &self.prepared.densities()[emission]);
-        let (moves, rng) = (model.transitions.moves(), &mut Rng::seed_from_u64(0));
-        let first = running_sums(&self.state_probabilities[..model.states()]);
-        let inputs = self.inputs[emission].in_every_lane();
-        // Each has sixteen paths, one a lane.
-        let mut bundles = vec![
-            (Row::default(), inputs.clone());
-            PATHS.min(PATH_VALUES / inputs.values.len()).div_ceil(LANES)
-        ];
+        let (model, density) = (self.prepared.model(), &*self.prepared.densities()[emission]);
+        let (first, inputs) = (
+            running_sums(&self.state_probabilities[..model.states()]),
+            self.inputs[emission].in_every_lane(),
+        );
+        // Each has sixteen paths, one a lane: their states and their inputs.
+        let count = PATHS.min(PATH_VALUES / inputs.values.len()).div_ceil(LANES);
+        let mut bundles = vec![(Row::default(), inputs); count];
         for (step, row) in self.steps().enumerate() {
-            runtime::poll()?;
-            let cumulative = running_rows(model, &model.transitions.at(&row[model.transition_columns()]));
+            let choices = Choices::new(
+                model.transitions.moves(),
+                &model.transitions.at(&row[model.transition_columns()]),
+            );
             let row = in_every_lane(row);
-            for (states, inputs) in &mut bundles {
-                for state in &mut states.0 {
-                    let next = match step {
-                        0 => pick(&first, rng.random())?,
-                        _ => {
-                            next_state(moves, *state as u32 as usize, &cumulative, |&sum| sum, rng.random())?
-                        }
-                    };
-                    *state = f64::from(next as u32);
+            runtime::for_each(bundles.chunks_mut(TASK_BUNDLES), |task, bundles| {
+                let rng = &mut Rng::seed_from_u64((step * count + task) as u64);
+                for (states, inputs) in bundles {
+                    for state in &mut states.0 {
+                        let next = match step {
+                            0 => pick(&first, |&sum| sum, rng.random())?,
+                            _ => choices.after(*state as u32 as usize, rng.random())?,
+                        };
+                        *state = f64::from(next as u32);
+                    }
+                    inputs.advance(&row);
+                    let (observed, regressors) = inputs.split();
+                    sample_each(density, states, regressors, rng, observed);
+                    let is_bounded = Row::flatten(observed).iter().all(|value| value.is_finite());
+                    require!(is_bounded, "the forecast has grown without bound by step {}", step + 1);
                 }
-                inputs.advance(&row);
-                let (observed, regressors) = inputs.split();
-                sample_each(&**density, states, regressors, rng, observed);
-                require!(
-                    Row::flatten(observed).iter().all(|value| value.is_finite()),
-                    "the forecast has grown without bound by step {}",
-                    step + 1
-                );
-            }
+                Ok(())
+            })?;
             let columns =
                 self.columns.iter().enumerate().filter(|(_, one)| step > 0 && one.emission == emission);
             for (place, observed) in columns {
                 let mut draws: Vec<_> =
                     bundles.iter().map(|(_, inputs)| inputs.values[observed.column]).collect();
-                let (draws, count) = (Row::flatten_mut(&mut draws), bundles.len() * LANES);
+                let draws = Row::flatten_mut(&mut draws);
                 for (out, level) in out.chunks_mut(self.mean.len()).zip(levels) {
-                    let rank = ((level * count as f64) as usize).min(count - 1);
+                    let rank = ((level * draws.len() as f64) as usize).min(draws.len() - 1);
                     out[step * self.columns.len() + place] =
                         *draws.select_nth_unstable_by(rank, f64::total_cmp).1;
                 }

@@ -7,41 +7,39 @@
 
 use std::f64::consts::{LN_2, TAU};
 
-use nalgebra::DMatrix;
-
 use super::factor::Factor;
 use crate::simd::{LANES, Mask, Matrix, Row, Scratch, Simd, SumProduct, Vector};
+use crate::{Frames, vectorized};
 
 /// How many times its variance given all the others a column's own may be, before columns count as nearly alike.
-const MOST_INFLATION: f64 = 1e3;
+const MOST_INFLATION: f64 = 100.0;
 
 /// The inverse of a covariance.
 pub(super) struct Precision {
-    entries: DMatrix<f64>,
+    /// Row after row, as far apart as those of the sums that [`Gaps::add_uncertainty`] adds to.
+    entries: Vec<f64>,
     packed: Matrix,
     /// Whether the difference that [`Gaps::pull`] takes keeps its digits.
     pub is_tame: bool,
 }
 
 impl Precision {
-    pub fn new(factor: &Factor) -> Self {
+    pub fn new(factor: &Factor, stride: usize) -> Self {
         let entries = factor.precision();
         let is_tame = factor
             .root
             .row_iter()
             .enumerate()
             .all(|(i, row)| row.norm_squared() * entries[(i, i)] <= MOST_INFLATION);
-        Self {
-            is_tame,
-            packed: Matrix::from_fn(entries.nrows(), entries.ncols(), |i, j| entries[(i, j)]),
-            entries,
-        }
+        let packed = Matrix::from_fn(entries.nrows(), entries.ncols(), |i, j| entries[(i, j)]);
+        Self { entries: entries.resize_vertically(stride, 0.0).data.into(), packed, is_tame }
     }
 }
 
 /// What one step lacks, and the workspace for making up for it.
 pub(super) struct Gaps {
-    width: usize,
+    /// How far apart the rows of a matrix are.
+    stride: usize,
     /// 1 in the lanes that have all their regressors and some observed column.
     counted: Row,
     /// How many columns each counted lane lacks, and the most that any does.
@@ -51,8 +49,8 @@ pub(super) struct Gaps {
     columns: Vec<[usize; LANES]>,
     /// For each missing value, its place in a vector of `depth` rows and in one of `width` rows.
     values: Vec<(u32, u32)>,
-    /// For each two missing values of a lane, their place in `factor`, and their columns.
-    pairs: Vec<(u32, u32, u32)>,
+    /// For each two missing values of a lane, their place in `factor` and in a matrix.
+    pairs: Vec<(u32, u32)>,
     /// Pₘₘ = U D⁻¹ Uᵀ, where D is the diagonal of the lower triangle U: `depth` columns of `depth` rows, with D⁻¹ on
     /// the diagonal. Then as much again for Pₘₘ⁻¹.
     factor: Scratch,
@@ -65,9 +63,9 @@ pub(super) struct Gaps {
 }
 
 impl Gaps {
-    pub fn new(width: usize) -> Self {
+    pub fn new(width: usize, stride: usize) -> Self {
         Self {
-            width,
+            stride,
             counted: Row::default(),
             lacks: Row::default(),
             depth: 0,
@@ -103,16 +101,7 @@ impl Gaps {
     /// Turns to a step whose rows are the observed columns and then the regressors.
     #[inline(always)]
     pub fn find<S: Simd>(&mut self, s: S, step: &[Row]) {
-        let ((observed, regressors), mut lacks) = (step.split_at(self.width), Vector::splat(s, 0.0));
-        for (rank, x) in self.wide.iter_mut().zip(observed) {
-            *rank = x.load(s).is_nan().select(lacks, -1.0).row();
-            lacks += x.load(s).is_nan().select(1.0, 0.0);
-        }
-        let mut counted = lacks.lt(self.width as f64);
-        for u in regressors {
-            counted = counted & !u.load(s).is_nan();
-        }
-        let lacks = counted.select(lacks, 0.0);
+        let (counted, lacks) = count(s, step, &mut self.wide);
         (self.counted, self.lacks) = (counted.select(1.0, 0.0).row(), lacks.row());
         (self.depth, self.factorised, self.log_volume) = (lacks.largest() as usize, None, Row::default());
 
@@ -139,7 +128,7 @@ impl Gaps {
                 let (place, column) = (a * LANES + lane, columns[a][lane]);
                 self.values.push((place as u32, (column * LANES + lane) as u32));
                 let pair = |(b, earlier): (usize, &[usize; LANES])| {
-                    ((b * depth * LANES + place) as u32, column as u32, earlier[lane] as u32)
+                    ((b * depth * LANES + place) as u32, (column * self.stride + earlier[lane]) as u32)
                 };
                 self.pairs.extend(columns.iter().enumerate().map(pair));
                 lanes &= lanes - 1;
@@ -160,10 +149,8 @@ impl Gaps {
         let (depth, is_new) = (self.depth, self.factorised.replace(index) != Some(index));
         // Each gather comes well before its numbers are loaded as vectors, which would otherwise stall.
         if is_new {
-            let (factor, entries) = (Row::flatten_mut(&mut self.factor), precision.entries.as_slice());
-            for &(place, i, j) in &self.pairs {
-                factor[place as usize] = entries[i as usize * self.width + j as usize];
-            }
+            let (factor, entries) = (Row::flatten_mut(&mut self.factor), &precision.entries[..]);
+            self.pairs.iter().for_each(|&(place, at)| factor[place as usize] = entries[at as usize]);
         }
         let (pulls, mut distance) = (&mut self.wide[..], Vector::splat(s, 0.0));
         precision.packed.multiply::<SumProduct, S>(
@@ -229,10 +216,9 @@ impl Gaps {
         self.values.iter().for_each(|&(place, at)| residuals[at as usize] = solved[place as usize]);
     }
 
-    /// Adds the weighted covariance Pₘₘ⁻¹ of the values last imputed to the lower triangle of `scatter`,
-    /// whose rows are `stride` apart.
+    /// Adds the weighted covariance Pₘₘ⁻¹ of the values last imputed to the lower triangle of `scatter`.
     #[inline(always)]
-    pub fn add_uncertainty<S: Simd>(&mut self, weight: Vector<S>, scatter: &mut [f64], stride: usize) {
+    pub fn add_uncertainty<S: Simd>(&mut self, weight: Vector<S>, scatter: &mut [f64]) {
         let (s, depth) = (weight.simd(), self.depth);
         let (factor, inverse) = self.factor.split_at_mut(depth * depth);
         // V U is upper triangular, which gives each column of V from those to its right.
@@ -248,8 +234,64 @@ impl Gaps {
             }
         }
         let inverse = Row::flatten(inverse);
-        for &(place, i, j) in &self.pairs {
-            scatter[i as usize * stride + j as usize] += inverse[place as usize];
+        self.pairs.iter().for_each(|&(place, at)| scatter[at as usize] += inverse[place as usize]);
+    }
+}
+
+/// The lanes of a step that count, and how many columns each of those lacks. A missing column's row of `ranks` gets
+/// the number of missing ones before it.
+#[inline(always)]
+fn count<S: Simd>(s: S, step: &[Row], ranks: &mut [Row]) -> (Mask<S>, Vector<S>) {
+    let ((observed, regressors), mut lacks) = (step.split_at(ranks.len()), Vector::splat(s, 0.0));
+    for (rank, x) in ranks.iter_mut().zip(observed) {
+        *rank = x.load(s).is_nan().select(lacks, -1.0).row();
+        lacks += x.load(s).is_nan().select(1.0, 0.0);
+    }
+    let mut counted = lacks.lt(observed.len() as f64);
+    for u in regressors {
+        counted = counted & !u.load(s).is_nan();
+    }
+    (counted, counted.select(lacks, 0.0))
+}
+
+/// A tile's frames by how many columns they lack. In that order few lanes need padding, and complete frames meet
+/// in steps that need no factor at all.
+pub(super) struct Order(Vec<usize>);
+
+impl Order {
+    /// The first `width` columns are the observed ones.
+    pub fn of(frames: &Frames, width: usize) -> Self {
+        let (mut ranks, mut lacks) = (Scratch::new(width), Vec::with_capacity(frames.len() * LANES));
+        vectorized!(s => for step in frames.steps() {
+            lacks.extend(count(s, step, &mut ranks).1.indices());
+        });
+        let mut next = vec![0; width + 1];
+        lacks.iter().for_each(|&lacks| next[lacks + 1] += 1);
+        (1..width).for_each(|lacks| next[lacks] += next[lacks - 1]);
+        for frame in &mut lacks {
+            next[*frame] += 1;
+            *frame = next[*frame] - 1;
+        }
+        Self(lacks)
+    }
+
+    /// A table of the tile, with its frames in this order.
+    pub fn arrange(&self, table: &[Row]) -> Scratch {
+        let mut arranged = Scratch::new(table.len());
+        self.copy(table, &mut arranged, |frame, place| (frame, place));
+        arranged
+    }
+
+    /// The other way round.
+    pub fn restore(&self, arranged: &[Row], table: &mut [Row]) {
+        self.copy(arranged, table, |frame, place| (place, frame));
+    }
+
+    fn copy(&self, source: &[Row], target: &mut [Row], way: impl Fn(usize, usize) -> (usize, usize)) {
+        let width = source.len() * LANES / self.0.len();
+        for (from, to) in self.0.iter().enumerate().map(|(frame, &place)| way(frame, place)) {
+            let rows = target[to / LANES * width..][..width].iter_mut().zip(&source[from / LANES * width..]);
+            rows.for_each(|(target, source)| target[to % LANES] = source[from % LANES]);
         }
     }
 }

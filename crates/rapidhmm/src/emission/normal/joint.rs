@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 use nalgebra::DVector;
 
 use super::factor::Factor;
-use super::gaps::{Gaps, Precision};
+use super::gaps::{Gaps, Order, Precision};
 use super::{COEFFICIENTS, COVARIANCE, Layout, MEAN, ORIGIN};
 use crate::emission::{Density, Tails, settled};
 use crate::simd::{Columns, Mask, Row, Scratch, Simd, Vector, add_lower_gram};
@@ -27,10 +27,6 @@ impl Shape {
     fn new(factor: Factor) -> Self {
         let log_peak = -0.5 * (factor.root.nrows() as f64 * TAU.ln() + factor.log_determinant);
         Self { factor, log_peak, precision: OnceLock::new() }
-    }
-
-    fn precision(&self) -> &Precision {
-        self.precision.get_or_init(|| Precision::new(&self.factor))
     }
 
     /// At this squared distance from the mean.
@@ -187,27 +183,39 @@ impl<'a> Joint<'a> {
         }
     }
 
+    #[inline(always)]
+    fn precision(&self, component: &Component) -> &Precision {
+        let shape = &self.shapes[component.shape];
+        shape.precision.get_or_init(|| Precision::new(&shape.factor, self.layout.side()))
+    }
+
     fn log_density_with_gaps(&self, components: &[Component], frames: &Frames, out: &mut [Row]) {
-        let (mut rows, mut gaps) = (Scratch::new(self.layout.side() - 1), Gaps::new(self.layout.width));
-        vectorized!(s => for (step, out) in frames.steps().zip(out.chunks_exact_mut(components.len())) {
+        let (mut rows, mut gaps) =
+            (Scratch::new(self.layout.side() - 1), Gaps::new(self.layout.width, self.layout.side()));
+        let order = Order::of(frames, self.layout.width);
+        let (inputs, mut logs) =
+            (order.arrange(frames.rows()), Scratch::new(frames.len() * components.len()));
+        vectorized!(s => for (step, out) in inputs.chunks_exact(frames.width()).zip(logs.chunks_exact_mut(components.len())) {
             gaps.find(s, step);
             for (component, out) in components.iter().zip(out) {
                 component.present_residuals(step, Vector::splat(s, 1.0), gaps.counted(s), &mut rows);
                 let (shape, residuals) = (&self.shapes[component.shape], &mut rows[self.layout.regressors..]);
-                let distance = match gaps.any() {
-                    true => Some(gaps.pull(s, component.shape, shape.precision(), residuals)),
-                    false => None,
+                let quick = if gaps.any() {
+                    let precision = self.precision(component);
+                    Some(gaps.pull(s, component.shape, precision, residuals)).filter(|_| precision.is_tame)
+                } else {
+                    None
                 };
-                let distance = match distance {
-                    Some(distance) if shape.precision().is_tame => distance,
-                    _ => {
-                        gaps.impute(s, residuals);
-                        shape.factor.distance(s, residuals, &self.zeros)
-                    }
+                let distance = if let Some(distance) = quick {
+                    distance
+                } else {
+                    gaps.impute(s, residuals);
+                    shape.factor.distance(s, residuals, &self.zeros)
                 };
                 *out = gaps.counted(s).select(shape.log_density(distance) + gaps.log_volume(s), 0.0).row();
             }
         });
+        order.restore(&logs, out);
     }
 
     fn accumulate_with_gaps(
@@ -217,14 +225,17 @@ impl<'a> Joint<'a> {
         weights: &[Row],
         sums: &mut [f64],
     ) {
-        let (side, mut gaps) = (self.layout.side(), Gaps::new(self.layout.width));
+        let (side, mut gaps) = (self.layout.side(), Gaps::new(self.layout.width, self.layout.side()));
         let (tile, area, corner) =
             (frames.len() * side, side * side, (1 + self.layout.regressors) * (side + 1));
+        let order = Order::of(frames, self.layout.width);
+        let (inputs, weights) =
+            (order.arrange(frames.rows()), order.arrange(&weights[..frames.len() * components.len()]));
         // Several components share each search for gaps.
         let size = (HELD_ROWS / tile).clamp(1, components.len());
         let mut rows = Scratch::new(size * tile);
         for (index, (batch, sums)) in components.chunks(size).zip(sums.chunks_mut(size * area)).enumerate() {
-            vectorized!(s => for (t, step) in frames.steps().enumerate() {
+            vectorized!(s => for (t, step) in inputs.chunks_exact(frames.width()).enumerate() {
                 gaps.find(s, step);
                 let weights = &weights[t * components.len() + index * size..];
                 for (i, (component, weight)) in batch.iter().zip(weights).enumerate() {
@@ -234,9 +245,9 @@ impl<'a> Joint<'a> {
                     component.present_residuals(step, root, gaps.counted(s), &mut v[1..]);
                     if gaps.any() {
                         let residuals = &mut v[1 + self.layout.regressors..];
-                        gaps.pull(s, component.shape, self.shapes[component.shape].precision(), residuals);
+                        gaps.pull(s, component.shape, self.precision(component), residuals);
                         gaps.impute(s, residuals);
-                        gaps.add_uncertainty(weight.load(s), &mut sums[i * area + corner..], side);
+                        gaps.add_uncertainty(weight.load(s), &mut sums[i * area + corner..]);
                     }
                 }
             });

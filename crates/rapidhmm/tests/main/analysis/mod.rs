@@ -2,6 +2,7 @@
 
 mod every_family;
 mod forecast;
+mod own_family;
 mod residuals;
 mod sample;
 mod stream;

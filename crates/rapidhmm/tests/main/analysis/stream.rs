@@ -66,7 +66,12 @@ fn many_rows_at_once_get_the_answers_of_single_rows_on_any_number_of_threads() {
         let start = Start::given(&vec![1.0 / states as f64; states]).unwrap();
         Model::new(start, transitions, vec![gaussian(&means, &vec![1.0; states])]).unwrap()
     };
+    let means: Vec<f64> = (0..19).map(f64::from).collect();
+    let rows = (0..19 * 19).map(|i| 0.01 + if i % 19 == (i / 19 * 2) % 19 { 0.81 } else { 0.0 });
+    let dense = Transitions::dense(&rows.collect::<Vec<_>>()).unwrap();
+    let dense = Model::new(Start::Stationary, dense, vec![gaussian(&means, &[9.0; 19])]).unwrap();
     let cases = [
+        (dense.clone(), dense.sample(8000, 0).unwrap().values, 1),
         (everything(), simulate_everything(50_000, 5), 4),
         (band(37), band(37).sample(8000, 0).unwrap().values, 1),
     ];

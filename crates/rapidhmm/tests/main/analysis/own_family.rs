@@ -1,0 +1,128 @@
+//! Families that give their draws and tails one number at a time.
+
+use rand::RngExt;
+use rapidhmm::emission::{Cell, Law, Tails, Univariate, Value};
+use rapidhmm::simd::{Row, Simd, Vector};
+use rapidhmm::{Data, Density, Domain, Family, Frames, Parameter, Parameters, Result, Rng, Support};
+
+use super::*;
+
+#[derive(Debug)]
+struct Exponential(f64);
+
+impl Univariate for Exponential {
+    const NAME: &'static str = "exponential";
+    const SUPPORT: Support = Support::NonNegative;
+    const PARAMETERS: &'static [(&'static str, Domain, f64)] = &[("rate", Domain::Positive, 1.0)];
+    type Law = Self;
+
+    fn update(_: &mut Cell) {}
+}
+
+impl Law for Exponential {
+    const SUMS: usize = 0;
+
+    fn new(parameters: &[f64]) -> Self {
+        Self(parameters[0])
+    }
+
+    fn log_density<S: Simd>(&self, value: Value<S>) -> Vector<S> {
+        value.x * -self.0 + self.0.ln()
+    }
+
+    fn accumulate<S: Simd>(&self, _: Value<S>, _: Vector<S>, _: &mut [Vector<S>]) {}
+
+    fn sample(&self, rng: &mut Rng) -> f64 {
+        -(1.0 - rng.random::<f64>()).ln() / self.0
+    }
+
+    fn mean(&self) -> f64 {
+        self.0.recip()
+    }
+
+    fn tails(&self, value: f64) -> Tails {
+        Tails::gamma(1.0, value * self.0)
+    }
+}
+
+/// Normal about zero, with a spread that grows with the row before.
+#[derive(Debug)]
+struct Nervous;
+
+fn spread(state: usize, before: f64) -> f64 {
+    1.0 + state as f64 + 0.5 * before.abs()
+}
+
+impl Family for Nervous {
+    fn name(&self) -> &'static str {
+        "nervous"
+    }
+
+    fn support(&self) -> Support {
+        Support::Real
+    }
+
+    fn lags(&self) -> usize {
+        1
+    }
+
+    fn parameters(&self, _: usize, _: usize) -> Result<Vec<Parameter>> {
+        Ok(Vec::new())
+    }
+
+    fn density<'a>(&'a self, _: &'a Parameters) -> Result<Box<dyn Density + 'a>> {
+        Ok(Box::new(Self))
+    }
+
+    fn maximize(&self, _: &mut Parameters, _: &mut [f64]) {}
+}
+
+impl Density for Nervous {
+    fn log_density(&self, frames: &Frames, out: &mut [Row]) {
+        for (index, out) in out.iter_mut().enumerate() {
+            let step = &frames.rows()[index / 2 * 2..];
+            *out = Row(std::array::from_fn(|lane| {
+                let spread = spread(index % 2, step[1][lane]);
+                Some(-0.5 * (step[0][lane] / spread).powi(2) - spread.ln())
+                    .filter(|log| !log.is_nan())
+                    .unwrap_or(0.0)
+            }));
+        }
+    }
+
+    fn statistics_len(&self) -> usize {
+        0
+    }
+
+    fn accumulate(&self, _: &Frames, _: &[Row], _: &mut [f64]) {}
+
+    fn sample(&self, state: usize, regressors: &[f64], rng: &mut Rng, out: &mut [f64]) {
+        out[0] = spread(state, regressors[0]) * rng.sample::<f64, _>(rand_distr::StandardNormal);
+    }
+
+    fn mean(&self, _: usize, _: usize, _: &[f64]) -> f64 {
+        0.0
+    }
+
+    fn tails(&self, state: usize, _: usize, regressors: &[f64], value: f64) -> Tails {
+        Tails::normal(value / spread(state, regressors[0]))
+    }
+}
+
+#[test]
+fn their_samples_have_standard_normal_residuals() {
+    let mut model = two_states(Emission::new(Nervous, 2, 1).unwrap());
+    model.emissions.push(Emission::new(Exponential(1.0), 2, 1).unwrap().with("rate", &[0.2, 3.0]).unwrap());
+    let values = model.sample(30_000, 0).unwrap().values;
+    let data = Data::matrix(&values, 2).unwrap();
+    let residuals = model.residuals(&data).unwrap();
+    assert!(residuals[0].is_nan());
+    for first in [1, 2] {
+        let moments = [1, 2, 4].map(|power| {
+            mean(residuals[first..].iter().step_by(2).map(|z| z.powi(power))) / f64::from(power)
+        });
+        assert_near(&moments, &[0.0, 0.5, 0.75], 0.04);
+    }
+    let medians = model.forecast(&data, 2, None).unwrap().quantile(0.5).unwrap();
+    assert_near(&[medians[0], medians[2]], &[0.0; 2], 0.05);
+}
