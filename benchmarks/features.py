@@ -118,6 +118,26 @@ def methods():
         row(name, cell)
 
 
+def streams():
+    """A stream on two Gaussian columns: microseconds a row, fed many rows at once / one at a time."""
+    lags = 0, 5, 100
+    row = tables.table("states", *(f"lag {lag}" for lag in lags))
+    for states, rows in (3, 200_000), (30, 20_000), (300, 320):
+        family = rh.Gaussian(mean=np.random.default_rng(0).normal(0, 3, (states, 2)), covariance=1)
+        moves = 0.9 * np.eye(states) + 0.1 / states
+        model = rh.HMM(states, {(0, 1): family}, startprob=moves[0], transmat=moves)
+        x = np.asarray(model.sample(rows, random_state=1)[0])
+
+        def cell(lag, model=model, x=x):
+            stream, singles = model.stream(lag), list(x[:100, None])
+            stream.update(x[: lag + 1])
+            many = best(lambda: stream.update(x), budget=0.03) / len(x)
+            one = best(lambda: [stream.update(single) for single in singles], budget=0.03) / len(singles)
+            return " / ".join(tables.rounded(1000 * time) for time in (many, one))
+
+        row(states, *map(cell, lags))
+
+
 def commands():
     """Each command, from start to end, on a CSV file: milliseconds for 370 / 370,000 rows."""
     lines = [
@@ -143,4 +163,4 @@ def commands():
 
 
 if __name__ == "__main__":
-    tables.run(__doc__, families, methods, commands)
+    tables.run(__doc__, families, methods, streams, commands)
