@@ -252,6 +252,17 @@ impl<S: Simd> Mask<S> {
         u16::from_le_bytes([self.0.to_bitmask() as u8, self.1.to_bitmask() as u8])
     }
 
+    /// The lanes that are true, in order.
+    #[inline(always)]
+    pub fn lanes(self) -> impl Iterator<Item = usize> {
+        let mut bits = self.bits();
+        std::iter::from_fn(move || {
+            let lane = bits.trailing_zeros() as usize;
+            bits &= bits.wrapping_sub(1);
+            (lane < LANES).then_some(lane)
+        })
+    }
+
     /// `yes` in the lanes that are true and `no` in the others.
     #[inline(always)]
     pub fn select(self, yes: impl Operand<S>, no: impl Operand<S>) -> Vector<S> {

@@ -8,8 +8,7 @@
 use std::f64::consts::{LN_2, TAU};
 
 use super::factor::Factor;
-use crate::simd::{LANES, Mask, Matrix, Row, Scratch, Simd, SumProduct, Vector};
-use crate::{Frames, vectorized};
+use crate::simd::{LANES, Matrix, Row, Scratch, Simd, SumProduct, Vector};
 
 /// How many times its variance given all the others a column's own may be, before columns count as nearly alike.
 const MOST_INFLATION: f64 = 100.0;
@@ -40,9 +39,7 @@ impl Precision {
 pub(super) struct Gaps {
     /// How far apart the rows of a matrix are.
     stride: usize,
-    /// 1 in the lanes that have all their regressors and some observed column.
-    counted: Row,
-    /// How many columns each counted lane lacks, and the most that any does.
+    /// How many columns each lane lacks, and the most that any does; one at least.
     lacks: Row,
     depth: usize,
     /// Each lane's first missing column, its second, and so on.
@@ -66,7 +63,6 @@ impl Gaps {
     pub fn new(width: usize, stride: usize) -> Self {
         Self {
             stride,
-            counted: Row::default(),
             lacks: Row::default(),
             depth: 0,
             columns: Vec::new(),
@@ -80,31 +76,21 @@ impl Gaps {
         }
     }
 
-    /// The lanes whose row does not count as missing altogether.
-    #[inline(always)]
-    pub fn counted<S: Simd>(&self, s: S) -> Mask<S> {
-        self.counted.load(s).gt(0.0)
-    }
-
-    /// Whether one of them lacks a column.
-    #[inline(always)]
-    pub fn any(&self) -> bool {
-        self.depth > 0
-    }
-
     /// ln √|2π Pₘₘ⁻¹| for the covariance of the last [`pull`](Self::pull).
     #[inline(always)]
     pub fn log_volume<S: Simd>(&self, s: S) -> Vector<S> {
         self.log_volume.load(s)
     }
 
-    /// Turns to a step whose rows are the observed columns and then the regressors.
+    /// Turns to a step that begins with these observed columns.
     #[inline(always)]
     pub fn find<S: Simd>(&mut self, s: S, step: &[Row]) {
-        let (counted, lacks) = count(s, step, &mut self.wide);
-        (self.counted, self.lacks) = (counted.select(1.0, 0.0).row(), lacks.row());
-        (self.depth, self.factorised, self.log_volume) = (lacks.largest() as usize, None, Row::default());
-
+        let mut lacks = Vector::splat(s, 0.0);
+        for (rank, x) in self.wide.iter_mut().zip(step) {
+            *rank = x.load(s).is_nan().select(lacks, -1.0).row();
+            lacks += x.load(s).is_nan().select(1.0, 0.0);
+        }
+        (self.lacks, self.depth, self.factorised) = (lacks.row(), (lacks.largest() as usize).max(1), None);
         let depth = self.depth;
         if self.factor.len() < 2 * depth * depth {
             self.factor = Scratch::new(2 * depth * depth);
@@ -122,16 +108,14 @@ impl Gaps {
                 (found, column) = (rank.load(s).eq(a as f64).select(column, found), column + 1.0);
             }
             self.columns.push(found.indices());
-            let (columns, mut lanes) = (&self.columns[..], lacks.gt(a as f64).bits());
-            while lanes != 0 {
-                let lane = lanes.trailing_zeros() as usize % LANES;
+            let columns = &self.columns[..];
+            for lane in lacks.gt(a as f64).lanes() {
                 let (place, column) = (a * LANES + lane, columns[a][lane]);
                 self.values.push((place as u32, (column * LANES + lane) as u32));
                 let pair = |(b, earlier): (usize, &[usize; LANES])| {
                     ((b * depth * LANES + place) as u32, (column * self.stride + earlier[lane]) as u32)
                 };
                 self.pairs.extend(columns.iter().enumerate().map(pair));
-                lanes &= lanes - 1;
             }
         }
     }
@@ -235,64 +219,6 @@ impl Gaps {
         }
         let inverse = Row::flatten(inverse);
         self.pairs.iter().for_each(|&(place, at)| scatter[at as usize] += inverse[place as usize]);
-    }
-}
-
-/// The lanes of a step that count, and how many columns each of those lacks. A missing column's row of `ranks` gets
-/// the number of missing ones before it.
-#[inline(always)]
-fn count<S: Simd>(s: S, step: &[Row], ranks: &mut [Row]) -> (Mask<S>, Vector<S>) {
-    let ((observed, regressors), mut lacks) = (step.split_at(ranks.len()), Vector::splat(s, 0.0));
-    for (rank, x) in ranks.iter_mut().zip(observed) {
-        *rank = x.load(s).is_nan().select(lacks, -1.0).row();
-        lacks += x.load(s).is_nan().select(1.0, 0.0);
-    }
-    let mut counted = lacks.lt(observed.len() as f64);
-    for u in regressors {
-        counted = counted & !u.load(s).is_nan();
-    }
-    (counted, counted.select(lacks, 0.0))
-}
-
-/// A tile's frames by how many columns they lack. In that order few lanes need padding, and complete frames meet
-/// in steps that need no factor at all.
-pub(super) struct Order(Vec<usize>);
-
-impl Order {
-    /// The first `width` columns are the observed ones.
-    pub fn of(frames: &Frames, width: usize) -> Self {
-        let (mut ranks, mut lacks) = (Scratch::new(width), Vec::with_capacity(frames.len() * LANES));
-        vectorized!(s => for step in frames.steps() {
-            lacks.extend(count(s, step, &mut ranks).1.indices());
-        });
-        let mut next = vec![0; width + 1];
-        lacks.iter().for_each(|&lacks| next[lacks + 1] += 1);
-        (1..width).for_each(|lacks| next[lacks] += next[lacks - 1]);
-        for frame in &mut lacks {
-            next[*frame] += 1;
-            *frame = next[*frame] - 1;
-        }
-        Self(lacks)
-    }
-
-    /// A table of the tile, with its frames in this order.
-    pub fn arrange(&self, table: &[Row]) -> Scratch {
-        let mut arranged = Scratch::new(table.len());
-        self.copy(table, &mut arranged, |frame, place| (frame, place));
-        arranged
-    }
-
-    /// The other way round.
-    pub fn restore(&self, arranged: &[Row], table: &mut [Row]) {
-        self.copy(arranged, table, |frame, place| (place, frame));
-    }
-
-    fn copy(&self, source: &[Row], target: &mut [Row], way: impl Fn(usize, usize) -> (usize, usize)) {
-        let width = source.len() * LANES / self.0.len();
-        for (from, to) in self.0.iter().enumerate().map(|(frame, &place)| way(frame, place)) {
-            let rows = target[to / LANES * width..][..width].iter_mut().zip(&source[from / LANES * width..]);
-            rows.for_each(|(target, source)| target[to % LANES] = source[from % LANES]);
-        }
     }
 }
 

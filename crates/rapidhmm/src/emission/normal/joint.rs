@@ -7,7 +7,8 @@ use std::sync::OnceLock;
 use nalgebra::DVector;
 
 use super::factor::Factor;
-use super::gaps::{Gaps, Order, Precision};
+use super::gapped::Gapped;
+use super::gaps::{Gaps, Precision};
 use super::{COEFFICIENTS, COVARIANCE, Layout, MEAN, ORIGIN};
 use crate::emission::{Density, Tails, settled};
 use crate::simd::{Columns, Mask, Row, Scratch, Simd, Vector, add_lower_gram};
@@ -60,15 +61,6 @@ impl Component<'_> {
         sum + self.mean[column]
     }
 
-    /// As [`residuals`](Self::residuals), with zeros for the missing ones and in the lanes that do not count.
-    #[inline(always)]
-    fn present_residuals<S: Simd>(&self, step: &[Row], scale: Vector<S>, counted: Mask<S>, out: &mut [Row]) {
-        self.residuals(step, scale, out);
-        for row in out {
-            *row = (counted & !row.load(scale.simd()).is_nan()).select(row.load(scale.simd()), 0.0).row();
-        }
-    }
-
     /// Writes one step's regressors, less their origin, and then its residuals, all times `scale`.
     #[inline(always)]
     fn residuals<S: Simd>(&self, step: &[Row], scale: Vector<S>, out: &mut [Row]) {
@@ -90,6 +82,14 @@ impl Component<'_> {
             }
             *residual = rest.row();
         }
+    }
+}
+
+/// Replaces the residuals of missing values by zeros.
+#[inline(always)]
+fn zero_gaps<S: Simd>(s: S, rows: &mut [Row]) {
+    for row in rows {
+        *row = row.load(s).is_nan().select(0.0, row.load(s)).row();
     }
 }
 
@@ -132,15 +132,16 @@ impl<'a> Joint<'a> {
     /// Components that share a covariance have to be asked for together.
     pub fn log_density_of(&self, components: Range<usize>, frames: &Frames, out: &mut [Row]) {
         let (components, regressors) = (&self.components[components], self.layout.regressors);
-        if !frames.is_complete() {
-            return self.log_density_with_gaps(components, frames, out);
-        }
+        let gapped = Gapped::of(frames, self.layout.width);
         let (mut rows, mut white) = (Scratch::new(self.layout.side() - 1), Scratch::new(self.layout.width));
         let mut first = 0;
         vectorized!(s => for run in components.chunk_by(|_, next| next.offset.is_some()) {
             let (leader, shape) = (&run[0], &self.shapes[run[0].shape]);
             let white = &mut white[..if run.len() > 1 { self.layout.width } else { 0 }];
-            for (mut step, out) in frames.steps().zip(out.chunks_exact_mut(components.len())) {
+            for (t, (mut step, out)) in frames.steps().zip(out.chunks_exact_mut(components.len())).enumerate() {
+                if let Some(gapped) = &gapped && !gapped.plain(s, t).any() {
+                    continue;
+                }
                 let mut mean = leader.mean;
                 if regressors > 0 {
                     leader.residuals(step, Vector::splat(s, 1.0), &mut rows);
@@ -157,6 +158,11 @@ impl<'a> Joint<'a> {
             }
             first += run.len();
         });
+        if let Some(gapped) = gapped {
+            let mut logs = Scratch::new(gapped.steps() * components.len());
+            self.log_density_with_gaps(components, &gapped.take(frames.rows(), frames.width()), &mut logs);
+            gapped.put_back(&logs, out, components.len());
+        }
     }
 
     pub fn accumulate_of(
@@ -168,18 +174,36 @@ impl<'a> Joint<'a> {
     ) {
         let side = self.layout.side();
         let (sums, components) = (&mut sums[components.start * side * side..], &self.components[components]);
-        if !frames.is_complete() {
-            return self.accumulate_with_gaps(components, frames, weights, sums);
-        }
-        let mut rows = Scratch::new(frames.len() * side);
+        let (gapped, mut rows) = (Gapped::of(frames, self.layout.width), Scratch::new(frames.len() * side));
         for (index, (component, sums)) in components.iter().zip(sums.chunks_mut(side * side)).enumerate() {
-            vectorized!(s => for (t, (step, v)) in frames.steps().zip(rows.chunks_exact_mut(side)).enumerate() {
+            let mut filled = 0;
+            vectorized!(s => for (t, step) in frames.steps().enumerate() {
+                let plain = if let Some(gapped) = &gapped { gapped.plain(s, t) } else { Mask::splat(s, true) };
+                if !plain.any() {
+                    continue;
+                }
                 // With √γ on both sides, one array serves as both factors of the product.
-                let root = weights[t * components.len() + index].load(s).max(0.0).sqrt();
+                let root = plain.select(weights[t * components.len() + index].load(s).max(0.0).sqrt(), 0.0);
+                let v = &mut rows[filled..][..side];
                 v[0] = root.row();
                 component.residuals(step, root, &mut v[1..]);
+                if !plain.all() {
+                    zero_gaps(s, v);
+                }
+                filled += side;
             });
-            add_lower_gram(Columns::new(&rows, side), Columns::new(&rows, side), sums);
+            if filled > 0 {
+                add_lower_gram(
+                    Columns::new(&rows[..filled], side),
+                    Columns::new(&rows[..filled], side),
+                    sums,
+                );
+            }
+        }
+        if let Some(gapped) = gapped.filter(|gapped| gapped.steps() > 0) {
+            let (inputs, weights) =
+                (gapped.take(frames.rows(), frames.width()), gapped.take(weights, components.len()));
+            self.accumulate_with_gaps(components, &inputs, &weights, sums);
         }
     }
 
@@ -189,66 +213,52 @@ impl<'a> Joint<'a> {
         shape.precision.get_or_init(|| Precision::new(&shape.factor, self.layout.side()))
     }
 
-    fn log_density_with_gaps(&self, components: &[Component], frames: &Frames, out: &mut [Row]) {
-        let (mut rows, mut gaps) =
-            (Scratch::new(self.layout.side() - 1), Gaps::new(self.layout.width, self.layout.side()));
-        let order = Order::of(frames, self.layout.width);
-        let (inputs, mut logs) =
-            (order.arrange(frames.rows()), Scratch::new(frames.len() * components.len()));
-        vectorized!(s => for (step, out) in inputs.chunks_exact(frames.width()).zip(logs.chunks_exact_mut(components.len())) {
+    fn log_density_with_gaps(&self, components: &[Component], inputs: &[Row], out: &mut [Row]) {
+        let (side, regressors) = (self.layout.side(), self.layout.regressors);
+        let (mut rows, mut gaps) = (Scratch::new(side - 1), Gaps::new(self.layout.width, side));
+        vectorized!(s => for (step, out) in inputs.chunks_exact(side - 1).zip(out.chunks_exact_mut(components.len())) {
             gaps.find(s, step);
             for (component, out) in components.iter().zip(out) {
-                component.present_residuals(step, Vector::splat(s, 1.0), gaps.counted(s), &mut rows);
-                let (shape, residuals) = (&self.shapes[component.shape], &mut rows[self.layout.regressors..]);
-                let quick = if gaps.any() {
-                    let precision = self.precision(component);
-                    Some(gaps.pull(s, component.shape, precision, residuals)).filter(|_| precision.is_tame)
-                } else {
-                    None
-                };
-                let distance = if let Some(distance) = quick {
-                    distance
-                } else {
+                component.residuals(step, Vector::splat(s, 1.0), &mut rows);
+                let (shape, precision) = (&self.shapes[component.shape], self.precision(component));
+                let residuals = &mut rows[regressors..];
+                zero_gaps(s, residuals);
+                let mut distance = gaps.pull(s, component.shape, precision, residuals);
+                if !precision.is_tame {
                     gaps.impute(s, residuals);
-                    shape.factor.distance(s, residuals, &self.zeros)
-                };
-                *out = gaps.counted(s).select(shape.log_density(distance) + gaps.log_volume(s), 0.0).row();
+                    distance = shape.factor.distance(s, residuals, &self.zeros);
+                }
+                *out = (shape.log_density(distance) + gaps.log_volume(s)).row();
             }
         });
-        order.restore(&logs, out);
     }
 
     fn accumulate_with_gaps(
         &self,
         components: &[Component],
-        frames: &Frames,
+        inputs: &[Row],
         weights: &[Row],
         sums: &mut [f64],
     ) {
-        let (side, mut gaps) = (self.layout.side(), Gaps::new(self.layout.width, self.layout.side()));
+        let (side, regressors) = (self.layout.side(), self.layout.regressors);
         let (tile, area, corner) =
-            (frames.len() * side, side * side, (1 + self.layout.regressors) * (side + 1));
-        let order = Order::of(frames, self.layout.width);
-        let (inputs, weights) =
-            (order.arrange(frames.rows()), order.arrange(&weights[..frames.len() * components.len()]));
+            (inputs.len() / (side - 1) * side, side * side, (1 + regressors) * (side + 1));
         // Several components share each search for gaps.
         let size = (HELD_ROWS / tile).clamp(1, components.len());
-        let mut rows = Scratch::new(size * tile);
+        let (mut rows, mut gaps) = (Scratch::new(size * tile), Gaps::new(self.layout.width, side));
         for (index, (batch, sums)) in components.chunks(size).zip(sums.chunks_mut(size * area)).enumerate() {
-            vectorized!(s => for (t, step) in inputs.chunks_exact(frames.width()).enumerate() {
+            vectorized!(s => for (t, step) in inputs.chunks_exact(side - 1).enumerate() {
                 gaps.find(s, step);
                 let weights = &weights[t * components.len() + index * size..];
                 for (i, (component, weight)) in batch.iter().zip(weights).enumerate() {
-                    let root = gaps.counted(s).select(weight.load(s).max(0.0).sqrt(), 0.0);
-                    let v = &mut rows[i * tile + t * side..][..side];
+                    let (root, v) = (weight.load(s).max(0.0).sqrt(), &mut rows[i * tile + t * side..][..side]);
                     v[0] = root.row();
-                    component.present_residuals(step, root, gaps.counted(s), &mut v[1..]);
-                    if gaps.any() {
-                        let residuals = &mut v[1 + self.layout.regressors..];
-                        gaps.pull(s, component.shape, self.precision(component), residuals);
-                        gaps.impute(s, residuals);
-                        gaps.add_uncertainty(weight.load(s), &mut sums[i * area + corner..]);
-                    }
+                    component.residuals(step, root, &mut v[1..]);
+                    let residuals = &mut v[1 + regressors..];
+                    zero_gaps(s, residuals);
+                    gaps.pull(s, component.shape, self.precision(component), residuals);
+                    gaps.impute(s, residuals);
+                    gaps.add_uncertainty(weight.load(s), &mut sums[i * area + corner..]);
                 }
             });
             for (rows, sums) in rows.chunks_exact(tile).zip(sums.chunks_mut(area)).take(batch.len()) {

@@ -9,6 +9,7 @@ mod column;
 mod estimate;
 mod factor;
 mod floor;
+mod gapped;
 mod gaps;
 mod joint;
 

@@ -158,8 +158,9 @@ fn a_partly_missing_row_has_the_density_of_its_other_columns() {
         gaussian("full", 1, columns.len(), &[("mean", &mean), ("covariance", &covariance)])
     };
     let whole = of_columns(&Vec::from_iter(0..WIDTH));
-    let rows = Rows::draw(&whole, 100, 6).with_gaps(WIDTH, 0.4);
-    for (row, found) in rows.values.chunks(WIDTH).zip(log_densities(&whole, &rows.values)) {
+    let values =
+        [0.4, 0.15, 0.02].map(|share| Rows::draw(&whole, 600, 6).with_gaps(WIDTH, share).values).concat();
+    for (row, found) in values.chunks(WIDTH).zip(log_densities(&whole, &values)) {
         let (columns, values): (Vec<_>, Vec<_>) =
             row.iter().copied().enumerate().filter(|(_, x)| !x.is_nan()).unzip();
         assert_close(&[found], &log_densities(&of_columns(&columns), &values), 1e-12, &row);
