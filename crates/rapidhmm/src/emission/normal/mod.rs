@@ -30,7 +30,7 @@ use crate::{Domain, Frames, Parameter, Result};
 
 /// The form of a Gaussian's covariance, which sets the shape of the parameter `covariance`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
-#[serde(rename_all = "lowercase")]
+#[serde(rename_all = "lowercase", try_from = "String")]
 pub enum CovarianceType {
     /// One variance for all columns: an array of states.
     Spherical,
@@ -41,6 +41,22 @@ pub enum CovarianceType {
     Tied,
     /// A matrix for each state: states × columns × columns.
     Full,
+}
+
+impl TryFrom<String> for CovarianceType {
+    type Error = String;
+
+    fn try_from(name: String) -> std::result::Result<Self, String> {
+        match name.as_str() {
+            "spherical" => Ok(Self::Spherical),
+            "diag" => Ok(Self::Diag),
+            "tied" => Ok(Self::Tied),
+            "full" => Ok(Self::Full),
+            _ => Err(format!(
+                "covariance_type must be \"spherical\", \"diag\", \"tied\" or \"full\", not {name:?}"
+            )),
+        }
+    }
 }
 
 /// Where each parameter stands in the list that [`Layout::declare`] makes. The last two are there only in
