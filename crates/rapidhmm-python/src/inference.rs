@@ -1,9 +1,9 @@
 //! Likelihoods, state probabilities and paths. Results come in the order of the input's rows.
 
-use numpy::Element;
+use numpy::{Element, PyArray1};
 use pyo3::prelude::*;
 
-use crate::array::{Array, copied, filled};
+use crate::array::{Array, filled};
 use crate::data::Data;
 use crate::error::{Result, invalid};
 use crate::model::Model;
@@ -32,9 +32,12 @@ pub fn score(py: Python<'_>, model: &Model, data: &Bound<'_, PyAny>) -> Result<f
 
 /// The log-likelihood of each sequence.
 #[pyfunction]
-pub fn score_sequences<'py>(py: Python<'py>, model: &Model, data: &Data) -> Result<Array<'py>> {
-    let scores = model.run(py, data, |model, data| model.score_sequences(data))?;
-    copied(py, &[scores.len()], &scores)
+pub fn score_sequences<'py>(
+    py: Python<'py>,
+    model: &Model,
+    data: &Data,
+) -> Result<Bound<'py, PyArray1<f64>>> {
+    Ok(PyArray1::from_vec(py, model.run(py, data, |model, data| model.score_sequences(data))?))
 }
 
 /// The log-likelihood, and the probability of each state given the rows so far.

@@ -123,8 +123,9 @@ impl Guesser {
     /// elsewhere. All states that gain by it at once take the guess, or else one state does.
     pub fn reseed(&self, model: &Model, reading: &Reading, attempt: usize, rng: &mut Rng) -> Result<Model> {
         let (states, mut model) = (reading.states, model.clone());
-        let guess =
-            self.template.guess(&model, |guess| self.guess_emissions(guess, &reading.posteriors, 0.0, rng))?;
+        let guess = self
+            .template
+            .guess(&model, |guess| self.guess_emissions(guess, &reading.posteriors, 0.0, rng))?;
         let (mut densities, mut gains) = (vec![0.0; reading.posteriors.len()], vec![0.0; states]);
         guess.log_densities_into(&self.table.data, &mut densities)?;
         for ((&state, fit), row) in reading.labels.iter().zip(&reading.fits).zip(densities.chunks(states)) {

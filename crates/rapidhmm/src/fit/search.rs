@@ -20,6 +20,8 @@ const ROWS_A_PARAMETER: usize = 6;
 /// Each later sample is this many times as large, and none holds more than this many values.
 const GROWTH: usize = 5;
 const MOST_VALUES: usize = 1 << 21;
+/// What it takes to say where a run of a sample lies, which counts as values if sequences are very short.
+const NUMBERS_A_RUN: usize = 4;
 /// The search may spend this much [work](super::work), and as much as this many steps on all the data would
 /// take, up to a limit.
 const BASE_BUDGET: f64 = 3e9;
@@ -78,7 +80,8 @@ impl<'a> Search<'a> {
         let mut search =
             Self { guesser, options, plan, budget, margin, optima: Vec::new(), frames, failure: None };
 
-        let most = (MOST_VALUES / row_width(model)).max(64);
+        let places = NUMBERS_A_RUN * data.sequences().count() / frames;
+        let most = (MOST_VALUES / (row_width(model) + places)).max(64);
         let affordable =
             ((budget / FIRST_STEPS / frame_cost(model)) as usize).clamp(FIRST_ROWS.0, FIRST_ROWS.1);
         let mut rows = affordable.max(ROWS_A_PARAMETER * model.free_parameters()).min(most);
@@ -164,7 +167,7 @@ impl<'a> Search<'a> {
             0
         } else if is_first && (is_in_doubt || is_thorough) {
             // Which state a component joins is one more way to go wrong.
-round * others.min(4) * self.guesser.components().min(2)
+            round * others.min(4) * self.guesser.components().min(2)
         } else {
             ROUND * others.min(2)
         }

@@ -122,7 +122,7 @@ impl Wishart {
             .flat_map(|state| (0..state).flat_map(move |other| [(state, other), (other, state)]));
         let factor = pairs.map(distance).fold(f64::INFINITY, f64::min) / APART.powi(2);
         let factor = if factor.is_finite() { factor.max(LEAST_WIDENING) } else { 1.0 };
-posterior.scale.iter_mut().for_each(|scale| *scale *= factor);
+        posterior.scale.iter_mut().for_each(|scale| *scale *= factor);
     }
 
     /// Σ f((dof - i) / 2) over the columns, which makes the multivariate gamma and digamma functions.

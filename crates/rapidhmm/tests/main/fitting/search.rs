@@ -35,10 +35,10 @@ fn states_that_differ_only_in_their_slopes_are_found() {
 
 #[test]
 fn components_that_lie_far_apart_are_joined_by_their_company() {
- let (family, mut noise) = (GaussianMixture { components: 4, ..GaussianMixture::default() }, noise(5));
- let means: Vec<_> = (0..6 * 4 * 10).map(|_| 1.2 * noise()).collect();
- let truth = model(&sticky(6, 0.6), Emission::new(family, 6, 10).unwrap().with("mean", &means).unwrap());
- assert_reaches(blank(&truth), &truth, &simulate(&truth, 20, 300, 1));
+    let (family, mut noise) = (GaussianMixture { components: 4, ..GaussianMixture::default() }, noise(5));
+    let means: Vec<_> = (0..6 * 4 * 10).map(|_| 1.2 * noise()).collect();
+    let truth = model(&sticky(6, 0.6), Emission::new(family, 6, 10).unwrap().with("mean", &means).unwrap());
+    assert_reaches(blank(&truth), &truth, &simulate(&truth, 20, 300, 1));
 }
 
 #[test]
