@@ -1,32 +1,42 @@
 //! Work on a series of items, shared among threads, whose results are taken in order.
 
+use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 
 use anyhow::Result;
 
-/// Each thread fetches an item, works on it while it is still in the cache, and waits for its turn to
-/// `consume` the result. So no more items are in memory than there are threads. The first error ends it.
-pub fn relay<I, T>(
+/// Each thread fetches an item, and works on it while it is still in the cache. The thread that has the result
+/// which is due gives it to `consume`, and with it those that were done early. So a thread that is held up stops
+/// nobody, until as many results wait as there are threads. The first error ends it.
+pub fn relay<I, T: Send>(
     threads: usize,
     items: impl Iterator<Item = I> + Send,
     work: impl Fn(I) -> Result<T> + Sync,
     consume: impl FnMut(T) -> Result<()> + Send,
 ) -> Result<()> {
-    let (items, turn_taken) = (Mutex::new(items.fuse().enumerate()), Condvar::new());
-    let finish = Mutex::new(Finish { turn: 0, consume, outcome: Ok(()), is_over: false });
+    let (items, consume, turn_taken) =
+        (Mutex::new(items.fuse().enumerate()), Mutex::new(consume), Condvar::new());
+    let finish = Mutex::new(Finish { turn: 0, early: BTreeMap::new(), outcome: Ok(()), is_over: false });
     // Returns whether there may be more to do.
     let take_one = || {
         let Some((number, item)) = lock(&items).next() else { return false };
         let result = work(item);
-        let waiting = turn_taken.wait_while(lock(&finish), |finish| finish.turn != number && !finish.is_over);
-        let mut finish = waiting.unwrap_or_else(PoisonError::into_inner);
-        if !finish.is_over {
-            finish.outcome = result.and_then(&mut finish.consume);
-            (finish.turn, finish.is_over) = (number + 1, finish.outcome.is_err());
+        let mut state = lock(&finish);
+        state.early.insert(number, result);
+        while let turn = state.turn
+            && !state.is_over
+            && let Some(result) = state.early.remove(&turn)
+        {
+            drop(state);
+            let outcome = result.and_then(&mut *lock(&consume));
+            state = lock(&finish);
+            (state.turn, state.is_over, state.outcome) =
+                (turn + 1, state.is_over || outcome.is_err(), outcome);
             turn_taken.notify_all();
         }
-        !finish.is_over
+        let waiting = turn_taken.wait_while(state, |state| state.early.len() > threads && !state.is_over);
+        !waiting.unwrap_or_else(PoisonError::into_inner).is_over
     };
     let take_all = || {
         // A thread that panics never takes its turn, so the others must not wait for it.
@@ -47,10 +57,10 @@ pub fn relay<I, T>(
     finish.into_inner().unwrap_or_else(PoisonError::into_inner).outcome
 }
 
-struct Finish<F> {
+struct Finish<T> {
     /// The number of the item whose result is due.
     turn: usize,
-    consume: F,
+    early: BTreeMap<usize, Result<T>>,
     outcome: Result<()>,
     is_over: bool,
 }

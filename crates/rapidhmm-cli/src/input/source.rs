@@ -97,7 +97,7 @@ impl Source {
 
     /// Gives each job, which is a batch or comes from one, to `work` on any thread, and the results to `consume`
     /// in order.
-    pub fn share<Job, T>(
+    pub fn share<Job, T: Send>(
         &self,
         jobs: impl Iterator<Item = Result<Job>> + Send,
         work: impl Fn(Job) -> Result<T> + Sync,

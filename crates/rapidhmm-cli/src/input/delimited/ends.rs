@@ -4,7 +4,7 @@ use wide::u8x16;
 
 const WINDOW: usize = 64;
 /// How many offsets are written at a time, wanted or not: a loop of the true length would be mispredicted.
-const BURST: usize = 8;
+const BURST: usize = 4;
 
 /// The offsets of a text's delimiters and line ends, in rising order. The text is shorter than 4 GB.
 pub fn ends(bytes: &[u8], delimiter: u8) -> Vec<u32> {
