@@ -3,10 +3,9 @@
 //! [`Univariate`] and [`Law`] describe one column in one state. Any number of states and columns, missing
 //! values, fixed parameters, threads and vector instructions then come for free.
 
-use rand::{RngExt, SeedableRng};
 use rapidhmm::emission::{Cell, Law, Tails, Univariate, Value};
 use rapidhmm::simd::{Simd, Vector};
-use rapidhmm::{Data, Domain, Emission, Model, Rng, Support};
+use rapidhmm::{Data, Domain, Emission, Model, Rng, Start, Support, Transitions};
 
 #[derive(Debug)]
 struct Exponential;
@@ -48,23 +47,26 @@ impl Law for Wait {
         sums[0] += weight * value.x;
     }
 
-    fn sample(&self, rng: &mut Rng) -> f64 {
-        -(1.0 - rng.random::<f64>()).ln() / self.rate
+    #[inline(always)]
+    fn sample_in_lanes<S: Simd>(&self, s: S, rng: &mut Rng) -> Vector<S> {
+        -Vector::draw_uniform(s, rng).ln() / self.rate
     }
 
     fn mean(&self) -> f64 {
         1.0 / self.rate
     }
 
-    fn tails(&self, value: f64) -> Tails {
-        Tails::gamma(1.0, value * self.rate)
+    #[inline(always)]
+    fn tails_in_lanes<S: Simd>(&self, x: Vector<S>) -> Tails<Vector<S>> {
+        (x * self.rate).gamma_tails(1.0)
     }
 }
 
 fn main() -> rapidhmm::Result<()> {
     // Calls come in spells: one every ten minutes, and then five a minute.
-    let (mut rng, spells) = (Rng::seed_from_u64(1), [Wait::new(&[0.1]), Wait::new(&[5.0])]);
-    let waits: Vec<_> = (0..4000).map(|call| spells[call / 50 % 2].sample(&mut rng)).collect();
+    let calls = Emission::new(Exponential, 2, 1)?.with("rate", &[0.1, 5.0])?;
+    let spells = Model::new(Start::free(2)?, Transitions::dense(&[0.98, 0.02, 0.02, 0.98])?, vec![calls])?;
+    let waits = spells.sample(4000, 1)?.values;
 
     let mut model = Model::from_emissions(vec![Emission::new(Exponential, 2, 1)?])?;
     model.fit(&Data::column(&waits)?, &Default::default())?;

@@ -3,7 +3,7 @@
 use std::fmt::Debug;
 
 use super::{Tails, fit_weighted};
-use crate::simd::{LANES, Row, Scratch};
+use crate::simd::{Row, Scratch};
 use crate::{Error, Frames, Parameter, Parameters, Result, Rng, Support};
 
 /// A kind of distribution for the observations in each state, with its options but without its parameters.
@@ -102,21 +102,14 @@ pub trait Density: Send + Sync {
     /// statistics of two parts of the data merge by addition.
     fn accumulate(&self, frames: &Frames, weights: &[Row], statistics: &mut [f64]);
 
-    /// Draws one frame's observed columns. Write either this or [`sample_in_lanes`](Self::sample_in_lanes):
-    /// each falls back on the other.
+    /// Draws a frame's observed columns for each lane.
+    fn sample_in_lanes(&self, state: usize, regressors: &[Row], rng: &mut Rng, out: &mut [Row]);
+
+    /// Draws one frame.
     fn sample(&self, state: usize, regressors: &[f64], rng: &mut Rng, out: &mut [f64]) {
         let mut drawn = Scratch::new(out.len());
         self.sample_in_lanes(state, &in_every_lane(regressors), rng, &mut drawn);
         out.iter_mut().zip(&*drawn).for_each(|(out, drawn)| *out = drawn[0]);
-    }
-
-    /// Draws a frame for each lane.
-    fn sample_in_lanes(&self, state: usize, regressors: &[Row], rng: &mut Rng, out: &mut [Row]) {
-        let mut drawn = vec![0.0; out.len()];
-        for lane in 0..LANES {
-            self.sample(state, &in_lane(regressors, lane), rng, &mut drawn);
-            out.iter_mut().zip(&drawn).for_each(|(out, &drawn)| out[lane] = drawn);
-        }
     }
 
     /// Typical regressors, if regressors do nothing but shift the distribution. A sequence is then drawn at
@@ -133,28 +126,18 @@ pub trait Density: Send + Sync {
         1.0
     }
 
-    /// The probabilities that one observed column falls below and above `value`. Write either this or
-    /// [`tails_in_lanes`](Self::tails_in_lanes): each falls back on the other.
+    /// The probabilities that one observed column falls below and above the value in each lane. A lane with a
+    /// missing value or regressor may get anything.
+    fn tails_in_lanes(&self, state: usize, column: usize, regressors: &[Row], values: &Row) -> Tails<Row>;
+
+    /// The tails about one value.
     fn tails(&self, state: usize, column: usize, regressors: &[f64], value: f64) -> Tails {
         self.tails_in_lanes(state, column, &in_every_lane(regressors), &Row::splat(value)).lane(0)
-    }
-
-    /// The tails about a value in each lane. A lane with a missing value or regressor may get anything.
-    fn tails_in_lanes(&self, state: usize, column: usize, regressors: &[Row], values: &Row) -> Tails<Row> {
-        Tails::from_lanes(|lane| {
-            let (value, regressors) = (values[lane], in_lane(regressors, lane));
-            let is_missing = value.is_nan() || regressors.iter().any(|regressor| regressor.is_nan());
-            if is_missing { Tails::UNKNOWN } else { self.tails(state, column, &regressors, value) }
-        })
     }
 }
 
 pub(crate) fn in_every_lane(values: &[f64]) -> Vec<Row> {
     values.iter().copied().map(Row::splat).collect()
-}
-
-fn in_lane(rows: &[Row], lane: usize) -> Vec<f64> {
-    rows.iter().map(|row| row[lane]).collect()
 }
 
 /// Fails if the parameter has a prior, which the family would otherwise ignore.

@@ -45,15 +45,15 @@ impl Density for Precomputed {
 
     fn accumulate(&self, _: &Frames, _: &[Row], _: &mut [f64]) {}
 
-    fn sample(&self, _: usize, _: &[f64], _: &mut Rng, out: &mut [f64]) {
-        out.fill(f64::NAN);
+    fn sample_in_lanes(&self, _: usize, _: &[Row], _: &mut Rng, out: &mut [Row]) {
+        out.fill(Row::splat(f64::NAN));
     }
 
     fn mean(&self, _: usize, _: usize, _: &[f64]) -> f64 {
         f64::NAN
     }
 
-    fn tails(&self, _: usize, _: usize, _: &[f64], _: f64) -> Tails {
-        Tails::UNKNOWN
+    fn tails_in_lanes(&self, _: usize, _: usize, _: &[Row], _: &Row) -> Tails<Row> {
+        Tails::from_lanes(|_| Tails::UNKNOWN)
     }
 }

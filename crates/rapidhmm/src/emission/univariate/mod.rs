@@ -12,8 +12,8 @@ pub(super) use table::Table;
 
 use super::family::refuse_prior;
 use super::{Density, Family, Points, Tails, fit_weighted};
-use crate::simd::{Row, Simd, Vector};
-use crate::{Domain, Parameter, Parameters, Result, Rng, Support, vectorized};
+use crate::simd::{Simd, Vector};
+use crate::{Domain, Parameter, Parameters, Result, Rng, Support};
 
 /// The most parameters that a [`Univariate`] family has, and the most sums that its [`Law`] keeps.
 const MOST: usize = 6;
@@ -96,16 +96,8 @@ pub trait Law: Send + Sync {
     /// Adds the weighted value to the sufficient statistics. The weights themselves are summed already.
     fn accumulate<S: Simd>(&self, value: Value<S>, weight: Vector<S>, sums: &mut [Vector<S>]);
 
-    /// Draws a value. Write either this or [`sample_in_lanes`](Self::sample_in_lanes): each falls back on the other.
-    fn sample(&self, rng: &mut Rng) -> f64 {
-        vectorized!(s => self.sample_in_lanes(s, rng).row()[0])
-    }
-
     /// Draws a value for each lane.
-    #[inline(always)]
-    fn sample_in_lanes<S: Simd>(&self, s: S, rng: &mut Rng) -> Vector<S> {
-        Row(std::array::from_fn(|_| self.sample(rng))).load(s)
-    }
+    fn sample_in_lanes<S: Simd>(&self, s: S, rng: &mut Rng) -> Vector<S>;
 
     /// The expected value.
     fn mean(&self) -> f64;
@@ -115,21 +107,8 @@ pub trait Law: Send + Sync {
         1.0
     }
 
-    /// The probabilities of falling below and above `value`. Write either this or
-    /// [`tails_in_lanes`](Self::tails_in_lanes): each falls back on the other.
-    fn tails(&self, value: f64) -> Tails {
-        vectorized!(s => self.tails_in_lanes(Vector::splat(s, value)).rows().lane(0))
-    }
-
-    /// The tails about a value in each lane.
-    #[inline(always)]
-    fn tails_in_lanes<S: Simd>(&self, x: Vector<S>) -> Tails<Vector<S>> {
-        let values = x.row();
-        Tails::from_lanes(
-            |lane| if values[lane].is_nan() { Tails::UNKNOWN } else { self.tails(values[lane]) },
-        )
-        .load(x.simd())
-    }
+    /// The probabilities of falling below and above the value in each lane. A lane with NaN may get anything.
+    fn tails_in_lanes<S: Simd>(&self, x: Vector<S>) -> Tails<Vector<S>>;
 }
 
 /// An observed value in each lane.

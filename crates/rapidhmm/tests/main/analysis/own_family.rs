@@ -1,4 +1,4 @@
-//! Families that give their draws and tails one number at a time.
+//! Families from outside the library.
 
 use rand::RngExt;
 use rapidhmm::emission::{Cell, Law, Tails, Univariate, Value};
@@ -32,16 +32,18 @@ impl Law for Exponential {
 
     fn accumulate<S: Simd>(&self, _: Value<S>, _: Vector<S>, _: &mut [Vector<S>]) {}
 
-    fn sample(&self, rng: &mut Rng) -> f64 {
-        -(1.0 - rng.random::<f64>()).ln() / self.0
+    #[inline(always)]
+    fn sample_in_lanes<S: Simd>(&self, s: S, rng: &mut Rng) -> Vector<S> {
+        -Vector::draw_uniform(s, rng).ln() / self.0
     }
 
     fn mean(&self) -> f64 {
         self.0.recip()
     }
 
-    fn tails(&self, value: f64) -> Tails {
-        Tails::gamma(1.0, value * self.0)
+    #[inline(always)]
+    fn tails_in_lanes<S: Simd>(&self, x: Vector<S>) -> Tails<Vector<S>> {
+        (x * self.0).gamma_tails(1.0)
     }
 }
 
@@ -96,16 +98,17 @@ impl Density for Nervous {
 
     fn accumulate(&self, _: &Frames, _: &[Row], _: &mut [f64]) {}
 
-    fn sample(&self, state: usize, regressors: &[f64], rng: &mut Rng, out: &mut [f64]) {
-        out[0] = spread(state, regressors[0]) * rng.sample::<f64, _>(rand_distr::StandardNormal);
+    fn sample_in_lanes(&self, state: usize, regressors: &[Row], rng: &mut Rng, out: &mut [Row]) {
+        out[0] = Row(regressors[0]
+            .map(|before| spread(state, before) * rng.sample::<f64, _>(rand_distr::StandardNormal)));
     }
 
     fn mean(&self, _: usize, _: usize, _: &[f64]) -> f64 {
         0.0
     }
 
-    fn tails(&self, state: usize, _: usize, regressors: &[f64], value: f64) -> Tails {
-        Tails::normal(value / spread(state, regressors[0]))
+    fn tails_in_lanes(&self, state: usize, _: usize, regressors: &[Row], values: &Row) -> Tails<Row> {
+        Tails::from_lanes(|lane| Tails::normal(values[lane] / spread(state, regressors[0][lane])))
     }
 }
 
