@@ -104,17 +104,22 @@ impl Table<'_> {
             (line_len(self.states), Scratch::new(self.statistics_len().div_ceil(LANES)));
         let (lines, missing) = Row::flatten_mut(&mut rows).split_at_mut(self.symbols * line_len);
         missing.fill(1.0);
-        // A few symbols at a time, so that their lines stay in the cache while each state adds its entry.
-        for (block, lines) in lines.chunks_mut(LANES * line_len).enumerate() {
-            lines.fill(1.0);
-            for state in 0..self.states {
-                for (line, &probability) in
-                    lines.chunks_exact_mut(line_len).zip(&self.row(state)[block * LANES..])
-                {
-                    line[state] = if 0.0 < probability && probability < floor { floor } else { probability };
+        let (groups, mut block) = (lines.as_chunks_mut::<GROUP>().0, Scratch::new(self.states));
+        vectorized!(s => for first in (0..self.symbols).step_by(LANES) {
+            for (state, row) in block.iter_mut().enumerate() {
+                let rest = &self.row(state)[first..];
+                match rest.first_chunk() {
+                    Some(&whole) => *row = Row(whole),
+                    None => row[..rest.len()].copy_from_slice(rest),
                 }
+                *row = row.load(s).gt(0.0).select(row.load(s).max(floor), 0.0).row();
             }
-        }
+            out_of_lanes(s, &block, #[inline(always)] |lane, state, values| {
+                if let Some(group) = groups.get_mut(((first + lane) * line_len + state) / GROUP) {
+                    *group = values;
+                }
+            });
+        });
         rows
     }
 

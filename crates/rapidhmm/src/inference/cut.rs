@@ -6,7 +6,7 @@ use super::forward::{Lattice, Purpose};
 use super::guard::LN_FLOOR;
 use super::plan::Plan;
 use super::seams::{Pass, Place, Relay, Sweep};
-use super::sums::{add, zeros};
+use super::sums::Ledger;
 use super::verdict::Verdict;
 use super::{Job, Sums};
 use crate::Result;
@@ -21,6 +21,7 @@ pub fn run_cut<R: Semiring, J: Job>(
     chain: &Chain<R>,
     plan: &Plan,
     job: &J,
+    ledger: &Ledger,
     has_floor: bool,
 ) -> Result<(Vec<(usize, Verdict)>, Sums)> {
     let mut guess = vec![if R::LOGARITHMIC { 0.0 } else { 1.0 / chain.states() as f64 }; chain.states()];
@@ -50,7 +51,7 @@ pub fn run_cut<R: Semiring, J: Job>(
     let is_sound = |&piece: &usize| verdicts[place(&verdicts, plan.pieces[piece].sequence)].1.is_sound();
     let mut backward =
         Sweep::new(plan, (0..plan.pieces.len()).filter(is_sound), true, &vec![f64::NAN; job.message_len()]);
-    let looking = Backward { chain, forward: &forward, job, has_floor, adds: false };
+    let looking = Backward { chain, forward: &forward, job, ledger, has_floor, adds: false };
     if job.sum_lens().is_empty() {
         backward.settle(&looking, patience)?;
         for (sequence, _) in backward.notes().filter(|(_, meets_floor)| meets_floor.contains(&true)) {
@@ -64,14 +65,14 @@ pub fn run_cut<R: Semiring, J: Job>(
     let adding = Backward { adds: true, ..looking };
     if let Some(memory) = forward.memory() {
         backward.warm_up(&looking, memory + memory.div_ceil(2))?;
-        backward.run_all(&adding, |more| add(&mut sums, more))?;
+        backward.run_all(&adding, |more| ledger.add(&mut sums, more))?;
         if backward.is_settled() {
             return Ok((verdicts, sums));
         }
         sums.clear();
     }
     backward.settle(&looking, patience)?;
-    backward.run_all(&adding, |more| add(&mut sums, more))?;
+    backward.run_all(&adding, |more| ledger.add(&mut sums, more))?;
     Ok((verdicts, sums))
 }
 
@@ -124,6 +125,7 @@ struct Backward<'a, R, J> {
     chain: &'a Chain<'a, R>,
     forward: &'a Sweep<'a, Verdict>,
     job: &'a J,
+    ledger: &'a Ledger<'a>,
     has_floor: bool,
     adds: bool,
 }
@@ -138,7 +140,7 @@ impl<R: Semiring, J: Job> Pass for Backward<'_, R, J> {
     }
 
     fn totals(&self) -> Sums {
-        if self.adds { zeros(self.job) } else { Sums::new() }
+        if self.adds { self.ledger.zeros() } else { Sums::new() }
     }
 
     fn run(

@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 
 use super::batch::Layout;
 use crate::simd::{
-    LANES, Mask, Matrix, MaxPlus, Row, Scratch, Semiring, Simd, SumProduct, Vector, WideMatrix,
+    GROUP, LANES, Mask, Matrix, MaxPlus, Row, Scratch, Semiring, Simd, SumProduct, Vector, WideMatrix,
 };
 
 /// Smaller factors are left out of a [shortcut](Product::shortcut), so that no product is subnormal.
@@ -84,11 +84,19 @@ impl Edges {
         self.edges.iter().for_each(|edge| starts[edge.other as usize + 2] += 1);
         (1..starts.len()).for_each(|state| starts[state] += starts[state - 1]);
         let mut edges = vec![Edge::default(); self.edges.len()];
-        for state in 0..self.states() {
-            for edge in self.of(state) {
+        // Where all lists are alike, a few states go together, so that each line of the cache is filled at once.
+        let together = if self.count() == self.states().pow(2) { GROUP } else { 1 };
+        for first in (0..self.states()).step_by(together) {
+            let (states, degree) = (first..self.states().min(first + together), self.of(first).len());
+            for (place, edge) in self.of(first).iter().enumerate() {
                 let next = &mut starts[edge.other as usize + 1];
-                edges[*next] = Edge { other: state as u32, ..*edge };
-                *next += 1;
+                for state in states.clone() {
+                    edges[*next] = Edge {
+                        other: state as u32,
+                        ..self.edges[self.starts[first] + (state - first) * degree + place]
+                    };
+                    *next += 1;
+                }
             }
         }
         starts.pop();

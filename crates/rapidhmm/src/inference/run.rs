@@ -8,7 +8,7 @@ use super::cut::run_cut;
 use super::forward::{Lattice, Purpose};
 use super::plan::Plan;
 use super::seams::Relay;
-use super::sums::{add, zeros};
+use super::sums::Ledger;
 use super::train::mark_joints;
 use super::verdict::Verdict;
 use super::{Job, Problem, Score, Sums};
@@ -89,7 +89,7 @@ fn run_surely<Quick: Semiring, Sure: Semiring>(
     })?;
     if !doubtful.is_empty() {
         doubtful.sort_unstable_by_key(|sequences| sequences.start);
-        add(&mut sums, run::<Sure, _>(problem, job, &doubtful, false, record)?);
+        Ledger::new(job.sum_lens()).add(&mut sums, run::<Sure, _>(problem, job, &doubtful, false, record)?);
     }
     Ok(sums)
 }
@@ -107,24 +107,26 @@ fn run<R: Semiring, J: Job>(
 ) -> Result<Sums> {
     let chain = Chain::<R>::new(problem);
     let plan = Plan::new(&chain, chosen, job);
-    let mut sums = Sums::new();
-    let task = |index: usize| run_whole(&chain, &plan, job, &plan.batches[plan.tasks[index].clone()]);
+    let (mut sums, ledger) = (Sums::new(), Ledger::new(job.sum_lens()));
+    let task = |index: usize| {
+        run_whole(&chain, &plan, job, &plan.batches[plan.tasks[index].clone()], ledger.zeros())
+    };
     let mut trains = plan.trains.iter();
     runtime::in_order(plan.tasks.len(), task, |(verdicts, more)| {
         verdicts
             .into_iter()
             .zip(&mut trains)
             .for_each(|(verdict, train)| record(train.sequences.clone(), verdict));
-        add(&mut sums, more);
+        ledger.add(&mut sums, more);
     })?;
     if !plan.pieces.is_empty() {
-        let (verdicts, more) = run_cut(&chain, &plan, job, may_doubt && !R::SUMS)?;
+        let (verdicts, more) = run_cut(&chain, &plan, job, &ledger, may_doubt && !R::SUMS)?;
         verdicts.into_iter().for_each(|(sequence, verdict)| record(sequence..sequence + 1, verdict));
-        add(&mut sums, more);
+        ledger.add(&mut sums, more);
     }
 
     if sums.is_empty() {
-        sums = zeros(job);
+        sums = ledger.zeros();
     }
     job.finish(&chain, &mut sums);
     Ok(sums)
@@ -136,9 +138,10 @@ fn run_whole<R: Semiring, J: Job>(
     plan: &Plan,
     job: &J,
     batches: &[(Range<usize>, Layout)],
+    mut sums: Sums,
 ) -> Result<(Vec<Verdict>, Sums)> {
     runtime::poll()?;
-    let (mut verdicts, mut sums) = (Vec::with_capacity(LANES * batches.len()), zeros(job));
+    let mut verdicts = Vec::with_capacity(LANES * batches.len());
     let (sequences, mut segments, mut joints) =
         (chain.problem.sequences, [Segment::default(); LANES], Vec::new());
     for (trains, layout) in batches {

@@ -1,21 +1,41 @@
 //! Arrays of sums over frames, which merge by addition.
 
-use super::Job;
+use std::sync::{Mutex, PoisonError};
 
 /// No arrays at all stand for zeros.
 pub type Sums = Vec<Vec<f64>>;
 
-pub fn zeros(job: &impl Job) -> Sums {
-    job.sum_lens().iter().map(|&len| vec![0.0; len]).collect()
+/// Hands out zeros to tasks, and takes back what has been merged: touching fresh pages can cost more than the
+/// work that fills them.
+pub struct Ledger<'a> {
+    lens: &'a [usize],
+    spare: Mutex<Vec<Sums>>,
 }
 
-pub fn add(total: &mut Sums, more: Sums) {
-    if total.is_empty() {
-        *total = more;
-    } else {
-        total
-            .iter_mut()
-            .zip(more)
-            .for_each(|(sums, terms)| sums.iter_mut().zip(terms).for_each(|(a, b)| *a += b));
+impl<'a> Ledger<'a> {
+    pub fn new(lens: &'a [usize]) -> Self {
+        Self { lens, spare: Mutex::default() }
+    }
+
+    pub fn zeros(&self) -> Sums {
+        let spare = self.spare.lock().unwrap_or_else(PoisonError::into_inner).pop();
+        let mut sums = spare.unwrap_or_else(|| vec![Vec::new(); self.lens.len()]);
+        for (sums, &len) in sums.iter_mut().zip(self.lens) {
+            sums.clear();
+            // Pages that come zeroed are shared until written, and unsharing one interrupts every thread.
+            sums.resize(len, std::hint::black_box(0.0));
+        }
+        sums
+    }
+
+    pub fn add(&self, total: &mut Sums, more: Sums) {
+        if total.is_empty() {
+            *total = more;
+        } else if !more.is_empty() {
+            for (sums, terms) in total.iter_mut().zip(&more) {
+                sums.iter_mut().zip(terms).for_each(|(sum, term)| *sum += term);
+            }
+            self.spare.lock().unwrap_or_else(PoisonError::into_inner).push(more);
+        }
     }
 }

@@ -22,7 +22,7 @@ impl Train {
         std::iter::from_fn(move || {
             let first = chosen.next()?;
             let row = sequences.starts()[first];
-            if pitch > 1 {
+            if sequences.rows(first).len() < pitch {
                 let others = &sequences.starts()[chosen.start..chosen.end.min(first + pitch)];
                 let limit = (row + 1).next_multiple_of(pitch);
                 let last = first + others.partition_point(|&start| start < limit);
