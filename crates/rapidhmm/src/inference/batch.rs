@@ -105,7 +105,7 @@ impl<'a> Batch<'a> {
             Layout::Chains => self.begins(tile.columns.start + step),
             Layout::States => {
                 let columns = tile.columns.clone().skip(step).step_by(tile.steps);
-                (0..).zip(columns).fold(0, |lanes, (lane, t)| lanes | self.begins(t) & 1 << lane)
+                (0..).zip(columns).fold(0, |lanes, (lane, t)| lanes | (self.begins(t) & (1 << lane)))
             }
         };
         (0..steps).map(move |step| (step, lanes(step))).filter(|&(_, lanes)| lanes != 0)

@@ -20,7 +20,7 @@ pub struct Chain<'a, R> {
     /// Whether the recursion carries the mass that the floor adds; see [`guard`].
     pub is_guarded: bool,
     incoming_lines: OnceLock<Vec<[f64; GROUP]>>,
-    reach: OnceLock<(usize, usize)>,
+
     arithmetic: PhantomData<fn() -> R>,
 }
 
@@ -63,7 +63,7 @@ impl<'a, R: Semiring> Chain<'a, R> {
             outgoing,
             is_guarded: !R::LOGARITHMIC && !mixes_well,
             incoming_lines: OnceLock::new(),
-            reach: OnceLock::new(),
+
             arithmetic: PhantomData,
         }
     }
@@ -93,17 +93,6 @@ impl<'a, R: Semiring> Chain<'a, R> {
         let steps_per_digit =
             (1.0 / persistence.log10().abs()).min(2.7 * f64::from(2 + self.states().ilog2()));
         (digits * (1.0 + steps_per_digit)) as usize
-    }
-
-    /// The furthest that a move goes to a later state, and to an earlier one.
-    pub fn reach(&self) -> (usize, usize) {
-        *self.reach.get_or_init(|| {
-            let moves = (0..self.states())
-                .flat_map(|from| self.outgoing.of(from).iter().map(move |edge| (from, edge.other as usize)));
-            moves.fold((0, 0), |(on, back), (from, to)| {
-                (to.saturating_sub(from).max(on), from.saturating_sub(to).max(back))
-            })
-        })
     }
 
     /// The moves that can happen.

@@ -5,8 +5,11 @@ use super::batch::Layout;
 use super::chain::Chain;
 use crate::simd::{LANES, Row, Semiring};
 
-/// The most memory that one lattice takes.
-pub const MOST_LATTICE_BYTES: usize = 20 << 20;
+/// The most memory that one lattice takes, and what it should take to stay in the cache.
+const MOST_LATTICE_BYTES: usize = 20 << 20;
+const CACHED_LATTICE_BYTES: usize = 256 << 10;
+/// Fewer steps would not repay setting a lattice up.
+const SHORTEST_LATTICE: usize = 16;
 /// Several segments to a piece let a repair stop early.
 pub const SEGMENTS_IN_PIECE: usize = 8;
 /// What repays handing a task to another thread.
@@ -18,6 +21,14 @@ const LONE_LATENCY: usize = 500;
 /// So many weights stay in a core's own cache.
 const CACHED_WEIGHTS: usize = 100_000;
 
+/// The sizes of the sequences that might be cut.
+#[derive(Clone, Copy)]
+pub struct Long {
+    pub count: usize,
+    pub frames: usize,
+    pub longest: usize,
+}
+
 /// What one frame costs a job.
 #[derive(Clone, Copy)]
 pub struct Costs {
@@ -28,7 +39,7 @@ pub struct Costs {
     /// Whether the job goes back through the lattice, and whether that takes as long as making it.
     visits: bool,
     recurses_back: bool,
-    states: usize,
+    pub states: usize,
     /// The weights that change with time, which need lanes.
     varying_weights: usize,
     /// The least work in a task, which also has to repay merging its sums.
@@ -38,12 +49,13 @@ pub struct Costs {
 impl Costs {
     pub fn new<R: Semiring, J: Job>(chain: &Chain<R>, job: &J) -> Self {
         let (states, edges) = (chain.states(), chain.edge_count());
+        // A lone chain loads each weight for a single use, from its own cache or from further off.
+        let loading = if edges <= CACHED_WEIGHTS { 5 * edges / 2 } else { 4 * edges };
         Self {
             evidence: chain.problem.evidence.cost(),
             // An addition and a comparison are not fused, as a multiply-add is.
             in_lane: 64 + 24 * states + edges * if R::SUMS { 1 } else { 2 },
-            // A lone chain loads each weight for a single use.
-            alone: LONE_LATENCY + 48 * states + edges * if edges <= CACHED_WEIGHTS { 5 } else { 8 } / 2,
+            alone: LONE_LATENCY + 48 * states + loading,
             visits: J::VISITS,
             recurses_back: J::VISITS && R::SUMS,
             states,
@@ -71,9 +83,15 @@ impl Costs {
     }
 
     /// The steps in the longest lattice of this size.
-    pub fn longest(self, bytes: usize, layout: Layout) -> usize {
+    fn longest(self, bytes: usize, layout: Layout) -> usize {
         let height = if layout == Layout::Chains { self.states } else { self.states.div_ceil(LANES) };
         (bytes / size_of::<Row>() / (2 * height + self.varying_weights)).max(2)
+    }
+
+    /// The length nearest to the `wanted` one at which a lattice stays in the cache, yet repays its set-up.
+    pub fn cached_len(self, wanted: usize) -> usize {
+        let shortest = SHORTEST_LATTICE.min(self.longest(MOST_LATTICE_BYTES, Layout::Chains));
+        wanted.min(self.longest(CACHED_LATTICE_BYTES, Layout::Chains)).max(shortest)
     }
 
     /// The longest sequence that can run whole in this layout.
@@ -81,29 +99,32 @@ impl Costs {
         if self.visits { self.longest(MOST_LATTICE_BYTES, layout) } else { usize::MAX }
     }
 
-    /// How many pieces to cut `count` long sequences into, if any, given a thread for each batch. A piece has
-    /// a run-in, and going back through it means repeating its forward pass.
-    pub fn piece_count(self, count: usize, frames: usize, longest: usize, run_in: usize) -> Option<usize> {
-        let (batches, sweeps) = (self.batch_count(frames), if self.visits { 2.0 } else { 1.0 });
-        let time = |len: usize, layout: Layout, passes: f64| {
-            let step = if layout == Layout::Chains { LANES * self.in_lane } else { self.alone };
-            passes * self.pass(len, layout) as f64
-                + if self.recurses_back { len as f64 * step as f64 } else { 0.0 }
-        };
-        let whole = |len: usize, layout| {
-            (None, if longest <= self.longest_whole(layout) { time(len, layout, 1.0) } else { f64::INFINITY })
-        };
-        let cut = |layout: Layout| {
-            let pieces = batches * layout.width();
-            let len = frames / pieces;
-            (Some(pieces), time(len + run_in.max(len / SEGMENTS_IN_PIECE), layout, sweeps) + sweeps * SWEEP)
-        };
-        let ways = [
-            whole(longest * count.div_ceil(LANES * batches), Layout::Chains),
-            whole(longest.max(frames / batches), Layout::States),
-            cut(Layout::Chains),
-            cut(Layout::States),
-        ];
-        ways.into_iter().min_by(|a, b| a.1.total_cmp(&b.1)).and_then(|(pieces, _)| pieces)
+    /// How many lanes to cut long sequences for; `None` if they are quicker whole. Each batch is taken to have
+    /// a thread, and each piece to need a run-in of so many steps.
+    pub fn lanes_to_fill(self, long: Long, run_in: usize) -> Option<usize> {
+        let batches = self.batch_count(long.frames);
+        let ways = [Layout::Chains, Layout::States].into_iter().flat_map(|layout| {
+            let lanes = batches * layout.width();
+            let whole = (long.longest <= self.longest_whole(layout)).then(|| {
+                let len = if layout == Layout::Chains {
+                    long.longest * long.count.div_ceil(lanes)
+                } else {
+                    long.frames / lanes
+                };
+                (self.walk(len.max(long.longest), layout, 1.0), None)
+            });
+            // Going back through a piece means repeating its forward pass.
+            let (len, sweeps) = (long.frames / lanes, if self.visits { 2.0 } else { 1.0 });
+            let cut = self.walk(len + run_in.max(len / SEGMENTS_IN_PIECE), layout, sweeps) + sweeps * SWEEP;
+            whole.into_iter().chain([(cut, Some(lanes))])
+        });
+        ways.min_by(|a, b| a.0.total_cmp(&b.0))?.1
+    }
+
+    /// So many forward passes through `len` steps, and the job's way back.
+    fn walk(self, len: usize, layout: Layout, passes: f64) -> f64 {
+        let step = if layout == Layout::Chains { LANES * self.in_lane } else { self.alone };
+        passes * self.pass(len, layout) as f64
+            + if self.recurses_back { len as f64 * step as f64 } else { 0.0 }
     }
 }

@@ -1,5 +1,7 @@
 //! Takes a job through the sequences that are cut into pieces: a sweep forward, and a sweep back.
 
+use std::ops::Range;
+
 use super::batch::Batch;
 use super::chain::Chain;
 use super::forward::{Lattice, Purpose};
@@ -15,22 +17,22 @@ use crate::simd::Semiring;
 /// How far apart two vectors at a seam may be: relatively going forward, and absolutely going back.
 const SEAM_TOLERANCE: f64 = 1e-12;
 
-/// Returns the verdict on each cut sequence, and the sums over the sound ones. The scores of best paths may
-/// have a [floor](super::guard) at the seams.
+/// Returns the verdict on each sequence of these pieces, and the sums over the sound ones.
 pub fn run_cut<R: Semiring, J: Job>(
     chain: &Chain<R>,
     plan: &Plan,
+    pieces: Range<usize>,
     job: &J,
     ledger: &Ledger,
     has_floor: bool,
 ) -> Result<(Vec<(usize, Verdict)>, Sums)> {
     let mut guess = vec![if R::LOGARITHMIC { 0.0 } else { 1.0 / chain.states() as f64 }; chain.states()];
     guess.resize(chain.vector_len(), 0.0);
-    let mut forward = Sweep::new(plan, 0..plan.pieces.len(), false, &guess);
-    let patience = plan.patience(chain.run_in());
+    let mut forward = Sweep::new(plan, pieces.clone(), false, &guess);
+    let patience = plan.cuts.patience(chain.run_in());
     forward.settle(
         &Forward { chain, is_causal: J::CAUSAL, has_floor },
-        if chain.may_forget(plan.cut_frames) { patience } else { 0 },
+        if chain.may_forget(plan.cuts.frames) { patience } else { 0 },
     )?;
 
     let mut verdicts = Vec::<(usize, Verdict)>::new();
@@ -46,17 +48,16 @@ pub fn run_cut<R: Semiring, J: Job>(
         return Ok((verdicts, sums));
     }
 
-    let place =
+    let find =
         |verdicts: &[(usize, Verdict)], sequence| verdicts.partition_point(|&(other, _)| other < sequence);
-    let is_sound = |&piece: &usize| verdicts[place(&verdicts, plan.pieces[piece].sequence)].1.is_sound();
-    let mut backward =
-        Sweep::new(plan, (0..plan.pieces.len()).filter(is_sound), true, &vec![f64::NAN; job.message_len()]);
+    let is_sound = |&piece: &usize| verdicts[find(&verdicts, plan.cuts.pieces[piece].sequence)].1.is_sound();
+    let mut backward = Sweep::new(plan, pieces.filter(is_sound), true, &vec![f64::NAN; job.message_len()]);
     let looking = Backward { chain, forward: &forward, job, ledger, has_floor, adds: false };
     if job.sum_lens().is_empty() {
         backward.settle(&looking, patience)?;
         for (sequence, _) in backward.notes().filter(|(_, meets_floor)| meets_floor.contains(&true)) {
-            let place = place(&verdicts, sequence);
-            verdicts[place].1.doubt = 1.0;
+            let index = find(&verdicts, sequence);
+            verdicts[index].1 = verdicts[index].1.and(Verdict::IN_DOUBT);
         }
         return Ok((verdicts, sums));
     }

@@ -4,7 +4,7 @@
 //! rest of a small step. So most steps take cₜ = 1, and α̂ is brought back to a sum of one only now and then,
 //! when it drifts far, and wherever it is read as it stands.
 
-use super::batch::{Batch, Layout, Tile};
+use super::batch::{Batch, Lanes, Layout, Tile};
 use super::chain::Chain;
 use super::guard::{self, FLOOR};
 use super::likelihoods::{exponentiate, fold_in_start};
@@ -160,8 +160,9 @@ impl<'a, R: Semiring> Lattice<'a, R> {
             (filtered, later) = later.split_at_mut(height);
             let weights = &self.weights[column * moves..][..moves];
 
+            let (begins, joints) = (batch.begins(t), batch.begins(t + 1));
             let mut scale = Vector::splat(s, R::ZERO);
-            if t > 0 || !relay.is_empty() {
+            if begins != Lanes::MAX {
                 product.apply::<R, S>(
                     s,
                     weights,
@@ -183,8 +184,7 @@ impl<'a, R: Semiring> Lattice<'a, R> {
                     );
                 }
             }
-            let (begins, joints) = (batch.begins(t), batch.begins(t + 1));
-            if t == 0 || begins != 0 {
+            if begins != 0 {
                 let begins = Mask::from_bits(s, begins);
                 scale = begin::<R, S>(
                     s,

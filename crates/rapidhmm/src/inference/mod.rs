@@ -1,9 +1,10 @@
 //! The tuned recursions. They see a start vector, transitions and a source of likelihoods, never a family.
 //!
-//! A [`plan`] cuts the sequences into segments and groups them into [`batch`]es, one segment a lane. The
-//! [`forward`] kernel runs a batch, and a [`Job`] then walks back through its lattice: [`smooth`] for
-//! probabilities and counts, [`trace`] for paths. [`seams`] joins the segments of a long sequence, and
-//! [`run`] redoes in log space any sequence on which the underflow [`guard`] casts doubt.
+//! A [`plan`] couples short sequences into [`train`]s and cuts long ones into [`pieces`], as their [`cost`]
+//! suggests, and groups the segments that result into [`batch`]es, one segment a lane. The [`forward`] kernel
+//! runs a batch, and a [`Job`] then walks back through its lattice: [`smooth`] for probabilities and counts,
+//! [`trace`] for paths. [`cut`] and [`seams`] join the segments of a long sequence, and [`run`] redoes in log
+//! space any sequence on which the underflow [`guard`] casts doubt.
 
 mod batch;
 mod chain;
@@ -15,7 +16,9 @@ mod forward;
 mod guard;
 mod likelihoods;
 mod log_space;
+mod origins;
 mod output;
+mod pieces;
 mod plan;
 mod run;
 mod seams;

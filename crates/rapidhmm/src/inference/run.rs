@@ -15,8 +15,8 @@ use super::{Job, Problem, Score, Sums};
 use crate::simd::{LANES, LogSumExp, MaxPlus, Semiring, SumProduct};
 use crate::{Result, runtime};
 
-/// Sequences that are scored one by one take memory of their own, so only so many are planned at once.
-const SCORED_TOGETHER: usize = 1 << 16;
+/// Sequences that are not coupled take memory of their own, so only so many are planned at once.
+const UNCOUPLED_TOGETHER: usize = 1 << 16;
 
 /// What a job found. If a sequence is impossible, the sums and the outputs mean nothing.
 #[derive(Default)]
@@ -45,51 +45,69 @@ pub fn best_paths(problem: Problem, job: &impl Job) -> Result<Outcome> {
     solve::<MaxPlus, MaxPlus>(problem, job)
 }
 
-/// The log-weight of all paths through each of the `chosen` sequences.
-pub fn score_each(problem: Problem, chosen: Range<usize>) -> Result<Vec<f64>> {
-    let (problem, mut scores) = (Problem { may_couple: false, ..problem }, vec![0.0; chosen.len()]);
-    for first in chosen.clone().step_by(SCORED_TOGETHER) {
-        let part = first..chosen.end.min(first + SCORED_TOGETHER);
-        run_surely::<SumProduct, LogSumExp>(problem, &Score, part, &mut |sequences, verdict| {
-            scores[sequences.start - chosen.start] = verdict.log_likelihood;
-        })?;
-    }
+/// The log-weight of all paths through each sequence.
+pub fn score_each(problem: Problem) -> Result<Vec<f64>> {
+    let mut scores = vec![0.0; problem.sequences.count()];
+    run_uncoupled::<SumProduct, LogSumExp>(problem, &Score, 0..scores.len(), &mut |sequences, verdict| {
+        scores[sequences.start] = verdict.log_likelihood;
+    })?;
     Ok(scores)
 }
 
 fn solve<Quick: Semiring, Sure: Semiring>(problem: Problem, job: &impl Job) -> Result<Outcome> {
-    let (mut total, mut blocked) = (Verdict::default(), None::<Range<usize>>);
-    let sums =
-        run_surely::<Quick, Sure>(problem, job, 0..problem.sequences.count(), &mut |sequences, verdict| {
-            total = total.and(verdict);
-            if !verdict.is_possible() && blocked.as_ref().is_none_or(|first| sequences.start < first.start) {
-                blocked = Some(sequences);
-            }
-        })?;
-    let impossible = match blocked {
-        Some(train) if train.len() > 1 => {
-            let scores = score_each(problem, train.clone())?;
-            train.zip(scores).find(|&(_, score)| score == f64::NEG_INFINITY).map(|(sequence, _)| sequence)
+    let (mut total, mut impossible, all) = (Verdict::default(), None, 0..problem.sequences.count());
+    let sums = run_surely::<Quick, Sure>(problem, job, &[all], &mut |sequences, verdict| {
+        total = total.and(verdict);
+        if !verdict.is_possible() {
+            impossible = Some(sequences.start.min(impossible.unwrap_or(usize::MAX)));
         }
-        blocked => blocked.map(|alone| alone.start),
-    };
+    })?;
     Ok(Outcome { score: total.log_likelihood, doubt: total.doubt, impossible, sums })
 }
 
-/// Runs the chosen sequences in one arithmetic, and those left in doubt in the other. Each is scored once.
+/// Runs the chosen sequences in one arithmetic, and those left in doubt in the other. A train that is not sound
+/// is first taken apart, to find the sequences at fault. Each sequence is recorded once.
 fn run_surely<Quick: Semiring, Sure: Semiring>(
     problem: Problem,
     job: &impl Job,
-    chosen: Range<usize>,
+    chosen: &[Range<usize>],
     record: &mut Record,
 ) -> Result<Sums> {
-    let mut doubtful = Vec::new();
-    let mut sums = run::<Quick, _>(problem, job, &[chosen], true, &mut |sequences, verdict| {
-        if verdict.is_doubtful() { doubtful.push(sequences) } else { record(sequences, verdict) }
+    let (mut unsound, mut doubtful, ledger) = (Vec::new(), Vec::new(), Ledger::new(job.sum_lens()));
+    let mut sums = run::<Quick, _>(problem, job, chosen, !Quick::SUMS, &mut |sequences, verdict| {
+        if sequences.len() > 1 && !verdict.is_sound() {
+            unsound.push(sequences);
+        } else if verdict.is_doubtful() {
+            doubtful.push(sequences);
+        } else {
+            record(sequences, verdict);
+        }
     })?;
     if !doubtful.is_empty() {
         doubtful.sort_unstable_by_key(|sequences| sequences.start);
-        Ledger::new(job.sum_lens()).add(&mut sums, run::<Sure, _>(problem, job, &doubtful, false, record)?);
+        ledger.add(&mut sums, run::<Sure, _>(problem, job, &doubtful, false, record)?);
+    }
+    if !unsound.is_empty() {
+        unsound.sort_unstable_by_key(|sequences| sequences.start);
+        ledger.add(
+            &mut sums,
+            run_uncoupled::<Quick, Sure>(problem, job, unsound.into_iter().flatten(), record)?,
+        );
+    }
+    Ok(sums)
+}
+
+/// Gives each of the chosen sequences a verdict of its own.
+fn run_uncoupled<Quick: Semiring, Sure: Semiring>(
+    problem: Problem,
+    job: &impl Job,
+    chosen: impl Iterator<Item = usize>,
+    record: &mut Record,
+) -> Result<Sums> {
+    let (problem, ledger) = (Problem { may_couple: false, ..problem }, Ledger::new(job.sum_lens()));
+    let (mut chosen, mut sums) = (chosen.map(|sequence| sequence..sequence + 1), Sums::new());
+    while let part @ [_, ..] = &Vec::from_iter(chosen.by_ref().take(UNCOUPLED_TOGETHER))[..] {
+        ledger.add(&mut sums, run_surely::<Quick, Sure>(problem, job, part, record)?);
     }
     Ok(sums)
 }
@@ -97,12 +115,13 @@ fn run_surely<Quick: Semiring, Sure: Semiring>(
 /// Takes the verdict on a run of sequences.
 type Record<'a> = dyn FnMut(Range<usize>, Verdict) + Send + 'a;
 
-/// Records a verdict on all the chosen sequences, and returns the sums over the sound ones.
+/// Records a verdict on all the chosen sequences, and returns the sums over the sound ones. The scores of best
+/// paths may have a [floor](super::guard) at the seams.
 fn run<R: Semiring, J: Job>(
     problem: Problem,
     job: &J,
     chosen: &[Range<usize>],
-    may_doubt: bool,
+    has_floor: bool,
     record: &mut Record,
 ) -> Result<Sums> {
     let chain = Chain::<R>::new(problem);
@@ -119,8 +138,8 @@ fn run<R: Semiring, J: Job>(
             .for_each(|(verdict, train)| record(train.sequences.clone(), verdict));
         ledger.add(&mut sums, more);
     })?;
-    if !plan.pieces.is_empty() {
-        let (verdicts, more) = run_cut(&chain, &plan, job, &ledger, may_doubt && !R::SUMS)?;
+    for pieces in &plan.cuts.sweeps {
+        let (verdicts, more) = run_cut(&chain, &plan, pieces.clone(), job, &ledger, has_floor)?;
         verdicts.into_iter().for_each(|(sequence, verdict)| record(sequence..sequence + 1, verdict));
         ledger.add(&mut sums, more);
     }
@@ -200,7 +219,7 @@ mod tests {
             may_couple: true,
         };
         let mut is_doubtful = false;
-        run::<SumProduct, _>(problem, &Score, &[0..1, 1..2], true, &mut |_, verdict| {
+        run::<SumProduct, _>(problem, &Score, &[0..1, 1..2], false, &mut |_, verdict| {
             is_doubtful |= verdict.is_doubtful()
         })
         .unwrap();

@@ -117,7 +117,7 @@ impl<'a, Note: Copy + Default + Send + Sync> Sweep<'a, Note> {
         guess: &[f64],
     ) -> Self {
         let track = |piece: usize| {
-            let steps = plan.pieces[piece].segment_count();
+            let steps = plan.cuts.pieces[piece].segment_count();
             let (vectors, notes) = (guess.repeat(steps + 1), vec![Note::default(); steps]);
             Track { piece, progress: Progress::Fresh, vectors, notes, repaired: 0 }
         };
@@ -128,14 +128,14 @@ impl<'a, Note: Copy + Default + Send + Sync> Sweep<'a, Note> {
         Self { plan, is_backward, width: guess.len(), tracks }
     }
 
-    /// The vector before a segment, in a forward sweep over all pieces.
+    /// The vector before a segment, in a forward sweep over consecutive pieces.
     pub fn vector(&self, place: Place) -> &[f64] {
-        &self.tracks[place.piece].vectors[place.segment * self.width..][..self.width]
+        &self.tracks[place.piece - self.tracks[0].piece].vectors[place.segment * self.width..][..self.width]
     }
 
     /// The notes on each segment, with its sequence.
     pub fn notes(&self) -> impl Iterator<Item = (usize, &[Note])> {
-        self.tracks.iter().map(|track| (self.plan.pieces[track.piece].sequence, &track.notes[..]))
+        self.tracks.iter().map(|track| (self.plan.cuts.pieces[track.piece].sequence, &track.notes[..]))
     }
 
     /// How many segments the chain has taken to forget; `None` if that was ever half a piece.
@@ -191,7 +191,7 @@ impl<'a, Note: Copy + Default + Send + Sync> Sweep<'a, Note> {
     }
 
     fn has_successor(&self, index: usize) -> bool {
-        let sequence = |track: &Track<Note>| self.plan.pieces[track.piece].sequence;
+        let sequence = |track: &Track<Note>| self.plan.cuts.pieces[track.piece].sequence;
         self.tracks.get(index + 1).is_some_and(|next| sequence(next) == sequence(&self.tracks[index]))
     }
 
@@ -207,7 +207,7 @@ impl<'a, Note: Copy + Default + Send + Sync> Sweep<'a, Note> {
         let mut tracks: Vec<_> =
             self.tracks.iter_mut().zip(chosen).filter_map(|(t, &on)| on.then_some(t)).collect();
         tracks.sort_by_key(|track| std::cmp::Reverse(track.notes.len()));
-        let is_heavy = plan.costs.batch_count(plan.cut_frames) > 1;
+        let is_heavy = plan.costs.batch_count(plan.cuts.frames) > 1;
         let lanes = if is_heavy { plan.layout(tracks.iter().take(LANES).map(|_| 1)).width() } else { LANES };
         let tasks: Vec<_> = tracks.chunks_mut(lanes).map(Mutex::new).collect();
         let task = |index: usize| {
@@ -253,7 +253,7 @@ fn run_tracks<P: Pass>(
         for (step, track) in &running {
             let segment = if is_backward { track.notes.len() - 1 - step } else { *step };
             places.push(Place { piece: track.piece, segment });
-            segments.push(plan.pieces[track.piece].segment(segment));
+            segments.push(plan.cuts.pieces[track.piece].segment(segment));
             vectors.extend_from_slice(&track.vectors[step * width..][..width]);
         }
         for (first, batch) in plan.batches(&segments) {

@@ -4,19 +4,15 @@
 //! the path alone spares the forward pass its back pointers. The message to an earlier segment is each path's
 //! state at that segment's last frame.
 
-use std::ops::Range;
-
 use rand::{RngExt, SeedableRng};
 
 use super::batch::Layout;
 use super::forward::Lattice;
+use super::origins::Origins;
 use super::seams::Relay;
 use super::{Job, Sums};
-use crate::simd::{GROUP, LANES, Mask, Row, Scratch, Semiring, Simd, Vector, into_lanes, out_of_lanes};
+use crate::simd::{GROUP, LANES, Mask, Row, Scratch, Semiring, Simd, Vector, out_of_lanes};
 use crate::{Result, Rng, runtime, vectorized};
-
-/// Up to so many states, trying them all is quicker than fetching each lane's own weights.
-const FEW_STATES: usize = 4;
 
 /// How to choose among states.
 #[derive(Clone, Copy)]
@@ -63,18 +59,19 @@ impl Job for Trace<'_> {
             }
 
             // For each lane, its state in each column of the lattice.
-            let mut states = Scratch::new(count * stride / LANES);
+            let mut found = Scratch::new(count * stride / LANES);
             if !R::SUMS && batch.layout == Layout::States {
-                follow_alone(lattice, given[0], bytemuck::cast_slice_mut(&mut states));
+                follow_alone(lattice, given[0], bytemuck::cast_slice_mut(&mut found));
             } else {
                 let (mut trail, groups) =
-                    (Scratch::new(batch.len + 1), Row::flatten_mut(&mut states).as_chunks_mut().0);
+                    (Scratch::new(batch.len + 1), Row::flatten_mut(&mut found).as_chunks_mut().0);
                 vectorized!(s => {
+                    // With a constant number of rows, the compiler keeps them in registers.
                     match batch.states {
                         2 => self.follow(s, lattice, &given, &keys, &mut [Row::default(); 2], &mut trail),
                         3 => self.follow(s, lattice, &given, &keys, &mut [Row::default(); 3], &mut trail),
                         4 => self.follow(s, lattice, &given, &keys, &mut [Row::default(); 4], &mut trail),
-                        states => self.follow(s, lattice, &given, &keys, &mut Scratch::new(states), &mut trail),
+                        more => self.follow(s, lattice, &given, &keys, &mut Scratch::new(more), &mut trail),
                     }
                     out_of_lanes(s, &trail, #[inline(always)] |lane, column, states| {
                         if let Some(group) = groups.get_mut((lane * stride + column) / GROUP) {
@@ -83,7 +80,7 @@ impl Job for Trace<'_> {
                     });
                 });
             }
-            for (lane, states) in bytemuck::cast_slice::<_, u64>(&states).chunks_exact(stride).enumerate() {
+            for (lane, states) in bytemuck::cast_slice::<_, u64>(&found).chunks_exact(stride).enumerate() {
                 let (segment, path) = walker(lane);
                 (self.write)(path, batch.segments[segment].row, &states[1..=batch.segments[segment].len]);
                 relay.message(segment).into_iter().for_each(|message| message[path] = states[0] as f64);
@@ -111,11 +108,16 @@ impl Trace<'_> {
         let batch = &lattice.batch;
         let (lengths, given) = (batch.per_lane(|segment| segment.len).load(s), given.load(s));
         let mut state = Vector::splat(s, 0.0);
-        let lines = if lattice.chain.is_dense() { lattice.chain.incoming_lines() } else { &[] };
+        let origins = Origins::new(lattice);
         for (column, trail) in trail.iter_mut().enumerate().rev() {
             let is_last = lengths.eq(column as f64);
             let ends = is_last | Mask::from_bits(s, batch.begins(column));
-            let origins = weigh(s, lattice, lines, column, state, ends, weights);
+            let is_listed = origins.are_listed(ends);
+            let weights = if is_listed {
+                origins.weigh_listed(column, state, weights)
+            } else {
+                origins.weigh_all(s, column, state, ends, weights)
+            };
             let chosen = match self.choice {
                 Choice::Drawn { seed } if R::SUMS => {
                     let (mut uniform, offset) =
@@ -123,70 +125,15 @@ impl Trace<'_> {
                     for lane in 0..LANES {
                         uniform[lane] = Rng::seed_from_u64(keys[lane].wrapping_add(offset)).random();
                     }
-                    draw::<R, S>(s, &mut weights[origins.clone()], uniform.load(s))
+                    draw::<R, S>(s, weights, uniform.load(s))
                 }
-                _ => heaviest::<R, S>(s, &weights[origins.clone()]).0,
+                _ => heaviest::<R, S>(s, weights).0,
             };
-            state = (is_last & !given.is_nan()).select(given, chosen + origins.start as f64);
+            let origin = if is_listed { origins.listed(state, chosen).load(s) } else { chosen };
+            state = (is_last & !given.is_nan()).select(given, origin);
             *trail = bytemuck::cast(state.indices().map(|state| state as u64));
         }
     }
-}
-
-/// Writes the weight of each state in a column as the origin of each lane's `state`, or as a last state where
-/// the lane `ends`. Returns the origins that it wrote; the others have no weight.
-#[inline(always)]
-fn weigh<R: Semiring, S: Simd>(
-    s: S,
-    lattice: &Lattice<R>,
-    lines: &[[f64; GROUP]],
-    column: usize,
-    state: Vector<S>,
-    ends: Mask<S>,
-    weights: &mut [Row],
-) -> Range<usize> {
-    let (chain, batch, moves) = (lattice.chain, &lattice.batch, lattice.chain.varying_weights());
-    let (states, mut origins) = (weights.len(), 0..weights.len());
-    if lines.is_empty() {
-        if states > LANES && !ends.any() {
-            let ((on, back), least, most) =
-                (chain.reach(), -(-state).largest() as usize, state.largest() as usize);
-            origins = least.saturating_sub(on)..states.min(most + back + 1);
-        }
-        // No move leads out of the last column, where every lane ends or is idle.
-        let varying = &lattice.weights[column.min(batch.len - 1) * moves..];
-        for origin in origins.clone() {
-            let mut weight = Vector::splat(s, R::ZERO);
-            for edge in chain.outgoing.of(origin) {
-                let own = if moves > 0 { varying[edge.number as usize] } else { Row::splat(edge.weight) };
-                weight = state.eq(f64::from(edge.other)).select(own.load(s), weight);
-            }
-            weights[origin] = weight.row();
-        }
-    } else if states <= FEW_STATES {
-        for (target, line) in lines[..states].iter().enumerate() {
-            for (weight, &own) in weights.iter_mut().zip(line) {
-                *weight = state.eq(target as f64).select(own, weight.load(s)).row();
-            }
-        }
-    } else {
-        let (groups_in_line, targets) = (states.div_ceil(GROUP), state.indices());
-        into_lanes(
-            s,
-            weights,
-            #[inline(always)]
-            |lane, origin| lines[targets[lane] * groups_in_line + origin / GROUP],
-        );
-    }
-    let filtered = &lattice.filtered[column * batch.height()..];
-    for origin in origins.clone() {
-        let before = match batch.layout {
-            Layout::Chains => filtered[origin].load(s),
-            Layout::States => Vector::splat(s, Row::flatten(filtered)[origin]),
-        };
-        weights[origin] = R::times(before, ends.select(R::ONE, weights[origin].load(s))).row();
-    }
-    origins
 }
 
 /// The index of the first of the heaviest rows, and its weight.
@@ -241,7 +188,8 @@ fn follow_alone<R: Semiring>(lattice: &Lattice<R>, given: f64, states: &mut [u64
         } else if column == batch.len || batch.begins(column) != 0 {
             (0..).zip(before[..batch.states].iter().copied()).fold((0, R::ZERO), heavier).0
         } else {
-            let weighed = edges.iter().map(|edge| (edge.other, before[edge.other as usize] + edge.weight));
+            let weighed =
+                edges.iter().map(|edge| (edge.other, R::product(before[edge.other as usize], edge.weight)));
             weighed.fold((0, R::ZERO), heavier).0
         };
         // A path mostly stays where it is. Betting on that lets the processor work on many steps at once.

@@ -14,6 +14,7 @@ pub struct Train {
 
 impl Train {
     /// Couples those of the `chosen` sequences that start within the same `pitch` rows, unless they are longer.
+    /// So a train of several is shorter than twice the pitch.
     pub fn couple(
         sequences: &Sequences,
         mut chosen: Range<usize>,
@@ -24,6 +25,7 @@ impl Train {
             let row = sequences.starts()[first];
             if sequences.rows(first).len() < pitch {
                 let others = &sequences.starts()[chosen.start..chosen.end.min(first + pitch)];
+                // The last to start before the next multiple of the pitch is left for a train of its own if it is long.
                 let limit = (row + 1).next_multiple_of(pitch);
                 let last = first + others.partition_point(|&start| start < limit);
                 chosen.start = (last + usize::from(sequences.rows(last).len() <= pitch)).max(first + 1);

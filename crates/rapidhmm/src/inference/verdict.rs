@@ -18,6 +18,9 @@ pub struct Verdict {
 }
 
 impl Verdict {
+    /// Joined to another verdict, it casts doubt and changes nothing else.
+    pub const IN_DOUBT: Self = Self { log_likelihood: 0.0, doubt: 1.0 };
+
     /// The verdict on this segment and the next together.
     pub fn and(self, next: Self) -> Self {
         Self { log_likelihood: self.log_likelihood + next.log_likelihood, doubt: self.doubt.max(next.doubt) }

@@ -31,7 +31,7 @@ impl Model {
 
     /// The log-likelihood of each sequence.
     pub fn score_sequences(&self, data: &Data) -> Result<Vec<f64>> {
-        self.infer(data, |problem, _| score_each(problem, 0..data.sequences().count()))
+        self.infer(data, |problem, _| score_each(problem))
     }
 
     /// p(state at t | data up to t), rows × states.

@@ -25,6 +25,12 @@ pub trait Semiring: 'static {
         if Self::LOGARITHMIC { a + b } else { a * b }
     }
 
+    /// The same for two plain numbers.
+    #[inline(always)]
+    fn product(a: f64, b: f64) -> f64 {
+        if Self::LOGARITHMIC { a + b } else { a * b }
+    }
+
     /// `a` times `b`, plus `sum`.
     #[inline(always)]
     fn times_plus<S: Simd>(a: Vector<S>, b: Vector<S>, sum: Vector<S>) -> Vector<S> {

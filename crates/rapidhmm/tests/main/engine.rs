@@ -405,6 +405,41 @@ fn a_crowd_of_short_sequences_is_exact() {
 }
 
 #[test]
+fn sequences_whose_scores_overflow_together_still_count() {
+    let model = Model::from_emissions(vec![Emission::new(Precomputed, 2, 2).unwrap()]).unwrap();
+    let mut logs = [vec![-1e308; 4], vec![0.0; 1996]].concat();
+    let expect =
+        |logs: &[f64]| model.expect(&Data::matrix(logs, 2).unwrap().with_lengths(&[1; 1000]).unwrap());
+    assert_eq!(expect(&logs).unwrap().start, [500.0; 2]);
+    logs[1400..1402].fill(f64::NEG_INFINITY);
+    assert!(matches!(expect(&logs), Err(Error::Impossible { sequence: 700 })));
+}
+
+#[test]
+fn sequences_with_many_states_are_swept_a_few_at_a_time() {
+    // Each state leads to the next, and the data say where each sequence begins.
+    let (states, len, count) = (2000, 45, 500);
+    let ring: Vec<_> =
+        (0..states * states).map(|index| (index / states + 1) % states == index % states).collect();
+    let transitions = Transitions::sparse(Moves::from_mask(&ring).unwrap(), &vec![1.0; states]).unwrap();
+    let emission = Emission::new(Categorical { symbols: 1 }, states, 1).unwrap();
+    let model = Model::new(Start::free(states).unwrap(), transitions, vec![emission]).unwrap();
+    let expected: Vec<_> = (0..count * len).map(|row| 3 * (row / len) + row % len).collect();
+    let labels: Vec<_> = expected
+        .iter()
+        .enumerate()
+        .map(|(row, &state)| if row % len == 20 { state as i64 } else { -1 })
+        .collect();
+    let data =
+        Data::new([Block::column(vec![0_u8; count * len])]).unwrap().with_lengths(&vec![len; count]).unwrap();
+    let data = data.with_labels(Block::column(labels)).unwrap();
+    assert!(
+        model.viterbi(&data).unwrap().1 == expected && model.sample_paths(&data, 1, 0).unwrap() == expected
+    );
+    assert_eq!(model.expect(&data).unwrap().moves.iter().sum::<f64>().round(), (count * (len - 1)) as f64);
+}
+
+#[test]
 fn the_best_path_may_wait_in_a_state_that_is_far_behind() {
     let transitions = Transitions::dense(&[0.999, 0.001, 0.0, 1.0]).unwrap();
     let emissions = vec![Emission::new(Precomputed, 2, 2).unwrap()];
