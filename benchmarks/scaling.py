@@ -25,7 +25,7 @@ def score_and_step(w, p, x, lengths, **options):
 def threads():
     """The gain from a second thread."""
     row = tables.table("workload", "score", "EM step")
-    for w in (w for w in workloads.WORKLOADS if w.name != "tiny"):
+    for w in (w for w in BY_NAME.values() if w.name not in ("tiny", "daily")):
         case = workloads.build(w)
         gains = score_and_step(w, *case, n_jobs=1) / score_and_step(w, *case, n_jobs=2)
         row(w.name, *(f"{gain:.2f}×" for gain in gains))
@@ -39,6 +39,8 @@ def growth():
         ("regimes", "length"),
         ("textbook", "sequences"),
         ("sensors", "sequences"),
+        ("clicks", "sequences"),
+        ("wear", "length"),
     ):
         small = BY_NAME[name]
         large = replace(small, **{field: 10 * getattr(small, field)})
@@ -77,10 +79,11 @@ def fitting():
     from hmmlearn import hmm as hmmlearn
 
     row = tables.table("workload", "rapidhmm", "log-likelihood", "hmmlearn", "log-likelihood")
-    for w in map(BY_NAME.get, ("genome", "counts", "regimes", "sensors", "neural")):
+    names = "genome counts regimes sensors neural speech prime patients sticky spikes wear voices panel"
+    for w in map(BY_NAME.get, names.split()):
         p, x, lengths = workloads.build(w)
         truth, cells = workloads.model(hmm, w, p), []
-        options = {"covariance_type": w.family} if w.family in ("diag", "full") else {}
+        options = {"full": {"covariance_type": "full"}, "gmm": {"n_mix": 4}}.get(w.family, {})
         for package in hmm, hmmlearn:
             model, start = (
                 getattr(package, type(truth).__name__)(w.states, random_state=0, **options),
@@ -110,9 +113,10 @@ def extra_megabytes(operation, chain):
     model = (
         hmm.GaussianHMM(8, random_state=0, n_iter=20) if operation == "fit" else workloads.model(hmm, w, p)
     )
+    lengths = np.full(w.length // 2, 2) if chain == "sequences of 2" else None
     Path("/proc/self/clear_refs").write_text("5")
     before = peak_megabytes()
-    result = getattr(model, operation)(x)
+    result = getattr(model, operation)(x, lengths)
     return peak_megabytes() - before - getattr(result, "nbytes", 0) / 2**20
 
 
@@ -121,7 +125,7 @@ def memory():
     operations = "score", "filter", "predict_proba", "predict", "fit"
     row = tables.table("chain", *operations)
     with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
-        for chain in "mixing", "left-to-right", "log space":
+        for chain in "mixing", "left-to-right", "log space", "sequences of 2":
             row(chain, *(f"{pool.apply(extra_megabytes, (op, chain)):.0f} MB" for op in operations))
 
 
