@@ -7,13 +7,15 @@ use rapidhmm::{Data, Emission, Model, Result, Rng, Runtime};
 use serde_json::{Value, json};
 
 const FRAMES: usize = 50_000;
+/// Enough rows to show every symbol, or the guess would call the others impossible.
+const GUESSED_FROM: usize = 1000;
 
 /// A model at a first guess from some counts, which every family here can read, and those counts.
 fn case(name: &str, options: Value, states: usize, width: usize) -> Result<(Model, Vec<f64>)> {
     let rng = &mut Rng::seed_from_u64(0);
     let values: Vec<_> = (0..FRAMES * width).map(|_| f64::from(rng.random_range(0..20))).collect();
-    let weights: Vec<f64> = (0..50 * states).map(|_| rng.random()).collect();
-    let (family, inputs) = (family(name, options)?, &values[..50 * width]);
+    let weights: Vec<f64> = (0..GUESSED_FROM * states).map(|_| rng.random()).collect();
+    let (family, inputs) = (family(name, options)?, &values[..GUESSED_FROM * width]);
     let mut emission = Emission::of(family.clone(), states, width)?;
     family.calibrate(emission.parameters_mut(), inputs);
     family.guess(emission.parameters_mut(), inputs, &weights, rng)?;
