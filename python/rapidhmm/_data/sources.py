@@ -182,7 +182,9 @@ def as_sequences(items: Sequence[Any]) -> Source:
 
 def is_remote(X: Any) -> bool:
     """Whether this is a Dask frame, series or bag. A Dask array is read as any other array is."""
-    return hasattr(type(X), "__dask_graph__") and hasattr(type(X), "map_partitions")
+    kind = type(X)
+    # An attribute that a class lacks takes a twentieth of a small call to look for.
+    return kind is not np.ndarray and hasattr(kind, "__dask_graph__") and hasattr(kind, "map_partitions")
 
 
 def one_column(values: Any, what: str) -> AnyArray:

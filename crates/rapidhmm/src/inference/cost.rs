@@ -18,6 +18,8 @@ const LEAST_TASK: usize = 3_000_000;
 const SWEEP: f64 = 250_000.0;
 /// The wait for one step's result, in a chain that has no others beside it.
 const LONE_LATENCY: usize = 500;
+/// Working out a weight that changes with time: about two exponentials.
+const VARYING_WEIGHT: usize = 40;
 /// So many weights stay in a core's own cache.
 const CACHED_WEIGHTS: usize = 100_000;
 
@@ -52,7 +54,7 @@ impl Costs {
         // A lone chain loads each weight for a single use, from its own cache or from further off.
         let loading = if edges <= CACHED_WEIGHTS { 5 * edges / 2 } else { 4 * edges };
         Self {
-            evidence: chain.problem.evidence.cost(),
+            evidence: chain.problem.evidence.cost() + VARYING_WEIGHT * chain.varying_weights(),
             // An addition and a comparison are not fused, as a multiply-add is.
             in_lane: 64 + 24 * states + edges * if R::SUMS { 1 } else { 2 },
             alone: LONE_LATENCY + 48 * states + loading,

@@ -61,14 +61,14 @@ impl<'a, R: Semiring> Lattice<'a, R> {
     pub fn new(chain: &'a Chain<'a, R>, batch: Batch<'a>, purpose: Purpose, relay: Relay) -> Result<Self> {
         // A tile of likelihoods should still be in the nearest cache when the recursion comes to it.
         let tile_steps = (256 / batch.states).clamp(4, 32).next_power_of_two();
-        let (height, moves) = (batch.height(), chain.varying_weights());
+        let (height, varying) = (batch.height(), chain.varying_weights());
         let columns = if purpose.keeps_lattice { batch.len } else { batch.tile_len(tile_steps) };
         let mut lattice = Self {
             chain,
             batch,
             filtered: Scratch::new((columns + 1) * height),
             evidence: Scratch::new(columns * height),
-            weights: Scratch::new(columns * moves),
+            weights: Scratch::new(columns * varying),
             verdicts: Default::default(),
         };
         let guarded_height = if chain.is_guarded { height } else { 0 };
@@ -112,7 +112,7 @@ impl<'a, R: Semiring> Lattice<'a, R> {
 
     /// Puts the tile's likelihoods and weights in the columns from `first` on.
     fn load(&mut self, tile: &Tile, first: usize, progress: &mut Progress) {
-        let (source, height, moves) =
+        let (source, height, varying) =
             (self.chain.problem.evidence, self.batch.height(), self.chain.varying_weights());
         let columns = &mut self.evidence[first * height..][..tile.columns.len() * height];
         self.batch.fill_columns(tile, columns, |table| {
@@ -127,8 +127,8 @@ impl<'a, R: Semiring> Lattice<'a, R> {
                 exponentiate(tile, table, &mut progress.tally.shifts);
             }
         });
-        if moves > 0 {
-            let weights = &mut self.weights[first * moves..][..tile.steps * moves];
+        if varying > 0 {
+            let weights = &mut self.weights[first * varying..][..tile.steps * varying];
             source.log_weights(&tile.spans, tile.steps, weights);
             if !R::LOGARITHMIC {
                 vectorized!(s => for row in weights {
@@ -142,7 +142,7 @@ impl<'a, R: Semiring> Lattice<'a, R> {
     #[inline(always)]
     fn advance<S: Simd>(&mut self, s: S, tile: &Tile, first: usize, progress: &mut Progress) {
         let (chain, batch) = (self.chain, &self.batch);
-        let (height, moves) = (batch.height(), chain.varying_weights());
+        let (height, varying) = (batch.height(), chain.varying_weights());
         let product = chain.product(&chain.incoming, batch.layout);
         let Progress { purpose, start, relay, tally, lengths, judged_from, predicted, doubtful, carried } =
             progress;
@@ -158,7 +158,7 @@ impl<'a, R: Semiring> Lattice<'a, R> {
         for (column, (t, likelihoods)) in (first..).zip(tile.columns.clone().zip(likelihoods)) {
             let filtered;
             (filtered, later) = later.split_at_mut(height);
-            let weights = &self.weights[column * moves..][..moves];
+            let weights = &self.weights[column * varying..][..varying];
 
             let (begins, joints) = (batch.begins(t), batch.begins(t + 1));
             let mut scale = Vector::splat(s, R::ZERO);

@@ -119,7 +119,7 @@ fn retreat<R: Semiring, S: Simd>(
     smoothed: &mut [Row],
 ) {
     let (chain, batch) = (lattice.chain, lattice.batch);
-    let (height, moves) = (batch.height(), chain.varying_weights());
+    let (height, varying) = (batch.height(), chain.varying_weights());
     let product = chain.product(&chain.outgoing, batch.layout);
     let lengths = batch.per_lane(|segment| segment.len).load(s);
     let shortest = -(-lengths).largest() as usize;
@@ -153,7 +153,7 @@ fn retreat<R: Semiring, S: Simd>(
                 *ratio = begins.select(R::ZERO, ratio.load(s)).row();
             }
         }
-        let weights = &lattice.weights[t * moves..][..moves];
+        let weights = &lattice.weights[t * varying..][..varying];
         product.apply::<R, S>(
             s,
             weights,
@@ -194,11 +194,11 @@ fn count_starts(batch: &Batch, tile: &Tile, smoothed: &[Row], starts: &mut [f64]
 /// at the finish. Weights that change with time are overwritten with ξₜ, and returned.
 fn count_moves<'a, R: Semiring>(lattice: &'a mut Lattice<R>, tile: &Tile, counts: &mut [f64]) -> &'a [Row] {
     let (chain, batch) = (lattice.chain, lattice.batch);
-    let (states, height, moves) = (batch.states, batch.height(), chain.varying_weights());
+    let (states, height, varying) = (batch.states, batch.height(), chain.varying_weights());
     let rows = tile.columns.start * height..tile.columns.end * height;
     let before = batch.table(tile, &lattice.filtered[rows.clone()], R::ZERO);
     let ratios = batch.table(tile, &lattice.evidence[rows], R::ZERO);
-    let joint = &mut lattice.weights[tile.columns.start * moves..tile.columns.end * moves];
+    let joint = &mut lattice.weights[tile.columns.start * varying..tile.columns.end * varying];
 
     if !R::LOGARITHMIC && chain.is_dense() && !chain.problem.moves.is_listed() {
         add_gram(Columns::new(&before, states), Columns::new(&ratios, states), counts);
@@ -210,8 +210,8 @@ fn count_moves<'a, R: Semiring>(lattice: &'a mut Lattice<R>, tile: &Tile, counts
             let mut sum = Vector::splat(s, 0.0);
             for step in 0..tile.steps {
                 let both = R::times(before[step * states + origin].load(s), ratios[step * states + target].load(s));
-                sum += if moves > 0 {
-                    let weight = &mut joint[step * moves + number];
+                sum += if varying > 0 {
+                    let weight = &mut joint[step * varying + number];
                     *weight = guard::posterior::<R, _>(R::times(both, weight.load(s))).row();
                     weight.load(s)
                 } else if R::LOGARITHMIC {
