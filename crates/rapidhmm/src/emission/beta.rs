@@ -168,8 +168,11 @@ impl Law for BetaLaw {
     #[inline(always)]
     fn sample_in_lanes<S: Simd>(&self, s: S, rng: &mut Rng) -> Vector<S> {
         let [mean, rest] = self.shares;
-        let a = Vector::draw_gamma(s, mean * self.concentration, rng) * mean;
-        let b = Vector::draw_gamma(s, rest * self.concentration, rng) * rest;
+        let (a, log_a) = Vector::draw_gamma_in_parts(s, mean * self.concentration, rng);
+        let (b, log_b) = Vector::draw_gamma_in_parts(s, rest * self.concentration, rng);
+        // Under a tiny concentration both draws underflow, but their ratio still counts.
+        let larger = log_a.max(log_b);
+        let (a, b) = (a * mean * (log_a - larger).exp(), b * rest * (log_b - larger).exp());
         (a / (a + b)).max(f64::MIN_POSITIVE).min(1_f64.next_down())
     }
 

@@ -34,10 +34,17 @@ impl<S: Simd> Vector<S> {
         share.lt(0.5).select(-reach, reach)
     }
 
-    /// Draws from the gamma distribution with this shape and a mean of one, by Marsaglia and Tsang's method.
-    /// None is zero.
-    #[inline(never)]
+    /// Draws from the gamma distribution with this shape and a mean of one. None is zero.
+    #[inline(always)]
     pub fn draw_gamma(s: S, shape: f64, rng: &mut Rng) -> Self {
+        let (factor, log) = Self::draw_gamma_in_parts(s, shape, rng);
+        (if shape < 1.0 { factor * log.exp() } else { factor }).max(1e-300)
+    }
+
+    /// The same as a factor and the logarithm of another, which under a tiny shape would underflow. The method
+    /// is Marsaglia and Tsang's.
+    #[inline(never)]
+    pub(super) fn draw_gamma_in_parts(s: S, shape: f64, rng: &mut Rng) -> (Self, Self) {
         s.vectorize(
             #[inline(always)]
             || {
@@ -53,10 +60,9 @@ impl<S: Simd> Vector<S> {
                     drawn = open.select(cube, drawn);
                     open = open & !Self::draw_uniform(s, rng).ln().lt(z * z * 0.5 - loss);
                 }
-                if shape < 1.0 {
-                    drawn *= (Self::draw_uniform(s, rng).ln() / shape).exp();
-                }
-                (drawn * (mode / shape)).max(1e-300)
+                let log =
+                    if shape < 1.0 { Self::draw_uniform(s, rng).ln() / shape } else { Self::splat(s, 0.0) };
+                (drawn * (mode / shape), log)
             },
         )
     }

@@ -114,7 +114,7 @@ impl Family for GaussianMixture {
         self.layout(parameters).calibrate(&mut parameters.list_mut()[1..], inputs);
     }
 
-    /// Shares out each state's rows among its componentsby k-means.
+    /// Shares out each state's rows among its components by k-means.
     fn guess(
         &self,
         parameters: &mut Parameters,

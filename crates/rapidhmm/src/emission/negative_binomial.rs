@@ -119,11 +119,13 @@ impl Law for NegativeBinomialLaw {
 
     #[inline(always)]
     fn tails_in_lanes<S: Simd>(&self, x: Vector<S>) -> Tails<Vector<S>> {
-        let odds = Vector::splat(x.simd(), self.shape);
+        // A larger shape is Poisson to every digit, and past what the beta function takes.
+        let shape = self.shape.min(1e300);
+        let odds = Vector::splat(x.simd(), shape);
         x.count_tails(
             f64::MAX,
             #[inline(always)]
-            |k| odds.beta_tails(self.mean, self.shape, k),
+            |k| odds.beta_tails(self.mean, shape, k),
         )
     }
 }

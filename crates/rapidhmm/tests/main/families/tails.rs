@@ -165,3 +165,18 @@ fn draws_follow_the_tails_by_every_method() {
         }
     }
 }
+
+#[test]
+fn a_beta_of_tiny_concentration_is_drawn_at_its_ends() {
+    let model = Model::from_emissions(vec![single("beta", &[0.3, 0.001])]).unwrap();
+    let values = model.sample(20_000, 0).unwrap().values;
+    let share =
+        |range: std::ops::Range<f64>| values.iter().filter(|x| range.contains(x)).count() as f64 / 20_000.0;
+    assert!(share(0.01..0.99) < 0.004 && (share(0.99..1.0) - 0.3).abs() < 0.02);
+}
+
+#[test]
+fn a_negative_binomial_of_the_largest_shape_has_poisson_tails() {
+    let tails = single("negative-binomial", &[1.0, f64::MAX]).density().unwrap().tails(0, 0, &[], 1.0);
+    assert_close(&[tails.below], &[(-1_f64).exp()], 1e-12, &"below one");
+}
