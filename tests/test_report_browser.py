@@ -11,7 +11,16 @@ playwright = pytest.importorskip("playwright.sync_api")
 
 NILE = Path(__file__).parent.parent / "examples" / "nile.csv"
 COLUMN = "<img src=x> flow at Aswan in hundreds of millions of cubic metres"
-SECTIONS = ["series", "probabilities", "distributions", "transitions", "dwell", "parameters", "residuals"]
+SECTIONS = [
+    "states",
+    "series",
+    "probabilities",
+    "distributions",
+    "transitions",
+    "dwell",
+    "parameters",
+    "residuals",
+]
 
 OVERLAPPING_LABELS = """() => [...document.querySelectorAll('.x')].filter(axis => {
     const boxes = [...axis.querySelectorAll('span')]

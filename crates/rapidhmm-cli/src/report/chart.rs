@@ -43,6 +43,13 @@ impl Axis {
         self.with_ticks(values.into_iter().map(|value| (value, tick_label(value, step))))
     }
 
+    /// An axis with a lane for each name, from the top down. The name stands above the lane's [marks](lane).
+    pub fn lanes(names: Vec<String>) -> Self {
+        let count = names.len();
+        let ticks = names.into_iter().enumerate().map(|(index, name)| (lane(index, 1.0).end, name));
+        Self::bare(-(count as f64)..0.0).with_ticks(ticks)
+    }
+
     pub fn with_ticks(mut self, ticks: impl IntoIterator<Item = (f64, String)>) -> Self {
         self.ticks = ticks.into_iter().map(|(value, label)| self.tick(value, label)).collect();
         self
@@ -68,6 +75,12 @@ impl Axis {
     fn fraction(&self, value: f64) -> f64 {
         ((value - self.range.start) / (self.range.end - self.range.start)).clamp(0.0, 1.0)
     }
+}
+
+/// The height of a mark that fills this share of a lane.
+pub fn lane(index: usize, share: f64) -> Range<f64> {
+    let floor = -1.0 - index as f64;
+    floor..floor + 0.55 * share
 }
 
 /// Two to five multiples of 1, 2 or 5 times a power of ten.
@@ -100,7 +113,7 @@ pub struct Mark {
 
 pub struct Chart {
     pub title: String,
-    /// The class that sets the chart's height.
+    /// The classes that set the chart's shape.
     pub size: &'static str,
     pub x: Axis,
     pub y: Axis,

@@ -6,7 +6,7 @@ use std::ops::Range;
 use anyhow::Result;
 use rapidhmm::Support;
 
-use super::chart::{Axis, Chart, extent, state_class};
+use super::chart::{Axis, Chart, extent, lane, state_class};
 use super::page::Section;
 use super::{Series, Subject};
 
@@ -18,7 +18,11 @@ const REGRESSOR_ROWS: usize = 200;
 pub fn section(subject: &Subject) -> Result<Section> {
     let text = "The bars are the share of the data in each range. Each line is what one state should add to them, \
                 so in a good fit the lines sum to the bars.";
-    let charts = subject.series.iter().map(|series| chart(subject, series)).collect::<Result<_>>()?;
+    let chart = |series: &Series| match series.is_symbolic() {
+        true => symbol_chart(subject, series),
+        false => number_chart(subject, series),
+    };
+    let charts = subject.series.iter().map(chart).collect::<Result<_>>()?;
     Ok(Section { charts, ..Section::new("distributions", "Distributions", text) })
 }
 
@@ -33,17 +37,17 @@ struct Histogram {
     scale: f64,
 }
 
-fn chart(subject: &Subject, series: &Series) -> Result<Chart> {
-    let histogram = if series.is_symbolic() { of_symbols(series) } else { of_numbers(subject, series) };
-    let curves = subject
-        .states
-        .iter()
-        .map(|&state| curve(subject, series, state, &histogram))
-        .collect::<Result<Vec<_>>>()?;
+fn number_chart(subject: &Subject, series: &Series) -> Result<Chart> {
+    let histogram = of_numbers(subject, series);
+    let curve = |&state: &usize| -> Result<Vec<_>> {
+        let share = expected_share(subject, series, state)?;
+        Ok(histogram.points.iter().map(|(place, values)| (*place, histogram.scale * share(values))).collect())
+    };
+    let curves = subject.states.iter().map(curve).collect::<Result<Vec<_>>>()?;
     let tallest_bar = histogram.bars.iter().map(|bar| bar.1).fold(0.0, f64::max);
     let tallest_curve = curves.iter().flatten().map(|point| point.1).fold(0.0, f64::max);
     // A spike in one state must not flatten all else.
-    let top = 1.05 * tallest_curve.clamp(tallest_bar, 1.5 * tallest_bar);
+    let top = (1.05 * tallest_curve.clamp(tallest_bar, 1.5 * tallest_bar)).min(1.0);
 
     let mut chart =
         Chart::new(&series.observed.name, "half", histogram.axis, Axis::numeric(0.0..top.max(1e-9)));
@@ -54,24 +58,32 @@ fn chart(subject: &Subject, series: &Series) -> Result<Chart> {
     Ok(chart)
 }
 
-fn of_symbols(series: &Series) -> Histogram {
-    let (symbols, counts) = (series.commonest_symbols(8), series.count_symbols(0..series.rows()));
+/// The bars lie on their sides, so that each has room for its name.
+fn symbol_chart(subject: &Subject, series: &Series) -> Result<Chart> {
+    let ((names, lanes), counts) = (series.lanes(), series.count_symbols(0..series.rows()));
     let total = counts.iter().sum::<usize>().max(1) as f64;
-    let places = || symbols.iter().enumerate().map(|(place, &symbol)| (place as f64, symbol));
-    let level = |(place, symbol): (f64, usize)| {
-        let values = symbol as f64 - 0.5..symbol as f64 + 0.5;
-        [(place - 0.4, values.clone()), (place + 0.4, values), (place, f64::NAN..f64::NAN)]
-    };
-    let label =
-        |(place, symbol)| (place, series.observed.symbol(symbol).chars().take(48 / symbols.len()).collect());
-    Histogram {
-        axis: Axis::bare(-0.5..symbols.len() as f64 - 0.5).with_ticks(places().map(label)),
-        bars: places()
-            .map(|(place, symbol)| (place - 0.4..place + 0.4, counts[symbol] as f64 / total))
-            .collect(),
-        points: places().flat_map(level).collect(),
-        scale: 1.0,
+    let bar =
+        |symbols: &Vec<usize>| symbols.iter().map(|&symbol| counts[symbol]).sum::<usize>() as f64 / total;
+    let bars: Vec<_> = lanes.iter().map(bar).collect();
+    let x = Axis::numeric(0.0..(1.1 * bars.iter().copied().fold(0.01, f64::max)).min(1.0));
+    let mut chart = Chart::new(&series.observed.name, "half lanes", x, Axis::lanes(names));
+    chart.boxes("faint", bars.into_iter().enumerate().map(|(index, share)| (0.0..share, lane(index, 1.0))));
+    for &state in &subject.states {
+        let share = expected_share(subject, series, state)?;
+        let of_symbol = |symbol: usize| share(&(symbol as f64 - 0.5..symbol as f64 + 0.5));
+        let mut levels: Vec<f64> = lanes.iter().map(|symbols| of_symbol(symbols[0])).collect();
+        // The last lane may hold a whole vocabulary.
+        levels.pop();
+        levels.push(subject.shares[state] - levels.iter().sum::<f64>());
+        let stroke =
+            |(index, level)| [lane(index, 1.0).start, lane(index, 1.0).end, f64::NAN].map(|y| (level, y));
+        chart.named_line(
+            format!("state {state}"),
+            &state_class(state),
+            levels.into_iter().enumerate().flat_map(stroke),
+        );
     }
+    Ok(chart)
 }
 
 fn of_numbers(subject: &Subject, series: &Series) -> Histogram {
@@ -116,8 +128,8 @@ fn of_numbers(subject: &Subject, series: &Series) -> Histogram {
     }
 }
 
-/// The probability of each point's values in one state, times the state's share of the rows.
-fn curve(subject: &Subject, series: &Series, state: usize, histogram: &Histogram) -> Result<Vec<(f64, f64)>> {
+/// Gives the probability of a range of values in one state, times the state's share of the rows.
+fn expected_share(subject: &Subject, series: &Series, state: usize) -> Result<impl Fn(&Range<f64>) -> f64> {
     let Subject { model, data, .. } = subject;
     let emission = &model.emissions[series.observed.emission];
     let (density, family) = (emission.density()?, emission.family());
@@ -135,16 +147,13 @@ fn curve(subject: &Subject, series: &Series, state: usize, histogram: &Histogram
             subject.spread_rows(REGRESSOR_ROWS).map(|row| (subject.smoothed(row)[state], regressors(row)));
         cases.filter(|(_, regressors)| regressors.iter().all(|value| value.is_finite())).collect()
     };
-    let scale = histogram.scale * subject.shares[state] / cases.iter().map(|(weight, _)| weight).sum::<f64>();
-    let below = |value: f64| {
+    let scale = subject.shares[state] / cases.iter().map(|(weight, _)| weight).sum::<f64>();
+    let column = series.observed.column;
+    Ok(move |values: &Range<f64>| {
         let weighted = |(weight, regressors): &(f64, Vec<f64>)| {
-            weight * density.tails(state, series.observed.column, regressors, value).below
+            let below = |value| density.tails(state, column, regressors, value).below;
+            weight * (below(values.end) - below(values.start))
         };
-        if value.is_nan() { value } else { cases.iter().map(weighted).sum() }
-    };
-    Ok(histogram
-        .points
-        .iter()
-        .map(|(place, values)| (*place, scale * (below(values.end) - below(values.start))))
-        .collect())
+        scale * cases.iter().map(weighted).sum::<f64>()
+    })
 }

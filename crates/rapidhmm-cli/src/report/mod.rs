@@ -3,6 +3,7 @@
 mod chart;
 mod distributions;
 mod dwell;
+mod meaning;
 mod page;
 mod parameters;
 mod residuals;
@@ -25,6 +26,7 @@ pub fn render(file_name: &str, model: &Model, names: &StateNames, bound: &Bound)
     let _progress = Progress::new("drawing", None);
     let [transitions, parameters] = parameters::sections(&subject);
     let sections = vec![
+        meaning::section(&subject),
         timeline::series(&subject),
         timeline::probabilities(&subject),
         distributions::section(&subject)?,

@@ -73,8 +73,8 @@ pub struct Entry {
 
 impl From<String> for Entry {
     fn from(mut text: String) -> Self {
-        let aside =
-            text.find(" ± ").or_else(|| text.find(" (")).map(|start| text.split_off(start).trim().into());
+        let remark = || text.find(" (").filter(|_| text.ends_with(')'));
+        let aside = text.find(" ± ").or_else(remark).map(|start| text.split_off(start).trim().into());
         let swatch = text.strip_prefix("state ").and_then(|number| number.parse().ok()).map(state_class);
         Self { text, aside, swatch, shade: None }
     }

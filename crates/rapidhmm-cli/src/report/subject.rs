@@ -11,8 +11,9 @@ use crate::dataset::Field;
 use crate::observed::Observed;
 use crate::states::{StatePath, posteriors};
 use crate::store::Store;
+use crate::terminal::count;
 
-/// More states or columns than this would make a page that nobody can read.
+/// More states, columns or symbols than this would make a page that nobody can read.
 const MOST_DRAWN: usize = 8;
 
 pub struct Subject<'a> {
@@ -105,15 +106,20 @@ impl Series<'_> {
         counts
     }
 
-    /// At most this many symbols, in their own order.
-    pub fn commonest_symbols(&self, most: usize) -> Vec<usize> {
-        let mut symbols: Vec<_> = (0..self.observed.symbols()).collect();
-        if symbols.len() > most {
+    /// A name and its symbols for each lane of a chart. If there are too many, the rarest share the last lane.
+    pub fn lanes(&self) -> (Vec<String>, Vec<Vec<usize>>) {
+        let (mut symbols, mut rest): (Vec<_>, _) = ((0..self.observed.symbols()).collect(), None);
+        if symbols.len() > MOST_DRAWN {
             let counts = self.count_symbols(0..self.rows());
             symbols.sort_by_key(|&symbol| Reverse(counts[symbol]));
-            symbols.truncate(most);
+            let rare = symbols.split_off(MOST_DRAWN - 1);
+            rest = Some((count(rare.len(), "other symbol"), rare));
             symbols.sort_unstable();
         }
         symbols
+            .into_iter()
+            .map(|symbol| (self.observed.symbol(symbol).into(), vec![symbol]))
+            .chain(rest)
+            .unzip()
     }
 }

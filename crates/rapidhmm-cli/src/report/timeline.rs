@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::chart::{Axis, Chart, extent, state_class};
+use super::chart::{Axis, Chart, extent, lane, state_class};
 use super::page::Section;
 use super::{Series, Subject};
 use crate::terminal::list;
@@ -28,6 +28,9 @@ pub fn series(subject: &Subject) -> Section {
     let rows = subject.data.rows();
     let mut text =
         String::from("The shading and the numbers along the top give the likeliest path of states.");
+    if !borders(subject, rows).is_empty() {
+        text += " Gaps part the sequences.";
+    }
     if rows > BUCKETS {
         text += " Rows are pooled: a line gives their mean, a band their range, and the shading each state's share.";
     }
@@ -128,7 +131,7 @@ fn shade(
     }
     if !borders.is_empty() {
         chart.line(
-            "guide d1",
+            "border",
             borders.iter().flat_map(|&row| [y.start, y.end, f64::NAN].map(|y| (row as f64, y))),
         );
     }
@@ -167,21 +170,27 @@ fn number_chart(series: &Series, x: Axis, buckets: &[Range<usize>], borders: &[u
     chart
 }
 
-/// The share of each of the commonest symbols, in windows wide enough to show a trend.
+/// A lane for each symbol, filled to its share of the rows.
 fn symbol_chart(series: &Series, x: Axis, rows: usize) -> Chart {
-    let (windows, symbols) = (buckets(rows, (rows / 10).min(120)), series.commonest_symbols(4));
+    let (windows, (names, lanes)) = (buckets(rows, BUCKETS / 2), series.lanes());
     let shares = |rows: &Range<usize>| {
         let counts = series.count_symbols(rows.clone());
-        let total = counts.iter().sum::<usize>() as f64;
-        symbols.iter().map(|&symbol| counts[symbol] as f64 / total).collect::<Vec<_>>()
+        let total = counts.iter().sum::<usize>().max(1) as f64;
+        let share =
+            |symbols: &Vec<usize>| symbols.iter().map(|&symbol| counts[symbol]).sum::<usize>() as f64 / total;
+        lanes.iter().map(share).collect::<Vec<_>>()
     };
     let shares: Vec<_> = windows.iter().map(shares).collect();
-    let top = extent(shares.iter().flatten().copied()).map_or(1.0, |all| all.end);
-    let title = format!("{}: share of rows", series.observed.name);
-    let mut chart = Chart::new(title, "wide", x, Axis::numeric(0.0..1.15 * top));
-    for (index, &symbol) in symbols.iter().enumerate() {
-        let points = windows.iter().zip(&shares).map(|(rows, shares)| (middle(rows), shares[index]));
-        chart.named_line(series.observed.symbol(symbol), &format!("thin ink d{index}"), points);
+    let top = shares.iter().flatten().copied().fold(0.01, f64::max);
+    let title = match rows > windows.len() {
+        true => format!("{}: share of rows, up to {:.0}%", series.observed.name, 100.0 * top),
+        false => series.observed.name.clone(),
+    };
+    let mut chart = Chart::new(title, "wide lanes", x, Axis::lanes(names));
+    for index in 0..lanes.len() {
+        let bars =
+            windows.iter().zip(&shares).map(|(rows, shares)| (span(rows), lane(index, shares[index] / top)));
+        chart.boxes("bars", bars);
     }
     chart
 }

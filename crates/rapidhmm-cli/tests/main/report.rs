@@ -6,9 +6,16 @@ use crate::{Folder, nile_rows};
 fn the_report_has_every_section_and_the_fitted_means() {
     let folder = Folder::with_nile();
     let page = folder.run("report nile.json nile.csv");
-    for section in
-        ["series", "probabilities", "distributions", "transitions", "dwell", "parameters", "residuals"]
-    {
+    for section in [
+        "states",
+        "series",
+        "probabilities",
+        "distributions",
+        "transitions",
+        "dwell",
+        "parameters",
+        "residuals",
+    ] {
         assert!(page.contains(&format!("<section id=\"{section}\">")), "{section}");
     }
     assert!(
@@ -59,5 +66,22 @@ fn a_single_row_or_a_column_of_gaps_still_gives_a_page() {
     for rows in ["1871,1120\n", "1871,\n1872,\n", "1871,900\n1872,900\n"] {
         let page = folder.write("odd.csv", format!("year,volume\n{rows}")).run("report nile.json odd.csv");
         assert!(page.contains("</html>") && !page.contains("NaN"), "{rows}");
+    }
+}
+
+#[test]
+fn the_states_are_described_first() {
+    let page = Folder::with_nile().run("report nile.json nile.csv");
+    let first = page.split("<section").nth(1).unwrap();
+    assert!(first.contains("1097 <small>(sd 134)<") && first.contains("851 <small>(sd 124)<"), "{first}");
+}
+
+#[test]
+fn every_symbol_is_named_in_full_or_counted() {
+    let folder = Folder::new();
+    for (symbols, last) in [(5, "put item 4 in the shopping cart"), (12, "5 other symbols")] {
+        let rows = nile_rows(|year, _| format!("put item {} in the shopping cart", year % symbols));
+        folder.write("a.csv", format!("action\n{rows}")).run("fit a.csv -k 1 -o a.json");
+        assert_eq!(folder.run("report a.json a.csv").matches(&format!(">{last}</span>")).count(), 2);
     }
 }
