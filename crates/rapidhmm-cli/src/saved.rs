@@ -6,7 +6,7 @@ use anyhow::Result;
 use rapidhmm::{Model, ModelFile};
 use serde_json::Value;
 
-use crate::input::{KnownFile, ReadOptions};
+use crate::input::{KnownFile, ReadOptions, Words};
 use crate::output::Rows;
 
 pub struct Saved {
@@ -15,7 +15,7 @@ pub struct Saved {
     pub labels: Vec<String>,
     // Forgetting either of these in a later command would change the answer unseen.
     pub group: Option<String>,
-    pub missing: Option<Vec<String>>,
+    pub words: Words,
     /// The file, if it took flags to read it.
     pub file: Option<KnownFile>,
 }
@@ -26,14 +26,27 @@ impl Saved {
         let list = |key: &str| serde_json::from_value(notes.get(key)?.clone()).ok();
         let group = notes.get("group").and_then(Value::as_str).map(String::from);
         let file = notes.get("file").and_then(|file| serde_json::from_value(file.clone()).ok());
-        Ok(Self { model, file, labels: list("states").unwrap_or_default(), group, missing: list("missing") })
+        let words = Words {
+            missing: list("missing"),
+            zero: list("zero").unwrap_or_default(),
+            real: notes
+                .get("real")
+                .and_then(|real| serde_json::from_value(real.clone()).ok())
+                .unwrap_or_default(),
+            magnitudes: notes.get("magnitudes") == Some(&Value::Bool(true)),
+        };
+        Ok(Self { model, file, labels: list("states").unwrap_or_default(), group, words })
     }
 
     pub fn into_json(self) -> Result<String> {
         let labels = (!self.labels.is_empty()).then_some(self.labels);
+        let Words { missing, zero, real, magnitudes } = self.words;
         let notes = [
             ("group", Value::from(self.group)),
-            ("missing", self.missing.into()),
+            ("missing", missing.into()),
+            ("zero", (!zero.is_empty()).then_some(zero).into()),
+            ("real", (!real.is_empty()).then_some(real).into()),
+            ("magnitudes", magnitudes.then_some(true).into()),
             ("states", labels.into()),
             ("file", serde_json::to_value(self.file)?),
         ];
@@ -46,7 +59,7 @@ impl Saved {
     pub fn complete(&self, flags: ReadOptions) -> ReadOptions {
         ReadOptions {
             usual_group: self.group.clone(),
-            missing: flags.missing.or(self.missing.clone()),
+            words: flags.words.or(self.words.clone()),
             known_file: self.file.clone(),
             ..flags
         }

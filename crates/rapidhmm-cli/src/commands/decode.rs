@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::inputs::Inputs;
 use crate::binding::Bound;
-use crate::output::{Destination, Rows};
+use crate::output::Destination;
 use crate::saved::StateNames;
 use crate::states::{Segment, StatePath, posteriors};
 
@@ -47,7 +47,8 @@ impl Decode {
             let smoothed = self.probabilities.then(|| posteriors(&model, &bound)).transpose()?;
             let smoothed = smoothed.as_ref().map_or(&[][..], |(table, _)| table);
             let added = std::iter::once("state".into()).chain(states.probability_columns().take(width));
-            output.write(Rows::header(&source.table.names, added))?;
+            let header = output.begin_like(&source.table)?.with_header(&source.table.names, added);
+            output.write(header)?;
             bound.dataset.annotate(&mut output, 1 + width, |line, row| {
                 states.write(line, path.get(row));
                 line.numbers(&smoothed[row * width..][..width]);
@@ -80,7 +81,7 @@ fn write_segments(
     let table = &bound.dataset.source.table;
     let group = table.group.map(|column| table.names[column].clone());
     let header = group.into_iter().chain(["start", "end", "rows", "state"].map(String::from));
-    output.write_rows(header, segments, |line, Segment { sequence, origin, rows, state }| {
+    output.write_rows(table, header, segments, |line, Segment { sequence, origin, rows, state }| {
         if table.group.is_some() {
             line.text(bound.dataset.sequences.name(sequence));
         }

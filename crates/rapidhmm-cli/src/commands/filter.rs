@@ -8,9 +8,10 @@ use rapidhmm::{Block, Data, Error};
 
 use super::inputs::Inputs;
 use crate::binding::{Binding, place_of, refusal};
-use crate::dataset::{Dictionary, Parsed, ParsedBatch, Request, translate};
+use crate::dataset::{Dictionary, Extents, Parsed, ParsedBatch, Request, translate};
 use crate::input::{Batch, Source, Table};
 use crate::output::{Piece, Rows};
+use crate::store::Store;
 
 /// Give each row its state probabilities from the past alone, as the rows arrive
 #[derive(clap::Args)]
@@ -29,13 +30,32 @@ impl Filter {
         let (model, states, source) = self.inputs.open_with(Source::open_live)?;
         let binding = Binding::new(&model, &source, &self.inputs.matching)?;
         let added = std::iter::once("state".into()).chain(states.probability_columns());
-        output.write(Rows::header(&source.table.names, added))?;
+        let header = output.begin_like(&source.table)?.with_header(&source.table.names, added);
+        output.write(header)?;
 
-        let (table, width, mut names) = (&source.table, model.states(), Dictionary::default());
+        let (table, width) = (&source.table, model.states());
+        let answer = |lines: &mut Rows, filtered: &[f64], row: usize| {
+            let probabilities = &filtered[row * width..][..width];
+            let likeliest = probabilities.iter().enumerate().rev().max_by(|a, b| a.1.total_cmp(b.1));
+            states.write(lines, likeliest.map_or(0, |(state, _)| state));
+            lines.numbers(probabilities);
+        };
+        // The first row's past is then the whole file.
+        if table.is_newest_first {
+            let bound = binding.load(&source, None)?;
+            let mut filtered = Store::zeroed(bound.dataset.rows() * width)?;
+            bound.call(|data| model.filter_into(data, &mut filtered))?;
+            bound.dataset.annotate(&mut output, 1 + width, |lines, row| answer(lines, &filtered, row))?;
+            return output.commit();
+        }
+
+        let (mut names, mut extents) = (Dictionary::default(), Extents::default());
         let mut follower = Follower { table, binding: &binding, streams: model.streams()?, width };
         let batches = source.batches(|_| true)?.map(|batch| {
             let batch = batch?;
             let parsed = parse(&*batch, table, &binding, &mut names)?;
+            extents.add(&parsed, &binding.requests);
+            extents.check(table)?;
             let rows = parsed.rows;
             Ok(((batch, parsed), rows))
         });
@@ -47,12 +67,7 @@ impl Filter {
         source.share(
             jobs,
             |(filtered, piece)| {
-                piece.echo(table, &*piece.batch.0, |lines, row| {
-                    let probabilities = &filtered[row * width..][..width];
-                    let likeliest = probabilities.iter().enumerate().rev().max_by(|a, b| a.1.total_cmp(b.1));
-                    states.write(lines, likeliest.map_or(0, |(state, _)| state));
-                    lines.numbers(probabilities);
-                })
+                piece.echo(table, &*piece.batch.0, |lines, row| answer(lines, &filtered, row))
             },
             |lines| output.write(lines),
         )?;

@@ -8,7 +8,7 @@ use anyhow::Result;
 use super::future;
 use super::inputs::Inputs;
 use crate::observed::Observed;
-use crate::output::{Destination, Rows};
+use crate::output::Destination;
 
 /// Look past the end of each sequence: state probabilities, means and quantiles
 #[derive(clap::Args)]
@@ -51,7 +51,9 @@ impl Forecast {
 
         let group = source.table.group.map(|column| source.table.names[column].clone());
         let names = group.iter().cloned().chain(["step".into()]).chain(states.probability_columns());
-        let mut rows = Rows::header(&[], names.chain(columns.iter().flat_map(|column| self.names(column))));
+        let mut rows = output
+            .begin_like(&source.table)?
+            .with_header(&[], names.chain(columns.iter().flat_map(|column| self.names(column))));
         for (sequence, range) in data.sequences().iter().enumerate() {
             let forecast = model.forecast(&data.excerpt(vec![range])?, steps, future.as_ref())?;
             let quantiles = forecast.quantiles(&self.quantiles)?;

@@ -57,7 +57,7 @@ impl Sample {
             .iter()
             .map(|column| column.name.clone())
             .chain(covariates.iter().map(|&name| name.into()));
-        output.write(Rows::header(&[], names.chain(["state".into()])))?;
+        output.write(Rows::default().with_header(&[], names.chain(["state".into()])))?;
 
         let progress = Progress::new("drawing", Some(length));
         let (mut sampler, piece) = (model.sampler(self.seed)?, PIECE_VALUES.div_ceil(columns.len()));

@@ -49,6 +49,7 @@ impl Score {
             output.write(format!("{answer:#}\n"))?;
         } else if self.each {
             output.write_rows(
+                &source.table,
                 ["sequence", "rows", "log_likelihood"].map(String::from),
                 each(),
                 |row, (name, length, score)| {

@@ -4,7 +4,7 @@ use anyhow::{Result, bail};
 use rapidhmm::Block;
 
 use super::symbols::{Dictionary, Symbols};
-use crate::input::{Grid, Table, canonical};
+use crate::input::{Extent, Grid, Table, canonical};
 use crate::store::{Spool, Store};
 
 /// More than any vocabulary. A column with more is likely one of identifiers, and would fill the memory.
@@ -15,7 +15,7 @@ const MAX_SYMBOLS: usize = 2_000_000;
 pub enum Request {
     Numbers(Vec<usize>),
     Symbols(usize),
-    /// Text that is only shown, such as dates: the cells of these columns, with spaces between.
+    /// Text that is only shown, such as dates: the cells of these columns, joined.
     Captions(Vec<usize>),
 }
 
@@ -34,6 +34,8 @@ pub struct Parsed {
     pub numbers: Vec<f64>,
     pub codes: Vec<i32>,
     pub dictionary: Dictionary,
+    /// One for each column of numbers.
+    pub extents: Vec<Extent>,
     /// Room for one column of a grid.
     column: Vec<f64>,
     text: String,
@@ -47,12 +49,16 @@ impl Parsed {
                 let (start, width, rows) = (self.numbers.len(), columns.len(), grid.places.len());
                 self.numbers.resize(start + rows * width, 0.0);
                 let numbers = &mut self.numbers[start..];
+                self.extents.resize_with(width, Extent::default);
                 if let [column] = columns[..] {
-                    return table.numbers(grid, column, numbers);
+                    table.numbers(grid, column, numbers)?;
+                    self.extents[0].add(numbers, &grid.places);
+                    return Ok(());
                 }
                 self.column.resize(rows, 0.0);
                 for (offset, &column) in columns.iter().enumerate() {
                     table.numbers(grid, column, &mut self.column)?;
+                    self.extents[offset].add(&self.column, &grid.places);
                     numbers
                         .chunks_exact_mut(width)
                         .zip(&self.column)
@@ -65,10 +71,14 @@ impl Parsed {
                     .extend(symbols.map(|symbol| symbol.map_or(-1, |name| self.dictionary.code(&name))));
             }
             Request::Captions(ref columns) => {
+                let joints: Vec<_> = columns.windows(2).map(|pair| table.joint(pair[0], pair[1])).collect();
                 for (_, cells) in grid.rows() {
-                    for (index, &column) in columns.iter().enumerate() {
-                        self.text.extend((index > 0).then_some(' '));
-                        self.text += &cells[column].text();
+                    self.text += &cells[columns[0]].text();
+                    for (&joint, &column) in joints.iter().zip(&columns[1..]) {
+                        let text = cells[column].text();
+                        self.text.push(joint);
+                        self.text.extend((joint != ' ' && text.len() == 1).then_some('0'));
+                        self.text += &text;
                     }
                     self.ends.push(self.text.len() as u64);
                 }

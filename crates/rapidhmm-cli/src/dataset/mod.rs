@@ -1,8 +1,10 @@
-//! A file's observations as typed arrays, parsed once, with each sequence's rows together.
+//! A file's observations as typed arrays, parsed once, with each sequence's rows together and oldest first.
 
 mod field;
 mod sequences;
 mod symbols;
+
+use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, bail};
 use rapidhmm::Block;
@@ -13,7 +15,7 @@ use self::sequences::Grouper;
 pub use self::sequences::Sequences;
 pub use self::symbols::{Dictionary, Symbols, tell_of_twins, translate};
 use crate::input::fasta::{self, Pieces};
-use crate::input::{Batch, CHANGED, Cell, Source, Table};
+use crate::input::{Batch, CHANGED, Cell, Extent, Source, Table};
 use crate::output::{Destination, Piece, Rows};
 use crate::store::{HEAP_BYTES, Spool};
 use crate::terminal::Progress;
@@ -51,6 +53,25 @@ impl ParsedBatch {
     }
 }
 
+/// The extent of each column of numbers, in the batches so far.
+#[derive(Default)]
+pub struct Extents(BTreeMap<usize, Extent>);
+
+impl Extents {
+    pub fn add(&mut self, batch: &ParsedBatch, requests: &[Request]) {
+        for (field, request) in batch.fields.iter().zip(requests) {
+            for (extent, &column) in field.extents.iter().zip(request.columns()) {
+                self.0.entry(column).or_default().merge(extent);
+            }
+        }
+    }
+
+    /// Refuses a code for a missing value that has been read as a number.
+    pub fn check(&self, table: &Table) -> Result<()> {
+        self.0.iter().try_for_each(|(&column, extent)| extent.check(table, column))
+    }
+}
+
 impl<'a> Dataset<'a> {
     pub fn load(source: &'a Source, requests: Vec<Request>) -> Result<Self> {
         let _progress = Progress::new(format_args!("reading {}", source.name), None);
@@ -64,7 +85,8 @@ impl<'a> Dataset<'a> {
             bail!("{}: there are no rows of data", source.name);
         }
         tell_of_twins("sequences", &dataset.sequences.names);
-        if dataset.sequences.are_interleaved() {
+        dataset.sequences.are_reversed = source.table.is_newest_first;
+        if dataset.sequences.are_moved() {
             dataset.fields.iter_mut().try_for_each(|field| field.reorder(dataset.sequences.positions()))?;
         }
         Ok(dataset)
@@ -95,7 +117,7 @@ impl<'a> Dataset<'a> {
         let Self { source, requests, batch_starts, .. } = self;
         let (table, heap_bytes) = (&source.table, HEAP_BYTES / (requests.len() + 1));
         let mut fields: Vec<_> = requests.iter().map(|request| Growing::new(request, heap_bytes)).collect();
-        let (mut grouper, mut rows) = (Grouper::new(heap_bytes), 0);
+        let (mut grouper, mut extents, mut rows) = (Grouper::new(heap_bytes), Extents::default(), 0);
         let is_wanted = |column| {
             table.group == Some(column) || requests.iter().any(|request| request.columns().contains(&column))
         };
@@ -105,10 +127,12 @@ impl<'a> Dataset<'a> {
             |mut batch| {
                 rows += batch.rows;
                 batch_starts.push(rows);
+                extents.add(&batch, requests);
                 grouper.append(&batch.groups.dictionary, &mut batch.groups.codes)?;
                 fields.iter_mut().zip(batch.fields).try_for_each(|(field, parsed)| field.append(parsed))
             },
         )?;
+        extents.check(table).with_context(|| source.name.clone())?;
         self.fields = fields.into_iter().map(Growing::finish).collect::<Result<_>>()?;
         self.sequences = if table.group.is_some() {
             grouper.finish()?

@@ -12,29 +12,43 @@ pub struct Sequences {
     pub lengths: Vec<usize>,
     /// The sequence of each row of the file, unless each sequence's rows are adjacent.
     owners: Option<Store<i32>>,
+    /// Whether the file holds each sequence from its end to its start.
+    pub are_reversed: bool,
 }
 
 impl Sequences {
     pub fn adjacent(names: Vec<String>, lengths: Vec<usize>) -> Self {
-        Self { names, lengths, owners: None }
+        Self { names, lengths, owners: None, are_reversed: false }
     }
 
     pub fn name(&self, sequence: usize) -> &str {
         self.names.get(sequence).map_or("", String::as_str)
     }
 
-    pub fn are_interleaved(&self) -> bool {
-        self.owners.is_some()
+    /// Whether any row's position differs from its place in the file.
+    pub fn are_moved(&self) -> bool {
+        self.owners.is_some() || self.are_reversed
     }
 
     /// Where each row of the file goes when the sequences are laid end to end.
     pub fn positions(&self) -> impl Iterator<Item = usize> + Send {
         let starts = self.lengths.iter().scan(0, |end, length| Some(std::mem::replace(end, *end + length)));
-        let (mut next, owners): (Vec<_>, _) = (starts.collect(), self.owners.as_deref());
+        let first =
+            |(start, length): (usize, &usize)| if self.are_reversed { start + length - 1 } else { start };
+        let (mut next, owners): (Vec<_>, _) =
+            (starts.zip(&self.lengths).map(first).collect(), self.owners.as_deref());
+        let (step, mut sequence, mut end) = (if self.are_reversed { -1 } else { 1 }, 0, 0);
         (0..self.lengths.iter().sum()).map(move |row| {
-            let Some(owners) = owners else { return row };
-            let next = &mut next[owners[row] as usize];
-            std::mem::replace(next, *next + 1)
+            let next = match owners {
+                Some(owners) => &mut next[owners[row] as usize],
+                None => {
+                    while row == end {
+                        (sequence, end) = (sequence + 1, end + self.lengths[sequence]);
+                    }
+                    &mut next[sequence - 1]
+                }
+            };
+            std::mem::replace(next, next.wrapping_add_signed(step))
         })
     }
 }
@@ -79,6 +93,7 @@ impl Grouper {
             names: dictionary.into_names(),
             lengths,
             owners: owners.map(Spool::finish).transpose()?,
+            are_reversed: false,
         })
     }
 }

@@ -39,6 +39,20 @@ pub fn is_calendar(folded_name: &str, cells: &[&str], spelling: &Spelling) -> bo
     PARTS.iter().any(is_named) || counts_time(&values)
 }
 
+/// What stands between two parts, given their folded names: 2021-01-31 9:30.
+pub fn joint(first: &str, second: &str) -> char {
+    let part = |name: &str| PARTS.iter().find(|(names, _)| names.contains(&name)).map(|(names, _)| names[0]);
+    match part(first).zip(part(second)) {
+        Some(
+            ("year" | "day" | "dayofmonth", "month")
+            | ("month" | "day", "year")
+            | ("month", "day" | "dayofmonth"),
+        ) => '-',
+        Some(("hour", "minute") | ("minute", "second")) => ':',
+        _ => ' ',
+    }
+}
+
 /// Whether the values go up one at a time, and either are years or start again at the end of a cycle.
 fn counts_time(values: &[f64]) -> bool {
     let changes: Vec<_> = values.windows(2).filter(|pair| pair[0] != pair[1]).collect();

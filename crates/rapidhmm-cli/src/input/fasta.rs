@@ -36,7 +36,13 @@ impl Alphabet {
 
     pub fn head(self) -> Head {
         let names = ["sequence", "position", self.column].map(String::from).to_vec();
-        Head { width: names.len(), names: Some(names), sample: Vec::new(), decimal: Decimal::Point }
+        Head {
+            width: names.len(),
+            names: Some(names),
+            sample: Vec::new(),
+            decimal: Decimal::Point,
+            padded_dashes: Vec::new(),
+        }
     }
 
     fn codes(self) -> [u8; 256] {

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::Cell;
-use super::notation::{is_date, is_number};
+use super::notation::{is_date, is_number, split_suffix};
 use super::spelling::Spelling;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -32,8 +32,16 @@ impl Kind {
                 filled().copied().partition(|text| is_number(text));
             words.len() == 1 && numbers.len() >= 10
         };
+        // So do "2.48M" and "12kg", though not a few codes such as "1B" and "2B".
+        let has_suffixes = || {
+            let (numbers, suffixes): (HashSet<_>, HashSet<_>) =
+                filled().filter_map(|text| split_suffix(text)).unzip();
+            most(|text| is_number(text) || split_suffix(text).is_some())
+                && (numbers.len() >= 10 || numbers.iter().any(|number| number.contains(['.', ','])))
+                && suffixes.len() <= 5
+        };
         match () {
-            () if most(is_quantity) || is_one_word_among_numbers() => Self::Numbers,
+            () if most(is_quantity) || is_one_word_among_numbers() || has_suffixes() => Self::Numbers,
             () if most(is_date) => Self::Dates,
             () => Self::Symbols,
         }

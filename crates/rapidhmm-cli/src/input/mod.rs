@@ -4,8 +4,11 @@ mod bytes;
 mod calendar;
 mod cell;
 mod delimited;
+mod direction;
 pub mod fasta;
+mod fill;
 mod grid;
+mod identity;
 mod kind;
 mod notation;
 mod npy;
@@ -16,17 +19,21 @@ mod plain;
 mod relay;
 mod source;
 mod spelling;
+mod style;
 mod table;
 
 use anyhow::Result;
 
 pub use self::bytes::is_standard_stream;
 pub use self::cell::{Cell, canonical, number_text, quoted};
+pub use self::fill::Extent;
 pub use self::grid::{Grid, Visit};
+pub use self::identity::Identity;
 pub use self::kind::Kind;
 pub use self::notation::is_number;
-pub use self::options::{Form, KnownFile, ReadOptions, range};
+pub use self::options::{Form, KnownFile, ReadOptions, Words, range};
 pub use self::source::Source;
+pub use self::spelling::shell_word;
 pub use self::table::Table;
 
 pub const CHANGED: &str = "the file changed while it was being read";
@@ -56,4 +63,6 @@ pub struct Head {
     sample: Vec<Vec<String>>,
     /// The decimal mark, unless the sample or the user says otherwise.
     decimal: spelling::Decimal,
+    /// The columns with a dash that is padded as an accountant's zero.
+    padded_dashes: Vec<usize>,
 }

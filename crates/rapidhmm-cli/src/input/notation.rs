@@ -2,7 +2,7 @@
 
 use super::cell::half_width;
 
-const CURRENCIES: [char; 5] = ['$', '€', '£', '¥', '₹'];
+pub const CURRENCIES: [char; 5] = ['$', '€', '£', '¥', '₹'];
 const DIGIT_GROUPERS: [char; 6] = [' ', '\u{a0}', '\u{202f}', '\u{2009}', '\'', '’'];
 const MONTHS: [&str; 12] = [
     "january",
@@ -48,7 +48,7 @@ pub fn is_date(text: &str) -> bool {
     let digits: Vec<_> = text.split(|c: char| !c.is_ascii_digit()).filter(|run| !run.is_empty()).collect();
     let text = text.to_lowercase();
     let words: Vec<_> = text.split(|c: char| !c.is_alphabetic()).filter(|run| !run.is_empty()).collect();
-    let is_month = |word: &&str| word.len() >= 3 && MONTHS.iter().any(|month| month.starts_with(word));
+    let is_month = |word: &&str| month(word).is_some();
     let is_marker = |word: &&str| ["t", "z", "q", "w", "m", "am", "pm", "utc", "gmt"].contains(word);
     let has_year = digits.iter().any(|run| run.len() == 4);
     let is_numeric_date = digits.len() >= 3 || (digits.len() == 2 && (has_year || text.contains(':')));
@@ -64,48 +64,34 @@ pub fn is_month_or_weekday(text: &str) -> bool {
     text.len() >= 3 && MONTHS.iter().chain(&DAYS).any(|name| name.starts_with(&text))
 }
 
-/// How many runs of two letters or more the text has.
+/// The month, from 1, of which this is the English name, or its first three letters or more in lower case.
+pub fn month(word: &str) -> Option<u64> {
+    (1..).zip(MONTHS).find(|(_, name)| word.len() >= 3 && name.starts_with(word)).map(|(month, _)| month)
+}
+
+/// The text's runs of two letters or more.
+pub fn words(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|c: char| !c.is_alphabetic()).filter(|run| run.chars().nth(1).is_some())
+}
+
 pub fn count_words(text: &str) -> usize {
-    text.split(|c: char| !c.is_alphabetic()).filter(|run| run.chars().nth(1).is_some()).count()
+    words(text).count()
+}
+
+/// A number and the letters after it: `12kg`, `2.48 M`.
+pub fn split_suffix(text: &str) -> Option<(&str, &str)> {
+    let number = text.trim_end_matches(|c: char| c.is_alphabetic() || c == '°');
+    (number.len() < text.len() && is_number(number)).then(|| (number.trim_end(), &text[number.len()..]))
 }
 
 /// Whether the text can only be a unit of measurement: `(m3/s)`, `[kg]`, `°C`, `km/h`, `mm`.
 pub fn is_unit(text: &str) -> bool {
-    const BARE: [&str; 20] = [
-        "kg", "mg", "km", "cm", "mm", "m2", "m3", "ml", "ms", "Hz", "mV", "kW", "MW", "kWh", "MWh", "Pa",
-        "hPa", "ppm", "USD", "EUR",
-    ];
+    const BARE: &str = "kg mg km cm mm m2 m3 ml ms sec Hz kHz mV mA Volts kW MW kWh MWh Pa hPa kPa bar mbar psi ppm ppb \
+        rpm dB lux deg degC degF USD EUR";
     let is_bracketed = text.starts_with(['(', '[']) && text.ends_with([')', ']']);
     let has_sign =
         text.len() <= 12 && (text.contains(['/', '°', '%', '²', '³', 'µ']) || text.contains(CURRENCIES));
-    is_bracketed || has_sign || BARE.contains(&text)
-}
-
-/// Whether far more steps go down than up.
-pub fn mostly_falls<T: PartialOrd>(values: &[T]) -> bool {
-    let count = |test: fn(&T, &T) -> bool| values.windows(2).filter(|pair| test(&pair[1], &pair[0])).count();
-    count(T::lt) > 2 + 2 * count(T::gt)
-}
-
-/// Whether dates run from new to old. From one row to the next, the part that changes is nearly always the
-/// finest, so it does not matter where the day and the month stand.
-pub fn dates_fall(dates: &[&str]) -> bool {
-    let parts = |date: &&str| -> Vec<u64> {
-        let date = date.to_lowercase();
-        let words = date.split(|c: char| !c.is_alphabetic()).filter(|word| word.len() >= 3);
-        let months = words.filter_map(|word| MONTHS.iter().position(|month| month.starts_with(word)));
-        let numbers = date.split(|c: char| !c.is_ascii_digit()).filter_map(|digits| digits.parse().ok());
-        months.map(|month| month as u64).chain(numbers).collect()
-    };
-    let dates: Vec<_> = dates.iter().map(parts).collect();
-    let mut level = vec![0_i64];
-    for pair in dates.windows(2) {
-        let changes: Vec<_> = pair[0].iter().zip(&pair[1]).filter(|(old, new)| old != new).collect();
-        if let [(old, new)] = changes[..] {
-            level.push(level[level.len() - 1] + if new > old { 1 } else { -1 });
-        }
-    }
-    mostly_falls(&level)
+    is_bracketed || has_sign || BARE.split(' ').any(|unit| unit.eq_ignore_ascii_case(text))
 }
 
 /// Reads a number as a spreadsheet shows it: `1 234,5`, `$1,234.50`, `12%` (as 12), `−3` or `(3)`.
@@ -117,6 +103,10 @@ pub fn parse(text: &str, decimal: char) -> Option<f64> {
         && let Ok(value) = text.parse::<f64>()
     {
         return Some(value).filter(|value| value.is_finite());
+    }
+    // An accountant's zero: `$ -`.
+    if text.contains(CURRENCIES) && bare(text) == "-" {
+        return Some(0.0);
     }
     let text = half_width(text.into());
     let text = bare(&text);

@@ -14,9 +14,8 @@ pub struct ReadOptions {
     #[arg(short, long, value_name = "COLUMN")]
     pub group: Option<String>,
 
-    /// What means "missing" besides an empty cell, in place of NA, NaN, null and the like
-    #[arg(long, value_name = "WORDS", value_delimiter = ',', allow_hyphen_values = true)]
-    pub missing: Option<Vec<String>>,
+    #[command(flatten)]
+    pub words: Words,
 
     #[command(flatten)]
     pub form: Form,
@@ -28,6 +27,39 @@ pub struct ReadOptions {
     /// The file that the model was fitted to.
     #[arg(skip)]
     pub known_file: Option<KnownFile>,
+}
+
+/// What is said of the meaning of cells. It holds for every file of one source, so a model remembers it.
+#[derive(Clone, Debug, Default, clap::Args)]
+pub struct Words {
+    /// What else means "missing"; among symbols, words replace NA, NaN, null and the like
+    #[arg(long, value_name = "WORDS", value_delimiter = ',', allow_hyphen_values = true)]
+    pub missing: Option<Vec<String>>,
+
+    /// What means zero among numbers, such as a dash
+    #[arg(long, value_name = "WORDS", value_delimiter = ',', allow_hyphen_values = true)]
+    pub zero: Vec<String>,
+
+    /// Numbers that are real values though they look like codes for "missing", such as -999
+    #[arg(long, value_name = "NUMBERS", value_delimiter = ',', allow_hyphen_values = true)]
+    pub real: Vec<f64>,
+
+    /// Read K, M, B and T after a number as thousands, millions, billions and trillions [default: detected]
+    #[arg(long)]
+    pub magnitudes: bool,
+}
+
+impl Words {
+    /// Fills in what these leave open.
+    pub fn or(self, other: Self) -> Self {
+        let is_open = |word: &String| !self.missing.iter().flatten().any(|missing| missing == word);
+        Self {
+            zero: self.zero.into_iter().chain(other.zero.into_iter().filter(is_open)).collect(),
+            missing: self.missing.or(other.missing),
+            real: [self.real, other.real].concat(),
+            magnitudes: self.magnitudes || other.magnitudes,
+        }
+    }
 }
 
 /// What is said of how one file is written. It would be wrong for the next file, and unseen.
@@ -58,9 +90,13 @@ pub struct Form {
     #[arg(long, value_name = "NAME", value_parser = encoding)]
     encoding: Option<&'static Encoding>,
 
-    /// Take the rows in the file's order even if their dates run backwards
+    /// Take the rows in the file's order even if their times run backwards
     #[arg(long)]
     pub file_order: bool,
+
+    /// Take the rows from the last to the first [default: if their times fall throughout]
+    #[arg(long, conflicts_with = "file_order")]
+    pub newest_first: bool,
 }
 
 /// A file, and the flags with which it was read.
@@ -102,7 +138,8 @@ impl Form {
             skip: either(self.skip, other.skip),
             keep: either(self.keep, other.keep),
             encoding: self.encoding.or(other.encoding),
-            file_order: self.file_order || other.file_order,
+            file_order: self.file_order || (other.file_order && !self.newest_first),
+            newest_first: self.newest_first || (other.newest_first && !self.file_order),
         }
     }
 }

@@ -11,6 +11,7 @@ use rapidhmm::Runtime;
 
 use super::bytes::{fingerprint, open_file, open_pipe, reread, unpacked};
 use super::delimited::{self, Dialect};
+use super::direction;
 use super::fasta::{self, Alphabet, Pieces};
 use super::npy::Array;
 use super::parquet::Parquet;
@@ -45,8 +46,13 @@ impl Source {
         Self::named(path, |name| {
             let file = open_file(path)?;
             let fingerprint = fingerprint(&file)?;
-            let (table, format) = open(file, &options.for_file(&fingerprint), expected)?;
-            Ok(Self { name, table, fingerprint: Some(fingerprint), format })
+            let options = options.for_file(&fingerprint);
+            let (table, format) = open(file, &options, expected)?;
+            let source = Self { name, table, fingerprint: Some(fingerprint), format };
+            if source.table.is_newest_first && !options.form.newest_first {
+                direction::confirm(&source.table, source.batches(|_| true)?)?;
+            }
+            Ok(source)
         })
     }
 
@@ -57,6 +63,12 @@ impl Source {
         };
         Self::named(path, |name| {
             let (table, dialect, text) = delimited::open(unpacked(pipe)?, options, expected, true)?;
+            if table.is_newest_first {
+                bail!(
+                    "the rows come newest first, and a pipe is answered as it arrives; name a file in its place, \
+                     sort the rows oldest first, or add --file-order to let time run backwards"
+                );
+            }
             Ok(Self {
                 name,
                 table,
@@ -156,5 +168,5 @@ fn binary_head(width: usize, names: Option<Vec<String>>, mut batches: Batches) -
             Ok(())
         })?;
     }
-    Ok(Head { width, names, sample, decimal: Decimal::Point })
+    Ok(Head { width, names, sample, decimal: Decimal::Point, padded_dashes: Vec::new() })
 }

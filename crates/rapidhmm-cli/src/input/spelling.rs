@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use super::cell::{Cell, quoted};
 use super::notation::{is_number, parse};
+use super::options::Words;
 use super::plain;
 
 /// These mean "missing" in any column, in exactly this case: "None" and "?" may well be symbols.
@@ -95,25 +96,47 @@ impl Decimal {
     }
 }
 
+/// Why a cell cannot be read as a number.
+#[derive(Debug, PartialEq)]
+pub enum Flaw {
+    /// The way out depends on the rest of its row.
+    NoNumber,
+    /// The cause and the way out.
+    Other(String),
+}
+
 #[derive(Clone, Debug)]
 pub struct Spelling {
     pub decimal: Decimal,
-    /// The user's own spellings of a missing value, which replace the usual ones.
-    missing: Option<Vec<String>>,
-    /// Those of them that are numbers: declaring -999 missing also covers -999.0.
+    pub words: Words,
+    /// The missing values that are numbers: declaring -999 missing also covers -999.0.
     missing_values: Vec<f64>,
 }
 
 impl Spelling {
-    pub fn new(decimal: Decimal, missing: Option<Vec<String>>) -> Self {
-        let missing_values = missing.iter().flatten().filter_map(|word| word.parse().ok()).collect();
-        Self { decimal, missing, missing_values }
+    pub fn new(decimal: Decimal, words: Words) -> Self {
+        let missing_values = words.missing.iter().flatten().filter_map(|word| word.parse().ok()).collect();
+        Self { decimal, words, missing_values }
     }
 
-    /// The cell as a finite number, or NaN if it is missing. The error says what is wrong with it.
-    pub fn number(&self, cell: Cell) -> Result<f64, String> {
-        let text = cell.text();
-        if self.is_missing_number(&text) { Ok(f64::NAN) } else { self.any_number(&text) }
+    /// The cell as a finite number, or NaN if it is missing.
+    pub fn number(&self, cell: Cell) -> Result<f64, Flaw> {
+        match cell.text() {
+            text if self.words.zero.iter().any(|word| *word == text) => Ok(0.0),
+            text if self.is_missing_number(&text) => Ok(f64::NAN),
+            text => self.any_number(&text),
+        }
+    }
+
+    /// Whether the user has said what this text means.
+    pub fn is_declared(&self, text: &str) -> bool {
+        self.words.missing.iter().flatten().chain(&self.words.zero).any(|word| word == text)
+    }
+
+    /// The flag that makes this text missing, besides those that already are.
+    pub fn missing_flag(&self, text: &str) -> String {
+        let words: Vec<_> = self.words.missing.iter().flatten().map(String::as_str).chain([text]).collect();
+        format!("--missing {}", shell_word(&words.join(",")))
     }
 
     /// Reads every `stride`th cell, if it has no ornament. A value that does not [stand](Self::stands) is left
@@ -143,16 +166,16 @@ impl Spelling {
         value.is_finite() && (self.missing_values.is_empty() || !self.missing_values.contains(&value))
     }
 
-    fn any_number(&self, text: &str) -> Result<f64, String> {
+    fn any_number(&self, text: &str) -> Result<f64, Flaw> {
         let value = match self.decimal {
             Decimal::Point => parse(text, '.'),
             Decimal::Comma => parse(text, ','),
             unsettled => match (parse(text, '.'), parse(text, ',')) {
                 (Some(a), Some(b)) if a != b && (unsettled == Decimal::Unknown || text.contains(',')) => {
-                    return Err(format!(
+                    return Err(Flaw::Other(format!(
                         "{} could be {a} or {b}; say which with --decimal point or --decimal comma",
                         quoted(text)
-                    ));
+                    )));
                 }
                 (a, b) => a.or(b),
             },
@@ -161,21 +184,22 @@ impl Spelling {
             Some(value) => Ok(if self.missing_values.contains(&value) { f64::NAN } else { value }),
             None if text.eq_ignore_ascii_case("true") => Ok(1.0),
             None if text.eq_ignore_ascii_case("false") => Ok(0.0),
-            None if is_number(text) => Err(format!(
+            None if is_number(text) => Err(Flaw::Other(format!(
                 "{} has another decimal mark than the rest of the file; correct it, or set --decimal",
                 quoted(text)
-            )),
-            None => Err(format!(
-                "{} is not a finite number; correct it, name it in --missing, leave its line out with --skip, \
-                 or read the column as symbols with --family categorical",
-                quoted(text)
-            )),
+            ))),
+            None => Err(Flaw::NoNumber),
         }
     }
 
-    /// The cell as a symbol, unless it is missing.
+    /// The cell as a symbol, unless it is missing. The user's words replace the usual ones, so that "NA" can be a
+    /// symbol; numbers alone do not.
     pub fn symbol<'a>(&self, cell: Cell<'a>) -> Option<Cow<'a, str>> {
-        Some(cell.text()).filter(|text| !self.is_missing(text, || MISSING.contains(&&**text)))
+        let is_usual = |text: &str| {
+            MISSING.contains(&text)
+                && self.words.missing.iter().flatten().count() == self.missing_values.len()
+        };
+        Some(cell.text()).filter(|text| !self.is_listed_missing(text) && !is_usual(text))
     }
 
     pub fn is_missing_number(&self, text: &str) -> bool {
@@ -184,24 +208,28 @@ impl Spelling {
             text.contains(['.', '/', '#'])
                 && is_among(&MISSING_INITIALS, &text.replace(['.', '/', '#', ' '], ""))
         };
-        self.is_missing(text, || {
-            !text.ends_with(|c: char| c.is_ascii_digit())
-                && (is_among(&MISSING_NUMBER, text) || has_initials())
-        })
+        self.is_listed_missing(text)
+            || (!text.ends_with(|c: char| c.is_ascii_digit())
+                && (is_among(&MISSING_NUMBER, text) || has_initials()))
     }
 
-    fn is_missing(&self, text: &str, is_usual: impl Fn() -> bool) -> bool {
-        text.is_empty()
-            || self.missing.as_ref().map_or_else(is_usual, |words| words.iter().any(|word| word == text))
+    fn is_listed_missing(&self, text: &str) -> bool {
+        text.is_empty() || self.words.missing.iter().flatten().any(|word| word == text)
     }
+}
+
+/// The text as it would be typed after a flag.
+pub fn shell_word(text: &str) -> String {
+    let is_plain = text.len() <= 60 && text.chars().all(|c| c.is_alphanumeric() || "-+.,/_".contains(c));
+    if is_plain { text.into() } else { quoted(text) }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    fn read(text: &str, decimal: Decimal) -> Result<f64, String> {
-        let (spelling, mut quick) = (Spelling::new(decimal, None), [0.0]);
+    fn read(text: &str, decimal: Decimal) -> Result<f64, Flaw> {
+        let (spelling, mut quick) = (Spelling::new(decimal, Words::default()), [0.0]);
         spelling.plain_numbers(&[Cell::Text(text)], 1, &mut quick);
         let general = spelling.number(Cell::Text(text));
         assert!(!spelling.stands(quick[0]) || general == Ok(quick[0]), "{text}");
@@ -251,7 +279,8 @@ mod tests {
     fn an_unsettled_mark_is_refused_only_where_it_matters() {
         assert_eq!(read("1,5", Decimal::Unknown), Ok(1.5));
         assert_eq!(read("1.234", Decimal::LikelyPoint), Ok(1.234));
-        assert!(read("1.234", Decimal::Unknown).unwrap_err().contains("--decimal"));
-        assert!(read("1,234", Decimal::LikelyPoint).unwrap_err().contains("--decimal"));
+        for refusal in [read("1.234", Decimal::Unknown), read("1,234", Decimal::LikelyPoint)] {
+            assert!(matches!(refusal, Err(Flaw::Other(message)) if message.contains("--decimal")));
+        }
     }
 }

@@ -4,13 +4,17 @@ use std::collections::HashMap;
 
 use anyhow::{Result, anyhow, bail};
 
-use super::calendar::is_calendar;
-use super::notation::{dates_fall, mostly_falls};
-use super::spelling::{Decimal, Spelling};
-use super::{Batch, CHANGED, Cell, Grid, Head, Kind, ReadOptions, canonical, quoted};
-use crate::terminal::{list, note};
+use super::calendar::{is_calendar, joint};
+use super::direction::is_newest_first;
+use super::notation::{is_number, split_suffix};
+use super::spelling::{Decimal, Flaw, Spelling, shell_word};
+use super::style::Style;
+use super::{Batch, CHANGED, Cell, Grid, Head, Identity, Kind, ReadOptions, canonical, quoted};
+use crate::terminal::list;
 
 const MAX_COLUMNS: usize = 100_000;
+/// Words for an amount too small to measure.
+const NEAR_ZERO: [&str; 5] = ["t", "tr", "trace", "bdl", "zero"];
 
 pub struct Table {
     pub names: Vec<String>,
@@ -21,7 +25,14 @@ pub struct Table {
     pub kinds: Vec<Kind>,
     /// Whether each column is a part of the time, such as the month.
     pub is_calendar: Vec<bool>,
+    pub identities: Vec<Identity>,
     pub spelling: Spelling,
+    styles: Vec<Style>,
+    /// Whether each sequence is to be read from its last row to its first.
+    pub is_newest_first: bool,
+    pub has_semicolons: bool,
+    /// Whether the program that wrote the file would need a byte-order mark to read UTF-8.
+    pub needs_mark: bool,
     /// The column that tells sequences apart.
     pub group: Option<usize>,
     /// What a row's place is called: "line", "row" or "position".
@@ -49,13 +60,19 @@ impl Table {
                 head.names.as_ref().map(|names| names[column].clone()).filter(|name| !name.is_empty());
             given.unwrap_or_else(|| format!("x{}", column + 1))
         };
+        let spelling = Spelling::new(decimal, options.words.clone());
         let mut table = Self {
             names: Vec::new(),
             places: HashMap::new(),
             has_header: head.names.is_some(),
             kinds: Vec::new(),
             is_calendar: vec![false; head.width],
-            spelling: Spelling::new(decimal, options.missing.clone()),
+            identities: Vec::new(),
+            styles: Style::of_columns(&columns, &head.padded_dashes, &spelling),
+            spelling,
+            is_newest_first: false,
+            has_semicolons: false,
+            needs_mark: false,
             group: None,
             unit,
         };
@@ -82,9 +99,11 @@ impl Table {
             table.is_calendar[column] =
                 is_calendar(&folded(&table.names[column]), &columns[column], &table.spelling);
         }
-        for time in table.time_columns().into_iter().filter(|_| !options.form.file_order) {
-            table.check_direction(time, &columns[time])?;
-        }
+        let times = table.time_axis().map(|time| &columns[time][..]);
+        let identity = |(name, cells): (&String, &Vec<&str>)| Identity::of(&folded(name), cells, times);
+        table.identities = table.names.iter().zip(&columns).map(identity).collect();
+        table.is_newest_first =
+            options.form.newest_first || (!options.form.file_order && is_newest_first(&table, &head.sample)?);
         Ok(table)
     }
 
@@ -94,25 +113,6 @@ impl Table {
             self.places.entry(folded(name)).or_default().push(column);
         }
         self.names = names;
-    }
-
-    /// Exports often list the newest row first, and a model of them would run time backwards.
-    fn check_direction(&self, time: usize, cells: &[&str]) -> Result<()> {
-        let name = self.list([time]);
-        let numbers: Vec<_> =
-            cells.iter().filter_map(|&cell| self.spelling.number(Cell::Text(cell)).ok()).collect();
-        if (self.kinds[time] == Kind::Dates && dates_fall(cells))
-            || (self.is_calendar[time] && mostly_falls(&numbers))
-        {
-            bail!(
-                "the dates in column {name} run backwards; sort the rows oldest first, or add --file-order"
-            );
-        }
-        // Other falling numbers may be a countdown or a depth.
-        if self.kinds[time] == Kind::Index && mostly_falls(&numbers) {
-            note(format_args!("column {name} runs backwards, but the rows are taken in the file's order"));
-        }
-        Ok(())
     }
 
     /// Finds a column by its exact name, or else without regard to case, spaces and underscores.
@@ -155,6 +155,17 @@ impl Table {
         }
     }
 
+    /// What stands between two of those columns in a label.
+    pub fn joint(&self, first: usize, second: usize) -> char {
+        joint(&folded(&self.names[first]), &folded(&self.names[second]))
+    }
+
+    /// Whether the file's numbers have decimal commas, or would have if they had fractions.
+    pub fn has_decimal_commas(&self) -> bool {
+        self.spelling.decimal == Decimal::Comma
+            || (self.has_semicolons && self.spelling.decimal == Decimal::Unknown)
+    }
+
     /// The columns that a model would describe, unless told otherwise.
     pub fn observed_columns(&self) -> Vec<usize> {
         let is_observed = |&column: &usize| {
@@ -194,10 +205,42 @@ impl Table {
         }
         for (row, value) in values.iter_mut().enumerate().filter(|(_, value)| !self.spelling.stands(**value))
         {
-            let number = self.spelling.number(grid.cells[row * grid.width + column]);
-            *value = number.map_err(|problem| self.bad_cell(grid.places[row], column, problem))?;
+            let (cells, place) = (&grid.cells[row * grid.width..][..grid.width], grid.places[row]);
+            *value = self.number(column, cells[column]).map_err(|flaw| match flaw {
+                Flaw::NoNumber => self.bad_cell(place, column, self.advice(place, cells, column)),
+                Flaw::Other(problem) => self.bad_cell(place, column, problem),
+            })?;
         }
         Ok(())
+    }
+
+    /// One cell of a column as a finite number, or NaN if it is missing.
+    pub fn number(&self, column: usize, cell: Cell) -> Result<f64, Flaw> {
+        self.styles[column].number(cell, &self.spelling)
+    }
+
+    /// The way out that fits a cell that is no number. Skipping a row of data would shift all later ones in time.
+    fn advice(&self, place: u64, cells: &[Cell], column: usize) -> String {
+        let text = cells[column].text();
+        let missing = self.spelling.missing_flag(&text);
+        let has_digit = |text: &str| text.contains(|c: char| c.is_ascii_digit());
+        let is_data =
+            |cell: &Cell| is_number(&cell.text()) || cell.text().starts_with(|c: char| c.is_ascii_digit());
+        let way_out = match split_suffix(&text) {
+            _ if self.unit == "line" && cells.len() > 1 && !cells.iter().any(is_data) => format!(
+                "if the line holds units or a note, add --skip {place}; if the word stands for no value, add {missing}"
+            ),
+            Some(_) => format!(
+                "remove the letters, or if the column holds codes, add --family {}=categorical",
+                shell_word(&self.names[column])
+            ),
+            None if has_digit(&text) => format!("correct it, or if it stands for no value, add {missing}"),
+            None if NEAR_ZERO.contains(&&*text.to_lowercase()) => {
+                format!("if it stands for a trace, add --zero {text}; if for no value, {missing}")
+            }
+            None => format!("if it stands for no value, add {missing}; or else correct it"),
+        };
+        format!("{} is not a finite number; {way_out}", quoted(&text))
     }
 
     pub fn bad_cell(&self, place: u64, column: usize, problem: impl std::fmt::Display) -> anyhow::Error {
@@ -205,6 +248,6 @@ impl Table {
     }
 }
 
-fn folded(name: &str) -> String {
+pub(super) fn folded(name: &str) -> String {
     canonical(name.into()).to_lowercase().replace([' ', '_', '\''], "")
 }

@@ -11,7 +11,7 @@ use flate2::write::GzEncoder;
 use same_file::Handle;
 
 use super::Rows;
-use crate::input::is_standard_stream;
+use crate::input::{Table, is_standard_stream};
 
 pub struct Destination {
     name: String,
@@ -50,14 +50,24 @@ impl Destination {
         .with_context(|| format!("cannot write {}", self.name))
     }
 
-    /// Writes a table, with a row for each item. `fill` gives the row its cells.
+    /// Begins a table that will open in the spreadsheet that saved this one. A byte-order mark would trip the
+    /// programs that read a pipe, so only a file gets one.
+    pub fn begin_like(&mut self, table: &Table) -> Result<Rows> {
+        if table.needs_mark && !matches!(self.sink, Sink::Stream(_)) {
+            self.write("\u{feff}")?;
+        }
+        Ok(Rows::like(table))
+    }
+
+    /// Writes a table in the manner of `input`, with a row for each item. `fill` gives the row its cells.
     pub fn write_rows<T>(
         &mut self,
+        input: &Table,
         header: impl IntoIterator<Item = String>,
         items: impl IntoIterator<Item = T>,
         mut fill: impl FnMut(&mut Rows, T),
     ) -> Result<()> {
-        let mut rows = Rows::header(&[], header);
+        let mut rows = self.begin_like(input)?.with_header(&[], header);
         for item in items {
             fill(&mut rows, item);
             self.end_row(&mut rows)?;
@@ -69,7 +79,11 @@ impl Destination {
     #[inline]
     pub fn end_row(&mut self, rows: &mut Rows) -> Result<()> {
         rows.end_row();
-        if rows.as_ref().len() < 1 << 18 { Ok(()) } else { self.write(std::mem::take(rows)) }
+        if rows.as_ref().len() >= 1 << 18 {
+            self.write(&rows)?;
+            rows.clear();
+        }
+        Ok(())
     }
 
     /// Puts the file in its place. Without this call, what was there stays as it was.

@@ -36,7 +36,7 @@ impl<B> Piece<B> {
 
     /// The rows as CSV, each with the cells that `extend` adds, given its index in the piece.
     pub fn echo(&self, table: &Table, batch: &dyn Batch, extend: impl Fn(&mut Rows, usize)) -> Result<Rows> {
-        let (mut lines, mut seen, mut plain) = (Rows::default(), 0, Vec::new());
+        let (mut lines, mut seen, mut plain) = (Rows::like(table), 0, Vec::new());
         let is_numeric = |column: usize| matches!(table.kinds[column], Kind::Numbers | Kind::Index);
         batch.grids(&mut |grid| {
             let (first, height) = (seen, grid.places.len());
@@ -58,7 +58,7 @@ impl<B> Piece<B> {
                         Cell::Integer(value) => lines.integer(value),
                         Cell::Number(value) => lines.number(value),
                         Cell::Text(text) if is_numeric(column) => {
-                            respell(&mut lines, table, text, plain[column * height + row])
+                            respell(&mut lines, table, column, text, plain[column * height + row])
                         }
                         _ => lines.text(&cell.text()),
                     }
@@ -73,13 +73,12 @@ impl<B> Piece<B> {
     }
 }
 
-/// Numbers keep their digits, but lose any local spelling. `plain` is the text's value if it has no ornament.
+/// Numbers keep their digits, but lose any ornament. `plain` is the text's value if it has no ornament.
 #[inline]
-fn respell(lines: &mut Rows, table: &Table, text: &str, plain: f64) {
+fn respell(lines: &mut Rows, table: &Table, column: usize, text: &str, plain: f64) {
     match table.spelling.stands(plain) {
-        true if text.bytes().any(|byte| byte == b',') => lines.number(plain),
         true => lines.verbatim(text),
-        false => match table.spelling.number(Cell::Text(text)) {
+        false => match table.number(column, Cell::Text(text)) {
             Ok(value) => lines.number(value),
             Err(_) => lines.text(text),
         },

@@ -1,19 +1,33 @@
-//! Rows of standard CSV, gathered in memory, in which a spreadsheet finds no formula.
+//! Rows of CSV, gathered in memory, in which a spreadsheet finds no formula.
 
 use std::collections::HashSet;
 
-use crate::input::{is_number, number_text};
+use crate::input::{Table, is_number, number_text};
 
-#[derive(Default)]
 pub struct Rows {
-    /// Each cell is followed by a comma, which the end of its row replaces.
+    /// Each cell is followed by the delimiter, which the end of its row replaces.
     bytes: Vec<u8>,
+    delimiter: u8,
+    has_decimal_commas: bool,
+}
+
+impl Default for Rows {
+    fn default() -> Self {
+        Self { bytes: Vec::new(), delimiter: b',', has_decimal_commas: false }
+    }
 }
 
 impl Rows {
-    /// A header, in which a name that is taken gets a number: `state`, `state_2`.
-    pub fn header(given: &[String], added: impl IntoIterator<Item = String>) -> Self {
-        let (mut rows, mut taken) = (Self::default(), given.iter().cloned().collect::<HashSet<_>>());
+    /// Rows that will open in the spreadsheet that saved this table.
+    pub fn like(table: &Table) -> Self {
+        let has_decimal_commas = table.has_decimal_commas();
+        let delimiter = if table.has_semicolons || has_decimal_commas { b';' } else { b',' };
+        Self { bytes: Vec::new(), delimiter, has_decimal_commas }
+    }
+
+    /// Adds a header, in which a name that is taken gets a number: `state`, `state_2`.
+    pub fn with_header(self, given: &[String], added: impl IntoIterator<Item = String>) -> Self {
+        let (mut rows, mut taken) = (self, given.iter().cloned().collect::<HashSet<_>>());
         given.iter().for_each(|name| rows.text(name));
         for name in added {
             let mut choices =
@@ -52,7 +66,11 @@ impl Rows {
     /// NaN leaves the cell empty.
     pub fn number(&mut self, value: f64) {
         let mut buffer = zmij::Buffer::new();
+        let start = self.bytes.len();
         self.verbatim(if value.is_nan() { "" } else { number_text(&mut buffer, value) });
+        if self.has_decimal_commas {
+            self.bytes[start..].iter_mut().filter(|byte| **byte == b'.').for_each(|byte| *byte = b',');
+        }
     }
 
     pub fn numbers(&mut self, values: &[f64]) {
@@ -71,7 +89,11 @@ impl Rows {
     #[inline]
     pub(super) fn verbatim(&mut self, text: &str) {
         self.bytes.extend_from_slice(text.as_bytes());
-        self.bytes.push(b',');
+        self.bytes.push(self.delimiter);
+    }
+
+    pub(super) fn clear(&mut self) {
+        self.bytes.clear();
     }
 }
 

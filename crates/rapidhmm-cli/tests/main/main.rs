@@ -1,8 +1,10 @@
 //! The built command, run on files in a scratch folder.
 
+mod cells;
 mod commands;
 mod formats;
 mod large;
+mod order;
 mod outputs;
 mod report;
 mod strays;

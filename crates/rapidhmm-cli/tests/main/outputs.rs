@@ -61,3 +61,32 @@ fn a_closed_pipe_ends_the_command_quietly() {
     let output = child.wait_with_output().unwrap();
     assert!(output.status.success() && output.stderr.is_empty());
 }
+
+#[test]
+fn a_table_opens_in_the_spreadsheet_that_made_its_input() {
+    let folder = Folder::with_nile();
+    folder.write(
+        "local.csv",
+        "Year;Volume;Note\n1871;1.120,5;a; b\n1872;963,25;\n".replace("a; b", "\"a; b\""),
+    );
+    let expected = "Year;Volume;Note;state\n1871;1120,5;\"a; b\";1\n1872;963,25;;1\n";
+    assert_eq!(folder.run("decode nile.json local.csv"), expected);
+    for line in
+        ["decode nile.json local.csv -p", "filter nile.json local.csv", "forecast nile.json local.csv -n 1"]
+    {
+        let table = folder.run(line);
+        assert!(table.contains(";0,") && !table.contains('.'), "{table}");
+    }
+
+    folder
+        .write("marked.csv", format!("\u{feff}{NILE}"))
+        .write("old.csv", [b"ann\xe9e", &NILE.as_bytes()[4..]].concat());
+    for (input, start) in [
+        ("nile.csv", "year,"),
+        ("marked.csv", "\u{feff}year,"),
+        ("old.csv --encoding windows-1252", "\u{feff}année,"),
+    ] {
+        folder.run(&format!("decode nile.json {input} -o out.csv"));
+        assert!(folder.read("out.csv").starts_with(start), "{input}");
+    }
+}

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use crate::{Folder, NILE, NILE_FIT, assert_close, nile_rows};
+use crate::{Folder, NILE, NILE_FIT, assert_close, column, nile_rows};
 
 fn with_row(table: &str, after_line: usize, row: &str) -> String {
     let mut lines: Vec<_> = table.lines().collect();
@@ -36,8 +36,6 @@ fn a_note_amid_timed_rows_is_left_out_and_told_of_once() {
     assert_eq!(folder.json("score nile.json a.csv")["rows"], 101);
     folder.write("a.csv", with_row(&clean, 29, "1899: dam built,,"));
     folder.refuses("score nile.json a.csv", &["line 30", "--skip 30", "--keep 30"]);
-    folder.write("a.csv", with_row(&clean, 29, "Subtotal,30737,"));
-    folder.refuses("score nile.json a.csv", &["line 30", "subtotal", "--skip 30"]);
 }
 
 #[test]
@@ -64,7 +62,9 @@ fn totals_are_known_by_their_sums_whatever_their_label() {
     let folder = Folder::new();
     for (table, footer) in [
         (NILE, "Total,91935"),
+        (NILE, "Least,456\nMost,1370\nTotal,91935"),
         (NILE, "\nSource: Cobb (1978)"),
+        (NILE, "\n\"Source: the river office, 1978\""),
         (&dated, "Gesamtergebnis;91935\nDurchschnitt;919"),
         (&dated, ";91935\nQuelle: Amt;"),
         (&sited, "Yhteensä,91935"),
@@ -110,4 +110,73 @@ fn totals_are_found_wherever_the_blocks_end() {
         folder.write("a.csv", format!("{text}{sum}\nSource: the river office\n"));
         assert_eq!(folder.run("decode nile.json a.csv").lines().count(), rows + 1);
     }
+}
+
+/// The Nile's volumes by day, with a row after each 25 that `label` begins and their sum ends.
+fn with_subtotals(label: fn(i32) -> String, padding: &str) -> String {
+    let (mut text, mut sum) = (format!("day,volume{padding}\n"), 0);
+    for (row, volume) in (0..).zip(column::<i32>(NILE, "volume")) {
+        writeln!(text, "2021-{:02}-{:02},{volume}{padding}", 1 + row / 25, 1 + row % 25).unwrap();
+        sum += volume;
+        if row % 25 == 24 {
+            writeln!(text, "{},{}{padding}", label(1 + row / 25), std::mem::take(&mut sum)).unwrap();
+        }
+    }
+    text
+}
+
+#[test]
+fn subtotals_are_left_out_by_their_label_or_their_sum() {
+    let labels: [fn(i32) -> String; 6] = [
+        |month| format!("{} Total", ["Jan", "Feb", "Mar", "Apr"][month as usize - 1]),
+        |month| format!("2021-{month:02} TOTAL"),
+        |month| format!("2021-{month:02}"),
+        |_| "Subtotal".into(),
+        |_| "Yhteensä".into(),
+        |_| String::new(),
+    ];
+    let folder = Folder::with_nile();
+    let clean = folder.run("score nile.json nile.csv");
+    for (label, padding) in labels.into_iter().flat_map(|label| [(label, ""), (label, ",,")]) {
+        folder.write("a.csv", with_subtotals(label, padding) + &format!("Grand Total,91935{padding}\n"));
+        assert_eq!(folder.run("score nile.json a.csv"), clean, "{}", label(1));
+    }
+}
+
+#[test]
+fn any_other_row_without_a_time_is_refused() {
+    let (folder, table) = (Folder::with_nile(), with_subtotals(|_| "Total".into(), ",,"));
+    for time in ["Adjustment", "", "NA", "2021", "Q1 2021", "2021-01-09 revised figure"] {
+        folder.write("a.csv", with_row(&table, 9, &format!("{time},1100,,")));
+        folder.refuses("score nile.json a.csv", &["line 10", "in place of a time", "--skip 10", "--keep 10"]);
+        assert_eq!(folder.json("score nile.json a.csv --keep 10")["rows"], 101);
+    }
+}
+
+#[test]
+fn rows_of_units_are_left_out_whatever_they_say() {
+    let folder = Folder::with_nile();
+    let rows = nile_rows(|year, volume| format!("{year},{volume},{}", volume % 7));
+    for units in [",degC,", ",A,V", "AD,hPa,V\n,Avg,Max"] {
+        folder.write("a.csv", format!("year,volume,rest\n{units}\n{rows}"));
+        assert_eq!(folder.run("score nile.json a.csv"), folder.run("score nile.json nile.csv"), "{units}");
+    }
+}
+
+#[test]
+fn subtotals_of_a_table_with_no_times_must_add_up() {
+    let folder = Folder::with_nile();
+    let table = with_subtotals(|_| "Aswan Total".into(), "");
+    let site = |line: &str| {
+        if line.starts_with("2021") { format!("Aswan{}\n", &line[10..]) } else { format!("{line}\n") }
+    };
+    folder.write("a.csv", table.lines().map(site).collect::<String>() + "Grand Total,91935\n");
+    assert_eq!(folder.run("score nile.json a.csv"), folder.run("score nile.json nile.csv"));
+
+    let rows =
+        nile_rows(|year, volume| format!("{},{volume}", if year % 9 == 0 { "total" } else { "partial" }));
+    assert_eq!(
+        folder.write("a.csv", format!("eclipse,volume\n{rows}")).json("score nile.json a.csv")["rows"],
+        100
+    );
 }

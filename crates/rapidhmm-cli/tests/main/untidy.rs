@@ -91,7 +91,7 @@ fn a_fault_is_named_with_its_place_and_the_way_out() {
         (with_line(9, "1878,inf"), &["line 9", "inf", "--missing"]),
         (with_line(9, "1878,12,30"), &["line 9", "3 cells", "--skip 9"]),
         (with_line(9, "1878,\"1230"), &["line 9", "quotation mark"]),
-        (format!("{NILE}Total,90000\n"), &["line 102", "--skip 102"]),
+        (format!("{NILE}Razem,90000\n"), &["line 102", "--skip 102"]),
         (NILE.replace("volume\n", "volume\nAD,flow\n"), &["line 1", "line 2", "--skip 2"]),
         (
             nile_rows(|year, volume| format!("{year};{:.3}", f64::from(volume) / 100.0)),
@@ -140,16 +140,6 @@ fn a_missing_value_keeps_its_place_in_time() {
     assert!(folder.run("fit lone.csv --states 2").contains("1 missing"));
 }
 
-#[test]
-fn local_spellings_are_written_back_as_standard_csv() {
-    let folder = Folder::with_nile();
-    folder.write("local.csv", "Year;Volume;Note\n1871;1.120,5;a, b\n1872;963;\n");
-    assert_eq!(
-        folder.run("decode nile.json local.csv"),
-        "Year,Volume,Note,state\n1871,1120.5,\"a, b\",1\n1872,963,,1\n"
-    );
-}
-
 fn cases() -> u32 {
     std::env::var("PROPTEST_CASES").map_or(300, |cases| cases.parse().unwrap())
 }
@@ -181,30 +171,6 @@ fn points_that_may_group_thousands_are_not_taken_for_decimals() {
     );
     folder.refuses("fit a.tsv --states 2", &["1.120", "--decimal"]);
     assert_close(folder.log_likelihood("fit a.tsv --states 2 --decimal comma"), NILE_FIT, 1e-3);
-}
-
-#[test]
-fn dates_that_run_backwards_are_refused_in_any_spelling() {
-    let spellings: [fn(i32, i32) -> String; 3] = [
-        |month, day| format!("2023-{month:02}-{day:02}"),
-        |month, day| format!("{month}/{day}/2023"),
-        |month, day| format!("{day}.{month}.23"),
-    ];
-    let folder = Folder::new();
-    for spell in spellings {
-        for (file, day_of) in
-            [("old.csv", (|year| year - 1871) as fn(i32) -> i32), ("new.csv", |year| 1970 - year)]
-        {
-            let date = |year| spell(1 + day_of(year) / 28, 1 + day_of(year) % 28);
-            folder.write(
-                file,
-                format!("day,volume\n{}", nile_rows(|year, volume| format!("{},{volume}", date(year)))),
-            );
-        }
-        folder.refuses("fit new.csv --states 2", &["\"day\"", "backwards", "--file-order"]);
-        assert_close(folder.log_likelihood("fit new.csv --states 2 --file-order"), NILE_FIT, 1e-3);
-        assert_close(folder.log_likelihood("fit old.csv --states 2"), NILE_FIT, 1e-3);
-    }
 }
 
 #[test]
@@ -252,8 +218,8 @@ fn calendar_columns_are_not_modelled_unless_asked_for() {
 
     folder.write("a.csv", table("hour,count", |row| format!("{}.5,{}", row * 7 % 24, row * row % 7)));
     assert_eq!(folder.json("fit a.csv --states 1")["columns"].as_array().unwrap().len(), 3);
-    folder.write("a.csv", table("year,month", |row| format!("{},{}", 1990 - row / 12, 12 - row % 12)));
-    folder.refuses("fit a.csv --states 2", &["backwards", "--file-order"]);
+    folder.write("a.csv", table("year,month", |row| format!("{},{}", 1990 + row / 12, 1 + row % 12)));
+    assert!(folder.run("decode a.json a.csv --segments").contains("\n1990-01,1992-04,28,"));
 }
 
 #[test]

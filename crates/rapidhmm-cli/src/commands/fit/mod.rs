@@ -95,15 +95,14 @@ impl Fit {
         let summary = if self.json { format!("{:#}\n", outcome.json()?) } else { outcome.text() };
         if let Some(mut file) = file {
             let model = selection.candidates[selection.best].model.clone();
-            let ReadOptions { group, missing, form, .. } = self.reading;
+            let ReadOptions { group, words, form, .. } = self.reading;
             let known = source
                 .fingerprint
                 .clone()
                 .filter(|_| form != Form::default())
                 .map(|fingerprint| KnownFile { fingerprint, form });
             file.write(
-                Saved { model, labels: outcome.labels().to_vec(), group, missing, file: known }
-                    .into_json()?,
+                Saved { model, labels: outcome.labels().to_vec(), group, words, file: known }.into_json()?,
             )?;
             file.commit()?;
         }

@@ -36,6 +36,10 @@ pub struct ModelOptions {
     #[arg(long, value_name = "COLUMN")]
     pub labels: Option<String>,
 
+    /// Take all rows as one sequence, though a column seems to tell several apart
+    #[arg(long, conflicts_with = "group")]
+    pub one_sequence: bool,
+
     /// Start each sequence from the chain's long-run distribution
     #[arg(long, conflicts_with = "transition_covariates")]
     pub stationary: bool,

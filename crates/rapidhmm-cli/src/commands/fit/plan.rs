@@ -93,6 +93,19 @@ impl<'a> Plan<'a> {
     fn check_flags(&self) -> Result<()> {
         let (options, gaussian, mixture) = (self.options, Family::Gaussian, Family::GaussianMixture);
         let has = |family| self.parts.iter().any(|part| part.family == family);
+        for (name, family) in &options.family {
+            let column = name.as_deref().map(|name| self.table.find(name)).transpose()?;
+            let heeds = |part: &Part| {
+                part.family == *family && column.is_none_or(|column| part.request.columns().contains(&column))
+            };
+            if !self.parts.iter().any(heeds) {
+                bail!(
+                    "no column takes the family {0}: each holds text, or has been given another; \
+                     give each column one, as in --family COLUMN={0}",
+                    family.name()
+                );
+            }
+        }
         let flags = [
             ("--lags", options.lags.is_some(), gaussian),
             ("--covariates", !options.covariates.is_empty(), gaussian),

@@ -7,7 +7,7 @@ use super::options::ModelOptions;
 use super::plan::Plan;
 use crate::binding::Bound;
 use crate::dataset::{Dataset, Field, tell_of_twins};
-use crate::input::Source;
+use crate::input::{Identity, Source, shell_word};
 use crate::terminal::note;
 
 /// Reads the columns to model. One that never varies is left out, unless it was asked for.
@@ -25,6 +25,9 @@ pub fn load<'a>(options: &'a ModelOptions, source: &'a Source) -> Result<(Plan<'
         (dataset, plan) = read(&idle)?;
     }
 
+    if source.table.group.is_none() && !options.one_sequence {
+        look_for_groups(&plan, &dataset).with_context(|| source.name.clone())?;
+    }
     for &column in dataset.requests.iter().flat_map(|request| request.columns()) {
         let (Some((block, offset)), name) = (dataset.column(column), source.table.list([column])) else {
             continue;
@@ -32,11 +35,7 @@ pub fn load<'a>(options: &'a ModelOptions, source: &'a Source) -> Result<(Plan<'
         if values(&block, offset).next().is_none() {
             bail!("{}: column {name} has no values", source.name);
         }
-        if plan.unasked.contains(&column) && source.table.group.is_none() && only_steps_up(&block, offset) {
-            note(format_args!(
-                "column {name} is modelled as data; if it tells sequences apart, add --group {name}"
-            ));
-        } else if plan.is_gaussian_by_default(column)
+        if plan.is_gaussian_by_default(column)
             && values(&block, offset).all(|value| value == 0.0 || value == 1.0)
         {
             note(format_args!(
@@ -52,6 +51,30 @@ pub fn load<'a>(options: &'a ModelOptions, source: &'a Source) -> Result<(Plan<'
     }
     let labels = plan.labels.map(|_| dataset.fields.len() - 1);
     Ok((plan, Bound { dataset, labels }))
+}
+
+/// Sequences that are joined end to end cost a few false moves, but mixed ones make every move false.
+fn look_for_groups(plan: &Plan, dataset: &Dataset) -> Result<()> {
+    let table = &dataset.source.table;
+    let is_free = |&column: &usize| {
+        !table.is_calendar[column]
+            && table.time_axis() != Some(column)
+            && (plan.unasked.contains(&column) || dataset.field_of(column).is_none())
+    };
+    for column in (0..table.identities.len()).filter(is_free) {
+        let (name, word) = (table.list([column]), shell_word(&table.names[column]));
+        let steps_up = || dataset.column(column).is_some_and(|(block, offset)| only_steps_up(&block, offset));
+        match table.identities[column] {
+            Identity::Interleaved => bail!(
+                "column {name} seems to tell sequences apart, and their rows are mixed; add --group {word}, \
+                 or --one-sequence if each row does follow the one above"
+            ),
+            Identity::None => {}
+            Identity::Possible if !steps_up() => {}
+            _ => note(format_args!("if column {name} tells sequences apart, add --group {word}")),
+        }
+    }
+    Ok(())
 }
 
 /// How many states the labels tell of.

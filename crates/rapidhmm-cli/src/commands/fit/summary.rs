@@ -123,7 +123,7 @@ impl Outcome<'_> {
         let row = |(index, Candidate { model, report, aic, bic, .. }): (usize, &Candidate)| {
             let remarks = [
                 (index == self.selection.best, "chosen"),
-                (report.degenerate, "degenerate"),
+                (report.degenerate, "degenerate: a state fits too few distinct values"),
                 (!report.converged, "not converged"),
             ];
             vec![
@@ -139,7 +139,11 @@ impl Outcome<'_> {
             title: "Number of states".into(),
             header: ["states", "log-likelihood", "parameters", "BIC", "AIC"].map(String::from).into(),
             rows: self.selection.candidates.iter().enumerate().map(row).collect(),
-            notes: Vec::new(),
+            notes: (self.selection.candidates.iter().any(|candidate| candidate.report.degenerate)
+                && !self.best().report.degenerate)
+                .then(|| "A degenerate fit is passed over, since such a state makes its score look better than it is.".into())
+                .into_iter()
+                .collect(),
         }
     }
 

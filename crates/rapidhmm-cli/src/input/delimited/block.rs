@@ -66,10 +66,14 @@ fn read_row<'a>(dialect: &Dialect, records: &mut Records<'a>, cells: &mut Vec<Ce
         cells.resize(dialect.width, Cell::Empty);
     }
     match dialect.habits.oddity(cells).filter(|_| !dialect.options.keeps(line)) {
-        Some(Oddity::Note) => {
-            let tell =
-                || note(format_args!("line {line} ({}) is left out, as are any other notes", shown(cells)));
-            dialect.tell_of_notes.call_once(tell);
+        Some(oddity @ (Oddity::Note | Oddity::Subtotal)) => {
+            let (once, kind) = match oddity {
+                Oddity::Note => (&dialect.tell_of_notes, "notes"),
+                _ => (&dialect.tell_of_subtotals, "totals"),
+            };
+            once.call_once(|| {
+                note(format_args!("line {line} ({}) is left out, as are any other {kind}", shown(cells)))
+            });
             return Ok(false);
         }
         Some(Oddity::NoteOrGap) => bail!(
@@ -77,10 +81,11 @@ fn read_row<'a>(dialect: &Dialect, records: &mut Records<'a>, cells: &mut Vec<Ce
              or take it as data with --keep {line} or --keep all",
             shown(cells)
         ),
-        Some(Oddity::WordsForTime) if cells.len() == dialect.width => bail!(
-            "line {line}: {} has words in place of a time, as a subtotal would; leave it out with --skip {line}, \
-             or take it as data with --keep {line}",
-            shown(cells)
+        Some(Oddity::NoTime(column)) if cells.len() >= dialect.width => bail!(
+            "line {line}: {} has {} in place of a time; if it is a subtotal or a note, leave it out with \
+             --skip {line}, or else take it as data with --keep {line} or --keep all",
+            shown(cells),
+            if cells[column] == Cell::Empty { "nothing".into() } else { quoted(&cells[column].text()) }
         ),
         _ => {}
     }

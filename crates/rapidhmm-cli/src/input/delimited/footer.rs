@@ -32,8 +32,21 @@ pub fn cut_off<I: Iterator<Item = Result<Block>>>(
 ) -> Result<()> {
     let dialect = &*block.dialect;
     let tail = last_rows(block);
-    let is_note =
-        |row: &&Row| matches!(dialect.habits.oddity(&row.cells), Some(Oddity::Note | Oddity::NoteOrGap));
+    let oddity = |row: &Row| dialect.habits.oddity(&row.cells);
+    // What stands beside a total, such as the least and the greatest value, goes with it.
+    let is_labelled = |row: &&Row| match oddity(row) {
+        Some(Oddity::NoTime(column)) => {
+            row.cells.iter().take(column + 1).any(|cell| count_words(&cell.text()) > 0)
+        }
+        other => other.is_some(),
+    };
+    let ending = tail.iter().rev().take_while(is_labelled);
+    let has_total = ending.clone().any(|row| oddity(row) == Some(Oddity::Subtotal));
+    let summary = ending.last().filter(|_| has_total).map_or(u64::MAX, |row| row.line);
+    let is_note = |row: &Row| {
+        row.line >= summary
+            || matches!(oddity(row), Some(Oddity::Note | Oddity::NoteOrGap | Oddity::Subtotal))
+    };
     let (notes, rows): (Vec<_>, Vec<_>) =
         tail.iter().partition(|row| is_note(row) && !dialect.options.keeps(row.line));
     let free = rows.iter().rev().take_while(|row| !dialect.options.keeps(row.line)).take(FOOTER_ROWS).count();
@@ -67,7 +80,7 @@ pub fn cut_off<I: Iterator<Item = Result<Block>>>(
     let footer =
         rows[data..].iter().chain(&notes).filter(|row| row.line > last_data).min_by_key(|row| row.line);
     if let Some(Row { line, position, cells }) = footer {
-        let what = if found.is_some() { "totals" } else { "footnotes" };
+        let what = if found.is_some() || has_total { "totals" } else { "footnotes" };
         dialect.tell_of_footer.call_once(|| {
             note(format_args!(
                 "the {what} from line {line} on ({}) are left out; --keep takes lines as data",

@@ -73,14 +73,18 @@ pub fn find_header(
 /// Whether the first of these rows gives the units of the numbers below it.
 pub fn holds_units(rows: &[Row], options: &ReadOptions) -> bool {
     let [row, below @ ..] = rows else { return false };
-    let spelling = Spelling::new(Decimal::LikelyPoint, options.missing.clone());
-    let is_over_numbers = |column: usize| {
-        below.iter().take(10).any(|row| row.cells.get(column).is_some_and(|cell| is_number(cell)))
+    let spelling = Spelling::new(Decimal::LikelyPoint, options.words.clone());
+    let is_over = |column: usize, test: fn(&str) -> bool| {
+        below.iter().take(10).any(|row| row.cells.get(column).is_some_and(|cell| test(cell)))
     };
-    let mut over_numbers = row.cells.iter().enumerate().filter(|&(column, _)| is_over_numbers(column));
+    let is_word =
+        |&(column, cell): &(usize, &String)| is_over(column, is_number) && !spelling.is_missing_number(cell);
+    let words: HashSet<_> = row.cells.iter().enumerate().filter(is_word).map(|(_, cell)| cell).collect();
     // A row of units may hold nothing but dashes.
     let is_dashes = row.cells.len() > 1 && row.cells.iter().all(|cell| cell.is_empty() || cell == "-");
-    let has_unit = over_numbers.any(|(_, cell)| is_unit(cell) && !spelling.is_missing_number(cell));
+    // Any words will do if they differ, as words for "missing" would not, and the time has none.
+    let has_unit = words.iter().any(|word| is_unit(word))
+        || (words.len() > 1 && row.cells[0].is_empty() && is_over(0, is_value));
     !options.keeps(row.line) && (is_dashes || (has_unit && !row.cells.iter().any(|cell| is_value(cell))))
 }
 
@@ -92,7 +96,7 @@ struct TypedColumns {
 
 impl TypedColumns {
     fn find(rows: &[Row], width: usize, options: &ReadOptions) -> Self {
-        let spelling = Spelling::new(Decimal::LikelyPoint, options.missing.clone());
+        let spelling = Spelling::new(Decimal::LikelyPoint, options.words.clone());
         let is_typed = |&column: &usize| {
             let lower_half = rows[rows.len() / 2..].iter().filter_map(|row| row.cells.get(column));
             let cells: Vec<_> = lower_half.map(String::as_str).collect();

@@ -52,8 +52,10 @@ impl Layout {
             Some(false) => None,
             None => find_header(&rows, width, options, expected)?,
         };
-        let first = header.map_or_else(|| first_full_row(&rows, width), |header| header + 1);
-        let first = first + usize::from(header.is_some() && holds_units(&rows[first..], options));
+        let mut first = header.map_or_else(|| first_full_row(&rows, width), |header| header + 1);
+        while header.is_some_and(|header| first <= header + 2) && holds_units(&rows[first..], options) {
+            first += 1;
+        }
         let first_line = rows.get(first).map_or(rows[first.saturating_sub(1)].line + 1, |row| row.line);
         let mut names = header.map(|header| rows[header].cells.clone());
         let sample: Vec<_> = rows.into_iter().skip(first).map(|row| row.cells).collect();
@@ -98,6 +100,20 @@ impl Layout {
             _ => {}
         }
     }
+}
+
+/// The columns that hold a dash with the padding that a spreadsheet's accounting format gives to a zero.
+pub fn padded_dashes(text: &str, delimiter: u8) -> Vec<usize> {
+    const ZERO: &str = " -   ";
+    let bounds = [char::from(delimiter), '"', '\r', '\n'];
+    let column = |(start, _): (usize, &str)| {
+        let (before, after, mut cells) = (&text[..start], &text[start + ZERO.len()..], Vec::new());
+        (delimiter != b' ' && before.ends_with(bounds) && after.starts_with(bounds)).then_some(())?;
+        let line = before.rsplit('\n').next()?;
+        Records::new(line.strip_suffix('"').unwrap_or(line), delimiter, 1).read(&mut cells).ok()?;
+        Some(cells.len().saturating_sub(1))
+    };
+    text.match_indices(ZERO).take(SAMPLE_ROWS).filter_map(column).collect()
 }
 
 fn sniff_delimiter(text: &str, options: &ReadOptions) -> u8 {

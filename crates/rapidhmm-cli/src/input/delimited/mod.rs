@@ -8,6 +8,7 @@ mod header;
 mod layout;
 mod records;
 mod text;
+mod times;
 mod totals;
 
 use std::fs::File;
@@ -40,6 +41,7 @@ pub struct Dialect {
     habits: Habits,
     // A file may be read several times, and the user is told once of what is left out.
     tell_of_notes: Once,
+    tell_of_subtotals: Once,
     tell_of_footer: Once,
 }
 
@@ -69,18 +71,21 @@ pub fn open(
         Layout::detect(text.whole_lines(), options, expected)?;
     // Where semicolons part the cells, 1.234 may well be over a thousand.
     let decimal = if delimiter == b';' { Decimal::Unknown } else { Decimal::LikelyPoint };
-    let head = Head { width, names, sample, decimal };
-    let table = Table::new(&head, options, "line")?;
-    let (habits, tell_of_notes, tell_of_footer) =
-        (Habits::new(&table, &head.sample), Once::new(), Once::new());
+    let padded_dashes = layout::padded_dashes(text.whole_lines(), delimiter);
+    let head = Head { width, names, sample, decimal, padded_dashes };
+    let mut table = Table::new(&head, options, "line")?;
+    (table.has_semicolons, table.needs_mark) = (delimiter == b';', text.needs_mark);
+    let mut habits = Habits::new(&table, &head.sample);
+    totals::learn_subtotals(&mut habits, &head.sample);
     let dialect = Dialect {
         options: options.clone(),
         delimiter,
         width,
         first_line,
         habits,
-        tell_of_notes,
-        tell_of_footer,
+        tell_of_notes: Once::new(),
+        tell_of_subtotals: Once::new(),
+        tell_of_footer: Once::new(),
     };
     Ok((table, Arc::new(dialect), text))
 }

@@ -18,6 +18,8 @@ pub struct Text {
     /// The line on which `pending` begins.
     pub line: u64,
     pub has_ended: bool,
+    /// Whether the text began with a byte-order mark, or is not UTF-8.
+    pub needs_mark: bool,
 }
 
 impl Text {
@@ -32,6 +34,7 @@ impl Text {
             pending: String::new(),
             line: 1,
             has_ended: false,
+            needs_mark: encoding != encoding_rs::UTF_8,
         }
     }
 
@@ -46,6 +49,7 @@ impl Text {
         self.has_ended = length == 0 || (!self.is_live && length < BLOCK_BYTES);
         self.pending.reserve(self.decoder.max_utf8_buffer_length_without_replacement(length).unwrap_or(0));
         let bytes = &self.bytes[..length];
+        self.needs_mark |= self.line == 1 && Encoding::for_bom(bytes).is_some();
         let (result, _) =
             self.decoder.decode_to_string_without_replacement(bytes, &mut self.pending, self.has_ended);
         self.unify_line_ends();

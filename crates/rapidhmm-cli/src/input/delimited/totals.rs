@@ -1,6 +1,7 @@
 //! Whether a row's numbers are the sums or the means of those above it.
 
-use super::habits::Habits;
+use super::habits::{Habits, Oddity};
+use super::times::total_in;
 use crate::input::Cell;
 
 /// The running totals of a table's observed numbers.
@@ -55,6 +56,15 @@ impl<'a> Totals<'a> {
         each.iter().copied().max().filter(|_| 2 * agreeing >= each.len()).unwrap_or(Agreement::None)
     }
 
+    /// Amid the data, a mean is not enough: a row that has lost its time may well lie near one.
+    fn are_summed_by(&self, cells: &[Cell]) -> bool {
+        let is_sum = |(index, value): (usize, f64)| {
+            let column = &self.columns[index];
+            column.nonzero >= 2 && (value - column.sum).abs() < (value - column.sum / column.count).abs()
+        };
+        self.agreement(cells) >= Agreement::Close && numbers(self.habits, cells).any(is_sum)
+    }
+
     /// Whether one of the row's numbers is several times as large as any above it.
     pub fn is_dwarfed_by(&self, cells: &[Cell]) -> bool {
         numbers(self.habits, cells).any(|(index, value)| {
@@ -86,6 +96,35 @@ impl Column {
             () if off_sum <= shown + rounding || off_mean <= shown + rounding => Agreement::Loose,
             () => Agreement::None,
         }
+    }
+}
+
+/// Learns how a table marks its subtotals, from the first rows that sum up those since the last such one.
+pub fn learn_subtotals(habits: &mut Habits, sample: &[Vec<String>]) {
+    let (mut totals, column) = (Totals::new(habits), habits.label_column());
+    // Each row's word for a total, and whether the row is one: "average" may as well be a symbol.
+    let (mut labels, mut marked) = (Vec::new(), Vec::new());
+    for row in sample {
+        let cells: Vec<_> =
+            row.iter().map(|text| if text.is_empty() { Cell::Empty } else { Cell::Text(text) }).collect();
+        let word = column.and_then(|column| total_in(row.get(column)?));
+        match habits.oddity(&cells) {
+            None if word.is_none() => totals.add(&cells),
+            Some(Oddity::Note | Oddity::NoteOrGap) => {}
+            oddity => {
+                let is_sum = std::mem::replace(&mut totals, Totals::new(habits)).are_summed_by(&cells);
+                marked.extend(word.map(|word| (word, is_sum)));
+                if is_sum && oddity.is_some() {
+                    labels.extend(habits.labels(&cells));
+                }
+            }
+        }
+    }
+    habits.subtotal_labels.extend(labels);
+    if let [(first, true), (second, true), ..] = marked[..]
+        && first == second
+    {
+        habits.subtotal_word = column.map(|column| (column, first.into()));
     }
 }
 
