@@ -44,7 +44,7 @@ fn describe(subject: &Subject, series: &Series, state: usize) -> String {
         shares.sort_by(|a, b| b.1.total_cmp(&a.1));
         let common = shares.iter().take(SYMBOLS).filter(|(_, share)| *share > 0.0);
         let lines =
-            common.map(|&(symbol, share)| format!("{}\u{a0}{share:.0}%", series.observed.symbol(symbol)));
+            common.map(|&(symbol, share)| format!("{share:.0}%\u{a0}{}", series.observed.symbol(symbol)));
         return lines.collect::<Vec<_>>().join("\n");
     }
     let (mean, deviation) = if series.observed.support == Support::Angle {
