@@ -65,7 +65,7 @@ def race(shapes):
 
 
 if __name__ == "__main__":
-    by_name = {w.name: w for w in workloads.WORKLOADS + workloads.AWKWARD}
+    by_name = {w.name: w for w in workloads.WORKLOADS + workloads.AWKWARD + workloads.HARDEST}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", metavar="WORKLOAD", help=", ".join(by_name))
     parser.add_argument("--chart", metavar="FILE", help="also draw the leads, as SVG")

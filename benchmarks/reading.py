@@ -12,7 +12,7 @@ import polars as pl
 import tables
 from pandas import read_csv
 
-ROWS, ROUNDS = 10**7, 5
+ROWS, ROUNDS = 10**7, 11
 PROGRAM = Path(sys.executable).with_name("rapidhmm")
 EUROPEAN = {"separator": ";", "decimal_comma": True}
 
@@ -62,11 +62,11 @@ def compare(folder, columns, style):
 
 
 def reading():
-    """Seconds from start to exit, and for pandas in a running Python."""
+    """The time from start to exit, and for pandas in a running Python."""
     row = tables.table("CSV of 10⁷ rows", "`rapidhmm score`", "`pandas.read_csv` alone")
     with tempfile.TemporaryDirectory() as folder:
         for name, columns, style in shapes():
-            row(name, *(f"{seconds:.2f} s" for seconds in compare(Path(folder), columns, style)))
+            row(name, *(f"{1e3 * seconds:.0f} ms" for seconds in compare(Path(folder), columns, style)))
 
 
 if __name__ == "__main__":
