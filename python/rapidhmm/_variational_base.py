@@ -11,7 +11,8 @@ from ._base import BaseHMM
 from ._native import Model
 from ._typing import AnyArray, FloatArray, Seed
 
-_CHAIN = {"startprob": "s", "transmat": "t"}
+#: The letter in `params` and `init_params` of each of the chain's distributions.
+CHAIN_LETTERS = {"startprob": "s", "transmat": "t"}
 
 
 class VariationalBaseHMM(BaseHMM):
@@ -57,7 +58,7 @@ class VariationalBaseHMM(BaseHMM):
                 (f"{name}_prior_", prior.copy()),
                 (f"{name}_posterior_", prior + count * guess),
             ):
-                if _CHAIN[name] in self.init_params or not hasattr(self, attribute):
+                if CHAIN_LETTERS[name] in self.init_params or not hasattr(self, attribute):
                     setattr(self, attribute, value)
         self._take_means()
 
@@ -74,14 +75,14 @@ class VariationalBaseHMM(BaseHMM):
             return np.exp(self._compute_subnorm_log_likelihood(X))
 
     def _estep_begin(self) -> None:
-        self.startprob_subnorm_, self.transmat_subnorm_ = (self._dirichlet(name)[0] for name in _CHAIN)
+        self.startprob_subnorm_, self.transmat_subnorm_ = (self._dirichlet(name)[0] for name in CHAIN_LETTERS)
 
     def _compute_lower_bound(self, curr_logprob: float) -> float:
-        return curr_logprob - sum(self._dirichlet(name)[1] for name in _CHAIN)
+        return curr_logprob - sum(self._dirichlet(name)[1] for name in CHAIN_LETTERS)
 
     def _do_mstep(self, stats: dict[str, Any]) -> None:
         for name, counts in ("startprob", stats["start"]), ("transmat", stats["trans"]):
-            if _CHAIN[name] in self.params:
+            if CHAIN_LETTERS[name] in self.params:
                 setattr(self, f"{name}_posterior_", getattr(self, f"{name}_prior_") + counts)
         self._take_means()
 
@@ -98,6 +99,6 @@ class VariationalBaseHMM(BaseHMM):
         return weights.reshape(np.shape(posterior)), divergence
 
     def _take_means(self) -> None:
-        for name in _CHAIN:
+        for name in CHAIN_LETTERS:
             posterior = np.asarray(getattr(self, f"{name}_posterior_"), float)
             setattr(self, f"{name}_", posterior / posterior.sum(axis=-1, keepdims=True))

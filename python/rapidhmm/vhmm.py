@@ -12,6 +12,7 @@ from ._estimator import Draft
 from ._monitor import follow, is_users
 from ._native import Data, Model, Options
 from ._typing import FloatArray, Matrix, Seed
+from ._variational_base import CHAIN_LETTERS
 from .hmm import CategoricalHMM, GaussianHMM
 
 __all__ = ["VariationalCategoricalHMM", "VariationalGaussianHMM"]
@@ -24,7 +25,7 @@ class _Variational(BuiltInHMM):
     """A hyperparameter has an argument `name_prior`, and attributes `name_prior_` and `name_posterior_`."""
 
     #: The letter in `params` and `init_params` of each hyperparameter.
-    _hyperparameters: ClassVar[dict[str, str]] = {"startprob": "s", "transmat": "t"}
+    _hyperparameters: ClassVar[dict[str, str]] = CHAIN_LETTERS
 
     startprob_prior_: FloatArray
     startprob_posterior_: FloatArray
@@ -45,8 +46,8 @@ class _Variational(BuiltInHMM):
         raise NotImplementedError("the variational estimators have no partial_fit")
 
     def _configure_chain(self, model: Model) -> None:
-        for name in ("startprob", "transmat"):
-            if self._hyperparameters[name] not in self.params:
+        for name, letter in CHAIN_LETTERS.items():
+            if letter not in self.params:
                 model.hold(None, name)
 
     def _set_priors(self, model: Model) -> None:

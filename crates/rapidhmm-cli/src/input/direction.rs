@@ -5,7 +5,7 @@ use std::collections::HashMap;
 
 use anyhow::{Result, bail};
 
-use super::notation::{is_date, is_month_or_weekday, month, words};
+use super::notation::{digit_runs, is_date, is_month_or_weekday, month, words};
 use super::table::folded;
 use super::{Batches, Cell, Kind, Table};
 
@@ -130,9 +130,8 @@ impl<'a> Trend<'a> {
 impl Moment {
     /// Takes the parts of a date or a time of day, in lower case.
     fn read(&mut self, text: &str) {
-        let numbers = |text: &str| -> Vec<f64> {
-            text.split(|c: char| !c.is_ascii_digit()).filter_map(|digits| digits.parse().ok()).collect()
-        };
+        let numbers =
+            |text: &str| -> Vec<f64> { digit_runs(text).filter_map(|digits| digits.parse().ok()).collect() };
         let hour =
             text.find(':').map(|colon| text[..colon].trim_end_matches(|c: char| c.is_ascii_digit()).len());
         let (date, clock) = text.split_at(hour.unwrap_or(text.len()));

@@ -45,7 +45,7 @@ pub fn is_number(text: &str) -> bool {
 
 /// Whether the text is a date, a time of day or a period: 2024-03-01, 1/3/24 9:30, 1954Q3, Mar 2024.
 pub fn is_date(text: &str) -> bool {
-    let digits: Vec<_> = text.split(|c: char| !c.is_ascii_digit()).filter(|run| !run.is_empty()).collect();
+    let digits: Vec<_> = digit_runs(text).collect();
     let text = text.to_lowercase();
     let words: Vec<_> = text.split(|c: char| !c.is_alphabetic()).filter(|run| !run.is_empty()).collect();
     let is_month = |word: &&str| month(word).is_some();
@@ -72,6 +72,11 @@ pub fn month(word: &str) -> Option<u64> {
 /// The text's runs of two letters or more.
 pub fn words(text: &str) -> impl Iterator<Item = &str> {
     text.split(|c: char| !c.is_alphabetic()).filter(|run| run.chars().nth(1).is_some())
+}
+
+/// The text's runs of digits.
+pub fn digit_runs(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|c: char| !c.is_ascii_digit()).filter(|run| !run.is_empty())
 }
 
 pub fn count_words(text: &str) -> usize {

@@ -52,7 +52,7 @@ impl Stream {
         require!(rows.sequences().count() == 1, "a stream follows one sequence; use one stream for each");
         let (model, run) = (self.model(), rows.sequences().last());
         model.check_width(rows)?;
-        let lags = model.emissions.iter().map(|emission| emission.family().lags()).max().unwrap_or(0);
+        let lags = model.most_lags();
         let block =
             (BLOCK / (2 * model.states() + self.filter.varying_weights() + rows.width())).max(64).max(lags);
         // A block changes nothing until all of it is accepted, so only a later one can leave something to undo.

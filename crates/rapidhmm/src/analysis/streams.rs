@@ -32,7 +32,7 @@ pub struct Streams {
 impl Model {
     /// Streams for any number of sequences.
     pub fn streams(&self) -> Result<Streams> {
-        let lags = self.emissions.iter().map(|emission| emission.family().lags()).max().unwrap_or(0);
+        let lags = self.most_lags();
         let stride = self.states() + lags * self.columns().len();
         Ok(Streams { stream: self.stream(0)?, slots: Vec::new(), stride, used: Vec::new() })
     }

@@ -29,7 +29,7 @@ pub fn run_cut<R: Semiring, J: Job>(
     let mut guess = vec![if R::LOGARITHMIC { 0.0 } else { 1.0 / chain.states() as f64 }; chain.states()];
     guess.resize(chain.vector_len(), 0.0);
     let mut forward = Sweep::new(plan, pieces.clone(), false, &guess);
-    let patience = plan.cuts.patience(chain.run_in());
+    let patience = plan.cuts.patience;
     forward.settle(
         &Forward { chain, is_causal: J::CAUSAL, has_floor },
         if chain.may_forget(plan.cuts.frames) { patience } else { 0 },

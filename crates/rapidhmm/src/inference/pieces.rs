@@ -44,11 +44,13 @@ pub struct Cuts {
     pub sweeps: Vec<Range<usize>>,
     /// The frames in all pieces.
     pub frames: usize,
+    /// The rounds of repairs that may pass with little to show, because the pieces are shorter than their run-in.
+    pub patience: usize,
 }
 
 impl Cuts {
     /// Cuts sequences, each a train by itself, into pieces that fill so many lanes.
-    pub fn new(sequences: &Sequences, long: &[Train], lanes: usize, costs: Costs) -> Self {
+    pub fn new(sequences: &Sequences, long: &[Train], lanes: usize, run_in: usize, costs: Costs) -> Self {
         let mut cuts = Self { frames: long.iter().map(|train| train.len).sum(), ..Self::default() };
         let mut piece_len = cuts.frames.div_ceil(lanes);
         let count = |piece_len: usize| long.iter().map(|train| train.len.div_ceil(piece_len)).sum::<usize>();
@@ -82,11 +84,7 @@ impl Cuts {
                 (begun, numbers) = (cuts.pieces.len(), 0);
             }
         }
+        cuts.patience = 1 + 2 * run_in * cuts.pieces.len() / cuts.frames;
         cuts
-    }
-
-    /// The rounds of repairs that may pass with little to show, because the pieces are short.
-    pub fn patience(&self, run_in: usize) -> usize {
-        1 + 2 * run_in * self.pieces.len() / self.frames
     }
 }

@@ -98,7 +98,8 @@ fn cut_long<R: Semiring>(
     let is_long = |train: &Train| train.len > share && train.sequences.len() == 1;
     let lens = trains.iter().filter(|train| is_long(train)).map(|train| train.len);
     let long = Long { longest: lens.clone().max()?, count: lens.clone().count(), frames: lens.sum() };
-    let lanes = costs.lanes_to_fill(long, chain.run_in())?;
+    let run_in = chain.run_in();
+    let lanes = costs.lanes_to_fill(long, run_in)?;
     let long: Vec<_> = trains.extract_if(.., |train| is_long(train)).collect();
-    Some(Cuts::new(chain.problem.sequences, &long, lanes, costs))
+    Some(Cuts::new(chain.problem.sequences, &long, lanes, run_in, costs))
 }

@@ -112,6 +112,11 @@ impl Model {
         check_values(&columns, data)
     }
 
+    /// The furthest that any emission looks back.
+    pub(crate) fn most_lags(&self) -> usize {
+        self.emissions.iter().map(|emission| emission.family().lags()).max().unwrap_or(0)
+    }
+
     /// The number of columns that the emissions describe: the width of a sample, a forecast and residuals.
     pub fn observed_width(&self) -> usize {
         self.emissions.iter().map(crate::Emission::width).sum()

@@ -156,7 +156,7 @@ impl Model {
 
     /// Whether a lane may read on from a sequence into the next: no rows lie between, and none looks back.
     fn may_couple(&self, data: &Data) -> bool {
-        !data.sequences().have_gaps() && self.emissions.iter().all(|emission| emission.family().lags() == 0)
+        !data.sequences().have_gaps() && self.most_lags() == 0
     }
 
     /// Hands the posteriors to `look`, and returns the log-likelihood.

@@ -1,6 +1,6 @@
 //! What the cells of a time column look like, and so which cells are no times.
 
-use crate::input::notation::{count_words, is_date, is_month_or_weekday, is_number, words};
+use crate::input::notation::{count_words, digit_runs, is_date, is_month_or_weekday, is_number, words};
 use crate::input::{Cell, Kind, Table};
 
 /// What spreadsheets and their users call a row of totals.
@@ -92,5 +92,5 @@ fn ending(text: &str) -> &str {
 
 /// How many numbers and words the text has.
 fn count_parts(text: &str) -> usize {
-    count_words(text) + text.split(|c: char| !c.is_ascii_digit()).filter(|run| !run.is_empty()).count()
+    count_words(text) + digit_runs(text).count()
 }
