@@ -1,6 +1,6 @@
 //! The library's errors as Python exceptions.
 
-use pyo3::exceptions::{PyKeyboardInterrupt, PyOSError, PyValueError};
+use pyo3::exceptions::{PyKeyboardInterrupt, PyMemoryError, PyOSError, PyValueError};
 use pyo3::prelude::*;
 use rapidhmm::Error;
 
@@ -18,6 +18,7 @@ impl From<Error> for Exception {
     fn from(error: Error) -> Self {
         match error {
             Error::Interrupted => Self(PyKeyboardInterrupt::new_err(())),
+            Error::OutOfMemory { .. } => Self(PyMemoryError::new_err(error.to_string())),
             Error::External(cause) => match cause.downcast::<PyErr>() {
                 Ok(raised) => Self(*raised),
                 Err(other) => invalid(other.to_string()),

@@ -46,6 +46,14 @@ pub enum Error {
         /// What the operating system said.
         cause: std::io::Error,
     },
+    /// A call needs more memory than the system will give. Nothing was changed.
+    #[error("out of memory: could not allocate {} for {purpose}", crate::memory::size_in_words(*bytes))]
+    OutOfMemory {
+        /// The bytes that were asked for.
+        bytes: usize,
+        /// What they were for, in words that tell the caller which size to reduce.
+        purpose: String,
+    },
     /// The [`Runtime`](crate::Runtime)'s interrupt check asked to stop.
     #[error("interrupted")]
     Interrupted,

@@ -30,7 +30,6 @@
 #![warn(missing_docs)]
 
 pub mod analysis;
-mod cloud;
 mod data;
 pub mod emission;
 mod error;
@@ -38,6 +37,7 @@ mod file;
 pub mod fit;
 mod inference;
 pub mod limits;
+pub mod memory;
 mod model;
 mod parameter;
 mod pool;

@@ -11,7 +11,7 @@ use super::{
     CovarianceType, Density, Family, Points, Tails, dirichlet_log_prior, fit_weighted, log_slope,
     maximize_rows, sample_each,
 };
-use crate::cloud::Cloud;
+use crate::fit::init::point_set::PointSet;
 use crate::simd::{Row, Scratch, Simd, Vector};
 use crate::{Domain, Frames, Parameter, Parameters, Result, Rng, Support, vectorized};
 
@@ -163,12 +163,12 @@ fn divide(
     let rows: Vec<_> = (0..weights.len()).filter(|&row| weights[row] > 0.0).collect();
     let Ok(odds) = WeightedIndex::new(rows.iter().map(|&row| weights[row])) else { return Vec::new() };
     let values: Vec<_> = rows.iter().flat_map(|row| &inputs[row * width..][..width]).copied().collect();
-    let cloud = Cloud::standardized(&values, &scales);
-    let centres = given.map(|means| Cloud::standardized(means, &scales)).unwrap_or_else(|| {
+    let points = PointSet::standardized(&values, &scales);
+    let centres = given.map(|means| PointSet::standardized(means, &scales)).unwrap_or_else(|| {
         let seeds = rng.random_range(size..=size + (2 * size).min(MOST_SPARE_SEEDS));
-        cloud.select((0..Cloud::enough_for(seeds)).map(|_| rng.sample(&odds))).centres(size, seeds, rng)
+        points.select((0..PointSet::enough_for(seeds)).map(|_| rng.sample(&odds))).centres(size, seeds, rng)
     });
-    rows.into_iter().zip(cloud.nearest(&centres)).collect()
+    rows.into_iter().zip(points.nearest(&centres)).collect()
 }
 
 struct Mixtures<'a> {

@@ -2,9 +2,9 @@
 
 use rand::{RngExt, SeedableRng};
 
-use super::contest::{Contest, Entrant, compare};
-use super::stopping::Trace;
 use super::{FitOptions, FitReport, Progress};
+use crate::fit::em::Trace;
+use crate::fit::search::halving::{Competitor, SuccessiveHalving, compare};
 use crate::{Error, Result, Rng, runtime};
 
 /// The starts that are tried unless `n_init` says otherwise, and the most that are held at once.
@@ -16,7 +16,7 @@ struct Run<S> {
     trace: Trace,
 }
 
-impl<S> Entrant for Run<S> {
+impl<S> Competitor for Run<S> {
     fn trace(&self) -> &Trace {
         &self.trace
     }
@@ -58,12 +58,13 @@ pub fn fit_with<S>(
         let mut runs = (first..starts.min(first + ROUND)).map(begin).collect::<Result<Vec<_>>>()?;
         if starts > 1 {
             let record = best.first().map_or(f64::NEG_INFINITY, |best| best.trace.objective());
-            let contest = Contest { first_leg: 10, most_steps: 320, threshold: 1e-3, record, margin: 0.0 };
-            runs = contest.run(runs, |runs, until| {
+            let halving =
+                SuccessiveHalving { first_round: 10, most_steps: 320, threshold: 1e-3, record, margin: 0.0 };
+            runs = halving.run(runs, |runs, until| {
                 let mut lasting = Vec::new();
                 for mut run in runs {
                     let mut is_finite = true;
-                    while is_finite && contest.goes_on(&run, until) {
+                    while is_finite && halving.goes_on(&run, until) {
                         is_finite = advance(&mut run)?;
                     }
                     lasting.extend(is_finite.then_some(run));

@@ -2,34 +2,18 @@
 //!
 //! [`Model::fit`] is the way in. `docs/fitting.md` describes the method.
 
-mod accelerator;
-mod climb;
-mod company;
-mod contest;
-mod coordinates;
 mod criteria;
 mod custom;
 mod dataset;
-mod guess;
-mod halves;
-mod layout;
-mod maximize;
-mod metric;
+mod em;
+pub(crate) mod init;
 mod online;
 mod options;
 mod order;
-mod plan;
-mod regroup;
 mod sample;
 mod search;
 mod select;
-mod starts;
-mod stopping;
-mod table;
-mod template;
 mod variational;
-mod views;
-mod work;
 
 use rand::SeedableRng;
 
@@ -43,11 +27,10 @@ pub use variational::{Beliefs, Hyperparameters, dirichlet_terms};
 
 use crate::error::require;
 use crate::{Domain, Model, Parameter, Result, Rng};
-use climb::Climb;
-use guess::Guesser;
+use em::{EmRun, Trace};
+use init::{Initializer, rows, template};
 use sample::Sample;
 use search::Search;
-use stopping::Trace;
 
 /// The rows that set the floors when there is nothing to guess.
 const CALIBRATION_ROWS: usize = 1024;
@@ -85,22 +68,22 @@ impl Model {
         *self = fitted;
     }
 
-    /// One climb from the values given.
+    /// One EM run from the values given.
     fn refine(&self, data: &dyn Dataset, options: &FitOptions) -> Result<(Self, FitReport)> {
         let model = self.calibrated(data)?;
         let trace = Trace::new(options, data.frames());
-        let climb = match options.n_iter {
-            Some(_) => Climb::plain(model, trace.exhaustive()),
-            None => Climb::accelerated(model, trace),
+        let run = match options.n_iter {
+            Some(_) => EmRun::plain(model, trace.exhaustive()),
+            None => EmRun::accelerated(model, trace),
         };
-        climb.finish(data, options, 1)
+        run.finish(data, options, 1)
     }
 
     /// A copy that is adapted to the scale of the data.
     fn calibrated(&self, data: &dyn Dataset) -> Result<Self> {
         let (mut model, sample) = (self.clone(), Sample::of(data, CALIBRATION_ROWS, &[])?);
         self.check_width(&sample.data)?;
-        template::calibrate(&mut model, &sample.data, &table::inputs(self, &sample.data));
+        template::calibrate(&mut model, &sample.data, &rows::inputs(self, &sample.data));
         Ok(model)
     }
 
@@ -129,18 +112,18 @@ impl Model {
     /// A fit from starts of our own.
     fn discover(&self, data: &dyn Dataset, options: &FitOptions) -> Result<(Self, FitReport)> {
         self.check_informative(data)?;
-        let guesser = Guesser::new(self, data)?;
+        let initializer = Initializer::new(self, data)?;
         let mut emitted = self.emissions.iter().flat_map(|emission| emission.parameters().list());
         let (mut fitted, report) = if options.n_iter == Some(0) || !emitted.any(needs_a_guess) {
-            let start = guesser.start(0, &mut Rng::seed_from_u64(options.seed))?;
-            Climb::accelerated(start, Trace::new(options, data.frames())).finish(data, options, 1)?
+            let start = initializer.start(0, &mut Rng::seed_from_u64(options.seed))?;
+            EmRun::accelerated(start, Trace::new(options, data.frames())).finish(data, options, 1)?
         } else {
-            Search::run(&guesser, data, options)?
+            Search::run(&initializer, data, options)?
         };
-        guesser.template.close(&mut fitted);
+        initializer.template.close(&mut fitted);
         order::sort_components(&mut fitted, self);
-        if guesser.table.labels.is_empty() {
-            order::sort_states(&mut fitted, self, &guesser.table.inputs)?;
+        if initializer.table.labels.is_empty() {
+            order::sort_states(&mut fitted, self, &initializer.table.inputs)?;
         }
         Ok((fitted, report))
     }

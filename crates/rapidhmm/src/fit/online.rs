@@ -2,10 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::sample::Sample;
-use super::template::open;
+use super::init::template::open;
 use super::{Dataset, FitOptions, needs_a_guess};
 use crate::error::require;
+use crate::fit::sample::Sample;
 use crate::transition::Rule;
 use crate::{Model, Result, Start, Statistics};
 

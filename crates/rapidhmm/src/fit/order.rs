@@ -1,7 +1,7 @@
 //! Numbers the states of a fit in a way that does not depend on the start that found them.
 
-use super::coordinates::last_axis;
-use super::guess::is_mixture;
+use crate::fit::em::coordinates::last_axis;
+use crate::fit::init::is_mixture;
 use crate::{Domain, Model, Parameter, Result, Support};
 
 /// The most columns of an emission that break ties.

@@ -14,14 +14,14 @@ const NEAR: usize = 16;
 pub(super) struct Sample<'a> {
     pub data: Data<'a>,
     /// Where each run lies in the sequence that it came from.
-    pub places: Vec<Place>,
+    pub places: Vec<RunPosition>,
     /// Whether it is all of the data.
     pub is_whole: bool,
 }
 
 /// A run's place in its sequence.
 #[derive(Clone, Copy)]
-pub(super) struct Place {
+pub(super) struct RunPosition {
     /// The rows before it.
     pub offset: usize,
     /// The length of the whole sequence.
@@ -48,7 +48,7 @@ impl<'a> Sample<'a> {
         }
         let place = |run: &Range<usize>| {
             let sequence = home(run.start);
-            Place { offset: run.start - sequence.start, length: sequence.len() }
+            RunPosition { offset: run.start - sequence.start, length: sequence.len() }
         };
         Ok(Self {
             places: runs.iter().map(place).collect(),

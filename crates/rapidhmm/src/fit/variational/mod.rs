@@ -11,8 +11,8 @@ pub use dirichlet::dirichlet_terms;
 
 use rand::SeedableRng;
 
-use super::guess::Guesser;
 use super::{FitOptions, FitReport, fit_with};
+use crate::fit::init::Initializer;
 use crate::{Data, Model, Result, Rng};
 use steps::Problem;
 
@@ -75,12 +75,15 @@ impl Model {
         problem.check(given, "posterior")?;
         let is_complete =
             given.arrays().iter().zip(problem.prior.arrays()).all(|(a, b)| a.1.len() == b.1.len());
-        let guesser = (!is_complete).then(|| Guesser::new(&problem.anchored(given), data)).transpose()?;
-        let is_single = guesser.as_ref().is_none_or(Guesser::is_anchored);
+        let initializer =
+            (!is_complete).then(|| Initializer::new(&problem.anchored(given), data)).transpose()?;
+        let is_single = initializer.as_ref().is_none_or(Initializer::has_given_emissions);
         let options = FitOptions { n_init: if is_single { Some(1) } else { options.n_init }, ..*options };
 
-        let start = |index, seed| match &guesser {
-            Some(guesser) => problem.start(&guesser.start(index, &mut Rng::seed_from_u64(seed))?, given),
+        let start = |index, seed| match &initializer {
+            Some(initializer) => {
+                problem.start(&initializer.start(index, &mut Rng::seed_from_u64(seed))?, given)
+            }
             None => Ok(given.clone()),
         };
         let (posterior, mut report) = fit_with(&options, data.frames(), start, |now| problem.step(now))?;

@@ -2,9 +2,9 @@
 
 use rand::RngExt;
 
-use super::company::group_by_company;
-use super::guess::{Division, Guesser, guess_transitions};
-use crate::cloud::Cloud;
+use super::brown_clustering::group_by_neighbours;
+use crate::fit::init::point_set::PointSet;
+use crate::fit::init::{Initializer, Partition, guess_transitions};
 use crate::{Model, Result, Rng};
 
 /// The longest window that is averaged over.
@@ -14,11 +14,11 @@ const MOST_KINDS: usize = 96;
 /// Rounds of power iteration for the principal axis.
 const TURNS: usize = 6;
 
-impl Guesser {
+impl Initializer {
     /// Start number `index`. The first few are the likeliest to be right.
     pub fn start(&self, index: usize, rng: &mut Rng) -> Result<Model> {
         let labels_every_state = !self.table.unlabelled_states(self.pooled.states()).contains(&true);
-        let special = [self.is_anchored(), labels_every_state];
+        let special = [self.has_given_emissions(), labels_every_state];
         match (index, special) {
             (0, [true, _]) => self.template.guess(&self.pooled, |model| {
                 let states = model.states() as f64;
@@ -28,58 +28,63 @@ impl Guesser {
             (0, [_, true]) => {
                 let weights = vec![0.0; self.table.rows() * self.pooled.states()];
                 let unlabelled =
-                    Division { weights, flows: Vec::new(), blur: 1.0 / self.table.rows() as f64 };
+                    Partition { weights, flows: Vec::new(), blur: 1.0 / self.table.rows() as f64 };
                 self.build(unlabelled, rng)
             }
             _ => {
                 let index = index - usize::from(special.contains(&true));
-                let division = match self.layout.order {
-                    Some(_) if index % 4 != 3 => self.in_time(index - index / 4, rng),
-                    Some(_) => self.in_space(index / 4, rng),
-                    None if self.has_hidden_kinds() && index.is_multiple_of(2) => self.by_company(rng),
-                    None if self.has_hidden_kinds() => self.in_space(index / 2, rng),
-                    None => self.in_space(index, rng),
+                let partition = match self.topology.order {
+                    Some(_) if index % 4 != 3 => self.by_time(index - index / 4, rng),
+                    Some(_) => self.by_similarity(index / 4, rng),
+                    None if self.has_hidden_kinds() && index.is_multiple_of(2) => self.by_neighbours(rng),
+                    None if self.has_hidden_kinds() => self.by_similarity(index / 2, rng),
+                    None => self.by_similarity(index, rng),
                 };
-                self.build(division, rng)
+                self.build(partition, rng)
             }
         }
     }
 
     /// Whether some of the states' emission parameters are given.
-    pub fn is_anchored(&self) -> bool {
+    pub fn has_given_emissions(&self) -> bool {
         let mut parameters = self.pooled.emissions.iter().flat_map(|emission| emission.parameters().list());
         parameters.any(|parameter| parameter.given && !parameter.is_shared())
     }
 
     /// Groups of rows that look alike.
-    fn in_space(&self, index: usize, rng: &mut Rng) -> Division {
-        let (views, states, rows) = (&self.views, self.pooled.states(), self.table.rows());
-        let hard = |labels: Vec<usize>| Division::hard(&labels, states, &self.table);
+    fn by_similarity(&self, index: usize, rng: &mut Rng) -> Partition {
+        let (features, states, rows) = (&self.features, self.pooled.states(), self.table.rows());
+        let hard = |labels: Vec<usize>| Partition::hard(&labels, states, &self.table);
         let runs: Vec<_> = self.table.runs().iter().collect();
-        let smoothed = |points: &Cloud, window: usize| points.smoothed(&runs, window);
+        let smoothed = |points: &PointSet, window: usize| points.smoothed(&runs, window);
         let (window, is_first) = (self.window(rng), index < 8);
         match index % 8 {
-            0 if views.is_symbolic => hard(smoothed(&views.levels, window.min(16)).cluster(states, rng)),
-            0 => hard(views.levels.cluster(states, rng)),
+            0 if features.is_symbolic => {
+                hard(smoothed(&features.levels, window.min(16)).cluster(states, rng))
+            }
+            0 => hard(features.levels.cluster(states, rng)),
             1 => {
-                let points =
-                    if views.is_symbolic { &smoothed(&views.ranks, 4 * window) } else { &views.ranks };
+                let points = if features.is_symbolic {
+                    &smoothed(&features.ranks, 4 * window)
+                } else {
+                    &features.ranks
+                };
                 hard(points.slice(&cuts(states, is_first, rng), if is_first { TURNS } else { 1 }, rng))
             }
-            2 => hard(smoothed(&views.levels, window).cluster(states, rng)),
-            3 if index % 16 == 3 => hard(smoothed(&views.spreads, window.min(32)).cluster(states, rng)),
-            3 => hard(smoothed(&views.spreads, window).slice(&cuts(states, false, rng), TURNS, rng)),
+            2 => hard(smoothed(&features.levels, window).cluster(states, rng)),
+            3 if index % 16 == 3 => hard(smoothed(&features.spreads, window.min(32)).cluster(states, rng)),
+            3 => hard(smoothed(&features.spreads, window).slice(&cuts(states, false, rng), TURNS, rng)),
             4 => {
-                let centres = views.ranks.select((0..states).map(|_| rng.random_range(0..rows)));
-                let (blur, division) = (rng.random_range(0.05..0.5), hard(views.ranks.nearest(&centres)));
-                Division { blur, ..division.with_random_flows(0.0, rng) }
+                let centres = features.ranks.select((0..states).map(|_| rng.random_range(0..rows)));
+                let (blur, partition) = (rng.random_range(0.05..0.5), hard(features.ranks.nearest(&centres)));
+                Partition { blur, ..partition.with_random_flows(0.0, rng) }
             }
             5 => self.in_windows(window, rng),
-            6 => hard(smoothed(&views.ranks, window.min(4)).cluster(states, rng)),
+            6 => hard(smoothed(&features.ranks, window.min(4)).cluster(states, rng)),
             _ => {
-                let division = hard(views.levels.slice(&cuts(states, false, rng), 0, rng));
+                let partition = hard(features.levels.slice(&cuts(states, false, rng), 0, rng));
                 let (blur, dwell) = (rng.random_range(0.0..0.5), rng.random_range(0.0..2.0));
-                Division { blur, ..division.with_random_flows(dwell, rng) }
+                Partition { blur, ..partition.with_random_flows(dwell, rng) }
             }
         }
     }
@@ -90,32 +95,32 @@ impl Guesser {
     }
 
     /// Kinds of row that look alike, a few more than there are components, grouped by the company they keep.
-    fn by_company(&self, rng: &mut Rng) -> Division {
+    fn by_neighbours(&self, rng: &mut Rng) -> Partition {
         let (states, components) = (self.pooled.states(), self.pooled.states() * self.components());
         let count = rng.random_range(components..=2 * components).min(MOST_KINDS);
-        let kinds = self.views.levels.cluster(count, rng);
-        let groups = group_by_company(&Division::hard(&kinds, count, &self.table).flows, states);
-        Division::hard(&kinds.iter().map(|&kind| groups[kind]).collect::<Vec<_>>(), states, &self.table)
+        let kinds = self.features.levels.cluster(count, rng);
+        let groups = group_by_neighbours(&Partition::hard(&kinds, count, &self.table).flows, states);
+        Partition::hard(&kinds.iter().map(|&kind| groups[kind]).collect::<Vec<_>>(), states, &self.table)
     }
 
     /// Each state fitted to one stretch of rows, which finds differences of any kind that the family can show.
-    fn in_windows(&self, window: usize, rng: &mut Rng) -> Division {
+    fn in_windows(&self, window: usize, rng: &mut Rng) -> Partition {
         let (states, rows) = (self.pooled.states(), self.table.rows());
-        let mut division =
-            Division::hard(&vec![0; rows], states, &self.table).with_random_flows(window as f64, rng);
-        division.weights.fill(0.0);
+        let mut partition =
+            Partition::hard(&vec![0; rows], states, &self.table).with_random_flows(window as f64, rng);
+        partition.weights.fill(0.0);
         let length = (2 * window).min(rows);
         for state in 0..states {
             let first = rng.random_range(0..=rows - length);
-            (first..first + length).for_each(|row| division.weights[row * states + state] = 1.0);
+            (first..first + length).for_each(|row| partition.weights[row * states + state] = 1.0);
         }
-        Division { blur: (0.2 * (length * states) as f64 / rows as f64).min(0.5), ..division }
+        Partition { blur: (0.2 * (length * states) as f64 / rows as f64).min(0.5), ..partition }
     }
 
     /// Stretches that follow each other, for a chain that never goes back.
-    fn in_time(&self, index: usize, rng: &mut Rng) -> Division {
+    fn by_time(&self, index: usize, rng: &mut Rng) -> Partition {
         let (states, table) = (self.pooled.states(), &self.table);
-        let segmented = |points: &Cloud| {
+        let segmented = |points: &PointSet| {
             // Runs from one sequence are segmented together.
             let mut firsts: Vec<_> = (0..table.places.len())
                 .filter(|&run| run == 0 || table.places[run].offset <= table.places[run - 1].offset)
@@ -125,14 +130,14 @@ impl Guesser {
             firsts.windows(2).flat_map(|ends| points.select(ends[0]..ends[1]).segment(states)).collect()
         };
         let labels: Vec<_> = match index {
-            1 => segmented(&self.views.levels),
-            2 => segmented(&self.views.spreads),
+            1 => segmented(&self.features.levels),
+            2 => segmented(&self.features.spreads),
             _ => {
                 let cuts = cuts(states, index == 0, rng);
                 table.positions().map(|position| cuts.partition_point(|&cut| cut <= position)).collect()
             }
         };
-        Division::hard(&labels, states, table)
+        Partition::hard(&labels, states, table)
     }
 
     /// A length from 3 up, each doubling as likely as the next.
@@ -143,7 +148,7 @@ impl Guesser {
 }
 
 /// Ascending shares that cut the unit interval into `parts`, evenly or at random.
-pub(super) fn cuts(parts: usize, even: bool, rng: &mut Rng) -> Vec<f64> {
+pub(in crate::fit) fn cuts(parts: usize, even: bool, rng: &mut Rng) -> Vec<f64> {
     let mut total = 0.0;
     let mut ends: Vec<f64> = (0..parts)
         .map(|_| {

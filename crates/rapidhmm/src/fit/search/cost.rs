@@ -9,11 +9,11 @@ const PER_PARAMETER: f64 = 1e3;
 /// The exponential, the scaling and the moves in and out of memory.
 const PER_STATE: usize = 24;
 
-pub(super) fn step_cost(model: &Model, frames: usize) -> f64 {
+pub(in crate::fit) fn step_cost(model: &Model, frames: usize) -> f64 {
     FIXED + PER_PARAMETER * model.free_parameters() as f64 + frame_cost(model) * frames as f64
 }
 
-pub(super) fn frame_cost(model: &Model) -> f64 {
+pub(in crate::fit) fn frame_cost(model: &Model) -> f64 {
     let moves = model.transitions.moves().count() * (3 + 30 * model.transitions.width());
     let size = |p: &Parameter| p.values().len() / if p.domain() == Domain::Covariance { 2 } else { 1 };
     let emissions = model.emissions.iter().map(|emission| match emission.family().support() {

@@ -2,8 +2,8 @@
 
 use std::cmp::Ordering;
 
-use super::stopping::Trace;
 use crate::Result;
+use crate::fit::em::Trace;
 
 /// No entrant is cut for its rank alone while there are only this many.
 const FINALISTS: usize = 3;
@@ -11,7 +11,7 @@ const FINALISTS: usize = 3;
 const PATIENCE: f64 = 100.0;
 
 /// A start under way.
-pub(super) trait Entrant {
+pub(in crate::fit) trait Competitor {
     fn trace(&self) -> &Trace;
 
     /// How many of its parts are collapsed or dead.
@@ -21,15 +21,15 @@ pub(super) trait Entrant {
 }
 
 /// Sound fits first, and then the higher.
-pub(super) fn compare(a: &impl Entrant, b: &impl Entrant) -> Ordering {
+pub(in crate::fit) fn compare(a: &impl Competitor, b: &impl Competitor) -> Ordering {
     (a.flaws() > 0).cmp(&(b.flaws() > 0)).then(b.trace().objective().total_cmp(&a.trace().objective()))
 }
 
 /// How long the entrants run.
 #[derive(Clone, Copy)]
-pub(super) struct Contest {
+pub(in crate::fit) struct SuccessiveHalving {
     /// The steps that all take. Each later leg doubles the total.
-    pub first_leg: usize,
+    pub first_round: usize,
     pub most_steps: usize,
     /// The gain still to come that cannot change the outcome.
     pub threshold: f64,
@@ -39,36 +39,36 @@ pub(super) struct Contest {
     pub margin: f64,
 }
 
-impl Contest {
+impl SuccessiveHalving {
     /// Whether an entrant has a step to take in a leg that ends at step `until`.
-    pub fn goes_on(&self, entrant: &impl Entrant, until: usize) -> bool {
-        let trace = entrant.trace();
+    pub fn goes_on(&self, competitor: &impl Competitor, until: usize) -> bool {
+        let trace = competitor.trace();
         trace.steps() < until && !trace.is_finished() && !trace.is_within(self.threshold)
     }
 
     /// Returns the entrants that lasted, best first. `advance` steps each of them for as long as it
     /// [goes on](Self::goes_on), and may drop some.
-    pub fn run<E: Entrant>(
+    pub fn run<E: Competitor>(
         &self,
-        mut entrants: Vec<E>,
+        mut competitors: Vec<E>,
         mut advance: impl FnMut(Vec<E>, usize) -> Result<Vec<E>>,
     ) -> Result<Vec<E>> {
-        let (mut ended, mut until, mut record) = (Vec::new(), self.first_leg, self.record);
-        while !entrants.is_empty() {
-            entrants = advance(entrants, until.min(self.most_steps))?;
-            entrants.sort_by(compare);
-            let sound = entrants.iter().find(|entrant| entrant.flaws() == 0);
+        let (mut ended, mut until, mut record) = (Vec::new(), self.first_round, self.record);
+        while !competitors.is_empty() {
+            competitors = advance(competitors, until.min(self.most_steps))?;
+            competitors.sort_by(compare);
+            let sound = competitors.iter().find(|competitor| competitor.flaws() == 0);
             record = sound.map_or(record, |leader| record.max(leader.trace().objective()));
-            ended.extend(entrants.extract_if(.., |entrant| !self.goes_on(entrant, self.most_steps)));
+            ended.extend(competitors.extract_if(.., |competitor| !self.goes_on(competitor, self.most_steps)));
             // Early on, a lead within the margin says more of where a start began than of where it is going.
-            let is_close = |entrant: &&E| {
-                until == self.first_leg && entrant.trace().objective() + 2.0 * self.margin > record
+            let is_close = |competitor: &&E| {
+                until == self.first_round && competitor.trace().objective() + 2.0 * self.margin > record
             };
-            let close = entrants.iter().filter(is_close).count();
-            entrants.truncate(entrants.len().div_ceil(2).max(FINALISTS).max(close));
-            entrants.retain(|entrant| {
-                let pace = entrant.trace().gain(3, 0).map_or(f64::INFINITY, |gain| gain.abs() / 3.0);
-                entrant.trace().objective() + PATIENCE * pace + self.margin >= record
+            let close = competitors.iter().filter(is_close).count();
+            competitors.truncate(competitors.len().div_ceil(2).max(FINALISTS).max(close));
+            competitors.retain(|competitor| {
+                let pace = competitor.trace().gain(3, 0).map_or(f64::INFINITY, |gain| gain.abs() / 3.0);
+                competitor.trace().objective() + PATIENCE * pace + self.margin >= record
             });
             until *= 2;
         }

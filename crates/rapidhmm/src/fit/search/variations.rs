@@ -2,8 +2,8 @@
 
 use rand::RngExt;
 
-use super::guess::{Division, Guesser};
-use super::halves::Halves;
+use super::state_split::StateSplit;
+use crate::fit::init::{Initializer, Partition};
 use crate::{Model, Result, Rng, Start};
 
 /// A log-density this far below a row's best counts as no worse, so that one outlier decides nothing.
@@ -14,7 +14,7 @@ const CATCH_ALL_EVERY: usize = 11;
 const CATCH_ALL_DWELL: f64 = 4.0;
 
 /// How a fit sees the rows of the table.
-pub(super) struct Reading {
+pub(in crate::fit) struct Decoding {
     states: usize,
     posteriors: Vec<f64>,
     flows: Vec<f64>,
@@ -25,9 +25,9 @@ pub(super) struct Reading {
     merges: Vec<(usize, usize)>,
 }
 
-impl Guesser {
+impl Initializer {
     /// With `smallest_first`, the states with least data are the first to be merged, whatever that costs.
-    pub fn read(&self, model: &Model, smallest_first: bool) -> Result<Reading> {
+    pub fn read(&self, model: &Model, smallest_first: bool) -> Result<Decoding> {
         let (states, rows, mut model) = (model.states(), self.table.rows(), model.clone());
         self.template.restart(&mut model, true)?;
         self.template.open(&mut model, 1e-6);
@@ -51,21 +51,21 @@ impl Guesser {
         };
         let merges = ranking(costs.into_iter()).into_iter().map(|state| (state, partners[state])).collect();
         let flows = model.transitions.moves().to_dense(&statistics.moves)?;
-        Ok(Reading { states, posteriors, flows, labels, fits, merges })
+        Ok(Decoding { states, posteriors, flows, labels, fits, merges })
     }
 
     /// Merges one state and splits another. The first attempts take the most promising pair; later ones wander.
-    pub fn regroup(&self, reading: &Reading, attempt: usize, rng: &mut Rng) -> Result<Model> {
-        let (states, cuts) = (reading.states, self.cuts());
+    pub fn merge_and_split(&self, decoding: &Decoding, attempt: usize, rng: &mut Rng) -> Result<Model> {
+        let (states, cuts) = (decoding.states, self.cuts());
         let mut rank =
             |count: usize, wander: f64| (0..attempt).take_while(|_| rng.random_bool(wander)).count() % count;
-        let (freed, partner) = reading.merges[rank(states, 0.3)];
+        let (freed, partner) = decoding.merges[rank(states, 0.3)];
         // The table may be too small to show which state to split, so a few states are all tried in turn.
         let split_rank = match states {
             3..=FEW_STATES if attempt % 5 != 4 => (attempt + attempt / cuts.len()) % (states - 2),
             _ => rank(states - 1, 0.6),
         };
-        let (mut weights, mut flows) = (reading.posteriors.clone(), reading.flows.clone());
+        let (mut weights, mut flows) = (decoding.posteriors.clone(), decoding.flows.clone());
         for row in weights.chunks_mut(states).chain(flows.chunks_mut(states)) {
             row[partner] += std::mem::take(&mut row[freed]);
         }
@@ -73,12 +73,12 @@ impl Guesser {
             flows[partner * states + target] += std::mem::take(&mut flows[freed * states + target]);
         }
 
-        if attempt % CATCH_ALL_EVERY == 1 && self.layout.order.is_none() {
-            return self.catch_all(Division { weights, flows, blur: 0.0 }, freed, rng);
+        if attempt % CATCH_ALL_EVERY == 1 && self.topology.order.is_none() {
+            return self.catch_all(Partition { weights, flows, blur: 0.0 }, freed, rng);
         }
-        let merged = reading.labels.iter().map(|&state| if state == freed { partner } else { state });
-        let halves = self.halve(&merged.collect::<Vec<_>>(), cuts[attempt % cuts.len()], rng);
-        let mut splits = ranking(self.gains(reading, &halves, rng)?.into_iter().map(|gain| -gain));
+        let merged = decoding.labels.iter().map(|&state| if state == freed { partner } else { state });
+        let halves = self.split_states(&merged.collect::<Vec<_>>(), cuts[attempt % cuts.len()], rng);
+        let mut splits = ranking(self.gains(decoding, &halves, rng)?.into_iter().map(|gain| -gain));
         // Splitting what was just merged is the last resort.
         splits.retain(|&state| state != freed && state != partner);
         let split = splits.get(split_rank).copied().unwrap_or(partner);
@@ -87,21 +87,21 @@ impl Guesser {
             row[split] -= row[freed];
         }
         halves.share(&mut flows, split, freed);
-        self.build(Division { weights, flows, blur: 0.0 }, rng)
+        self.build(Partition { weights, flows, blur: 0.0 }, rng)
     }
 
     /// Makes the freed state broad and rare. EM then takes it to the rows that no state explains, even if the
     /// table has none of them.
-    fn catch_all(&self, mut division: Division, freed: usize, rng: &mut Rng) -> Result<Model> {
+    fn catch_all(&self, mut partition: Partition, freed: usize, rng: &mut Rng) -> Result<Model> {
         let states = self.pooled.states();
-        division.weights.chunks_mut(states).for_each(|row| row[freed] = 1.0);
-        division.flows[freed * states + freed] = CATCH_ALL_DWELL;
-        self.build(division, rng)
+        partition.weights.chunks_mut(states).for_each(|row| row[freed] = 1.0);
+        partition.flows[freed * states + freed] = CATCH_ALL_DWELL;
+        self.build(partition, rng)
     }
 
     /// What the log-likelihood of each state's rows gains if the state is split.
-    fn gains(&self, reading: &Reading, halves: &Halves, rng: &mut Rng) -> Result<Vec<f64>> {
-        let (states, labels) = (reading.states, &halves.labels);
+    fn gains(&self, decoding: &Decoding, halves: &StateSplit, rng: &mut Rng) -> Result<Vec<f64>> {
+        let (states, labels) = (decoding.states, &halves.labels);
         let mut gains: Vec<_> = (0..states).map(|state| halves.gain(state)).collect();
         // With three states or fewer there is no choice to make.
         for side in (0..2).filter(|_| states > 3) {
@@ -113,7 +113,7 @@ impl Guesser {
                 self.template.guess(&self.pooled, |model| self.guess_emissions(model, &table, 0.0, rng))?;
             model.log_densities_into(&self.table.data, &mut table)?;
             for (row, state) in rows {
-                gains[state] += (table[row * states + state] - reading.fits[row]).clamp(-WORST, WORST);
+                gains[state] += (table[row * states + state] - decoding.fits[row]).clamp(-WORST, WORST);
             }
         }
         Ok(gains)
@@ -121,14 +121,14 @@ impl Guesser {
 
     /// The fit with emissions guessed anew from each state's rows, so that a mixture's components can settle
     /// elsewhere. All states that gain by it at once take the guess, or else one state does.
-    pub fn reseed(&self, model: &Model, reading: &Reading, attempt: usize, rng: &mut Rng) -> Result<Model> {
-        let (states, mut model) = (reading.states, model.clone());
+    pub fn reseed(&self, model: &Model, decoding: &Decoding, attempt: usize, rng: &mut Rng) -> Result<Model> {
+        let (states, mut model) = (decoding.states, model.clone());
         let guess = self
             .template
-            .guess(&model, |guess| self.guess_emissions(guess, &reading.posteriors, 0.0, rng))?;
-        let (mut densities, mut gains) = (vec![0.0; reading.posteriors.len()], vec![0.0; states]);
+            .guess(&model, |guess| self.guess_emissions(guess, &decoding.posteriors, 0.0, rng))?;
+        let (mut densities, mut gains) = (vec![0.0; decoding.posteriors.len()], vec![0.0; states]);
         guess.log_densities_into(&self.table.data, &mut densities)?;
-        for ((&state, fit), row) in reading.labels.iter().zip(&reading.fits).zip(densities.chunks(states)) {
+        for ((&state, fit), row) in decoding.labels.iter().zip(&decoding.fits).zip(densities.chunks(states)) {
             gains[state] += (row[state] - fit).clamp(-WORST, WORST);
         }
         let mut renewed: Vec<_> = (0..states).filter(|&state| gains[state] > 0.0).collect();
@@ -150,7 +150,7 @@ impl Guesser {
 
     /// The fit with its faded outcomes brought back, and with one first state favoured: EM settles early on
     /// one, although each may lead to another optimum.
-    pub fn shake(&self, model: &Model, attempt: usize, rng: &mut Rng) -> Model {
+    pub fn perturb(&self, model: &Model, attempt: usize, rng: &mut Rng) -> Model {
         let (mut model, states) = (model.clone(), model.states());
         if let Start::Free(startprob) = &mut model.start
             && !startprob.fixed

@@ -1,13 +1,21 @@
-//! Turns a division of a sample's rows into a model.
+//! First guesses. A sample of rows is partitioned among the states, and each state is fitted to its rows.
+
+mod brown_clustering;
+mod features;
+pub(crate) mod point_set;
+pub(super) mod rows;
+pub(super) mod starts;
+pub(super) mod template;
+pub(super) mod topology;
 
 use rand::{RngExt, SeedableRng};
 
-use super::Dataset;
-use super::coordinates::last_axis;
-use super::layout::{Layout, MOST_FOR_FLOWS};
-use super::table::Table;
-use super::template::Template;
-use super::views::Views;
+use self::features::Features;
+use self::rows::SampledRows;
+use self::template::Template;
+use self::topology::{MOST_FOR_FLOWS, Topology};
+use crate::fit::Dataset;
+use crate::fit::em::coordinates::last_axis;
 use crate::transition::{Logit, Rule};
 use crate::{Emission, Model, Result, Rng, Support};
 
@@ -22,7 +30,7 @@ const SYMBOL_BLUR: f64 = 0.1;
 const EXTRA_MOVES: f64 = 1.0;
 
 /// How the rows of the table are shared among as many groups as there are states.
-pub(super) struct Division {
+pub(in crate::fit) struct Partition {
     /// Rows × groups.
     pub weights: Vec<f64>,
     /// Groups × groups: how often one follows another. Empty for very many states.
@@ -31,9 +39,9 @@ pub(super) struct Division {
     pub blur: f64,
 }
 
-impl Division {
+impl Partition {
     /// Each row wholly in one group.
-    pub fn hard(labels: &[usize], groups: usize, table: &Table) -> Self {
+    pub fn hard(labels: &[usize], groups: usize, table: &SampledRows) -> Self {
         let mut weights = vec![0.0; labels.len() * groups];
         labels.iter().enumerate().for_each(|(row, label)| weights[row * groups + label] = 1.0);
         let mut flows = Vec::new();
@@ -57,20 +65,21 @@ impl Division {
 }
 
 /// All that starts are made from.
-pub(super) struct Guesser {
+pub(in crate::fit) struct Initializer {
     pub template: Template,
-    pub table: Table,
-    pub layout: Layout,
-    pub views: Views,
+    pub table: SampledRows,
+    pub topology: Topology,
+    pub features: Features,
     /// The model with every state fitted to all rows alike.
     pub pooled: Model,
 }
 
-impl Guesser {
+impl Initializer {
     pub fn new(model: &Model, data: &dyn Dataset) -> Result<Self> {
         let (states, width) = (model.states(), row_width(model));
         let rows = (8 * model.free_parameters()).max(FEWEST_ROWS).min(MOST_VALUES / width.max(states));
-        let table = Table::new(model, data, rows.max((2 * states).min(8 * MOST_VALUES / states)).max(16))?;
+        let table =
+            SampledRows::new(model, data, rows.max((2 * states).min(8 * MOST_VALUES / states)).max(16))?;
         let template = Template::new(model, &table.data, &table.inputs, table.is_whole);
         let pooled = template.guess(&template.model, |pooled| {
             let weights = vec![1.0 / states as f64; table.rows() * states];
@@ -81,8 +90,8 @@ impl Guesser {
             template.open(pooled, 1.0 / (table.rows() + 1) as f64);
             Ok(())
         })?;
-        let (layout, views) = (Layout::new(&template.model)?, Views::new(&pooled, &table)?);
-        Ok(Self { template, table, layout, views, pooled })
+        let (topology, features) = (Topology::new(&template.model)?, Features::new(&pooled, &table)?);
+        Ok(Self { template, table, topology, features, pooled })
     }
 
     /// The most components that a state's emission is a mixture of.
@@ -93,12 +102,12 @@ impl Guesser {
     }
 
     /// The model whose states are the groups, matched to the mask and the labels.
-    pub fn build(&self, division: Division, rng: &mut Rng) -> Result<Model> {
+    pub fn build(&self, partition: Partition, rng: &mut Rng) -> Result<Model> {
         let states = self.pooled.states();
-        let assigned = self.layout.assign(&self.table, &division.weights, &division.flows);
+        let assigned = self.topology.assign(&self.table, &partition.weights, &partition.flows);
         let mut groups = vec![0; states];
         assigned.iter().enumerate().for_each(|(group, &state)| groups[state] = group);
-        let rows = division.weights.chunks(states);
+        let rows = partition.weights.chunks(states);
         let mut weights: Vec<_> = rows.flat_map(|row| groups.iter().map(|&group| row[group])).collect();
         for (row, label) in weights.chunks_mut(states).zip(&self.table.labels) {
             if let Some(state) = *label {
@@ -106,12 +115,12 @@ impl Guesser {
                 row[state] = 1.0;
             }
         }
-        let flow = |origin: usize, target: usize| match division.flows.is_empty() {
+        let flow = |origin: usize, target: usize| match partition.flows.is_empty() {
             true => f64::from(origin == target),
-            false => division.flows[groups[origin] * states + groups[target]],
+            false => partition.flows[groups[origin] * states + groups[target]],
         };
         self.template.guess(&self.pooled, |model| {
-            self.guess_emissions(model, &weights, division.blur, rng)?;
+            self.guess_emissions(model, &weights, partition.blur, rng)?;
             guess_transitions(model, flow);
             self.template.open(model, 1.0 / (self.table.rows() + 1) as f64);
             Ok(())
@@ -139,18 +148,18 @@ impl Guesser {
     }
 }
 
-pub(super) fn is_mixture(emission: &Emission) -> bool {
+pub(in crate::fit) fn is_mixture(emission: &Emission) -> bool {
     emission.family().name() == "gaussian-mixture"
 }
 
 /// The numbers that a row brings: the emissions' inputs and the transitions' columns.
-pub(super) fn row_width(model: &Model) -> usize {
+pub(in crate::fit) fn row_width(model: &Model) -> usize {
     let lagged = model.emissions.iter().map(|emission| emission.width() * emission.family().lags());
     model.transition_columns().end + lagged.sum::<usize>()
 }
 
 /// Sets the transitions, unless they are fixed, in proportion to the flows along the moves that exist.
-pub(super) fn guess_transitions(model: &mut Model, flow: impl Fn(usize, usize) -> f64) {
+pub(in crate::fit) fn guess_transitions(model: &mut Model, flow: impl Fn(usize, usize) -> f64) {
     let (moves, is_logit) =
         (model.transitions.moves().clone(), matches!(model.transitions.rule(), Rule::Logit(_)));
     let Some(parameter) = model.transitions.parameter_mut().filter(|parameter| !parameter.fixed) else {

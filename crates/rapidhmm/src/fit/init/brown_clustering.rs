@@ -3,11 +3,11 @@
 //! The components of one state's mixture may lie far apart, with those of other states between them. Only
 //! time shows that they belong together.
 
-use crate::cloud::cheapest_pair;
+use crate::fit::init::point_set::cheapest_pair;
 
 /// Merges kinds until `groups` are left, each time the two whose merging says least about the next row's kind.
 /// `flows` counts how often each kind follows each. Returns each kind's group.
-pub(super) fn group_by_company(flows: &[f64], groups: usize) -> Vec<usize> {
+pub(in crate::fit) fn group_by_neighbours(flows: &[f64], groups: usize) -> Vec<usize> {
     let kinds = flows.len().isqrt();
     let mut table =
         Flows::new(flows.chunks(kinds).map(|row| row.iter().map(|&flow| flow as usize).collect()).collect());

@@ -8,7 +8,7 @@ use crate::Rng;
 
 /// One point a row.
 #[derive(Clone, Default)]
-pub struct Cloud {
+pub struct PointSet {
     values: Vec<f64>,
     width: usize,
 }
@@ -23,7 +23,7 @@ pub fn cheapest_pair(count: usize, cost: impl Fn((usize, usize)) -> f64) -> (usi
     pairs.map(|pair| (cost(pair), pair)).min_by(|x, y| x.0.total_cmp(&y.0)).map_or((0, 1), |(_, pair)| pair)
 }
 
-impl Cloud {
+impl PointSet {
     /// From rows, in the units of each column's mean and spread. A missing value is at the mean.
     pub fn standardized(values: &[f64], scales: &[(f64, f64)]) -> Self {
         let scaled =

@@ -56,7 +56,7 @@ impl Model {
 
     /// Whether a Dirichlet prior is below one. Its density then has no upper bound, and the M-step, which
     /// sets rare outcomes to zero, climbs no objective.
-    pub(super) fn has_sparse_prior(&self) -> bool {
+    pub(in crate::fit) fn has_sparse_prior(&self) -> bool {
         let below_one = |parameter: &Parameter| {
             !parameter.fixed && parameter.prior().is_some_and(|prior| prior.total.iter().any(|&x| x < 0.0))
         };
@@ -65,14 +65,14 @@ impl Model {
     }
 
     /// Σ γₜ: the expected number of frames in each state.
-    pub(super) fn occupancy(&self, statistics: &Statistics) -> Vec<f64> {
+    pub(in crate::fit) fn occupancy(&self, statistics: &Statistics) -> Vec<f64> {
         let (moves, mut visits) = (self.transitions.moves(), statistics.start.clone());
         moves.iter().zip(&statistics.moves).for_each(|((_, target), count)| visits[target] += count);
         visits
     }
 
     /// How many emissions have collapsed, and how many states have no data.
-    pub(super) fn flaws(&self, statistics: &Statistics) -> usize {
+    pub(in crate::fit) fn flaws(&self, statistics: &Statistics) -> usize {
         let emissions = self.emissions.iter().zip(&statistics.emissions);
         let collapsed =
             emissions.filter(|(emission, sums)| emission.family().has_collapsed(emission.parameters(), sums));

@@ -34,7 +34,7 @@ const TILE: usize = 16;
 type Step = (Vec<f64>, Vec<f64>);
 
 #[derive(Clone)]
-pub(super) struct Accelerator {
+pub(in crate::fit) struct Accelerator {
     steps: VecDeque<Step>,
     seen: usize,
     metric: Metric,

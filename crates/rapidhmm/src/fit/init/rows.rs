@@ -2,20 +2,20 @@
 
 use std::ops::Range;
 
-use super::Dataset;
-use super::sample::{Place, Sample};
+use crate::fit::Dataset;
+use crate::fit::sample::{RunPosition, Sample};
 use crate::{Block, Data, Error, Model, Result, Sequences};
 
 /// The rows that are sought for a label that the sample lacks.
 const LANDMARKS: usize = 4;
 
 /// A small copy of some runs of the data.
-pub(super) struct Table {
+pub(in crate::fit) struct SampledRows {
     pub data: Data<'static>,
     /// Each emission's inputs, row after row.
     pub inputs: Vec<Vec<f64>>,
     /// Where each sequence of `data` came from.
-    pub places: Vec<Place>,
+    pub places: Vec<RunPosition>,
     /// Each row's known state; empty if none is known.
     pub labels: Vec<Option<usize>>,
     /// Rows of the data with rare labels, which every sample has to include.
@@ -23,7 +23,7 @@ pub(super) struct Table {
     pub is_whole: bool,
 }
 
-impl Table {
+impl SampledRows {
     /// About this many rows, with some of every label that the data have.
     pub fn new(model: &Model, data: &dyn Dataset, rows: usize) -> Result<Self> {
         let table = Self::with_landmarks(model, data, rows, Vec::new())?;
@@ -81,7 +81,7 @@ fn locate(model: &Model, data: &dyn Dataset, error: Error) -> Error {
 }
 
 /// Each emission's inputs, row after row. A value outside its support is left for inference to report.
-pub(super) fn inputs(model: &Model, data: &Data) -> Vec<Vec<f64>> {
+pub(in crate::fit) fn inputs(model: &Model, data: &Data) -> Vec<Vec<f64>> {
     let table = |index| {
         let (width, mut first) = (model.input_columns(index).map(|part| part.columns.len()).sum(), 0);
         gather(data, width, |out| {
@@ -97,7 +97,7 @@ pub(super) fn inputs(model: &Model, data: &Data) -> Vec<Vec<f64>> {
 }
 
 /// The median of each of the transitions' covariates.
-pub(super) fn typical_covariates(model: &Model, data: &Data) -> Vec<f64> {
+pub(in crate::fit) fn typical_covariates(model: &Model, data: &Data) -> Vec<f64> {
     let median = |column: usize| {
         let mut values = gather(data, 1, |out| copy(data, column..column + 1, 0, out, 1));
         let middle = values.len() / 2;

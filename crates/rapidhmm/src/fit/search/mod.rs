@@ -1,15 +1,21 @@
 //! The search for the best optimum: rounds of starts on a sample, and the best of them on ever more data.
 
+mod cost;
+pub(super) mod halving;
+mod plan;
+mod state_split;
+mod variations;
+
 use std::sync::{Mutex, PoisonError};
 
-use super::climb::{Climb, is_invalid};
-use super::contest::{Contest, Entrant, compare};
-use super::guess::{Guesser, row_width};
-use super::plan::Plan;
-use super::sample::Sample;
-use super::stopping::Trace;
-use super::work::{frame_cost, step_cost};
-use super::{Dataset, FitOptions, FitReport, Progress};
+use self::cost::{frame_cost, step_cost};
+use self::halving::{Competitor, SuccessiveHalving, compare};
+use self::plan::StartPlan;
+use crate::fit::em::Trace;
+use crate::fit::em::{EmRun, is_invalid};
+use crate::fit::init::{Initializer, row_width};
+use crate::fit::sample::Sample;
+use crate::fit::{Dataset, FitOptions, FitReport, Progress};
 use crate::{Error, Model, Result, runtime};
 
 /// The first sample is as large as allows this many steps, within these limits, but has at least this many rows
@@ -22,7 +28,7 @@ const GROWTH: usize = 5;
 const MOST_VALUES: usize = 1 << 21;
 /// What it takes to say where a run of a sample lies, which counts as values if sequences are very short.
 const NUMBERS_A_RUN: usize = 4;
-/// The search may spend this much [work](super::work), and as much as this many steps on all the data would
+/// The search may spend this much [work](cost), and as much as this many steps on all the data would
 /// take, up to a limit.
 const BASE_BUDGET: f64 = 3e9;
 const BUDGET_IN_STEPS: f64 = 300.0;
@@ -51,16 +57,16 @@ impl Stage<'_> {
     }
 }
 
-pub(super) struct Search<'a> {
-    guesser: &'a Guesser,
+pub(in crate::fit) struct Search<'a> {
+    initializer: &'a Initializer,
     options: &'a FitOptions<'a>,
-    plan: Plan<'a>,
+    plan: StartPlan<'a>,
     /// The work that is left to spend.
     budget: f64,
     /// How far behind the best an optimum can be on a sample and still be the best on all the data.
     margin: f64,
     /// Distinct optima on the present stage, best first.
-    optima: Vec<Climb>,
+    optima: Vec<EmRun>,
     /// The size of the stage that they were found on.
     frames: usize,
     /// Why the first start that failed did so.
@@ -69,16 +75,16 @@ pub(super) struct Search<'a> {
 
 impl<'a> Search<'a> {
     pub fn run(
-        guesser: &'a Guesser,
+        initializer: &'a Initializer,
         data: &dyn Dataset,
         options: &'a FitOptions,
     ) -> Result<(Model, FitReport)> {
-        let (model, frames) = (&guesser.pooled, data.frames());
+        let (model, frames) = (&initializer.pooled, data.frames());
         let budget = BASE_BUDGET + (BUDGET_IN_STEPS * step_cost(model, frames)).min(MOST_BUDGET);
         let (plan, margin) =
-            (Plan::new(guesser, options.seed), 4.0 + 2.0 * (model.free_parameters() as f64).sqrt());
+            (StartPlan::new(initializer, options.seed), 4.0 + 2.0 * (model.free_parameters() as f64).sqrt());
         let mut search =
-            Self { guesser, options, plan, budget, margin, optima: Vec::new(), frames, failure: None };
+            Self { initializer, options, plan, budget, margin, optima: Vec::new(), frames, failure: None };
 
         let places = NUMBERS_A_RUN * data.sequences().count() / frames;
         let most = (MOST_VALUES / (row_width(model) + places)).max(64);
@@ -95,10 +101,10 @@ impl<'a> Search<'a> {
             });
         }
         while rows <= most && 2 * rows < frames {
-            let sample = Sample::of(data, rows, &guesser.table.landmarks)?;
+            let sample = Sample::of(data, rows, &initializer.table.landmarks)?;
             let is_cut = sample.is_cut();
             // Runs cut from a chain that never goes back say nothing of the order of its states.
-            if !(is_cut && guesser.layout.order.is_some()) {
+            if !(is_cut && initializer.topology.order.is_some()) {
                 search.explore(&Stage { data: &sample.data, is_local: true, is_cut, is_last: false })?;
             }
             rows *= GROWTH;
@@ -115,13 +121,13 @@ impl<'a> Search<'a> {
 
     /// Brings the optima of the stage before to this one, and looks for better ones while there is doubt.
     fn explore(&mut self, stage: &Stage) -> Result<()> {
-        let (model, is_first) = (&self.guesser.pooled, self.optima.is_empty());
+        let (model, is_first) = (&self.initializer.pooled, self.optima.is_empty());
         let cost = step_cost(model, stage.data.frames());
         let reserve = if stage.is_last { 0.0 } else { self.budget.max(0.0) / 3.0 };
         let affordable = |budget: f64| ((budget - reserve) / cost / STEPS_A_START) as usize;
         if !is_first {
             let carried = self.carry(stage, affordable(self.budget).max(1))?;
-            // A lone survivor needs no contest, and its steps can be told as they are taken.
+            // A lone survivor needs no comparison, and its steps can be told as they are taken.
             if stage.is_last && carried.len() == 1 {
                 self.optima = carried;
                 return Ok(());
@@ -148,8 +154,8 @@ impl<'a> Search<'a> {
             }
             let made = self.plan.make(count, &self.optima, is_first)?;
             self.budget -= cost * count as f64;
-            let entrants = self.sift(made)?.into_iter().map(|model| self.climb(stage, model));
-            idle = if self.compete(stage, entrants.collect::<Result<_>>()?)? { 0 } else { idle + count };
+            let competitors = self.sift(made)?.into_iter().map(|model| self.begin_run(stage, model));
+            idle = if self.compete(stage, competitors.collect::<Result<_>>()?)? { 0 } else { idle + count };
             is_rugged |= number > 0 && idle == 0;
             if let Some(best) = self.optima.first() {
                 let log_likelihood = best.trace().objective();
@@ -161,13 +167,13 @@ impl<'a> Search<'a> {
 
     /// How many starts in a row may find nothing better before a stage ends.
     fn patience(&self, is_first: bool, round: usize, is_thorough: bool) -> usize {
-        let others = self.guesser.pooled.states() * self.guesser.components() - 1;
+        let others = self.initializer.pooled.states() * self.initializer.components() - 1;
         let is_in_doubt = self.is_in_doubt();
         if self.is_settled() || !(is_first || is_in_doubt) {
             0
         } else if is_first && (is_in_doubt || is_thorough) {
             // Which state a component joins is one more way to go wrong.
-            round * others.min(4) * self.guesser.components().min(2)
+            round * others.min(4) * self.initializer.components().min(2)
         } else {
             ROUND * others.min(2)
         }
@@ -175,37 +181,38 @@ impl<'a> Search<'a> {
 
     /// Whether there is nothing to search for: every row's state is known, and none is a mixture.
     fn is_settled(&self) -> bool {
-        let labels = &self.guesser.table.labels;
-        let is_known = self.guesser.pooled.states() == 1 || (!labels.is_empty() && !labels.contains(&None));
-        is_known && self.guesser.components() == 1
+        let labels = &self.initializer.table.labels;
+        let is_known =
+            self.initializer.pooled.states() == 1 || (!labels.is_empty() && !labels.contains(&None));
+        is_known && self.initializer.components() == 1
     }
 
     /// Whether the best optimum is flawed or has a close rival, which suggests that there are more.
     fn is_in_doubt(&self) -> bool {
-        let mut objectives = self.optima.iter().map(|climb| climb.trace().objective());
+        let mut objectives = self.optima.iter().map(|run| run.trace().objective());
         objectives.next().zip(objectives.next()).is_some_and(|(best, next)| (best - next).abs() < self.margin)
             || self.optima.first().is_some_and(|best| best.flaws() > 0)
     }
 
-    fn climb(&self, stage: &Stage, mut model: Model) -> Result<Climb> {
+    fn begin_run(&self, stage: &Stage, mut model: Model) -> Result<EmRun> {
         if stage.is_cut {
-            self.guesser.template.restart(&mut model, true)?;
+            self.initializer.template.restart(&mut model, true)?;
         }
-        Ok(Climb::accelerated(model, Trace::new(self.options, stage.data.frames())))
+        Ok(EmRun::accelerated(model, Trace::new(self.options, stage.data.frames())))
     }
 
     /// The leading optima, ready for a larger stage.
-    fn carry(&mut self, stage: &Stage, most: usize) -> Result<Vec<Climb>> {
+    fn carry(&mut self, stage: &Stage, most: usize) -> Result<Vec<EmRun>> {
         let least = self.optima[0].trace().objective() - self.margin;
         // Each outcome gets about one of the rows that the optima were fitted to.
-        let share = (self.guesser.pooled.free_parameters() as f64 / self.frames as f64).min(0.5);
+        let share = (self.initializer.pooled.free_parameters() as f64 / self.frames as f64).min(0.5);
         let leaders = std::mem::take(&mut self.optima).into_iter();
         // A flawed fit may go on too: more data can give a state the points that it lacked.
-        let leaders = leaders.filter(|climb| climb.trace().objective() >= least);
-        let carried = leaders.take(most).map(|Climb { mut model, .. }| {
-            self.guesser.template.restart(&mut model, false)?;
-            self.guesser.template.open(&mut model, share);
-            self.climb(stage, model)
+        let leaders = leaders.filter(|run| run.trace().objective() >= least);
+        let carried = leaders.take(most).map(|EmRun { mut model, .. }| {
+            self.initializer.template.restart(&mut model, false)?;
+            self.initializer.template.open(&mut model, share);
+            self.begin_run(stage, model)
         });
         carried.collect()
     }
@@ -224,28 +231,28 @@ impl<'a> Search<'a> {
     }
 
     /// Runs the entrants against each other and the known optima, and returns whether one beat them all.
-    fn compete(&mut self, stage: &Stage, entrants: Vec<Climb>) -> Result<bool> {
-        let (cost, resolution) = (step_cost(&self.guesser.pooled, stage.data.frames()), stage.resolution());
+    fn compete(&mut self, stage: &Stage, competitors: Vec<EmRun>) -> Result<bool> {
+        let (cost, resolution) =
+            (step_cost(&self.initializer.pooled, stage.data.frames()), stage.resolution());
         let sound = self.optima.first().filter(|best| best.flaws() == 0);
-        let contest = Contest {
-            first_leg: if cost < CHEAP { 16 } else { 8 },
+        let halving = SuccessiveHalving {
+            first_round: if cost < CHEAP { 16 } else { 8 },
             most_steps: ((self.budget / cost / 8.0) as usize).clamp(32, 256),
             threshold: resolution / 4.0,
             record: sound.map_or(f64::NEG_INFINITY, |best| best.trace().objective()),
             margin: if stage.is_last { 0.0 } else { self.margin },
         };
-        let ended = contest.run(entrants, |entrants, until| {
-            let evaluations =
-                |climbs: &[Climb]| climbs.iter().map(|climb| climb.evaluations as f64).sum::<f64>();
-            let (before, count) = (evaluations(&entrants), entrants.len() as f64);
-            let lasting = self.sift(advance(stage, entrants, |climb| contest.goes_on(climb, until))?)?;
+        let ended = halving.run(competitors, |competitors, until| {
+            let evaluations = |runs: &[EmRun]| runs.iter().map(|run| run.evaluations as f64).sum::<f64>();
+            let (before, count) = (evaluations(&competitors), competitors.len() as f64);
+            let lasting = self.sift(advance(stage, competitors, |run| halving.goes_on(run, until))?)?;
             self.budget -= cost * (evaluations(&lasting) - before).max(count);
             Ok(lasting)
         })?;
 
-        let objective = |climb: &Climb| climb.trace().objective();
+        let objective = |run: &EmRun| run.trace().objective();
         let is_same =
-            |a: &Climb, b: &Climb| a.flaws() == b.flaws() && (objective(a) - objective(b)).abs() < resolution;
+            |a: &EmRun, b: &EmRun| a.flaws() == b.flaws() && (objective(a) - objective(b)).abs() < resolution;
         let gain = match (ended.first(), self.optima.first()) {
             (Some(new), Some(old)) if compare(new, old).is_ge() => 0.0,
             (Some(new), Some(old)) if (new.flaws() > 0) == (old.flaws() > 0) => {
@@ -266,25 +273,29 @@ impl<'a> Search<'a> {
     }
 }
 
-/// Steps each climb for as long as it `goes_on`.
+/// Steps each run for as long as it `goes_on`.
 fn advance(
     stage: &Stage,
-    climbs: Vec<Climb>,
-    goes_on: impl Fn(&Climb) -> bool + Sync,
-) -> Result<Vec<Result<Climb>>> {
-    let climbs: Vec<_> = climbs.into_iter().map(Mutex::new).collect();
-    let run = |place: usize| {
-        let mut climb = climbs[place].lock().unwrap_or_else(PoisonError::into_inner);
-        while goes_on(&climb) {
-            match climb.step(stage.data) {
+    runs: Vec<EmRun>,
+    goes_on: impl Fn(&EmRun) -> bool + Sync,
+) -> Result<Vec<Result<EmRun>>> {
+    let runs: Vec<_> = runs.into_iter().map(Mutex::new).collect();
+    let advance_one = |place: usize| {
+        let mut run = runs[place].lock().unwrap_or_else(PoisonError::into_inner);
+        while goes_on(&run) {
+            match run.step(stage.data) {
                 Err(error) if is_invalid(&error) => return Ok(Err(error)),
                 outcome => outcome?,
             }
         }
         Ok(Ok(()))
     };
-    let count = climbs.len();
-    let outcomes = if stage.is_local { runtime::map(count, run) } else { (0..count).map(run).collect() }?;
-    let climbs = climbs.into_iter().map(|climb| climb.into_inner().unwrap_or_else(PoisonError::into_inner));
-    Ok(climbs.zip(outcomes).map(|(climb, outcome)| outcome.map(|()| climb)).collect())
+    let count = runs.len();
+    let outcomes = if stage.is_local {
+        runtime::map(count, advance_one)
+    } else {
+        (0..count).map(advance_one).collect()
+    }?;
+    let runs = runs.into_iter().map(|run| run.into_inner().unwrap_or_else(PoisonError::into_inner));
+    Ok(runs.zip(outcomes).map(|(run, outcome)| outcome.map(|()| run)).collect())
 }

@@ -1,10 +1,10 @@
 //! Fits groups of rows to the states of a chain whose states are not interchangeable.
 
-use super::table::Table;
+use super::rows::SampledRows;
 use crate::{Model, Result};
 
 /// The most states for which a table of flows between all pairs is kept.
-pub(super) const MOST_FOR_FLOWS: usize = 512;
+pub(in crate::fit) const MOST_FOR_FLOWS: usize = 512;
 /// The most states for which swaps are tried, and the most passes over all pairs.
 const MOST_FOR_SWAPS: usize = 64;
 const PASSES: usize = 8;
@@ -13,14 +13,14 @@ const UNLIKELY: f64 = 1e-3;
 const LABEL_WORTH: f64 = 10.0;
 
 /// What the mask, or the given start and transitions, say of the states.
-pub(super) struct Layout {
+pub(in crate::fit) struct Topology {
     /// If the chain cannot return from some states to others: the states in the order that it passes them.
     pub order: Option<Vec<usize>>,
     /// The log-probabilities of first states and of all moves, if the states differ in them.
     preferences: Option<(Vec<f64>, Vec<f64>)>,
 }
 
-impl Layout {
+impl Topology {
     pub fn new(model: &Model) -> Result<Self> {
         let (states, moves) = (model.states(), model.transitions.moves());
         if !moves.is_listed() && !model.transitions.parameter().is_some_and(|parameter| parameter.given) {
@@ -48,7 +48,7 @@ impl Layout {
     }
 
     /// The state for each group, given the rows' `weights` in the groups and the `flows` between them.
-    pub fn assign(&self, table: &Table, weights: &[f64], flows: &[f64]) -> Vec<usize> {
+    pub fn assign(&self, table: &SampledRows, weights: &[f64], flows: &[f64]) -> Vec<usize> {
         let states = weights.len() / table.rows();
         let mut assigned = Vec::from_iter(0..states);
         if let Some(order) = &self.order {
@@ -73,7 +73,7 @@ impl Layout {
     }
 
     /// What each group gains by being each state, moves apart.
-    fn affinities(&self, table: &Table, weights: &[f64]) -> Vec<f64> {
+    fn affinities(&self, table: &SampledRows, weights: &[f64]) -> Vec<f64> {
         let states = weights.len() / table.rows();
         let mut affinities = vec![0.0; states * states];
         let mut add = |row: usize, state: usize, worth: f64| {

@@ -1,6 +1,6 @@
 //! When a run of steps has converged.
 
-use super::{FitOptions, FitReport, Progress};
+use crate::fit::{FitOptions, FitReport, Progress};
 
 /// The most steps that a start takes when `n_iter` is not given.
 const MOST_STEPS: usize = 5_000;
@@ -13,7 +13,7 @@ const NEGLIGIBLE: f64 = 1e-5;
 
 /// The steps that a start has taken, and the rule that ends them.
 #[derive(Clone, Debug)]
-pub(super) struct Trace {
+pub(in crate::fit) struct Trace {
     log_likelihoods: Vec<f64>,
     /// What the steps climb: the log-likelihood, with the priors' term.
     objectives: Vec<f64>,

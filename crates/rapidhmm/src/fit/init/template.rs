@@ -1,12 +1,12 @@
 //! The user's model, adapted to the data: what is given, what is held, and what is left to guess.
 
-use super::coordinates::{last_axis, normalize};
-use super::table::typical_covariates;
+use super::rows::typical_covariates;
+use crate::fit::em::coordinates::{last_axis, normalize};
 use crate::transition::Rule;
 use crate::{Data, Domain, Model, Result, Start};
 
 /// Sets the floors, holds what the data cannot inform, and centres the transitions' covariates.
-pub(super) fn calibrate(model: &mut Model, data: &Data, inputs: &[Vec<f64>]) {
+pub(in crate::fit) fn calibrate(model: &mut Model, data: &Data, inputs: &[Vec<f64>]) {
     for (emission, inputs) in model.emissions.iter_mut().zip(inputs) {
         emission.family().clone().calibrate(emission.parameters_mut(), inputs);
     }
@@ -15,7 +15,7 @@ pub(super) fn calibrate(model: &mut Model, data: &Data, inputs: &[Vec<f64>]) {
     }
 }
 
-pub(super) struct Template {
+pub(in crate::fit) struct Template {
     /// Calibrated, and with the `fixed` flags that the fit goes by.
     pub model: Model,
     /// Which parameters a guess leaves alone.
@@ -80,7 +80,7 @@ impl Template {
 
 /// Makes every outcome possible, with about this probability in all, unless `original` gives it as
 /// impossible. EM never brings back a zero, and other rows may need what these did not.
-pub(super) fn open(model: &mut Model, original: &Model, share: f64) {
+pub(in crate::fit) fn open(model: &mut Model, original: &Model, share: f64) {
     let moves_a_row = model.transitions.moves().count() / model.states();
     for (parameter, given) in model.parameters_mut().zip(original.parameters()) {
         let (least, most) = match parameter.domain() {

@@ -8,7 +8,7 @@ use crate::{Domain, Model, Parameter, Start, Statistics};
 /// The domain settles the weight of all but real values, such as means. For those, an EM step is the gradient
 /// divided by the information, so the ratio of the two measures it.
 #[derive(Clone, Default)]
-pub(super) struct Metric {
+pub(in crate::fit) struct Metric {
     /// The weight that each coordinate has by its domain.
     known: Vec<f64>,
     gradients: Vec<f64>,

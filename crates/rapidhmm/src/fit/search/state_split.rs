@@ -4,17 +4,17 @@ use std::ops::Range;
 
 use rand::RngExt;
 
-use super::guess::Guesser;
-use super::starts::cuts;
 use crate::Rng;
-use crate::cloud::Cloud;
+use crate::fit::init::Initializer;
+use crate::fit::init::point_set::PointSet;
+use crate::fit::init::starts::cuts;
 
 /// What is added to every count of moves between halves, when shares are taken.
 const EXTRA: f64 = 0.5;
 
 /// What tells the two halves of a state apart.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Cut {
+pub(in crate::fit) enum SplitBy {
     /// The values of single rows.
     Level,
     /// The average of a window of rows.
@@ -34,35 +34,41 @@ pub(super) enum Cut {
 }
 
 /// Each row's half, numbered 2 × state + side, and how often each half follows each other.
-pub(super) struct Halves {
+pub(in crate::fit) struct StateSplit {
     pub labels: Vec<usize>,
     states: usize,
     moves: Vec<f64>,
 }
 
-impl Guesser {
+impl Initializer {
     /// The cuts that suit these data, likeliest first.
-    pub fn cuts(&self) -> &'static [Cut] {
-        match (self.layout.order.is_some(), self.views.is_symbolic) {
-            (true, _) => &[Cut::Time, Cut::Level, Cut::Time, Cut::Window, Cut::Spread],
-            (_, true) => {
-                &[Cut::Window, Cut::Time, Cut::Origin, Cut::Level, Cut::Destination, Cut::Visit, Cut::Window]
-            }
+    pub fn cuts(&self) -> &'static [SplitBy] {
+        match (self.topology.order.is_some(), self.features.is_symbolic) {
+            (true, _) => &[SplitBy::Time, SplitBy::Level, SplitBy::Time, SplitBy::Window, SplitBy::Spread],
+            (_, true) => &[
+                SplitBy::Window,
+                SplitBy::Time,
+                SplitBy::Origin,
+                SplitBy::Level,
+                SplitBy::Destination,
+                SplitBy::Visit,
+                SplitBy::Window,
+            ],
             _ => &[
-                Cut::Level,
-                Cut::Plane,
-                Cut::Window,
-                Cut::Destination,
-                Cut::Spread,
-                Cut::Visit,
-                Cut::Origin,
-                Cut::Time,
+                SplitBy::Level,
+                SplitBy::Plane,
+                SplitBy::Window,
+                SplitBy::Destination,
+                SplitBy::Spread,
+                SplitBy::Visit,
+                SplitBy::Origin,
+                SplitBy::Time,
             ],
         }
     }
 
     /// Cuts the rows that have each state as their label.
-    pub fn halve(&self, labels: &[usize], cut: Cut, rng: &mut Rng) -> Halves {
+    pub fn split_states(&self, labels: &[usize], cut: SplitBy, rng: &mut Rng) -> StateSplit {
         let (states, window) = (self.pooled.states(), self.window(rng));
         let mut visits = vec![Vec::<Range<usize>>::new(); states];
         for run in self.table.runs().iter() {
@@ -75,21 +81,21 @@ impl Guesser {
         let mut halves = vec![0; labels.len()];
         for (state, visits) in visits.iter().enumerate().filter(|(_, visits)| !visits.is_empty()) {
             let rows = visits.iter().cloned().flatten();
-            let (levels, all) = (&self.views.levels, 0..rows.clone().count());
+            let (levels, all) = (&self.features.levels, 0..rows.clone().count());
             let smoothed =
-                |points: &Cloud| points.select(rows.clone()).smoothed(std::slice::from_ref(&all), window);
+                |points: &PointSet| points.select(rows.clone()).smoothed(std::slice::from_ref(&all), window);
             let sides = match cut {
-                Cut::Level => levels.select(rows.clone()).cluster(2, rng),
-                Cut::Window => smoothed(levels).cluster(2, rng),
-                Cut::Spread => smoothed(&self.views.spreads).cluster(2, rng),
-                Cut::Plane => levels.select(rows.clone()).slice(&cuts(2, false, rng), 1, rng),
-                Cut::Visit => levels.smoothed(visits, usize::MAX / 2).cluster(2, rng),
-                Cut::Time => {
+                SplitBy::Level => levels.select(rows.clone()).cluster(2, rng),
+                SplitBy::Window => smoothed(levels).cluster(2, rng),
+                SplitBy::Spread => smoothed(&self.features.spreads).cluster(2, rng),
+                SplitBy::Plane => levels.select(rows.clone()).slice(&cuts(2, false, rng), 1, rng),
+                SplitBy::Visit => levels.smoothed(visits, usize::MAX / 2).cluster(2, rng),
+                SplitBy::Time => {
                     visits.iter().flat_map(|visit| levels.select(visit.clone()).segment(2)).collect()
                 }
-                Cut::Origin | Cut::Destination => {
+                SplitBy::Origin | SplitBy::Destination => {
                     let neighbour = |visit: &Range<usize>| match cut {
-                        Cut::Origin => labels[visit.start.saturating_sub(1)],
+                        SplitBy::Origin => labels[visit.start.saturating_sub(1)],
                         _ => labels[visit.end.min(labels.len() - 1)],
                     };
                     let chosen = neighbour(&visits[rng.random_range(0..visits.len())]);
@@ -103,11 +109,11 @@ impl Guesser {
         let mut moves = vec![0.0; 4 * states * states];
         let pairs = self.table.runs().iter().flat_map(|run| halves[run].windows(2));
         pairs.for_each(|pair| moves[pair[0] * 2 * states + pair[1]] += 1.0);
-        Halves { labels: halves, states, moves }
+        StateSplit { labels: halves, states, moves }
     }
 }
 
-impl Halves {
+impl StateSplit {
     fn count(&self, from: usize, to: usize) -> f64 {
         self.moves[from * 2 * self.states + to]
     }

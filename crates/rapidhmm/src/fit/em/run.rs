@@ -1,9 +1,10 @@
 //! EM from one start.
 
 use super::accelerator::Accelerator;
-use super::contest::Entrant;
-use super::stopping::Trace;
-use super::{Dataset, FitOptions, FitReport, coordinates};
+use super::coordinates;
+use crate::fit::em::Trace;
+use crate::fit::search::halving::Competitor;
+use crate::fit::{Dataset, FitOptions, FitReport};
 use crate::transition::Rule;
 use crate::{Error, Model, Result, Statistics, runtime};
 
@@ -12,9 +13,9 @@ const MOST_HALVINGS: usize = 8;
 /// A fall of this share of the objective is put down to rounding.
 const SLACK: f64 = 1e-12;
 
-/// A model on its way up.
+/// An EM run in progress: the model so far, and the objectives of the steps that it has taken.
 #[derive(Clone)]
-pub(super) struct Climb {
+pub(in crate::fit) struct EmRun {
     /// Where the latest M-step led.
     pub model: Model,
     trace: Trace,
@@ -27,7 +28,7 @@ pub(super) struct Climb {
     pub evaluations: usize,
 }
 
-impl Climb {
+impl EmRun {
     /// Baum-Welch as the books have it.
     pub fn plain(model: Model, trace: Trace) -> Self {
         let (has_sparse_prior, trace) =
@@ -127,7 +128,7 @@ impl Climb {
     }
 }
 
-impl Entrant for Climb {
+impl Competitor for EmRun {
     fn trace(&self) -> &Trace {
         &self.trace
     }
@@ -138,11 +139,11 @@ impl Entrant for Climb {
 }
 
 /// Whether an error says only that these parameters will not do, so that others may be tried.
-pub(super) fn is_invalid(error: &Error) -> bool {
+pub(in crate::fit) fn is_invalid(error: &Error) -> bool {
     matches!(error, Error::Impossible { .. } | Error::Parameter { .. })
 }
 
-pub(super) fn unless_invalid<T>(result: Result<T>) -> Result<Option<T>> {
+pub(in crate::fit) fn unless_invalid<T>(result: Result<T>) -> Result<Option<T>> {
     match result {
         Err(error) if is_invalid(&error) => Ok(None),
         result => result.map(Some),

@@ -17,7 +17,7 @@ const LOG_REACH: f64 = 2.0;
 
 /// One coordinate for each value of each parameter that is not fixed. Angles are taken within half a turn of
 /// those in `near`, if that is not empty.
-pub(super) fn read(model: &Model, near: &[f64]) -> Vec<f64> {
+pub(in crate::fit) fn read(model: &Model, near: &[f64]) -> Vec<f64> {
     let mut point = Vec::with_capacity(near.len());
     for parameter in model.parameters().filter(|parameter| !parameter.fixed) {
         let (values, first) = (parameter.values().iter(), point.len());
@@ -42,7 +42,7 @@ pub(super) fn read(model: &Model, near: &[f64]) -> Vec<f64> {
 }
 
 /// Moves a model that is at `from` to `to`, or as far as is safe. Values whose coordinates stay keep every bit.
-pub(super) fn write(model: &mut Model, from: &[f64], to: &[f64]) {
+pub(in crate::fit) fn write(model: &mut Model, from: &[f64], to: &[f64]) {
     let root = |from: f64, to: f64| to.max(from / ROOT_REACH).min(from * ROOT_REACH);
     let mut end = 0;
     for parameter in model.parameters_mut().filter(|parameter| !parameter.fixed) {
@@ -75,7 +75,7 @@ pub(super) fn write(model: &mut Model, from: &[f64], to: &[f64]) {
 }
 
 /// Scales every distribution that is not fixed to sum to one.
-pub(super) fn normalize(model: &mut Model) {
+pub(in crate::fit) fn normalize(model: &mut Model) {
     let scale = |row: &mut [f64]| {
         let sum: f64 = row.iter().sum();
         row.iter_mut().for_each(|value| *value /= sum);
@@ -93,7 +93,7 @@ pub(super) fn normalize(model: &mut Model) {
     }
 }
 
-pub(super) fn last_axis(parameter: &Parameter) -> usize {
+pub(in crate::fit) fn last_axis(parameter: &Parameter) -> usize {
     parameter.shape().last().copied().unwrap_or(1)
 }
 

@@ -2,8 +2,8 @@
 
 use rand::{RngExt, SeedableRng};
 
-use super::table::Table;
-use crate::cloud::Cloud;
+use super::rows::SampledRows;
+use crate::fit::init::point_set::PointSet;
 use crate::{Emission, Model, Result, Rng, Support};
 
 /// Symbols take at most this many dimensions: past it, each is a random corner of a cube.
@@ -11,20 +11,20 @@ const SYMBOL_DIMENSIONS: usize = 24;
 /// The most products of a column with another that an emission adds to the spreads.
 const MOST_PRODUCTS: usize = 16;
 
-pub(super) struct Views {
+pub(in crate::fit) struct Features {
     /// The values, in units of their noise.
-    pub levels: Cloud,
+    pub levels: PointSet,
     /// Their ranks, on which outliers have no pull.
-    pub ranks: Cloud,
+    pub ranks: PointSet,
     /// How far they stray, and how they move with each other and with their regressors.
-    pub spreads: Cloud,
+    pub spreads: PointSet,
     /// Whether a single row says little, as with symbols.
     pub is_symbolic: bool,
 }
 
-impl Views {
+impl Features {
     /// `pooled` is the model with every state fitted to all rows.
-    pub fn new(pooled: &Model, table: &Table) -> Result<Self> {
+    pub fn new(pooled: &Model, table: &SampledRows) -> Result<Self> {
         let (mut levels, mut ranked, mut spreads, mut is_symbolic) =
             (Vec::new(), Vec::new(), Vec::new(), true);
         for (emission, inputs) in pooled.emissions.iter().zip(&table.inputs) {
@@ -55,7 +55,7 @@ impl Views {
             levels.extend(own.into_iter().map(|values| per_noise(standardize(values))));
             ranked.extend(own_ranks);
         }
-        let points = |columns: Vec<_>| Cloud::from_columns(&columns, table.rows());
+        let points = |columns: Vec<_>| PointSet::from_columns(&columns, table.rows());
         Ok(Self { levels: points(levels), ranks: points(ranked), spreads: points(spreads), is_symbolic })
     }
 }

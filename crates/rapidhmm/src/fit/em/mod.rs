@@ -1,0 +1,11 @@
+//! Expectation-maximisation from one start: the M-step, its acceleration, and the rule that ends a run.
+
+mod accelerator;
+pub(super) mod coordinates;
+mod maximize;
+mod metric;
+mod run;
+mod stopping;
+
+pub(super) use run::{EmRun, is_invalid, unless_invalid};
+pub(super) use stopping::Trace;
