@@ -16,8 +16,8 @@ from ._dask_plan import Runs
 from ._data import Fields, Table, as_sequences
 from ._typing import AnyArray, FloatArray
 
-#: The arrays of an E-step's statistics, or the number of a sequence that the model cannot produce.
-Sums = list[FloatArray] | int
+#: The arrays of an E-step's statistics, or an impossible sequence and how far into it the last path dies.
+Sums = list[FloatArray] | tuple[int, int]
 
 
 @dataclass(frozen=True)
@@ -121,14 +121,14 @@ def paste(places: Sequence[Runs], *pieces: list[AnyArray]) -> list[AnyArray]:
 
 def expect(shard: Shard, model: str) -> Sums:
     sums = _native.expect_packed(model, shard.data)
-    return shard.first + sums if isinstance(sums, int) else sums
+    return (shard.first + sums[0], sums[1]) if isinstance(sums, tuple) else sums
 
 
 def merge(*parts: Sums) -> Sums:
     """The statistics of several shards, added in the order given."""
-    arrays = [part for part in parts if not isinstance(part, int)]
+    arrays = [part for part in parts if not isinstance(part, tuple)]
     if len(arrays) < len(parts):
-        return next(part for part in parts if isinstance(part, int))
+        return next(part for part in parts if isinstance(part, tuple))
     return [sum(terms[1:], terms[0]) for terms in zip(*arrays, strict=True)]
 
 

@@ -34,11 +34,12 @@ struct Remote {
     width: usize,
 }
 
-/// What a worker answers: the log-likelihood followed by the arrays of sums, or an impossible sequence.
+/// What a worker answers: the log-likelihood followed by the arrays of sums, or an impossible sequence
+/// and how far into it the last path dies.
 #[derive(FromPyObject)]
 enum Sums<'py> {
+    Impossible(usize, usize),
     Arrays(Vec<Bound<'py, PyAny>>),
-    Impossible(usize),
 }
 
 impl Dataset for Remote {
@@ -75,15 +76,19 @@ impl Dataset for Remote {
                 self.object.bind(py).call_method1("expect", (packed,)).and_then(|sums| sums.extract());
             let arrays = match answer.map_err(external)? {
                 Sums::Arrays(arrays) => arrays,
-                Sums::Impossible(sequence) => return Err(Error::Impossible { sequence }),
+                Sums::Impossible(sequence, position) => {
+                    let row = self.sequences().rows(sequence).start + position;
+                    return Err(Error::Impossible { sequence, row });
+                }
             };
             let arrays = arrays.iter().map(|array| Ok(Floats::new(array, "statistics")?.values().to_vec()));
             let mut arrays = arrays.collect::<rapidhmm::Result<Vec<_>>>()?.into_iter();
-            let [score, start, moves, covariates] =
+            let [score, start, end, moves, covariates] =
                 std::array::from_fn(|_| arrays.next().unwrap_or_default());
             Ok(Statistics {
                 log_likelihood: score.iter().sum(),
                 start,
+                end,
                 moves,
                 covariates,
                 emissions: arrays.collect(),
@@ -128,13 +133,15 @@ pub fn unpack(text: &str) -> Result<Model> {
 #[pyfunction]
 pub fn expect_packed(py: Python<'_>, text: &str, data: &Data) -> Result<Py<PyAny>> {
     let outcome = unpack(text)?.run(py, data, |model, data| match model.expect(data) {
-        Err(Error::Impossible { sequence }) => Ok(Err(sequence)),
+        Err(Error::Impossible { sequence, row }) => {
+            Ok(Err((sequence, row - data.sequences().rows(sequence).start)))
+        }
         outcome => outcome.map(Ok),
     })?;
     Ok(match outcome {
-        Err(sequence) => sequence.into_py_any(py)?,
-        Ok(Statistics { log_likelihood, start, moves, covariates, emissions }) => {
-            let arrays = [vec![log_likelihood], start, moves, covariates].into_iter().chain(emissions);
+        Err(place) => place.into_py_any(py)?,
+        Ok(Statistics { log_likelihood, start, end, moves, covariates, emissions }) => {
+            let arrays = [vec![log_likelihood], start, end, moves, covariates].into_iter().chain(emissions);
             arrays.map(|sums| PyArray1::from_vec(py, sums)).collect::<Vec<_>>().into_py_any(py)?
         }
     })

@@ -33,10 +33,14 @@ pub enum Error {
     #[error("{0}")]
     Input(String),
     /// State probabilities or a path were asked of a sequence that the model cannot produce.
-    #[error("sequence {sequence} is impossible under the model: every state path has probability zero")]
+    #[error(
+        "sequence {sequence} is impossible under the model: every state path has probability zero by row {row}"
+    )]
     Impossible {
         /// The sequence, counted from 0.
         sequence: usize,
+        /// The first row of the data that no path of that sequence gets through, counted from 0.
+        row: usize,
     },
     /// A file could not be read or written.
     #[error("{}: {cause}", path.display())]

@@ -38,7 +38,7 @@ impl Bound<'_> {
                 }
                 None => error.into(),
             },
-            Error::Impossible { sequence } => {
+            Error::Impossible { sequence, .. } => {
                 let which = if sequences.names.is_empty() {
                     "these data".into()
                 } else {

@@ -87,7 +87,7 @@ impl LiveFilter {
             (model.states(), model.transitions.constant(), Scratch::new(2 * self.chain.start.len()));
         let (predicted, spare) = work.split_at_mut(self.chain.start.len());
         let Position { filtered, likelihood } = position;
-        for lines in &tiles {
+        for (first, lines) in rows.step_by(tile_rows).zip(&tiles) {
             runtime::poll()?;
             vectorized!(s => {
                 for row in 0..lines.rows {
@@ -99,7 +99,7 @@ impl LiveFilter {
                         self.chain.predict(s, constant.map_or(Weights::Packed(weights), Weights::Constant), filtered, spare, predicted);
                     }
                     if !update(s, predicted, &Row::flatten(&lines.evidence)[row * states..], states, filtered, likelihood) {
-                        return Err(Error::Impossible { sequence: 0 });
+                        return Err(Error::Impossible { sequence: 0, row: first + row });
                     }
                     visit(Step { predicted: &Row::flatten(predicted)[..states], filtered: &Row::flatten(filtered)[..states], weights });
                 }

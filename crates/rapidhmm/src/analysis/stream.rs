@@ -64,7 +64,13 @@ impl Stream {
                 return self.follow(rows, part, &mut out);
             }
             let joined = self.after_past(rows, part.clone())?;
-            self.follow(&joined, joined.rows() - part.len()..joined.rows(), &mut out)
+            let past = joined.rows() - part.len();
+            self.follow(&joined, past..joined.rows(), &mut out).map_err(|error| match error {
+                Error::Impossible { sequence, row } => {
+                    Error::Impossible { sequence, row: first + row - past }
+                }
+                other => other,
+            })
         });
         if let Err(error) = outcome {
             before.into_iter().for_each(|before| *self = before);

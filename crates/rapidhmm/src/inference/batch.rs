@@ -7,9 +7,14 @@ use crate::vectorized;
 /// A set of lanes, a bit for each.
 pub type Lanes = u16;
 
+/// The most steps in a tile of a batch.
+pub const MOST_TILE_STEPS: usize = 32;
+
 /// Consecutive rows of one sequence, or of a train of them.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Segment {
+    /// The sequence that `row` is in.
+    pub sequence: usize,
     pub row: usize,
     /// How far `row` is from the start of the sequence.
     pub position: usize,
@@ -111,6 +116,29 @@ impl<'a> Batch<'a> {
         (0..steps).map(move |step| (step, lanes(step))).filter(|&(_, lanes)| lanes != 0)
     }
 
+    /// The steps of a tile's table that hold the last frame of a sequence, and in which lanes.
+    pub fn ends_in(&self, tile: &Tile) -> impl Iterator<Item = (usize, Lanes)> + use<> {
+        let mut ends = [0; MOST_TILE_STEPS];
+        let mut mark = |t: usize, lanes: Lanes| {
+            let column = t - tile.columns.start;
+            match self.layout {
+                Layout::Chains => ends[column] |= lanes,
+                Layout::States => ends[column % tile.steps] |= 1 << (column / tile.steps),
+            }
+        };
+        for (t, &lanes) in tile.columns.clone().zip(self.joints.iter().skip(tile.columns.start + 1)) {
+            if lanes != 0 {
+                mark(t, lanes);
+            }
+        }
+        for (lane, segment) in self.segments.iter().enumerate() {
+            if segment.is_last && tile.columns.contains(&(segment.len - 1)) {
+                mark(segment.len - 1, 1 << lane);
+            }
+        }
+        (0..tile.steps).zip(ends).filter(|&(_, lanes)| lanes != 0)
+    }
+
     /// The rows in a column.
     pub fn height(&self) -> usize {
         match self.layout {
@@ -155,7 +183,7 @@ impl<'a> Batch<'a> {
 
     /// The steps in a tile that goes to a job: enough to repay a sum across the lanes for every statistic.
     pub fn tile_steps(&self) -> usize {
-        (8192 / self.states).clamp(2, 32)
+        (8192 / self.states).clamp(2, MOST_TILE_STEPS)
     }
 
     /// The most columns in a tile of at most `steps` steps.

@@ -15,6 +15,8 @@ pub struct Chain<'a, R> {
     pub start: Vec<f64>,
     /// ln π, if some start is so unlikely that the scaled recursion takes its first frame in log space.
     pub uneven_log_start: Option<Vec<f64>>,
+    /// The logarithms of the end weights, if there are any.
+    pub log_end: Option<Vec<f64>>,
     pub outgoing: Edges,
     pub incoming: Edges,
     /// Whether the recursion carries the mass that the floor adds; see [`guard`].
@@ -59,6 +61,7 @@ impl<'a, R: Semiring> Chain<'a, R> {
             problem,
             start: convert(problem.start.to_vec()),
             uneven_log_start: is_uneven.then(|| problem.start.iter().map(|start| start.ln()).collect()),
+            log_end: problem.end.map(|end| end.iter().map(|weight| weight.ln()).collect()),
             incoming: outgoing.reversed(),
             outgoing,
             is_guarded: !R::LOGARITHMIC && !mixes_well,

@@ -4,10 +4,10 @@
 //! rest of a small step. So most steps take cₜ = 1, and α̂ is brought back to a sum of one only now and then,
 //! when it drifts far, and wherever it is read as it stands.
 
-use super::batch::{Batch, Lanes, Layout, Tile};
+use super::batch::{Batch, Lanes, Layout, MOST_TILE_STEPS, Tile};
 use super::chain::Chain;
 use super::guard::{self, FLOOR};
-use super::likelihoods::{exponentiate, fold_in_start};
+use super::likelihoods::{exponentiate, fold_in};
 use super::log_space::renormalize;
 use super::seams::Relay;
 use super::verdict::{Tally, Verdict};
@@ -40,11 +40,11 @@ pub struct Lattice<'a, R> {
 }
 
 /// What the recursion carries from one tile to the next, besides α̂.
-struct Progress<'a> {
+struct Progress<'a, 'r> {
     purpose: Purpose,
     /// The start vector; empty once it is part of the first frame's likelihoods.
     start: &'a [f64],
-    relay: Relay<'a>,
+    relay: Relay<'r>,
     tally: Tally,
     /// The length of each lane's segment.
     lengths: Row,
@@ -60,7 +60,7 @@ impl<'a, R: Semiring> Lattice<'a, R> {
     /// Runs the batch from the relay's vectors, and replies with the vector at each segment's end.
     pub fn new(chain: &'a Chain<'a, R>, batch: Batch<'a>, purpose: Purpose, relay: Relay) -> Result<Self> {
         // A tile of likelihoods should still be in the nearest cache when the recursion comes to it.
-        let tile_steps = (256 / batch.states).clamp(4, 32).next_power_of_two();
+        let tile_steps = (256 / batch.states).clamp(4, MOST_TILE_STEPS).next_power_of_two();
         let (height, varying) = (batch.height(), chain.varying_weights());
         let columns = if purpose.keeps_lattice { batch.len } else { batch.tile_len(tile_steps) };
         let mut lattice = Self {
@@ -106,25 +106,32 @@ impl<'a, R: Semiring> Lattice<'a, R> {
                 lattice.filtered.copy_within(last..last + height, 0);
             }
         }
-        lattice.verdicts = progress.tally.verdicts(chain, batch.layout);
+        lattice.verdicts = progress.tally.verdicts(chain, &batch);
         Ok(lattice)
     }
 
     /// Puts the tile's likelihoods and weights in the columns from `first` on.
-    fn load(&mut self, tile: &Tile, first: usize, progress: &mut Progress) {
+    fn load(&mut self, tile: &Tile, first: usize, progress: &mut Progress<'a, '_>) {
         let (source, height, varying) =
             (self.chain.problem.evidence, self.batch.height(), self.chain.varying_weights());
         let columns = &mut self.evidence[first * height..][..tile.columns.len() * height];
+        let (chain, shifts) = (self.chain, &mut progress.tally.shifts);
+        let log_end = chain.log_end.as_ref().filter(|_| self.batch.ends_in(tile).next().is_some());
+        progress.start = &chain.start;
         self.batch.fill_columns(tile, columns, |table| {
-            if R::LOGARITHMIC {
-                source.log_likelihoods(&tile.spans, tile.steps, table);
-            } else if !source.likelihoods(&tile.spans, tile.steps, table) {
-                source.log_likelihoods(&tile.spans, tile.steps, table);
-                if let Some(log_start) = &self.chain.uneven_log_start {
-                    fold_in_start(&self.batch, tile, log_start, table, &mut progress.tally.shifts);
-                    progress.start = &[];
-                }
-                exponentiate(tile, table, &mut progress.tally.shifts);
+            if !R::LOGARITHMIC && log_end.is_none() && source.likelihoods(&tile.spans, tile.steps, table) {
+                return;
+            }
+            source.log_likelihoods(&tile.spans, tile.steps, table);
+            if let Some(log_start) = chain.uneven_log_start.as_ref().filter(|_| !R::LOGARITHMIC) {
+                fold_in(log_start, self.batch.begins_in(tile), table, shifts);
+                progress.start = &[];
+            }
+            if let Some(log_end) = log_end {
+                fold_in(log_end, self.batch.ends_in(tile), table, shifts);
+            }
+            if !R::LOGARITHMIC {
+                exponentiate(tile, table, shifts);
             }
         });
         if varying > 0 {
@@ -220,7 +227,7 @@ impl<'a, R: Semiring> Lattice<'a, R> {
                     scale += renormalize::<MaxPlus, S>(s, batch.layout, filtered, likelihoods);
                     scale += renormalize::<R, S>(s, batch.layout, filtered, likelihoods);
                 }
-                tally.multiply::<R, S>(s, is_live.select(scale, R::ONE));
+                tally.multiply::<R, S>(s, t, is_live.select(scale, R::ONE));
                 if some_end && !relay.is_empty() {
                     hand_on(batch, t, filtered, doubtful, relay);
                 }

@@ -1,6 +1,6 @@
 //! From a tile's log-likelihoods to the likelihoods that the scaled recursion multiplies.
 
-use super::batch::Batch;
+use super::batch::Lanes;
 use super::{Tile, guard};
 use crate::simd::{Mask, Row, Vector};
 use crate::vectorized;
@@ -24,19 +24,25 @@ pub fn exponentiate(tile: &Tile, table: &mut [Row], shifts: &mut Row) {
     });
 }
 
-/// Adds ln π to the log-likelihoods of the frames that begin a sequence. A fitted start vector usually has
-/// zeros, and the states that it allows must not be measured against one that it rules out.
-pub fn fold_in_start(batch: &Batch, tile: &Tile, log_start: &[f64], table: &mut [Row], shifts: &mut Row) {
-    vectorized!(s => for (step, begins) in batch.begins_in(tile) {
-        let (rows, begins) = (&mut table[step * batch.states..], Mask::from_bits(s, begins));
+/// Adds a log-weight for each state to the log-likelihoods of the `chosen` steps and lanes. The largest sum is
+/// taken out and joins `shifts`, so that the states that the weights allow are not measured against one that they
+/// rule out, and a huge log-likelihood does not round the weights away.
+pub fn fold_in(
+    log_weights: &[f64],
+    chosen: impl Iterator<Item = (usize, Lanes)>,
+    table: &mut [Row],
+    shifts: &mut Row,
+) {
+    vectorized!(s => for (step, lanes) in chosen {
+        let (rows, lanes) = (&mut table[step * log_weights.len()..], Mask::from_bits(s, lanes));
         let mut largest = Vector::splat(s, f64::MIN);
-        for (row, &log) in rows.iter().zip(log_start) {
+        for (row, &log) in rows.iter().zip(log_weights) {
             largest = largest.max(row.load(s) + log);
         }
-        for (row, &log) in rows.iter_mut().zip(log_start) {
+        for (row, &log) in rows.iter_mut().zip(log_weights) {
             let folded = if log > f64::NEG_INFINITY { row.load(s) - largest + log } else { Vector::splat(s, log) };
-            *row = begins.select(folded, row.load(s)).row();
+            *row = lanes.select(folded, row.load(s)).row();
         }
-        *shifts = (shifts.load(s) + begins.select(largest, 0.0)).row();
+        *shifts = (shifts.load(s) + lanes.select(largest, 0.0)).row();
     });
 }

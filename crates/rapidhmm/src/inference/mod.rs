@@ -60,13 +60,24 @@ pub(crate) trait Evidence: Sync {
 #[derive(Clone, Copy)]
 pub(crate) struct Problem<'a> {
     pub start: &'a [f64],
+    /// A weight for each last state of a sequence. Jobs that look only at the past ignore it.
+    pub end: Option<&'a [f64]>,
     pub moves: &'a Moves,
     /// The weight of each move; `None` if the evidence gives them frame by frame.
     pub weights: Option<&'a [f64]>,
     pub evidence: &'a dyn Evidence,
     pub sequences: &'a Sequences<'a>,
+    /// How many times each sequence counts in the total score and in the sums.
+    pub sequence_weights: Option<&'a [f64]>,
     /// Whether one lane may run on from a sequence into the next.
     pub may_couple: bool,
+}
+
+impl Problem<'_> {
+    /// How many times a sequence counts.
+    fn weight_of(&self, sequence: usize) -> f64 {
+        self.sequence_weights.map_or(1.0, |weights| weights[sequence])
+    }
 }
 
 /// What to do with the forward lattice of each batch.

@@ -32,7 +32,8 @@ impl Piece {
     pub fn segment(&self, index: usize) -> Segment {
         let row = self.rows.start + index * self.segment_len;
         let len = self.segment_len.min(self.rows.end - row);
-        Segment { row, position: row - self.within.start, len, is_last: row + len == self.within.end }
+        let (position, is_last) = (row - self.within.start, row + len == self.within.end);
+        Segment { sequence: self.sequence, row, position, len, is_last }
     }
 }
 

@@ -13,21 +13,54 @@ use super::train::mark_joints;
 use super::verdict::Verdict;
 use super::{Job, Problem, Score, Sums};
 use crate::simd::{LANES, LogSumExp, MaxPlus, Semiring, SumProduct};
-use crate::{Result, runtime};
+use crate::{Error, Result, runtime};
 
 /// Sequences that are not coupled take memory of their own, so only so many are planned at once.
 const UNCOUPLED_TOGETHER: usize = 1 << 16;
 
-/// What a job found. If a sequence is impossible, the sums and the outputs mean nothing.
+/// What a job found. An impossible sequence adds nothing to the sums, and its outputs mean nothing.
 #[derive(Default)]
 pub struct Outcome {
-    /// The log-weight of all paths or of the best ones, summed over the sequences.
+    /// The log-weight of all paths or of the best ones, summed over the sequences by their weights.
     pub score: f64,
-    /// The first sequence that no path gets through.
-    pub impossible: Option<usize>,
+    /// The first sequence that no path gets through, and the row where it fails.
+    impossible: Option<(usize, usize)>,
+    /// The same, among the sequences whose weight is not zero.
+    counted_impossible: Option<(usize, usize)>,
     /// A bound on the mass that the floor added to any α̂ that the job saw.
     pub doubt: f64,
     pub sums: Sums,
+}
+
+impl Outcome {
+    /// The score, if every sequence is possible, so that every row has its output.
+    pub fn total(&self) -> Result<f64> {
+        self.unless(self.impossible)
+    }
+
+    /// The score, if every sequence that counts is possible, so that the sums are whole.
+    pub fn total_of_counted(&self) -> Result<f64> {
+        self.unless(self.counted_impossible)
+    }
+
+    fn unless(&self, impossible: Option<(usize, usize)>) -> Result<f64> {
+        impossible.map_or(Ok(self.score), |(sequence, row)| Err(Error::Impossible { sequence, row }))
+    }
+
+    /// Takes in the verdict on a run of sequences, which share their weight.
+    fn record(&mut self, problem: &Problem, sequence: usize, verdict: Verdict) {
+        let weight = problem.weight_of(sequence);
+        self.score += if weight == 0.0 { 0.0 } else { weight * verdict.log_likelihood };
+        self.doubt = self.doubt.max(verdict.doubt);
+        if !verdict.is_possible() {
+            let failure = (sequence, verdict.dead_end.unwrap_or(problem.sequences.rows(sequence).end - 1));
+            let earlier = |other: Option<_>| Some(other.map_or(failure, |other| failure.min(other)));
+            self.impossible = earlier(self.impossible);
+            if weight != 0.0 {
+                self.counted_impossible = earlier(self.counted_impossible);
+            }
+        }
+    }
 }
 
 /// Does a job on the sum over all paths.
@@ -45,7 +78,7 @@ pub fn best_paths(problem: Problem, job: &impl Job) -> Result<Outcome> {
     solve::<MaxPlus, MaxPlus>(problem, job)
 }
 
-/// The log-weight of all paths through each sequence.
+/// The log-weight of all paths through each sequence, whatever the sequence's own weight.
 pub fn score_each(problem: Problem) -> Result<Vec<f64>> {
     let mut scores = vec![0.0; problem.sequences.count()];
     run_uncoupled::<SumProduct, LogSumExp>(problem, &Score, 0..scores.len(), &mut |sequences, verdict| {
@@ -55,14 +88,14 @@ pub fn score_each(problem: Problem) -> Result<Vec<f64>> {
 }
 
 fn solve<Quick: Semiring, Sure: Semiring>(problem: Problem, job: &impl Job) -> Result<Outcome> {
-    let (mut total, mut impossible, all) = (Verdict::default(), None, 0..problem.sequences.count());
-    let sums = run_surely::<Quick, Sure>(problem, job, &[all], &mut |sequences, verdict| {
-        total = total.and(verdict);
-        if !verdict.is_possible() {
-            impossible = Some(sequences.start.min(impossible.unwrap_or(usize::MAX)));
-        }
-    })?;
-    Ok(Outcome { score: total.log_likelihood, doubt: total.doubt, impossible, sums })
+    let (mut outcome, all) = (Outcome::default(), 0..problem.sequences.count());
+    let record = &mut |sequences: Range<usize>, verdict| outcome.record(&problem, sequences.start, verdict);
+    let sums = if problem.sequence_weights.is_some() {
+        run_uncoupled::<Quick, Sure>(problem, job, all, record)?
+    } else {
+        run_surely::<Quick, Sure>(problem, job, &[all], record)?
+    };
+    Ok(Outcome { sums, ..outcome })
 }
 
 /// Runs the chosen sequences in one arithmetic, and those left in doubt in the other. A train that is not sound
@@ -124,7 +157,7 @@ fn run<R: Semiring, J: Job>(
     has_floor: bool,
     record: &mut Record,
 ) -> Result<Sums> {
-    let chain = Chain::<R>::new(problem);
+    let chain = Chain::<R>::new(Problem { end: problem.end.filter(|_| !J::CAUSAL), ..problem });
     let plan = Plan::new(&chain, chosen, job);
     let (mut sums, ledger) = (Sums::new(), Ledger::new(job.sum_lens()));
     let task = |index: usize| {
@@ -212,6 +245,8 @@ mod tests {
             (&Moves::all(start.len()).unwrap(), &crate::Sequences::from_lengths([rows, 1]).unwrap());
         let problem = Problem {
             start,
+            end: None,
+            sequence_weights: None,
             moves,
             weights: Some(weights),
             evidence: &evidence,

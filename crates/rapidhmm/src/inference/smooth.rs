@@ -2,7 +2,7 @@
 //!
 //! Then γₜ = α̂ₜ β̂ₜ and ξₜ(i, j) = α̂ₜ₋₁(i) Aᵢⱼ rₜ(j). The message to an earlier segment is γ at its last frame.
 
-use super::batch::Batch;
+use super::batch::{Lanes, Table};
 use super::chain::Chain;
 use super::forward::Lattice;
 use super::guard::{self, FLOOR};
@@ -21,15 +21,18 @@ pub struct Smoothed<'a> {
     pub moves: &'a [Row],
 }
 
-/// Takes a tile's posteriors, and adds them to the sums if it is given any.
-pub type Collect<'a> = dyn Fn(&Smoothed, Option<&mut [Vec<f64>]>) + Sync + 'a;
+/// Adds a tile's posteriors, which have been multiplied by their sequences' weights, to some sums.
+pub type Accumulate<'a> = dyn Fn(&Smoothed, &mut [Vec<f64>]) + Sync + 'a;
 
-/// Hands the posteriors to a function, a tile at a time.
+/// Hands the posteriors to two functions, a tile at a time.
 pub struct Smooth<'a> {
     pub states: usize,
-    /// Empty, or the lengths of Σ γ₁, of Σ ξₜ and then of the function's own sums.
+    /// Empty, or the lengths of Σ γ at first frames, of Σ γ at last frames, of Σ ξₜ and then of `accumulate`'s sums.
     pub sum_lens: &'a [usize],
-    pub collect: &'a Collect<'a>,
+    /// Sees the posteriors themselves. It may see a row again, and the last sight is the right one.
+    pub look: &'a (dyn Fn(&Smoothed) + Sync),
+    /// Sees each row once, if there are sums.
+    pub accumulate: &'a Accumulate<'a>,
 }
 
 impl Job for Smooth<'_> {
@@ -49,19 +52,32 @@ impl Job for Smooth<'_> {
     ) -> Result<()> {
         let (batch, height) = (lattice.batch, lattice.batch.height());
         let last_betas = last_betas(lattice, &relay);
+        let weights = lattice
+            .chain
+            .problem
+            .sequence_weights
+            .map(|weights| batch.per_segment(0.0, |lane| weights[batch.segments[lane].sequence]));
         let mut beta = Scratch::filled(height, R::ZERO);
         let mut smoothed = Scratch::new(batch.tile_len(batch.tile_steps()) * height);
         for tile in batch.tiles(batch.tile_steps()).rev() {
             let smoothed = &mut smoothed[..tile.columns.len() * height];
             vectorized!(s => retreat(s, lattice, &tile, &last_betas, &mut beta, smoothed));
-            let (states, mut moves) = (batch.table(&tile, smoothed, 0.0), &[][..]);
-            let own_sums =
-                sums.as_mut().and_then(|sums| sums.split_first_chunk_mut()).map(|([starts, counts], own)| {
-                    count_starts(&batch, &tile, &states, starts);
-                    moves = count_moves(lattice, &tile, counts);
-                    own
-                });
-            (self.collect)(&Smoothed { tile: &tile, states: &states, moves }, own_sums);
+            let mut states = batch.table(&tile, smoothed, 0.0);
+            if let Some(([starts, ends, counts], own)) =
+                sums.as_mut().and_then(|sums| sums.split_first_chunk_mut())
+            {
+                let moves = count_moves(lattice, &tile, weights.as_ref(), counts);
+                (self.look)(&Smoothed { tile: &tile, states: &states, moves });
+                if let Some(weights) = &weights {
+                    states = Table::Made(weighted(&states, weights));
+                    moves.copy_from_slice(&weighted(moves, weights));
+                }
+                count_states(batch.begins_in(&tile), &states, starts);
+                count_states(batch.ends_in(&tile), &states, ends);
+                (self.accumulate)(&Smoothed { tile: &tile, states: &states, moves }, own);
+            } else {
+                (self.look)(&Smoothed { tile: &tile, states: &states, moves: &[] });
+            }
             lattice.chain.poll_after(&tile)?;
         }
 
@@ -79,7 +95,7 @@ impl Job for Smooth<'_> {
     }
 
     fn finish<R: Semiring>(&self, chain: &Chain<R>, sums: &mut Sums) {
-        if let (false, Some(weights), Some(counts)) = (R::LOGARITHMIC, chain.problem.weights, sums.get_mut(1))
+        if let (false, Some(weights), Some(counts)) = (R::LOGARITHMIC, chain.problem.weights, sums.get_mut(2))
         {
             counts.iter_mut().zip(weights).for_each(|(count, weight)| *count *= weight);
         }
@@ -172,18 +188,27 @@ fn retreat<R: Semiring, S: Simd>(
     }
 }
 
-/// Adds γ at the frames that begin a sequence.
-fn count_starts(batch: &Batch, tile: &Tile, smoothed: &[Row], starts: &mut [f64]) {
-    let mut begins = batch.begins_in(tile).peekable();
-    if begins.peek().is_some() {
-        let mut sums = Scratch::filled(batch.states, 0.0);
+/// The rows times each lane's weight.
+fn weighted(rows: &[Row], weights: &Row) -> Scratch {
+    let mut products = Scratch::new(rows.len());
+    vectorized!(s => for (product, row) in products.iter_mut().zip(rows) {
+        *product = (row.load(s) * weights.load(s)).row();
+    });
+    products
+}
+
+/// Adds γ at the `chosen` steps and lanes to a count for each state.
+fn count_states(chosen: impl Iterator<Item = (usize, Lanes)>, smoothed: &[Row], counts: &mut [f64]) {
+    let mut chosen = chosen.peekable();
+    if chosen.peek().is_some() {
+        let mut sums = Scratch::filled(counts.len(), 0.0);
         vectorized!(s => {
-            for (step, lanes) in begins {
-                for (sum, gamma) in sums.iter_mut().zip(&smoothed[step * batch.states..]) {
+            for (step, lanes) in chosen {
+                for (sum, gamma) in sums.iter_mut().zip(&smoothed[step * counts.len()..]) {
                     *sum = (sum.load(s) + Mask::from_bits(s, lanes).select(gamma.load(s), 0.0)).row();
                 }
             }
-            for (count, sum) in starts.iter_mut().zip(&*sums) {
+            for (count, sum) in counts.iter_mut().zip(&*sums) {
                 *count += sum.load(s).sum();
             }
         });
@@ -192,7 +217,12 @@ fn count_starts(batch: &Batch, tile: &Tile, smoothed: &[Row], starts: &mut [f64]
 
 /// Adds ξₜ to the counts. Constant weights in ordinary arithmetic are left out here, and multiplied in once
 /// at the finish. Weights that change with time are overwritten with ξₜ, and returned.
-fn count_moves<'a, R: Semiring>(lattice: &'a mut Lattice<R>, tile: &Tile, counts: &mut [f64]) -> &'a [Row] {
+fn count_moves<'a, R: Semiring>(
+    lattice: &'a mut Lattice<R>,
+    tile: &Tile,
+    weights: Option<&Row>,
+    counts: &mut [f64],
+) -> &'a mut [Row] {
     let (chain, batch) = (lattice.chain, lattice.batch);
     let (states, height, varying) = (batch.states, batch.height(), chain.varying_weights());
     let rows = tile.columns.start * height..tile.columns.end * height;
@@ -201,6 +231,8 @@ fn count_moves<'a, R: Semiring>(lattice: &'a mut Lattice<R>, tile: &Tile, counts
     let joint = &mut lattice.weights[tile.columns.start * varying..tile.columns.end * varying];
 
     if !R::LOGARITHMIC && chain.is_dense() && !chain.problem.moves.is_listed() {
+        let before =
+            if let Some(weights) = weights { Table::Made(weighted(&before, weights)) } else { before };
         add_gram(Columns::new(&before, states), Columns::new(&ratios, states), counts);
         return joint;
     }
@@ -220,7 +252,7 @@ fn count_moves<'a, R: Semiring>(lattice: &'a mut Lattice<R>, tile: &Tile, counts
                     both
                 };
             }
-            counts[number] += sum.sum();
+            counts[number] += weights.map_or(sum, #[inline(always)] |weights| sum * weights.load(s)).sum();
         }
     });
     joint

@@ -35,7 +35,8 @@ impl Train {
     }
 
     pub fn segment(&self, sequences: &Sequences) -> Segment {
-        Segment { row: sequences.starts()[self.sequences.start], position: 0, len: self.len, is_last: true }
+        let sequence = self.sequences.start;
+        Segment { sequence, row: sequences.starts()[sequence], position: 0, len: self.len, is_last: true }
     }
 }
 

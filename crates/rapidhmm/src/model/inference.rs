@@ -11,7 +11,7 @@ use crate::simd::{LANES, Row, Scratch};
 use crate::{Data, Error, Model, Result, Statistics, runtime};
 
 impl Model {
-    /// ln p(data), summed over the sequences; -∞ if one of them is impossible.
+    /// ln p(data), summed over the sequences by their weights; -∞ if one that counts is impossible.
     ///
     /// ```
     /// use rapidhmm::{Data, Emission, Model, Start, Transitions, emission::Categorical};
@@ -29,7 +29,7 @@ impl Model {
         Ok(self.infer(data, |problem, _| sum_paths(problem, &Score))?.score)
     }
 
-    /// The log-likelihood of each sequence.
+    /// The log-likelihood of each sequence, whatever its weight.
     pub fn score_sequences(&self, data: &Data) -> Result<Vec<f64>> {
         self.infer(data, |problem, _| score_each(problem))
     }
@@ -65,7 +65,10 @@ impl Model {
             }
         };
         let outcome = self.infer(&last, |problem, _| sum_paths(problem, &Filter(&keep)))?;
-        total(&outcome).map_err(|_| Error::Impossible { sequence })?;
+        outcome.total().map_err(|error| match error {
+            Error::Impossible { row, .. } => Error::Impossible { sequence, row },
+            other => other,
+        })?;
         Ok(found.into_inner().unwrap_or_else(PoisonError::into_inner))
     }
 
@@ -93,12 +96,17 @@ impl Model {
         &self,
         data: &Data,
         posteriors: &mut [f64],
-        joint: Option<&mut [f64]>,
+        mut joint: Option<&mut [f64]>,
     ) -> Result<Statistics> {
         require!(
             joint.is_none() || self.transitions.constant().is_none(),
             "each row's moves are kept only for transitions that change with time"
         );
+        if data.weights().is_some_and(|weights| weights.contains(&0.0)) {
+            // A sequence that does not count may be impossible, and then its rows are not written.
+            posteriors.fill(0.0);
+            joint.iter_mut().for_each(|joint| joint.fill(0.0));
+        }
         let posteriors = table(data, self.states(), posteriors)?;
         let joint = joint.map(|joint| table(data, self.transitions.moves().count(), joint)).transpose()?;
         self.expect_and(data, &|smoothed| {
@@ -161,24 +169,23 @@ impl Model {
 
     /// Hands the posteriors to `look`, and returns the log-likelihood.
     pub(super) fn smooth(&self, data: &Data, look: &(dyn Fn(&Smoothed) + Sync)) -> Result<f64> {
-        let job = Smooth { states: self.states(), sum_lens: &[], collect: &|smoothed, _| look(smoothed) };
+        let job = Smooth { states: self.states(), sum_lens: &[], look, accumulate: &|_, _| () };
         total(&self.infer(data, |problem, _| sum_paths(problem, &job))?)
     }
 
     fn expect_and(&self, data: &Data, look: &(dyn Fn(&Smoothed) + Sync)) -> Result<Statistics> {
         let outcome = self.infer(data, |problem, observed| {
+            let (states, accumulate) = (self.states(), &|smoothed: &Smoothed, sums: &mut [Vec<f64>]| {
+                observed.accumulate(smoothed, sums)
+            });
             let sum_lens: Vec<_> =
-                [self.states(), problem.moves.count()].into_iter().chain(observed.sum_lens()).collect();
-            let collect = |smoothed: &Smoothed, sums: Option<&mut [Vec<f64>]>| {
-                look(smoothed);
-                sums.into_iter().for_each(|sums| observed.accumulate(smoothed, sums));
-            };
-            sum_paths(problem, &Smooth { states: self.states(), sum_lens: &sum_lens, collect: &collect })
+                [states, states, problem.moves.count()].into_iter().chain(observed.sum_lens()).collect();
+            sum_paths(problem, &Smooth { states, sum_lens: &sum_lens, look, accumulate })
         })?;
-        let log_likelihood = total(&outcome)?;
+        let log_likelihood = outcome.total_of_counted()?;
         let mut sums = outcome.sums.into_iter();
-        let [start, moves, covariates] = std::array::from_fn(|_| sums.next().unwrap_or_default());
-        Ok(Statistics { log_likelihood, start, moves, covariates, emissions: sums.collect() })
+        let [start, end, moves, covariates] = std::array::from_fn(|_| sums.next().unwrap_or_default());
+        Ok(Statistics { log_likelihood, start, end, moves, covariates, emissions: sums.collect() })
     }
 
     /// Sets up the engine's problem for `solve`, and fails if the data turned out to be bad.
@@ -191,15 +198,31 @@ impl Model {
         let observed = Observed::new(self, &densities, data)?;
         let problem = Problem {
             start: &self.start_probabilities()?,
+            end: self.end_weights(),
             moves: self.transitions.moves(),
             weights: self.transitions.constant(),
             evidence: &observed,
             sequences: data.sequences(),
+            sequence_weights: data.weights(),
             may_couple: self.may_couple(data),
         };
         let outcome = solve(problem, &observed)?;
         observed.check()?;
         Ok(outcome)
+    }
+}
+
+impl Model {
+    /// The weight of each last state, if sequences cannot end anywhere alike.
+    pub(crate) fn end_weights(&self) -> Option<&[f64]> {
+        None
+    }
+}
+
+impl Data<'_> {
+    /// How many times each sequence counts, if not once.
+    pub(crate) fn weights(&self) -> Option<&[f64]> {
+        None
     }
 }
 
@@ -212,5 +235,5 @@ pub(crate) fn table<'a, T: Copy>(data: &Data, width: usize, array: &'a mut [T]) 
 
 /// The sum of the scores, if every sequence is possible.
 pub(crate) fn total(outcome: &Outcome) -> Result<f64> {
-    outcome.impossible.map_or(Ok(outcome.score), |sequence| Err(Error::Impossible { sequence }))
+    outcome.total()
 }

@@ -92,7 +92,7 @@ impl Model {
         self.path_log_probability(data, path)
     }
 
-    /// ln p(path, data).
+    /// ln p(path, data), summed over the sequences by their weights.
     pub fn path_log_probability<T: StateIndex>(&self, data: &Data, path: &[T]) -> Result<f64> {
         let (states, moves) = (self.states(), self.transitions.moves());
         require!(path.len() == data.rows(), "the path has {} states for {} rows", path.len(), data.rows());
@@ -102,6 +102,7 @@ impl Model {
         );
         let logs = |weights: &[f64]| weights.iter().map(|weight| weight.ln()).collect::<Vec<_>>();
         let (start, constant) = (logs(&self.start_probabilities()?), self.transitions.constant().map(logs));
+        let (end, sequences) = (self.end_weights().map(logs), data.sequences());
         self.sum_over_tiles(data, |observed, tile, log_likelihoods| {
             let mut varying = Scratch::new(if constant.is_some() { 0 } else { tile.steps * moves.count() });
             if constant.is_none() {
@@ -109,26 +110,24 @@ impl Model {
             }
             let frames =
                 (0..LANES).flat_map(|lane| (0..tile.lengths[lane] as usize).map(move |step| (lane, step)));
-            let mut begins = data.sequences().starts()[data.sequences().containing(tile.spans.rows[0])..]
-                .iter()
-                .peekable();
-            begins.next_if(|&&row| row < tile.spans.rows[0]);
+            let mut sequence = sequences.containing(tile.spans.rows[0]);
             let terms = frames.map(|(lane, step)| {
                 let row = tile.spans.rows[lane] + step;
-                let arrival = if begins.next_if_eq(&&row).is_some() {
-                    start[path[row].state()]
+                sequence += usize::from(row == sequences.rows(sequence).end);
+                let (rows, state) = (sequences.rows(sequence), path[row].state());
+                let arrival = if row == rows.start {
+                    start[state]
                 } else {
-                    moves.number(path[row - 1].state(), path[row].state()).map_or(
-                        f64::NEG_INFINITY,
-                        |number| {
-                            constant.as_ref().map_or_else(
-                                || varying[step * moves.count() + number][lane],
-                                |logs| logs[number],
-                            )
-                        },
-                    )
+                    moves.number(path[row - 1].state(), state).map_or(f64::NEG_INFINITY, |number| {
+                        constant
+                            .as_ref()
+                            .map_or_else(|| varying[step * moves.count() + number][lane], |logs| logs[number])
+                    })
                 };
-                arrival + log_likelihoods[step * states + path[row].state()][lane]
+                let leaving = end.as_ref().filter(|_| row + 1 == rows.end).map_or(0.0, |end| end[state]);
+                let weight = data.weights().map_or(1.0, |weights| weights[sequence]);
+                let log = arrival + log_likelihoods[step * states + state][lane] + leaving;
+                if weight == 0.0 { 0.0 } else { weight * log }
             });
             terms.sum()
         })

@@ -10,6 +10,9 @@ pub struct Statistics {
     pub log_likelihood: f64,
     /// Σ γ₁: the expected number of sequences that begin in each state.
     pub start: Vec<f64>,
+    /// The expected number of sequences that end in each state.
+    #[serde(default)]
+    pub end: Vec<f64>,
     /// Σ ξₜ: the expected number of times that each move is made.
     pub moves: Vec<f64>,
     /// The further sums that transitions driven by covariates need.
@@ -23,7 +26,8 @@ impl Statistics {
     pub fn merge(&mut self, other: &Self) {
         self.emissions.resize(self.emissions.len().max(other.emissions.len()), Vec::new());
         self.log_likelihood += other.log_likelihood;
-        let theirs = [&other.start, &other.moves, &other.covariates].into_iter().chain(&other.emissions);
+        let theirs =
+            [&other.start, &other.end, &other.moves, &other.covariates].into_iter().chain(&other.emissions);
         for (ours, theirs) in self.sums_mut().zip(theirs) {
             ours.resize(ours.len().max(theirs.len()), 0.0);
             ours.iter_mut().zip(theirs).for_each(|(sum, term)| *sum += term);
@@ -32,6 +36,8 @@ impl Statistics {
 
     /// Every array of sums.
     pub fn sums_mut(&mut self) -> impl Iterator<Item = &mut Vec<f64>> {
-        [&mut self.start, &mut self.moves, &mut self.covariates].into_iter().chain(&mut self.emissions)
+        [&mut self.start, &mut self.end, &mut self.moves, &mut self.covariates]
+            .into_iter()
+            .chain(&mut self.emissions)
     }
 }

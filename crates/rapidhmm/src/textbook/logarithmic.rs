@@ -54,8 +54,8 @@ impl Trellis {
 
     pub(super) fn possible_log_filter(&self) -> crate::Result<LogFilter> {
         let logs = self.log_filter();
-        if logs.scale.contains(&f64::NEG_INFINITY) {
-            return Err(crate::Error::Impossible { sequence: 0 });
+        if let Some(row) = logs.scale.iter().position(|&scale| scale == f64::NEG_INFINITY) {
+            return Err(crate::Error::Impossible { sequence: 0, row });
         }
         Ok(logs)
     }

@@ -20,7 +20,7 @@ impl Trellis {
             let (peak, b) = self.relative_log_likelihoods(t, &predicted);
             let (_, best) = self.best(|j| predicted[j] + b[j]);
             if best == f64::NEG_INFINITY {
-                return Err(Error::Impossible { sequence: 0 });
+                return Err(Error::Impossible { sequence: 0, row: t });
             }
             omega = self.each(|j| predicted[j] + b[j] - best);
             origins.push(origin);

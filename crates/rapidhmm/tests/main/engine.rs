@@ -195,7 +195,11 @@ impl Case {
             close("total", &[model.log_likelihood(data).unwrap()], &[scores.iter().sum()], 1e-10, 1e-11)
         })?;
         if let Some(first) = scores.iter().position(|&score| score == f64::NEG_INFINITY) {
-            let named = |error| matches!(error, Some(Error::Impossible { sequence }) if sequence == first);
+            let Err(Error::Impossible { row: offset, .. }) = trellises[first].filtered() else {
+                return Err("the textbook found a way through".into());
+            };
+            let place = (first, data.sequences().rows(first).start + offset);
+            let named = |error| matches!(error, Some(Error::Impossible { sequence, row }) if (sequence, row) == place);
             let refused = named(model.posteriors(data).err()) && named(model.viterbi(data).err());
             return refused.then_some(()).ok_or("an impossible sequence was not refused".into());
         }
@@ -412,7 +416,7 @@ fn sequences_whose_scores_overflow_together_still_count() {
         |logs: &[f64]| model.expect(&Data::matrix(logs, 2).unwrap().with_lengths(&[1; 1000]).unwrap());
     assert_eq!(expect(&logs).unwrap().start, [500.0; 2]);
     logs[1400..1402].fill(f64::NEG_INFINITY);
-    assert!(matches!(expect(&logs), Err(Error::Impossible { sequence: 700 })));
+    assert!(matches!(expect(&logs), Err(Error::Impossible { sequence: 700, row: 700 })));
 }
 
 #[test]

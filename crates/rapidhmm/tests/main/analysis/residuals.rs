@@ -124,6 +124,6 @@ fn an_impossible_sequence_is_named() {
     let data = Data::column(&[0_u8, 0, 0, 1]).unwrap().with_lengths(&[2, 2]).unwrap();
     assert!(matches!(
         two_states(poisson(&[0.0, 0.0])).residuals(&data),
-        Err(Error::Impossible { sequence: 1 })
+        Err(Error::Impossible { sequence: 1, .. })
     ));
 }
