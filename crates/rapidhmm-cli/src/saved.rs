@@ -22,7 +22,7 @@ pub struct Saved {
 
 impl Saved {
     pub fn load(path: &Path) -> Result<Self> {
-        let ModelFile { model, notes } = ModelFile::load(path)?;
+        let ModelFile { model, notes, .. } = ModelFile::load(path)?;
         let list = |key: &str| serde_json::from_value(notes.get(key)?.clone()).ok();
         let group = notes.get("group").and_then(Value::as_str).map(String::from);
         let file = notes.get("file").and_then(|file| serde_json::from_value(file.clone()).ok());
@@ -52,7 +52,7 @@ impl Saved {
         ];
         let notes =
             notes.into_iter().filter(|(_, value)| !value.is_null()).map(|(key, value)| (key.into(), value));
-        Ok(ModelFile { model: self.model, notes: notes.collect() }.to_json()?)
+        Ok(ModelFile { notes: notes.collect(), ..ModelFile::new(self.model) }.to_json()?)
     }
 
     /// Fills in what the flags leave open.

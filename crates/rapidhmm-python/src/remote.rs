@@ -122,7 +122,7 @@ pub fn pack(model: &Model) -> Result<String> {
 /// The model that was packed, to be run on one thread.
 #[pyfunction]
 pub fn unpack(text: &str) -> Result<Model> {
-    let ModelFile { model: mut inner, notes } = ModelFile::from_json(text)?;
+    let ModelFile { model: mut inner, notes, .. } = ModelFile::from_json(text)?;
     if let Some(centre) = notes.get("centre").and_then(|centre| centre.as_array()) {
         inner.transitions.set_centre(centre.iter().filter_map(|value| value.as_f64()).collect());
     }

@@ -49,7 +49,7 @@ pub mod transition;
 pub use data::{Block, Data, Frames, Number, Sequences, Support};
 pub use emission::{Density, Emission, Family};
 pub use error::{Error, Result};
-pub use file::ModelFile;
+pub use file::{ModelFile, schema};
 pub use fit::{Dataset, FitOptions, FitReport};
 pub use model::{Column, Model, Role, Start, StateIndex, Statistics};
 pub use parameter::{Domain, Parameter, Parameters, Prior};

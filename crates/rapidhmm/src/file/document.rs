@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::array::{Array, Line};
+use super::schema::Schema;
 use super::{FORMAT, ModelFile, VERSION};
 use crate::error::require;
 use crate::transition::Rule;
@@ -21,6 +22,8 @@ pub(super) struct Document {
     start: StartEntry,
     transitions: TransitionsEntry,
     emissions: Vec<EmissionEntry>,
+    #[serde(default, skip_serializing_if = "Schema::is_empty")]
+    schema: Schema,
     #[serde(default, skip_serializing_if = "Map::is_empty")]
     notes: Map<String, Value>,
 }
@@ -104,7 +107,7 @@ fn are_no_options(options: &Value) -> bool {
 }
 
 impl Document {
-    pub fn of(model: &Model, notes: &Map<String, Value>) -> Self {
+    pub fn of(model: &Model, schema: &Schema, notes: &Map<String, Value>) -> Self {
         Self {
             format: FORMAT.into(),
             version: VERSION,
@@ -112,6 +115,7 @@ impl Document {
             start: StartEntry::of(&model.start),
             transitions: TransitionsEntry::of(&model.transitions),
             emissions: model.emissions.iter().map(EmissionEntry::of).collect(),
+            schema: schema.clone(),
             notes: notes.clone(),
         }
     }
@@ -124,7 +128,7 @@ impl Document {
             built.map_err(|error| Error::Input(format!("in emission {index}, {error}")))
         });
         let model = Model::new(self.start.build()?, transitions, emissions.collect::<Result<_>>()?)?;
-        Ok(ModelFile { model, notes: self.notes })
+        Ok(ModelFile { model, schema: self.schema, notes: self.notes })
     }
 }
 

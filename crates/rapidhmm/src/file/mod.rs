@@ -2,6 +2,7 @@
 
 mod array;
 mod document;
+pub mod schema;
 
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
@@ -12,41 +13,45 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use self::document::Document;
+use self::schema::Schema;
 use crate::error::require;
 use crate::limits::MAX_FILE_BYTES;
 use crate::{Emission, Error, Family, Model, Result, emission, parameter};
 
 const FORMAT: &str = "rapidhmm";
-const VERSION: u64 = 1;
+const VERSION: u64 = 2;
 
-/// A model with the notes that a program keeps beside it.
+/// A model, with what it remembers of its table and the notes that a program keeps beside it.
 ///
 /// ```
 /// use rapidhmm::{Emission, Model, ModelFile, emission::Categorical};
 ///
 /// let mut file = ModelFile::new(Model::from_emissions(vec![Emission::new(Categorical { symbols: 4 }, 2, 1)?])?);
-/// file.notes.insert("group".into(), "chromosome".into());
+/// file.schema.groups = Some(vec!["chromosome".into()]);
+/// file.notes.insert("genome".into(), "GRCh38".into());
 /// let read = ModelFile::from_json(&file.to_json()?)?;
-/// assert_eq!((read.model.states(), &read.notes), (2, &file.notes));
+/// assert_eq!((read.model.states(), read.schema, read.notes), (2, file.schema, file.notes));
 /// # Ok::<(), rapidhmm::Error>(())
 /// ```
 #[derive(Clone, Debug)]
 pub struct ModelFile {
     /// The model.
     pub model: Model,
+    /// How a table becomes its data.
+    pub schema: Schema,
     /// Whatever else a program needs. The library stores it and makes no use of it.
     pub notes: Map<String, Value>,
 }
 
 impl ModelFile {
-    /// A file with no notes.
+    /// A file that holds the model alone.
     pub fn new(model: Model) -> Self {
-        Self { model, notes: Map::new() }
+        Self { model, schema: Schema::default(), notes: Map::new() }
     }
 
     /// The file's text. Every number reads back bit for bit.
     pub fn to_json(&self) -> Result<String> {
-        write(&self.model, &self.notes)
+        write(&self.model, &self.schema, &self.notes)
     }
 
     /// Reads a file's text.
@@ -62,10 +67,15 @@ impl ModelFile {
     ) -> Result<Self> {
         check_size(text.len() as u64)?;
         let text = text.strip_prefix('\u{feff}').unwrap_or(text);
-        check_version(text)?;
+        let version = check_version(text)?;
         let document: Document = serde_json::from_str(text).map_err(damaged)?;
         // Each value takes a byte or more, so a short file cannot claim a great deal of memory.
-        parameter::with_most_values(text.len().max(1 << 16), || document.build(family)).map_err(damaged)
+        let mut file = parameter::with_most_values(text.len().max(1 << 16), || document.build(family))
+            .map_err(damaged)?;
+        if version == 1 {
+            file.schema = Schema::take_from_notes(&mut file.notes);
+        }
+        Ok(file)
     }
 
     /// Writes the file whole, or else leaves what was at `path` as it was.
@@ -90,7 +100,7 @@ impl ModelFile {
 impl Model {
     /// The text of a [`ModelFile`] with no notes.
     pub fn to_json(&self) -> Result<String> {
-        write(self, &Map::new())
+        write(self, &Schema::default(), &Map::new())
     }
 
     /// The model in a [`ModelFile`]'s text.
@@ -109,10 +119,10 @@ impl Model {
     }
 }
 
-fn write(model: &Model, notes: &Map<String, Value>) -> Result<String> {
+fn write(model: &Model, schema: &Schema, notes: &Map<String, Value>) -> Result<String> {
     model.check()?;
     model.parameters().try_for_each(|parameter| parameter.check(parameter.values()))?;
-    let text = serde_json::to_string_pretty(&Document::of(model, notes)).map_err(damaged)? + "\n";
+    let text = serde_json::to_string_pretty(&Document::of(model, schema, notes)).map_err(damaged)? + "\n";
     // A file that would not open is worse than none, since its owner finds out too late.
     let mut families = model.emissions.iter().map(Emission::family);
     ModelFile::from_json_with(&text, |name, _| families.next().cloned().ok_or_else(|| damaged(name)))
@@ -125,8 +135,8 @@ fn check_size(bytes: u64) -> Result<()> {
     Ok(())
 }
 
-/// Looks at nothing but the format and version, since a later version may differ in all the rest.
-fn check_version(text: &str) -> Result<()> {
+/// Returns the version. Looks at nothing but the format and version, since a later version may differ in all the rest.
+fn check_version(text: &str) -> Result<u64> {
     #[derive(Deserialize)]
     struct Header {
         format: Option<String>,
@@ -139,7 +149,7 @@ fn check_version(text: &str) -> Result<()> {
         "this is not a rapidhmm model file: it lacks \"format\": \"{FORMAT}\""
     );
     match version {
-        Some(1..=VERSION) => Ok(()),
+        Some(version @ 1..=VERSION) => Ok(version),
         None | Some(0) => Err(damaged("it has no version")),
         Some(newer) => Err(Error::Input(format!(
             "the model file has version {newer}, but this release reads up to {VERSION}; upgrade rapidhmm"

@@ -58,7 +58,7 @@ fn a_matrix_is_written_a_row_to_a_line() {
 fn a_refusal_names_its_cause() {
     let text = models()[0].to_json().unwrap();
     for (old, new, cause) in [
-        ("\"version\": 1", "\"version\": 2, \"novelty\": 0", "upgrade rapidhmm"),
+        ("\"version\": 2", "\"version\": 3, \"novelty\": 0", "upgrade rapidhmm"),
         ("\"rapidhmm\"", "\"other\"", "not a rapidhmm model file"),
         ("[0.9, 0.1]", "[0.9, 0.2]", "transmat must sum to 1"),
         ("[0.9, 0.1]", "[0.9]", "differ in length at line"),

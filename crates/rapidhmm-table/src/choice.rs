@@ -1,0 +1,116 @@
+//! Which columns a fit models when the user does not say, and with which families.
+
+use foldhash::HashSet;
+use rapidhmm::Result;
+
+use crate::symbols::{MissingCodes, note_dna, note_twins, symbols_of};
+use crate::wording::quoted;
+use crate::{Note, Reading, Schema, Table, Values, refuse};
+
+/// The families whose one distribution covers several columns together.
+const JOINT_FAMILIES: [&str; 3] = ["gaussian", "gaussian-mixture", "multinomial"];
+
+/// One emission of a model that is yet to be built.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Part {
+    /// The name of its family, as in a model file.
+    pub family: String,
+    /// The columns that it describes.
+    pub columns: Vec<usize>,
+    /// The text of each symbol, if it has symbols.
+    pub symbols: Vec<String>,
+}
+
+/// Why a model could learn nothing from a column, if that is so.
+pub(crate) fn reason_to_leave_out(table: &Table, index: usize, schema: &Schema) -> Option<String> {
+    let (column, rows) = (&table.columns[index], table.rows());
+    let missing = MissingCodes::new(schema, &[&column.name]);
+    let is_missing_entry: Vec<_> = match &column.values {
+        Values::Other(what) => return Some(format!("it holds {what}")),
+        Values::Times(_) => return Some("it holds times".into()),
+        Values::Text(text) => text.dictionary.iter().map(|entry| missing.has_text(entry)).collect(),
+        _ => Vec::new(),
+    };
+    let is_present = |&(row, key): &(usize, i64)| match column.values {
+        Values::Text(_) => !is_missing_entry[key as usize],
+        _ => !missing.numbers.contains(&column.number(row)),
+    };
+    let keys =
+        || (0..rows).filter_map(|row| Some((row, column.key(row)?))).filter(is_present).map(|(_, key)| key);
+    let Some(first) = keys().next() else { return Some("it has no values".into()) };
+    if keys().all(|key| key == first) {
+        return Some("it has only one value".into());
+    }
+    let Values::Text(text) = &column.values else { return None };
+    // Counting stops as soon as it shows that the text is common and repeats.
+    let filled = keys().take(text.dictionary.len().max(rows / 10) + 1).count();
+    if 10 * filled < rows {
+        Some("its text is rarely there".into())
+    } else {
+        let never_repeats = filled <= text.dictionary.len() && keys().collect::<HashSet<_>>().len() == filled;
+        (filled >= 20 && never_repeats).then(|| "its text never repeats".into())
+    }
+}
+
+impl Reading<'_> {
+    /// The emissions of these columns. A column has the family that `chosen` gives it, or else the `usual` one
+    /// if it holds numbers. By default numbers are Gaussian, all together, and each other column is categorical.
+    pub fn parts(
+        &self,
+        columns: &[usize],
+        chosen: &[(usize, &str)],
+        usual: Option<&str>,
+    ) -> Result<Vec<Part>> {
+        let (table, mut parts, mut names) = (self.table(), Vec::<Part>::new(), HashSet::default());
+        for &index in columns {
+            let column = &table.columns[index];
+            if !names.insert(&column.name) {
+                refuse!("the column name {} comes twice; give each column its own", quoted(&column.name));
+            }
+            let is_symbolic = column.is_symbolic();
+            let own = chosen.iter().find(|choice| choice.0 == index).map(|choice| choice.1);
+            let family = own.or(usual.filter(|&usual| !is_symbolic || usual == "bernoulli"));
+            let family = family.unwrap_or(if is_symbolic { "categorical" } else { "gaussian" });
+            match parts.iter_mut().find(|part| part.family == family && JOINT_FAMILIES.contains(&family)) {
+                Some(part) => part.columns.push(index),
+                None => {
+                    let has_symbols = family == "categorical" || (family == "bernoulli" && is_symbolic);
+                    let symbols = if has_symbols { self.symbols(index)? } else { Vec::new() };
+                    parts.push(Part { family: family.into(), columns: vec![index], symbols });
+                }
+            }
+            let is_flag = |row| column.number(row).is_nan() || [0.0, 1.0].contains(&column.number(row));
+            if (own, usual, is_symbolic) == (None, None, false) && (0..table.rows()).all(is_flag) {
+                let name = quoted(&column.name);
+                let advice = table
+                    .front_end
+                    .choose("the Bernoulli family".into(), format!("--family {name}=bernoulli"));
+                self.note(Note::warning(format!(
+                    "column {name} holds only 0 and 1, which suits {advice} better"
+                )));
+            }
+        }
+        Ok(parts)
+    }
+
+    /// The symbols that a model of this column has. Declared categories keep their order. Other symbols are those
+    /// that occur: first the numbers by value, and then the texts by their characters.
+    pub fn symbols(&self, index: usize) -> Result<Vec<String>> {
+        // More than any vocabulary. A column with more is likely one of identifiers.
+        const MOST_SYMBOLS: usize = 2_000_000;
+        let (table, column) = (self.table(), &self.table().columns[index]);
+        let symbols =
+            symbols_of(column, table.rows(), &MissingCodes::new(self.schema(), &[&column.name]), true);
+        if symbols.len() > MOST_SYMBOLS {
+            refuse!(
+                "{} has over {MOST_SYMBOLS} different symbols; model the other columns",
+                table.title(&[index])
+            );
+        }
+        note_twins("symbols", &symbols)
+            .into_iter()
+            .chain(note_dna(&symbols))
+            .for_each(|note| self.note(note));
+        Ok(symbols)
+    }
+}

@@ -1,0 +1,395 @@
+//! A table's values as the numbers that the engine reads: in place wherever they already are such.
+
+use bytemuck::Pod;
+use foldhash::HashMap;
+use rapidhmm::{Block, Data, Error, Model, Result, Role, Support};
+
+use crate::column::with_slice;
+use crate::fill_codes::Extent;
+use crate::store::Store;
+use crate::symbols::{MissingCodes, Vocabulary, first_rows, truth_value, used_entries};
+use crate::wording::{number, quoted, quoted_list};
+use crate::{Alphabet, Codes, FrontEnd, Note, Numbers, Purpose, Reading, Text, Values, labels};
+
+/// One column that a model reads.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Field {
+    /// The table's column.
+    pub column: usize,
+    /// The model's name for it, if it has one.
+    pub name: Option<String>,
+    /// The text of each symbol, if its values are symbols that have texts.
+    pub symbols: Vec<String>,
+}
+
+/// The values of some fields and of the labels, in the engine's order. Most stay in the table, so an encoding is
+/// of use only with the [`Reading`] that made it.
+pub struct Encoding {
+    /// The table's column for each of the engine's.
+    columns: Vec<usize>,
+    arrays: Vec<Array>,
+    labels: Option<Array>,
+}
+
+/// The values of one or more neighbouring fields.
+enum Array {
+    /// The whole array that holds this column of the table, with its code for a missing value.
+    InPlace {
+        column: usize,
+        missing: Option<f64>,
+    },
+    Floats(Store<f64>),
+    /// Symbols, of which -1 is missing.
+    Codes(Store<i32>),
+    /// Symbols, of which 255 is missing.
+    Bytes(Store<u8>),
+}
+
+/// What the values of a column are taken to mean.
+struct Meaning<'a> {
+    symbols: &'a [String],
+    missing: MissingCodes<'a>,
+    is_label: bool,
+}
+
+impl Reading<'_> {
+    /// The table's column and the symbols of each column that a model reads.
+    pub fn fields(&self, model: &Model) -> Result<Vec<Field>> {
+        let columns = model.columns();
+        // A fit's model is built after the request, from the columns that were chosen.
+        let is_requested = self.request.purpose != Purpose::Fit && self.requested().len() == columns.len();
+        let mut unnamed = self.rest().iter();
+        let field = |(place, read): (usize, &rapidhmm::Column)| {
+            let column = match read.name {
+                _ if is_requested => self.requested()[place],
+                Some(name) => self.find(name)?,
+                None => *unnamed.next().ok_or_else(|| {
+                    let (needed, found) = (model.observed_width(), self.rest().len());
+                    Error::Input(format!("the model reads {needed} column(s), but the data have {found}"))
+                })?,
+            };
+            let symbols = match (read.role, read.support, self.schema().alphabet) {
+                (Role::Observed(index), ..) if !model.emissions[index].symbols().is_empty() => {
+                    model.emissions[index].symbols().to_vec()
+                }
+                (_, Support::Symbol(4), Some(Alphabet::Nucleotides)) => {
+                    ["A", "C", "G", "T"].map(String::from).into()
+                }
+                _ => Vec::new(),
+            };
+            Ok(Field { column, name: read.name.map(String::from), symbols })
+        };
+        columns.iter().enumerate().map(field).collect()
+    }
+
+    /// Converts these fields and the labels. A code such as -999 that has not been explained is refused on the
+    /// command line. Python has no way to explain one, and gets a warning in a fit.
+    pub fn encode(&self, fields: &[Field]) -> Result<Encoding> {
+        let encoding = self.convert(fields)?;
+        let is_command = self.table().front_end == FrontEnd::Command;
+        if is_command || (self.request.purpose == Purpose::Fit && !self.request.as_given) {
+            match self.find_fill_code(fields, &mut vec![Extent::default(); fields.len()]) {
+                Some(complaint) if is_command => return Err(complaint),
+                complaint => {
+                    complaint.into_iter().for_each(|error| self.note(Note::warning(error.to_string())))
+                }
+            }
+        }
+        Ok(encoding)
+    }
+
+    /// Adds the table's numbers to the extents of the rows before them, and complains of the first stray code.
+    pub(crate) fn find_fill_code(&self, fields: &[Field], extents: &mut [Extent]) -> Option<Error> {
+        let table = self.table();
+        fields.iter().zip(extents).filter(|(field, _)| field.symbols.is_empty()).find_map(
+            |(field, extent)| {
+                let column = &table.columns[field.column];
+                let Values::Numbers(numbers) = &column.values else { return None };
+                extent.add(column, numbers, table.rows(), &self.missing_codes(field).numbers);
+                extent.stray_code(table, field.column, self.schema())
+            },
+        )
+    }
+
+    fn missing_codes(&self, field: &Field) -> MissingCodes<'_> {
+        let own = self.table().name(field.column);
+        MissingCodes::new(self.schema(), &[own, field.name.as_deref().unwrap_or(own)])
+    }
+
+    pub(crate) fn convert(&self, fields: &[Field]) -> Result<Encoding> {
+        let (mut arrays, mut left) = (Vec::new(), fields);
+        while let [field, ..] = left {
+            let meaning =
+                Meaning { symbols: &field.symbols, missing: self.missing_codes(field), is_label: false };
+            let (array, width) = match self.whole_matrix(left) {
+                Some(whole) => whole,
+                None => (self.convert_column(field.column, &meaning)?, 1),
+            };
+            arrays.push(array);
+            left = &left[width..];
+        }
+        let labels = self.label_column().map(|column| {
+            let missing = self.missing_codes(&Field { column, ..Field::default() });
+            // Numbers are the states' own numbers, whatever names the states have.
+            let is_text = matches!(self.table().columns[column].values, Values::Text(_));
+            let symbols = if is_text { &self.schema().states[..] } else { &[] };
+            self.convert_column(column, &Meaning { symbols, missing, is_label: true })
+        });
+        Ok(Encoding {
+            columns: fields.iter().map(|field| field.column).collect(),
+            arrays,
+            labels: labels.transpose()?,
+        })
+    }
+
+    /// The array that the first fields make up, and its width, if the engine can read it as it is.
+    fn whole_matrix(&self, fields: &[Field]) -> Option<(Array, usize)> {
+        let plain_numbers = |field: &Field| match &self.table().columns[field.column] {
+            crate::Column {
+                values: Values::Numbers(numbers) | Values::Booleans(numbers),
+                nulls: None,
+                ..
+            } => Some(*numbers).filter(|_| field.symbols.is_empty()),
+            _ => None,
+        };
+        let address = |numbers: Numbers| with_slice!(numbers.matrix, values => values.as_ptr().addr());
+        let (first, codes) = (plain_numbers(&fields[0])?, self.missing_codes(&fields[0]).numbers);
+        let is_in_place = |(place, field): (usize, &Field)| {
+            plain_numbers(field).is_some_and(|own| {
+                (address(own), own.width, own.column) == (address(first), first.width, place)
+            }) && self.missing_codes(field).numbers == codes
+        };
+        let is_whole = !self.is_reordered()
+            && codes.len() <= 1
+            && fields.get(..first.width)?.iter().enumerate().all(is_in_place);
+        is_whole.then(|| {
+            (Array::InPlace { column: fields[0].column, missing: codes.first().copied() }, first.width)
+        })
+    }
+
+    fn convert_column(&self, index: usize, meaning: &Meaning) -> Result<Array> {
+        let (table, column) = (self.table(), &self.table().columns[index]);
+        let spells_a_number = |symbol: &String| symbol.parse().is_ok_and(f64::is_finite);
+        let matches_by_value = match column.values {
+            Values::Booleans(_) => {
+                meaning.symbols.iter().any(|s| truth_value(s).is_some() || spells_a_number(s))
+            }
+            Values::Numbers(_) => meaning.symbols.iter().any(spells_a_number),
+            _ => !meaning.symbols.is_empty(),
+        };
+        match &column.values {
+            Values::Text(text) => self.convert_text(index, text, meaning),
+            Values::Other(what) => Err(table.bad_cell(
+                0,
+                index,
+                format!("the column holds {what}, and not real numbers or symbols"),
+            )),
+            _ if matches_by_value => {
+                let vocabulary = Vocabulary::new(meaning.symbols, false);
+                let mut codes = HashMap::default();
+                for row in first_rows(column, table.rows()) {
+                    let text = column.spelled(row);
+                    let text = match column.values {
+                        Values::Booleans(_) if vocabulary.code(&text).is_none() => {
+                            number(column.number(row)).into()
+                        }
+                        _ => text,
+                    };
+                    let code = self
+                        .value_of(&text, meaning, &vocabulary)
+                        .map_err(|problem| table.bad_cell(row, index, problem))?;
+                    codes.insert(column.key(row), if code.is_nan() { -1 } else { code as i32 });
+                }
+                self.gather(|row| codes.get(&column.key(row)).copied().unwrap_or(-1)).map(Array::Codes)
+            }
+            Values::Times(_) => {
+                Err(table.bad_cell(0, index, format!("{} is a time, and not a number", column.spelled(0))))
+            }
+            // Numbers that spell none of the symbols are the symbols' own numbers.
+            Values::Numbers(numbers) | Values::Booleans(numbers) => {
+                let (codes, Numbers { width, column: offset, .. }) = (&meaning.missing.numbers, *numbers);
+                if column.nulls.is_none() && codes.is_empty() {
+                    with_slice!(numbers.matrix, values => {
+                        self.gather(|row| rapidhmm::Number::widen(values[row * width + offset]))
+                    })
+                } else {
+                    self.gather(|row| {
+                        Some(column.number(row)).filter(|value| !codes.contains(value)).unwrap_or(f64::NAN)
+                    })
+                }
+                .map(Array::Floats)
+            }
+        }
+    }
+
+    fn convert_text(&self, index: usize, text: &Text, meaning: &Meaning) -> Result<Array> {
+        let (table, column) = (self.table(), &self.table().columns[index]);
+        let vocabulary =
+            Vocabulary::new(meaning.symbols, self.schema().alphabet.is_some() && !meaning.is_label);
+        let values: Vec<_> =
+            text.dictionary.iter().map(|entry| self.value_of(entry, meaning, &vocabulary)).collect();
+        let is_unchanged = |code: usize| values[code] == Ok(code as f64);
+        let is_used = match (0..values.len()).all(is_unchanged) {
+            true => Vec::new(),
+            false => used_entries(column, text, table.rows()),
+        };
+        if is_used.iter().zip(&values).any(|(&is_used, value)| is_used && value.is_err()) {
+            for row in 0..table.rows() {
+                if let Some(Err(problem)) = column.key(row).map(|code| &values[code as usize]) {
+                    return Err(table.bad_cell(row, index, problem));
+                }
+            }
+        }
+        let is_narrow = matches!(text.codes, Codes::Narrow(_));
+        if !self.is_reordered()
+            && column.nulls.is_none()
+            && (0..is_used.len()).all(|code| !is_used[code] || is_unchanged(code))
+        {
+            return Ok(Array::InPlace { column: index, missing: Some(if is_narrow { 255.0 } else { -1.0 }) });
+        }
+        let values: Vec<_> = values.into_iter().map(|value| value.unwrap_or(f64::NAN)).collect();
+        let value =
+            |row| text.code(row).filter(|_| !column.is_null(row)).map_or(f64::NAN, |code| values[code]);
+        let code = |row| Some(value(row)).filter(|code| !code.is_nan());
+        match meaning.symbols.len() {
+            0 => self.gather(value).map(Array::Floats),
+            1..255 => self.gather(|row| code(row).map_or(u8::MAX, |code| code as u8)).map(Array::Bytes),
+            _ => self.gather(|row| code(row).map_or(-1, |code| code as i32)).map(Array::Codes),
+        }
+    }
+
+    /// The number that a text stands for, which is NaN if it is missing; or else what is wrong with it.
+    fn value_of(
+        &self,
+        text: &str,
+        meaning: &Meaning,
+        vocabulary: &Vocabulary,
+    ) -> std::result::Result<f64, String> {
+        let is_missing = meaning.missing.has_text(text) || (meaning.is_label && labels::is_unknown(text));
+        if meaning.symbols.is_empty() {
+            let zero = || self.schema().zero.iter().any(|word| word == text).then_some(0.0);
+            let value = is_missing.then_some(f64::NAN).or_else(|| text.trim().parse().ok()).or_else(zero);
+            return value
+                .or_else(|| truth_value(text))
+                .ok_or_else(|| format!("{} is not a number", quoted(text)));
+        }
+        // A model that has learnt the empty text as a symbol keeps it.
+        match vocabulary.code(text).filter(|_| !is_missing || text.is_empty()) {
+            Some(code) => Ok(code as f64),
+            None if is_missing || (self.request.allow_unseen && !meaning.is_label) => Ok(f64::NAN),
+            None if meaning.is_label => Err(format!(
+                "{} is not one of the model's states ({})",
+                quoted(text),
+                quoted_list(meaning.symbols)
+            )),
+            None => Err(format!(
+                "{} is not one of the model's {} symbols ({}); correct it, or {}",
+                quoted(text),
+                meaning.symbols.len(),
+                quoted_list(meaning.symbols),
+                self.table().front_end.choose("make it missing", "add --allow-unseen")
+            )),
+        }
+    }
+
+    /// The value of each row, in the engine's order.
+    #[inline]
+    fn gather<T: Pod>(&self, value: impl Fn(usize) -> T) -> Result<Store<T>> {
+        let mut values = self.table().allocate(self.table().rows())?;
+        match self.grouping.rows.moved() {
+            Some(rows) => values.iter_mut().zip(rows).for_each(|(slot, &row)| *slot = value(row as usize)),
+            None => values.iter_mut().enumerate().for_each(|(row, slot)| *slot = value(row)),
+        }
+        Ok(values)
+    }
+
+    fn block<'s>(&'s self, array: &'s Array) -> Result<Block<'s>> {
+        let (block, missing) = match array {
+            Array::Floats(values) => (Block::column(&values[..]), None),
+            Array::Codes(codes) => (Block::column(&codes[..]), Some(-1.0)),
+            Array::Bytes(codes) => (Block::column(&codes[..]), Some(255.0)),
+            &Array::InPlace { column, missing } => {
+                match self.table().columns.get(column).map(|column| &column.values) {
+                    Some(Values::Numbers(numbers) | Values::Booleans(numbers)) => (
+                        with_slice!(numbers.matrix, values => Block::matrix(values, numbers.width)?),
+                        missing,
+                    ),
+                    Some(&Values::Text(Text { codes: Codes::Narrow(codes), .. })) => {
+                        (Block::column(codes), missing)
+                    }
+                    Some(&Values::Text(Text { codes: Codes::Wide(codes), .. })) => {
+                        (Block::column(codes), missing)
+                    }
+                    _ => crate::refuse!("the encoding belongs to another table"),
+                }
+            }
+        };
+        Ok(missing.into_iter().fold(block, Block::with_missing))
+    }
+
+    /// The encoded fields, side by side.
+    pub fn blocks<'s>(&'s self, encoding: &'s Encoding) -> Result<Vec<Block<'s>>> {
+        encoding.arrays.iter().map(|array| self.block(array)).collect()
+    }
+
+    /// The known state at each position, if there are labels.
+    pub fn labels<'s>(&'s self, encoding: &'s Encoding) -> Result<Option<Block<'s>>> {
+        encoding.labels.as_ref().map(|labels| self.block(labels)).transpose()
+    }
+
+    /// The engine's data, with their sequences, labels and weights.
+    pub fn data<'s>(&'s self, encoding: &'s Encoding) -> Result<Data<'s>> {
+        let data = Data::new(self.blocks(encoding)?)?.with_sequences(self.sequences().view())?;
+        let data = self.labels(encoding)?.into_iter().try_fold(data, Data::with_labels)?;
+        if self.weights().is_some() {
+            crate::refuse!("the engine takes no weights");
+        }
+        Ok(data)
+    }
+
+    /// Calls the engine, and words any refusal in the terms of the table.
+    pub fn call<T>(&self, encoding: &Encoding, work: impl FnOnce(&Data) -> Result<T>) -> Result<T> {
+        work(&self.data(encoding)?).map_err(|error| self.explain(encoding, error))
+    }
+
+    /// An error of the engine's, with the place of a bad value as the user knows it.
+    pub fn explain(&self, encoding: &Encoding, error: Error) -> Error {
+        let (table, front_end) = (self.table(), self.table().front_end);
+        match error {
+            Error::Observation { row, column, value, ref expected, .. } if row < table.rows() => {
+                let Some(column) = encoding.columns.get(column).copied().or(self.label_column()) else {
+                    return error;
+                };
+                let problem = match value.is_nan() {
+                    true => {
+                        format!("a missing value is not {expected}{}", front_end.choose("", "; fill it in"))
+                    }
+                    false => {
+                        let advice = front_end
+                            .choose("", "; correct it, name it in --missing, or fit another --family");
+                        format!("{} is not {expected}{advice}", number(value))
+                    }
+                };
+                table.bad_cell(self.input_row(row), column, problem)
+            }
+            Error::Impossible { sequence, .. } if front_end == FrontEnd::Command => Error::Input(format!(
+                "the model cannot produce {}: every path of states has probability zero; a fit with --pseudocount 0.1 \
+                 keeps all moves and symbols possible",
+                self.sequence_name(sequence)
+                    .map_or("these data".into(), |name| format!("sequence {}", quoted(&name)))
+            )),
+            other => other,
+        }
+    }
+
+    /// How many values each encoded field lacks.
+    pub fn count_missing(&self, encoding: &Encoding) -> Result<Vec<usize>> {
+        let count =
+            |block: &Block, column| (0..block.rows()).filter(|&row| block.get(row, column).is_nan()).count();
+        let blocks = self.blocks(encoding)?;
+        Ok(blocks
+            .iter()
+            .flat_map(|block| (0..block.width()).map(move |column| count(block, column)))
+            .collect())
+    }
+}
