@@ -53,7 +53,7 @@ def main() -> None:
     parser.add_argument("--partitions", type=int, default=16)
     options = parser.parse_args()
 
-    packed = _native.pack(model()._model())
+    packed = _native.pack(model()._current())
     sums = _native.expect_packed(packed, _native.Data((draw(0, 100),)))
     print(f"bytes a task: {len(packed)} out, {len(pickle.dumps(sums))} back")
     for workers in options.workers:

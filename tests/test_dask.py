@@ -56,12 +56,8 @@ def tracks(lengths, interleaved=False):
 
 
 def parameters(model):
-    native = model._model()
-    own = [
-        native.values(index, name)
-        for index, one in enumerate(native.emissions())
-        for name in one["parameters"]
-    ]
+    native = model._current()
+    own = [native.values(name) for one in native.emissions() for name in one["parameters"].values()]
     return np.concatenate([np.ravel(values) for values in (model.startprob_, model.transmat_, *own)])
 
 

@@ -123,4 +123,4 @@ def test_information_criteria_count_the_free_parameters(case):
     deviance = -2 * o.loglik(case.truth, X)
     assert case.built().aic(X) == approx(deviance + 2 * (3 + emitted))
     assert case.built().bic(X) == approx(deviance + np.log(100) * (3 + emitted))
-    assert case.built(start="stationary", fixed=["transmat"])._count_parameters() == emitted
+    assert case.built().set_params(start="stationary", fixed=["transmat"]).n_parameters_ == emitted

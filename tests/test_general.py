@@ -193,7 +193,7 @@ def test_a_saved_general_model_comes_back_whole(movement, tracks, tmp_path):
 
 
 def test_a_saved_sparse_chain_stays_sparse(tmp_path):
-    model = by_hand(rh.Poisson(rate=[1, 5]), start="stationary")
+    model = rh.HMM(2, rh.Poisson(rate=[1, 5]), start="stationary")
     model.transmat_ = sparse.csr_array([[0.5, 0.5], [1, 0]])
     twin = reloaded(model, tmp_path)
     assert twin.transmat_.nnz == 3 and twin.score([1, 4, 0]) == model.score([1, 4, 0])

@@ -134,7 +134,8 @@ def draw(seed):
     chain = {"start": start, "transition_covariates": covariates}
     chain |= {"transition_mask": mask, "random_state": seed, "n_jobs": 1}
     built = rh.HMM(k, given, **chain, n_iter=dice.pick([1, 20]))
-    built.startprob_ = dice.simplex(k)
+    if start == "free":
+        built.startprob_ = dice.simplex(k)
     if covariates:
         built.transition_coefficients_ = dice.real(k, k, 2) * (1 - np.eye(k))[..., None]
     else:

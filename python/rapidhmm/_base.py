@@ -1,20 +1,28 @@
-"""The base class for a model with emissions of your own."""
+"""The base class of hmmlearn's estimators, which runs the hooks that a subclass overrides.
+
+The subclass gives the likelihoods of one sequence at a time, and the engine runs the recursions on them.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Sequence, Set
-from typing import Any, ClassVar, Self
+import copy
+from collections.abc import Iterator, Sequence, Set
+from contextlib import contextmanager
+from typing import Any, ClassVar, NoReturn, Self, Unpack
 
 import numpy as np
 
-from . import _chain, _hooks, _log, _native, _random
+from . import _chain, _fitting, _fixed, _log, _native, _priors, _random
 from ._data import Fields, Table
-from ._estimator import Estimator, chain_addresses, warn_if_scarce
-from ._inference import names_of
-from ._monitor import is_users
+from ._estimator import Estimator
+from ._fitting import Draft, warn_if_scarce
+from ._lattice import Lattice
+from ._monitor import follow
 from ._native import Data, Model
+from ._results import Search
+from ._settings import argument_names, names_of
 from ._stream import Stream
-from ._typing import AnyArray, Emissions, FloatArray, IntArray, Key, Matrix, Observations, Seed
+from ._typing import AnyArray, Fixed, FloatArray, IntArray, Keywords, Matrix, Observations, Seed
 
 _ALL_LETTERS = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 _LIKELIHOOD_HOOKS = frozenset(("_compute_likelihood", "_compute_log_likelihood"))
@@ -64,6 +72,9 @@ class BaseHMM(Estimator):
         "transmat_": "t",
         "transition_coefficients_": "t",
     }
+    _watched: ClassVar = (*Estimator._watched, "feature_names_in_", "symbols_")
+    #: Whether the emissions are of a built-in family.
+    _has_family: ClassVar[bool] = False
     #: The hooks that come from outside this package.
     _foreign_hooks: ClassVar[frozenset[str]] = frozenset()
 
@@ -95,36 +106,41 @@ class BaseHMM(Estimator):
         start: str = "free",
         transition_mask: Matrix = None,
         transition_covariates: Sequence[str | int] | None = None,
-        fixed: Sequence[str] | None = None,
+        fixed: Fixed = None,
     ) -> None:
         self._take_arguments(locals())
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
+        cls._watched = (*{*cls._watched, *cls._letters},)
         owners = {hook: next(owner for owner in cls.__mro__ if hook in vars(owner)) for hook in _HOOKS}
         cls._foreign_hooks = frozenset(
             hook for hook, owner in owners.items() if not owner.__module__.startswith("rapidhmm.")
         )
 
-    def fit(self, X: Observations, lengths: Any = None, *, groups: Key = None, labels: Key = None) -> Self:
-        """Estimates the parameters. If it fails or is interrupted, the estimator stays as it was.
+    @property
+    def n_parameters_(self) -> int:
+        """The number of values that the fit was free to change, which `aic` and `bic` charge for."""
+        if not self._overrides({"_get_n_fit_scalars_per_param", *_LIKELIHOOD_HOOKS}):
+            return super().n_parameters_
+        counts = self._get_n_fit_scalars_per_param()
+        if counts is None:
+            raise NotImplementedError(
+                "aic and bic need the subclass to override _get_n_fit_scalars_per_param"
+            )
+        return sum(counts.values())
 
-        `labels` gives each row's known state, or names the column that does; -1 or null is unknown.
-        """
+    def fit(self, X: Observations, lengths: Any = None, **keywords: Unpack[Keywords]) -> Self:
+        """Estimates the parameters. If it fails or is interrupted, the estimator stays as it was."""
         if self.implementation not in ("log", "scaling"):
             raise ValueError(f'implementation must be "log" or "scaling", not {self.implementation!r}')
         if self.init_params and not hasattr(self, "log_likelihood_"):
             self._warn_of_lost_values()
         if not self._overrides(_FIT_HOOKS):
-            return super().fit(X, lengths, groups=groups, labels=labels)
-        # A hook that was put on this object itself would not follow a copy of it.
-        has_one_start = set(self.init_params) <= set("st") or not _HOOKS.isdisjoint(vars(self))
-        n_init = (
-            1
-            if is_users(getattr(self, "monitor_", None)) or (has_one_start and not self.n_init)
-            else self.n_init
-        )
-        _hooks.fit(self, Table(X, lengths, groups, labels), n_init)
+            return super().fit(X, lengths, **keywords)
+        table = self._table(X, lengths, keywords, "fit")
+        with self._undone_on_failure():
+            self._fit_by_hooks(table)
         return self
 
     def sample(
@@ -139,15 +155,27 @@ class BaseHMM(Estimator):
 
         `currstate` is the first state, and `future` holds the covariates of each row, if the model has any.
         """
+        if self._has_family and not self._overrides({"_generate_sample_from_state"}):
+            return super().sample(n_samples, random_state, currstate, future=future)
         self._check()
-        return _hooks.sample(self, n_samples, random_state, currstate, self._future(future))
+        generator = _random.generator(self.random_state if random_state is None else random_state)
+        model, seed = self._chain_model(_chain.NO_EMISSIONS), _random.seed(generator)
+        states = _native.sample(model, n_samples, seed, currstate, self._future(future))[1]
+        draws = [self._generate_sample_from_state(state, random_state=generator) for state in states]
+        return np.atleast_2d(draws), states
 
     def stream(self, lag: int = 0) -> Stream:
         """An object whose `update(x)` gives the probabilities of `filter` as the rows arrive.
 
         With a `lag`, each row's answer comes that many rows later, and takes those rows into account.
         """
-        return _hooks.stream(self, lag) if self._overrides(_LIKELIHOOD_HOOKS) else super().stream(lag)
+        if not self._overrides(_LIKELIHOOD_HOOKS):
+            return super().stream(lag)
+        twin = self._copy()
+        twin._check()
+        width = getattr(twin, "n_features", 1) + len(twin._covariates())
+        model, fields = twin._likelihood_model(), twin._fields()
+        return Stream(model, lag, fields, lambda rows: twin._bind(rows, None, {})[1], width, False)
 
     # The hooks
 
@@ -159,8 +187,8 @@ class BaseHMM(Estimator):
             self.startprob_ = np.full(states, 1 / states)
         if self._needs_init("t", "transmat_"):
             # Chance tells apart states whose emissions start alike; no move starts out near zero.
-            model = Model(states, "free", None, None, self._draft_mask(None), None, self._silent, None, True)
-            uniform = _chain.as_matrix(model, model.values(None, "transmat").ravel())
+            model = _chain.starting_from(dict.fromkeys(_chain.ATTRIBUTES), self, _chain.NO_EMISSIONS)
+            uniform = _chain.as_matrix(model, model.values("transmat").ravel())
             weights = uniform * (generator.uniform(0.5, 1.5, uniform.shape) + states * np.eye(states))
             self.transmat_ = weights / weights.sum(axis=1, keepdims=True)
         if (counts := self._get_n_fit_scalars_per_param()) is not None:
@@ -168,7 +196,10 @@ class BaseHMM(Estimator):
 
     def _needs_init(self, code: str, name: str) -> bool:
         """Whether `_init` is to set the attribute `name`, whose letter is `code`."""
-        return not hasattr(self, name) or (code in self.init_params and not self._is_fixed(name))
+        if name == "startprob_" and self.start == "stationary":
+            return False
+        is_fixed = name.strip("_") in _fixed.wholly(self.fixed)
+        return not hasattr(self, name) or (code in self.init_params and not is_fixed)
 
     def _check_and_set_n_features(self, X: AnyArray) -> None:
         """Takes `n_features` from the training data."""
@@ -176,12 +207,10 @@ class BaseHMM(Estimator):
 
     def _check(self) -> None:
         """Raises ValueError unless the parameters are valid, and makes arrays of them."""
-        self._chain_alone()
-        if self.start == "stationary":
-            self.startprob_ = self.get_stationary_distribution()
+        self._chain_model()
         for name in self._letters:
-            if isinstance(value := getattr(self, name, None), list | tuple):
-                setattr(self, name, np.array(value, float))
+            if isinstance(value := vars(self).get(name), list | tuple):
+                vars(self)[name] = np.array(value, float)
 
     def _check_sum_1(self, name: str) -> None:
         """Raises ValueError unless the attribute `name` sums to one along its last axis."""
@@ -229,14 +258,16 @@ class BaseHMM(Estimator):
         probabilities; all four tables are rows × states."""
         stats["nobs"] += 1
         stats["start"] += posteriors[0]
-        stats["trans"] += _hooks.transition_counts(self, lattice, fwdlattice)
+        stats["trans"] += self._transition_counts(lattice, fwdlattice)
 
     def _do_mstep(self, stats: dict[str, Any]) -> None:
         """Updates the parameters that `params` lists from the sums of all sequences."""
-        model = self._chain_alone()
+        model = self._chain_model()
+        names = _fixed.chain_names(model)
+        _fixed.hold(model, [name for name in _fixed.wholly(self.fixed) if name in names], names)
         self._configure_chain(model)
         _native.maximize_chain(model, stats["start"], _chain.on_moves(model, np.asarray(stats["trans"])))
-        self._assign(self._chain_attributes(model))
+        self._assign(_chain.attributes(model, self))
 
     def _estep_begin(self) -> None:
         """Called before each E-step."""
@@ -245,78 +276,204 @@ class BaseHMM(Estimator):
         self, X: AnyArray, lengths: Any, labels: AnyArray | None = None
     ) -> tuple[dict[str, Any], float]:
         """The sums of all sequences, and their log-likelihood."""
-        return _hooks.expect(self, X, lengths, labels)
+        stats, total = self._initialize_sufficient_statistics(), 0.0
+        self._estep_begin()
+        model, sequences = self._estep_chain(), _split(X, lengths)
+        known = [None] * len(sequences) if labels is None else _split(labels, lengths)
+        for sequence, states in zip(sequences, known, strict=True):
+            logs = self._estep_log_likelihoods(sequence)
+            log_likelihood, posteriors, counts, _ = _native.expect(model, Data((logs,), None, states))
+            forward, backward = Lattice.pair(
+                model, logs, self.implementation, _chain.as_matrix(model, counts)
+            )
+            self._accumulate_sufficient_statistics(
+                stats, sequence, forward.frames, posteriors, forward, backward
+            )
+            total += log_likelihood
+        return stats, total
 
     def _compute_lower_bound(self, curr_logprob: float) -> float:
         """What the monitor is told of a step that began at this log-likelihood."""
         return curr_logprob
 
-    # What the E-step of the hooks asks for
-
-    def _estep_chain(self) -> Model:
-        return _hooks.precomputed(self)
-
-    def _estep_log_likelihoods(self, X: AnyArray) -> FloatArray:
-        return _hooks.log_likelihoods(self, X)
-
-    # What `Estimator` asks for
+    # Running the hooks
 
     def _overrides(self, hooks: Set[str]) -> bool:
         """Whether the user has replaced any of these hooks, in a subclass or on this object."""
         return not (self._foreign_hooks.isdisjoint(hooks) and self.__dict__.keys().isdisjoint(hooks))
 
-    def _emissions(self) -> Emissions:
+    def _fit_by_hooks(self, table: Table) -> None:
+        """Baum-Welch through the hooks. One start runs on the estimator itself, and several on copies."""
+        if self.transition_covariates is not None:
+            raise ValueError("transition_covariates cannot be fitted by a subclass that overrides hooks")
+        field, schema = self._training_field(table), _fitting.schema_of(table, self.n_components)
+        rows, lengths, labels = (
+            table.matrix([field]),
+            np.array(table.lengths()),
+            table.labels(schema["states"]),
+        )
+        self._assign(column_attributes(field, table.named) | {"_schema": schema, "_general": None})
+        fitter, random_state = self._fitter(), self.random_state
+        # A hook that was put on this object itself would not follow a copy of it.
+        has_one_start = set(self.init_params) <= set("st") or not _HOOKS.isdisjoint(vars(self))
+        if fitter.users_monitor or (has_one_start and not self.n_init):
+            fitter.n_init = 1
+
+        def begin(index: int, seed: int) -> BaseHMM:
+            start = self if fitter.n_init == 1 else self._copy()
+            start.random_state = seed >> 32 if index else random_state
+            start._init(rows, lengths)
+            start._check()
+            return start
+
+        def step(start: BaseHMM) -> float:
+            stats, log_likelihood = start._do_estep(rows, lengths, *(() if labels is None else (labels,)))
+            bound = start._compute_lower_bound(log_likelihood)
+            start._do_mstep(stats)
+            return bound
+
+        if fitter.users_monitor:
+            winner, outcome = begin(0, 0), {}
+            follow(fitter.users_monitor, lambda: step(self), self.n_iter)
+        else:
+            winner, report = _native.fit_with(begin, step, len(rows), fitter.options())
+            outcome = fitter.outcome(report, self.n_components)
+        vars(self).update(vars(winner), **outcome, random_state=random_state)
+        logs = self._log_likelihoods(rows, lengths)
+        self.log_likelihood_ = _native.score(self._likelihood_model(), Data((logs,), lengths, labels))
+        self.search_ = outcome.get("search_") or Search.of_one_start(self.log_likelihood_, False)
+
+    def _likelihood_model(self) -> Model:
+        """The chain, for data that are log-likelihoods."""
+        return self._chain_model((("precomputed", {}, self.n_components, None, {}, {}),))
+
+    def _log_likelihoods(self, rows: AnyArray, lengths: Any = None) -> FloatArray:
+        """ln p(row | state), from whichever hook the subclass has."""
+        is_linear = self._overrides({"_compute_likelihood"}) and not self._overrides(
+            {"_compute_log_likelihood"}
+        )
+        tables = []
+        for sequence in _split(rows, lengths):
+            if is_linear:
+                with np.errstate(divide="ignore"):
+                    table = np.log(self._compute_likelihood(sequence))
+            else:
+                table = np.asarray(self._compute_log_likelihood(sequence), float)
+            if table.shape != (shape := (len(sequence), self.n_components)):
+                raise ValueError(f"the likelihoods must have shape {shape}, but have {table.shape}")
+            tables.append(table)
+        return tables[0] if len(tables) == 1 else np.concatenate(tables)
+
+    def _estep_chain(self) -> Model:
+        return self._likelihood_model()
+
+    def _estep_log_likelihoods(self, X: AnyArray) -> FloatArray:
+        return self._log_likelihoods(X)
+
+    def _transition_counts(self, frames: FloatArray, forward: object) -> FloatArray:
+        """The expected number of each move in one sequence."""
+        if isinstance(forward, Lattice):
+            return forward.transition_counts
+        with np.errstate(divide="ignore"):
+            logs = np.log(frames) if self.implementation == "scaling" else frames
+        model = self._estep_chain()
+        counts: FloatArray = _chain.as_matrix(model, _native.expect(model, Data((logs,)))[2])
+        return counts
+
+    def _configure_chain(self, model: Model) -> None:
+        """Tells the model of the chain's priors, and holds what `params` leaves out."""
+        _priors.on_chain(model, self.startprob_prior, self.transmat_prior)
+        self._hold_chain(model)
+
+    def _hold_chain(self, model: Model) -> None:
+        for name in model.chain_parameters():
+            if self._letters[f"{name}_"] not in self.params:
+                model.hold(name)
+
+    def _training_field(self, table: Table) -> Fields:
+        """The columns that a fit to this table observes."""
+        return Fields(table.spare())
+
+    def _warn_of_lost_values(self) -> None:
+        for attribute, letter in self._letters.items():
+            if attribute in vars(self) and self._needs_init(letter, attribute):
+                name = attribute.lstrip("_")
+                _log.warn(f"{name} is set, but will be overwritten because init_params contains {letter!r}.")
+
+    @contextmanager
+    def _undone_on_failure(self) -> Iterator[None]:
+        before = dict(vars(self))
+        # A hook may change a parameter in place, and the array may be the caller's own.
+        vars(self).update({name: value for name, value in vars(self._copy()).items() if name.endswith("_")})
+        try:
+            yield
+        except BaseException:
+            vars(self).clear()
+            vars(self).update(before)
+            raise
+
+    def _copy(self) -> Self:
+        """A copy that shares no array or container with the original, bar its constructor's arguments."""
+        twin, arguments = copy.copy(self), argument_names(type(self))
+        for name, value in vars(self).items():
+            if name not in arguments and isinstance(value, np.ndarray | list | dict | set):
+                vars(twin)[name] = value.copy()
+        return twin
+
+    # What `Estimator` asks for
+
+    def _bind(
+        self, X: Observations, lengths: Any, keywords: Keywords, purpose: str = "decode", remote: bool = False
+    ) -> tuple[Model, Data]:
+        attributes = self.__dict__
+        if (
+            self._foreign_hooks
+            or "_compute_log_likelihood" in attributes
+            or "_compute_likelihood" in attributes
+        ):
+            self._check()
+            if self._overrides(_LIKELIHOOD_HOOKS):
+                table = self._table(X, lengths, keywords, purpose)
+                return self._likelihood_model(), self._likelihood_data(table)
+        return Estimator._bind(self, X, lengths, keywords, purpose, remote)
+
+    def _likelihood_data(self, table: Table) -> Data:
+        """The log-likelihoods of a table's rows, followed by the covariates of the transitions."""
+        matrix, covariates = table.matrix(self._fields()), self._covariates()
+        rows, drivers = np.hsplit(matrix, [matrix.shape[1] - len(covariates)])
+        logs = self._log_likelihoods(rows, table.lengths())
+        names = [*(f"log-likelihood of state {state}" for state in range(self.n_components)), *covariates]
+        return table.wrap(names, [logs, drivers] if covariates else [logs], self.state_names_)
+
+    def _current(self) -> Model:
+        if self._overrides(_LIKELIHOOD_HOOKS):
+            self._refuse_own_emissions()
+        return super()._current()
+
+    def _build(self) -> Model:
+        self._refuse_own_emissions()
+
+    def _draft(self, X: Observations, lengths: Any, keywords: Keywords) -> Draft:
+        self._refuse_own_emissions()
+
+    def _refuse_own_emissions(self) -> NoReturn:
         raise NotImplementedError(
             f"this needs a built-in family of emissions, and those of {type(self).__name__} are its own"
         )
 
     def _fields(self) -> list[Fields]:
         names, symbols = getattr(self, "feature_names_in_", None), getattr(self, "symbols_", None)
-        return [
-            Fields(
-                None if names is None else names_of(names), (), None if symbols is None else names_of(symbols)
-            )
-        ]
+        return [Fields(names_of(names) or None, (), names_of(symbols) or None)]
 
-    def _bind(self, X: Observations, lengths: Any, groups: Key) -> tuple[Model, Data]:
-        self._check()
-        return _hooks.bind(self, self._table(X, lengths, groups))
 
-    def _draft_fields(self, table: Table) -> list[Fields]:
-        return [Fields(table.spare())]
+def column_attributes(field: Fields, named: bool) -> dict[str, Any]:
+    """The attributes that name the observed columns and their symbols."""
+    return {
+        "feature_names_in_": np.array(field.observed, object) if named else None,
+        "symbols_": np.array(field.symbols, object) if field.symbols else None,
+    }
 
-    def _column_attributes(self, field: Fields, named: bool) -> dict[str, Any]:
-        return {
-            "feature_names_in_": np.array(field.observed, object) if named else None,
-            "symbols_": None if field.symbols is None else np.array(field.symbols, object),
-        }
 
-    def _start_value(self, attribute: str) -> Any:
-        if self._letters[attribute] in self.init_params and not self._is_fixed(attribute):
-            return None
-        return getattr(self, attribute, None)
-
-    def _require_plain_steps(self) -> None:
-        if self._overrides(_FIT_HOOKS):
-            raise NotImplementedError("partial_fit cannot run the hooks of a subclass")
-
-    def _configure_chain(self, model: Model) -> None:
-        super()._configure_chain(model)
-        if "s" not in self.params and not model.starts_stationary:
-            model.hold(None, "startprob")
-        if "t" not in self.params:
-            model.hold(*chain_addresses(model)["transmat"])
-
-    def _count_parameters(self) -> int:
-        counts = self._get_n_fit_scalars_per_param()
-        if counts is None:
-            raise NotImplementedError(
-                "aic and bic need the subclass to override _get_n_fit_scalars_per_param"
-            )
-        return sum(counts.values())
-
-    def _warn_of_lost_values(self) -> None:
-        for attribute, letter in self._letters.items():
-            if letter in self.init_params and hasattr(self, attribute) and not self._is_fixed(attribute):
-                name = attribute.lstrip("_")
-                _log.warn(f"{name} is set, but will be overwritten because init_params contains {letter!r}.")
+def _split(rows: AnyArray, lengths: Any) -> list[AnyArray]:
+    """The rows of each sequence."""
+    return [rows] if lengths is None else np.split(rows, np.cumsum(lengths)[:-1])

@@ -1,30 +1,39 @@
-"""What the estimators of `hmm` have in common: one built-in family, with its parameters in attributes."""
+"""What the estimators of `hmm` have in common: each is an adapter around an `HMM` of one family."""
 
 from __future__ import annotations
 
-from typing import Any, ClassVar
+from collections.abc import Mapping
+from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 
-from . import _chain, _native, _random
-from ._base import _LIKELIHOOD_HOOKS, BaseHMM
+from . import _chain, _emissions, _fixed, _native, _notes, _random
+from ._base import _FIT_HOOKS, BaseHMM, column_attributes
 from ._data import Fields, Table
-from ._estimator import Address, Draft, Estimator, chain_addresses
-from ._inference import names_of
+from ._emissions import Families
+from ._estimator import Estimator
+from ._fitting import Draft
+from ._general import HMM
 from ._native import Data, Model, Options
 from ._settings import not_fitted
-from ._typing import AnyArray, Emissions, FloatArray, IntArray, Key, Observations, Seed
+from ._typing import AnyArray, FloatArray, Keywords, Matrix, Observations
+from .families import Family
+
+#: The native name of each of the family's parameters.
+Names: TypeAlias = Mapping[str, str]
 
 
 class BuiltInHMM(BaseHMM):
-    """Runs wholly in the engine, unless the user overrides a hook. The hooks here are for that case.
+    """Translates hmmlearn's arguments and attributes for the `HMM` that it contains.
 
-    A subclass names its family and attributes, and supplies `_emission` and `_emissions`.
+    That runs wholly in the engine. The hooks here are for a user's subclass that overrides some of them.
     """
 
-    #: What the user calls each of the family's parameters. The last axis of the first is `n_features`.
+    _has_family: ClassVar = True
+    #: The attribute that holds each of the family's parameters. The last axis of the first is `n_features`.
     _attributes: ClassVar[dict[str, str]]
 
+    _general: HMM | None = None
     _n_features: int | None = None
 
     @property
@@ -38,27 +47,14 @@ class BuiltInHMM(BaseHMM):
     def n_features(self, count: int) -> None:
         self._n_features = count
 
-    def sample(
-        self,
-        n_samples: int = 1,
-        random_state: Seed = None,
-        currstate: int | None = None,
-        *,
-        future: Observations = None,
-    ) -> tuple[AnyArray, IntArray]:
-        """A simulated sequence (rows × columns) and its states.
+    # What each estimator supplies
 
-        `currstate` is the first state, and `future` holds the covariates of each row, if the model has any.
-        """
-        sampler = BaseHMM if self._overrides({"_generate_sample_from_state"}) else Estimator
-        return sampler.sample(self, n_samples, random_state, currstate, future=future)
-
-    def _emission(self, width: int, values: dict[str, Any]) -> Emissions:
-        """The emission of `width` columns or symbols, holding these values."""
+    def _family(self, **values: Any) -> Family:
+        """The family, with these values of its parameters."""
         raise NotImplementedError
 
-    def _set_priors(self, model: Model) -> None:
-        """Tells the model of the family's priors and floors."""
+    def _set_priors(self, model: Model, names: Names) -> None:
+        """Tells the model of the family's priors."""
 
     def _moments(self, X: AnyArray, posteriors: FloatArray) -> dict[str, FloatArray]:
         """The sums that hmmlearn keeps in `stats` for this family, over one sequence."""
@@ -68,121 +64,169 @@ class BuiltInHMM(BaseHMM):
         """A few rows, and their weight in each state, that have the moments in `stats`."""
         raise ValueError(f"the M-step of {type(self).__name__} cannot take changed stats; override _do_mstep")
 
-    # What `Estimator` asks for
+    # The `HMM` inside
 
-    def _bind(self, X: Observations, lengths: Any, groups: Key) -> tuple[Model, Data]:
-        attributes = self.__dict__
-        if self._foreign_hooks or "_compute_log_likelihood" in attributes:
-            if self._overrides(_LIKELIHOOD_HOOKS):
-                return super()._bind(X, lengths, groups)
-            self._check()
-        if groups is None and self.transition_covariates is None and "symbols_" not in attributes:
-            data = Data.plain(X, lengths)
-            if data is not None:
-                return self._model(), data
-        return Estimator._bind(self, X, lengths, groups)
+    def _contained(self, values: Mapping[str, Any], field: Fields) -> HMM:
+        """An `HMM` of these columns, with these values of the attributes."""
+        family = self._family(**{name: values[attribute] for name, attribute in self._attributes.items()})
+        if field.symbols:
+            family.set_params(symbols=field.symbols)
+        general = HMM(
+            self.n_components,
+            family if field.observed is None else {tuple(field.observed): family},
+            start=self.start,
+            transition_mask=_chain.mask_for_fit(self, values["transmat_"]),
+            transition_covariates=self.transition_covariates,
+            startprob=values["startprob_"],
+            transmat=values["transmat_"],
+            fixed=self.fixed,
+            n_jobs=self.n_jobs,
+        )
+        general._aliases = self._aliases()
+        if self._covariates():
+            general._assign({"transition_coefficients_": values["transition_coefficients_"]})
+        return general
 
-    def _named_model(self) -> Model:
-        if self._overrides(_LIKELIHOOD_HOOKS):
-            BaseHMM._emissions(self)
-        return super()._named_model()
+    def _present(self) -> HMM:
+        """An `HMM` with the present parameters, which knows what the last fit was free to change."""
+        general = self._contained(_chain.values_of(self) | self._values(), self._fields()[0])
+        general._schema = self._schema
+        general._fitted = None if self._general is None else self._general._fitted
+        return general
 
-    def _draft(self, table: Table) -> Draft:
-        fields, state_names = self._draft_fields(table), self._draft_state_names(table)
-        data = table.data(fields, state_names)
-        return Draft(self._draft_whole(fields[0], data), data, fields[0], table, state_names)
+    def _starting(self, field: Fields) -> HMM:
+        """An `HMM` with the values that a fit to these columns starts from."""
+        values = {attribute: self._start_value(attribute) for attribute in self._letters}
+        return self._contained(values, field._replace(observed=None))
 
-    def _layout(self) -> Fields:
-        return self._fields()[0]
+    def _start_value(self, attribute: str) -> Any:
+        if self._letters[attribute] in self.init_params and attribute.strip("_") not in _fixed.wholly(
+            self.fixed
+        ):
+            return None
+        is_derived = attribute == "startprob_" and self.start == "stationary"
+        return None if is_derived else getattr(self, attribute, None)
 
-    def _draft_whole(self, field: Fields, data: Data) -> Model:
-        values = {name: self._start_value(attribute) for name, attribute in self._stores().items()}
-        model = self._draft_model(self._emission(self._draft_width(field, data, values), values))
-        self._configure_emissions(model)
+    def _training_field(self, table: Table) -> Fields:
+        field, first = super()._training_field(table), next(iter(self._attributes.values()))
+        if (given := self._start_value(first)) is not None:
+            own, width = _native.last_axis(given, self.n_components), len(field.observed or ())
+            if own != width:
+                raise ValueError(f"{first} describes {own} column(s), but the data have {width}")
+        return field
+
+    def _values(self) -> dict[str, Any]:
+        return {attribute: getattr(self, attribute) for attribute in self._attributes.values()}
+
+    def _aliases(self) -> dict[str, str]:
+        return {name: attribute.lstrip("_") for name, attribute in self._attributes.items()}
+
+    def _configured(self, model: Model) -> Model:
+        """The model, told of hmmlearn's priors and of what `params` leaves out."""
+        self._configure_chain(model)
+        names = model.emissions()[0]["parameters"]
+        for name, attribute in self._attributes.items():
+            if self._letters[attribute] not in self.params:
+                model.hold(names[name])
+        self._set_priors(model, names)
         return model
 
-    def _draft_width(self, field: Fields, data: Data, values: dict[str, Any]) -> int:
-        width, given = len(field.observed or ()), next(iter(values.values()))
-        if given is not None and (own := _native.last_axis(given, self.n_components)) != width:
-            attribute = next(iter(self._attributes.values()))
-            raise ValueError(f"{attribute} describes {own} column(s), but the data have {width}")
-        return width
-
-    def _stores(self) -> dict[str, str]:
-        """The attribute that holds each parameter in the engine's own shape."""
-        return self._attributes
-
-    def _addresses(self) -> dict[str, Address]:
-        return {attribute[:-1]: (0, name) for name, attribute in self._attributes.items()}
-
-    def _configure_emissions(self, model: Model) -> None:
-        if self.fixed is not None:
-            self._check_fixed(model, self._addresses())
-            self._hold_fixed(model, self._addresses())
-        for name, attribute in self._stores().items():
-            if self._letters[attribute] not in self.params:
-                model.hold(0, name)
-        self._set_priors(model)
-
-    def _emission_attributes(self, model: Model, layout: Fields, named: bool) -> dict[str, Any]:
-        return self._parameter_attributes(model) | self._column_attributes(layout, named)
-
-    def _emission_arrays(self, arrays: dict[tuple[int | None, str], FloatArray]) -> dict[str, Any]:
-        return {attribute[:-1]: arrays[0, name] for name, attribute in self._attributes.items()}
-
     def _parameter_attributes(self, model: Model) -> dict[str, Any]:
-        values = {attribute: model.values(0, name) for name, attribute in self._stores().items()}
+        names = model.emissions()[0]["parameters"]
+        values = {attribute: model.values(names[name]) for name, attribute in self._attributes.items()}
         return values | {"_n_features": None}
 
-    def _emission_alone(self) -> Model:
-        """The emission at its present parameters, in a model whose chain does not matter."""
-        transmat = getattr(self, "transmat_", None)
-        moves = transmat if _chain.is_sparse(transmat) else None
-        try:
-            return Model(
-                self.n_components, "free", None, moves, None, None, self._emissions(), self.n_jobs, True
-            )
-        except AttributeError as error:
-            raise not_fitted(error) from None
+    # What `Estimator` asks for
+
+    def _build(self) -> Model:
+        self._general = self._present()
+        return self._configured(self._general._build())
+
+    def _draft(self, X: Observations, lengths: Any, keywords: Keywords) -> Draft:
+        self._refuse_hooks()
+        return self._draft_for(self._table(X, lengths, keywords, "fit", remote=True))
+
+    def _draft_for(self, table: Table) -> Draft:
+        draft = self._starting(self._training_field(table))._draft_for(table)
+        self._configured(draft.model)
+        return draft
+
+    def _resume(self, table: Table) -> Draft:
+        self._refuse_hooks()
+        draft = self._present()._resume(table)
+        self._configured(draft.model)
+        return draft
+
+    def _refuse_hooks(self) -> None:
+        if self._overrides(_FIT_HOOKS):
+            raise NotImplementedError("partial_fit cannot run the hooks of a subclass")
+
+    def _adopt(self, model: Model, families: Families, typical: Matrix = None) -> None:
+        (columns,), (field,) = families, _emissions.fields(families)
+        named = isinstance(columns[0] if isinstance(columns, tuple) else columns, str)
+        chain = _chain.attributes(model, self, typical)
+        self._assign(chain | self._parameter_attributes(model) | column_attributes(field, named))
+        self._general = self._present()
+        self._general._fitted = model
+
+    def _as_attributes(self, model: Model, arrays: dict[str, FloatArray]) -> dict[str, Any]:
+        names = model.emissions()[0]["parameters"]
+        own = {attribute.strip("_"): arrays[names[name]] for name, attribute in self._attributes.items()}
+        return _chain.laid_out(model, arrays, self) | own
+
+    def _file_notes(self) -> dict[str, Any]:
+        kind = next(kind for kind in type(self).__mro__ if kind.__module__.startswith("rapidhmm.hmm."))
+        return _notes.of(self, kind)
 
     # The hooks
 
+    def _emission_model(self) -> Model:
+        """A new model of the family at its present parameters, whose chain need not be set."""
+        states, transmat = self.n_components, getattr(self, "transmat_", None)
+        try:
+            family = self._family(**dict(zip(self._attributes, self._values().values(), strict=True)))
+        except AttributeError as error:
+            raise not_fitted(error) from None
+        emissions = _emissions.described(
+            _emissions.for_positions(family, states), states, False, self._aliases()
+        )
+        moves = transmat if _chain.is_sparse(transmat) else None
+        return Model(states, "free", None, moves, None, None, emissions, self.n_jobs, True)
+
     def _init(self, X: AnyArray, lengths: Any = None) -> None:
         self._check_and_set_n_features(X)
-        data = Data((X,), lengths)
-        model = self._draft_whole(Fields(names_of(range(data.width))), data)
-        _native.fit(model, data, Options(n_iter=0, seed=self._seed()))
-        self._assign(self._chain_attributes(model) | self._parameter_attributes(model))
+        # The symbols have been turned into numbers already.
+        draft = self._starting(Fields())._draft_for(Table(X, lengths))
+        model = self._configured(draft.model)
+        _native.fit(model, draft.data, Options(n_iter=0, seed=self._seed()))
+        self._assign(_chain.attributes(model, self) | self._parameter_attributes(model))
 
     def _check(self) -> None:
         super()._check()
-        self._model()
+        Estimator._current(self)
 
     def _get_n_fit_scalars_per_param(self) -> dict[str, int]:
-        model = self._model()
-        addresses, counts = (
-            chain_addresses(model) | self._addresses(),
-            dict.fromkeys(self._letters.values(), 0),
-        )
-        self._hold_fixed(model, addresses)
-        for attribute, letter in self._letters.items():
-            if address := addresses.get(attribute.strip("_")):
-                before = model.free_parameters()
-                model.hold(*address)
-                counts[letter] += before - model.free_parameters()
+        model, counts = self._present()._build(), dict.fromkeys(self._letters.values(), 0)
+        names = model.emissions()[0]["parameters"]
+        attributes = {name: f"{name}_" for name in model.chain_parameters()}
+        attributes |= {names[name]: attribute for name, attribute in self._attributes.items()}
+        for name, attribute in attributes.items():
+            before = model.free_parameters()
+            model.hold(name)
+            counts[self._letters[attribute]] += before - model.free_parameters()
         return counts
 
     def _compute_log_likelihood(self, X: Observations) -> FloatArray:
         data = Data.plain(X, None) or Table(X).data(self._fields())
-        return _native.log_densities(self._emission_alone(), data)
+        return _native.log_densities(self._emission_model(), data)
 
     def _generate_sample_from_state(self, state: int, random_state: Any = None) -> AnyArray:
-        model = self._emission_alone()
+        model = self._emission_model()
         row: AnyArray = _native.sample(model, 1, _random.seed(random_state), state, None)[0][0]
         return row.astype(np.int64) if model.observed_columns()[0][1] else row
 
     def _initialize_sufficient_statistics(self) -> dict[str, Any]:
-        width = self._emissions()[0][2]
+        width = self._emission_model().emissions()[0]["width"]
         nothing = self._moments(np.zeros((0, width)), np.zeros((0, self.n_components)))
         untouched = {key: value.copy() for key, value in nothing.items()}
         return super()._initialize_sufficient_statistics() | nothing | {"_moments": untouched, "_frames": []}
@@ -204,8 +248,7 @@ class BuiltInHMM(BaseHMM):
 
     def _do_mstep(self, stats: dict[str, Any]) -> None:
         super()._do_mstep(stats)
-        model = self._emission_alone()
-        self._configure_emissions(model)
+        model = self._configured(self._present()._build())
         frames = [np.concatenate(part) for part in zip(*stats["_frames"], strict=True)]
         # Raw moments lose digits far from zero and know nothing of missing values, so the frames themselves
         # are used unless the subclass has changed the moments.

@@ -1,13 +1,134 @@
-"""A native model's start and transitions, as the attributes of an estimator."""
+"""An estimator's start and transitions: from its attributes to a native model, and back."""
 
 from __future__ import annotations
 
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from ._native import Model
-from ._typing import AnyArray, FloatArray, Matrix
+from ._settings import names_of
+from ._typing import AnyArray, Emissions, FloatArray, Matrix
+
+#: Stands in for the emissions where only the chain matters.
+NO_EMISSIONS: Emissions = (("categorical", {"symbols": 1}, 1, None, {"probabilities": 1.0}, {}),)
+ATTRIBUTES = ("startprob_", "transmat_", "transition_coefficients_")
+
+
+class Attribute:
+    """An estimator's attribute for a parameter of the chain.
+
+    Some settings make a parameter follow from the others. It can then be read, but not changed, since a
+    change would have no effect.
+    """
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, estimator: Any, owner: type) -> Any:
+        if estimator is None:
+            return self
+        if self._name == "startprob_" and estimator.start == "stationary":
+            return _read_only(estimator.get_stationary_distribution())
+        value = vars(estimator).get(self._name)
+        if value is None and self._name in getattr(owner, "_arguments_shown", ()):
+            value = getattr(estimator, self._name[:-1])
+        if value is None:
+            raise AttributeError(f"{self._name} is not set", name=self._name)
+        return _read_only(value) if self._why_unused(estimator) else value
+
+    def __set__(self, estimator: Any, value: Any) -> None:
+        if reason := self._why_unused(estimator):
+            raise ValueError(f"setting {self._name} would have no effect, because {reason}")
+        vars(estimator)[self._name] = value
+
+    def __delete__(self, estimator: Any) -> None:
+        if vars(estimator).pop(self._name, None) is None:
+            raise AttributeError(f"{self._name} is not set", name=self._name)
+
+    def _why_unused(self, estimator: Any) -> str | None:
+        has_covariates = bool(names_of(estimator.transition_covariates))
+        match self._name:
+            case "startprob_" if estimator.start == "stationary":
+                return 'start="stationary" takes it from transmat_; set that, or use start="free"'
+            case "transmat_" if has_covariates and "transition_coefficients_" in vars(estimator):
+                return "transition_covariates drive the transitions; set transition_coefficients_"
+            case "transition_coefficients_" if not has_covariates:
+                return "there are no transition_covariates; name them, or set transmat_"
+        return None
+
+
+def values_of(estimator: Any) -> dict[str, Any]:
+    """The present value of each attribute, or None where it is not set or follows from the others."""
+    is_stationary = estimator.start == "stationary"
+    return {
+        name: None if is_stationary and name == "startprob_" else getattr(estimator, name, None)
+        for name in ATTRIBUTES
+    }
+
+
+def present(estimator: Any, emissions: Emissions, draft: bool = False) -> Model:
+    """A model of the estimator's present chain and these emissions. In a `draft`, the start may be unset."""
+    values = values_of(estimator)
+    moves = "transition_coefficients_" if names_of(estimator.transition_covariates) else "transmat_"
+    if values[moves] is None:
+        raise AttributeError(f"{moves} is not set", name=moves)
+    return _model(estimator, values["startprob_"], values[moves], estimator.transition_mask, emissions, draft)
+
+
+def starting_from(values: Mapping[str, Any], estimator: Any, emissions: Emissions) -> Model:
+    """A model for a fit that starts from these values of the attributes, and guesses those that are None."""
+    transitions, mask = values["transmat_"], mask_for_fit(estimator, values["transmat_"])
+    if covariates := names_of(estimator.transition_covariates):
+        coefficients = values["transition_coefficients_"]
+        transitions = _as_intercepts(transitions, len(covariates)) if coefficients is None else coefficients
+    return _model(estimator, values["startprob_"], transitions, mask, emissions, draft=True)
+
+
+def mask_for_fit(estimator: Any, transmat: Matrix) -> Matrix:
+    """The moves that a fit from this `transmat` may use.
+
+    Those of a sparse `transmat_` stay the only ones even when its values are guessed anew.
+    """
+    present: Matrix = getattr(estimator, "transmat_", None)
+    if transmat is not None or estimator.transition_mask is not None or not is_sparse(present):
+        return estimator.transition_mask
+    pattern = present.tocsr(copy=True)
+    pattern.data[:] = 1
+    return pattern
+
+
+def attributes(model: Model, estimator: Any, typical: Matrix = None) -> dict[str, Any]:
+    """The attributes that hold a model's chain, with None for those that it does not have.
+
+    If covariates drive the transitions, `transmat_` is the `typical` matrix.
+    """
+    values = dict.fromkeys(ATTRIBUTES) | {"transmat_": typical}
+    found = laid_out(model, {name: model.values(name) for name in model.chain_parameters()}, estimator)
+    return values | {f"{name}_": value for name, value in found.items()}
+
+
+def laid_out(model: Model, arrays: Mapping[str, FloatArray], estimator: Any) -> dict[str, Any]:
+    """Those of these arrays that belong to the chain, in the forms of the estimator's attributes."""
+    found: dict[str, Any] = {name: arrays[name] for name in model.chain_parameters() if name in arrays}
+    if "transmat" in found:
+        transmat = getattr(estimator, "transmat_", None)
+        like = transmat if is_sparse(transmat) else estimator.transition_mask
+        found["transmat"] = as_matrix(model, found["transmat"].ravel(), like)
+    if "transition_coefficients" in found:
+        found["transition_coefficients"] = as_matrix(model, found["transition_coefficients"])
+    return found
+
+
+def matrix_at(model: Model, covariates: Mapping[str, float] | Sequence[float]) -> FloatArray:
+    """The transition matrix into a row that has these covariates."""
+    if isinstance(covariates, Mapping):
+        for name in set(model.covariates or ()) - covariates.keys():
+            raise ValueError(f"the transitions need a value of the covariate {name!r}")
+        covariates = [covariates[name] for name in model.covariates or ()]
+    matrix: FloatArray = as_matrix(model, model.transitions_at(covariates))
+    return matrix
 
 
 def on_moves(model: Model, matrix: AnyArray) -> AnyArray:
@@ -33,13 +154,25 @@ def is_sparse(matrix: Matrix) -> bool:
     return hasattr(matrix, "tocsr")
 
 
-def attributes(model: Model, like: Matrix = None) -> dict[str, Any]:
-    """`startprob_`, and `transmat_` (sparse if `like` is) or `transition_coefficients_`."""
-    if model.covariates is None:
-        name, values = "transmat_", as_matrix(model, model.values(None, "transmat").ravel(), like)
-    else:
-        name, values = (
-            "transition_coefficients_",
-            as_matrix(model, model.values(None, "transition_coefficients")),
-        )
-    return {"startprob_": model.startprob(), name: values}
+def _model(
+    estimator: Any, startprob: Any, transitions: Matrix, mask: Matrix, emissions: Emissions, draft: bool
+) -> Model:
+    states, covariates = estimator.n_components, names_of(estimator.transition_covariates) or None
+    return Model(
+        states, estimator.start, startprob, transitions, mask, covariates, emissions, estimator.n_jobs, draft
+    )
+
+
+def _as_intercepts(transmat: Matrix, covariates: int) -> Any:
+    """The coefficients under which these are the probabilities whatever the covariates."""
+    if transmat is None:
+        return None
+    logs = np.log(np.maximum(transmat.toarray() if is_sparse(transmat) else transmat, 1e-12))
+    return np.dstack([logs - logs.diagonal()[:, None], np.zeros((*logs.shape, covariates))])
+
+
+def _read_only(values: Any) -> Any:
+    if isinstance(values, np.ndarray):
+        values = values.view()
+        values.flags.writeable = False
+    return values

@@ -5,33 +5,17 @@ from __future__ import annotations
 import copy
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any, ClassVar
 
-import numpy as np
-
-from . import _native
+from . import _chain, _emissions, _fitting, _fixed, _migration, _notes, _priors
 from ._data import Fields, Table
-from ._estimator import Address, Draft, Estimator
-from ._inference import names_of
+from ._emissions import Columns, Families, full_name
+from ._estimator import Estimator
+from ._fitting import Draft
 from ._native import Model
-from ._typing import Emissions, FloatArray, Matrix, Seed
-from .families import Bernoulli, Categorical, Family, Gaussian, GaussianMixture
-
-#: One column by name or position, or a group of them.
-Columns: TypeAlias = str | int | tuple[str | int, ...]
-
-
-class _Given:
-    """An attribute that, until it is set or fitted, shows the argument of the same name."""
-
-    def __set_name__(self, owner: type, name: str) -> None:
-        self._name = name
-
-    def __get__(self, model: HMM | None, owner: type) -> Any:
-        value = self if model is None else getattr(model, self._name[:-1])
-        if value is None:
-            raise AttributeError(f"{self._name} is not set", name=self._name)
-        return value
+from ._settings import names_of
+from ._typing import Emissions, Fixed, FloatArray, Keywords, Matrix, Observations, Seed
+from .families import Bernoulli, Categorical, Family
 
 
 class HMM(Estimator):
@@ -51,17 +35,21 @@ class HMM(Estimator):
     The other arguments are those of `rapidhmm.base.BaseHMM`.
     """
 
-    startprob_: Any = _Given()
-    transmat_: Any = _Given()
+    _watched: ClassVar = (*Estimator._watched, "emissions_")
+    #: The attributes that show the argument of the same name until they are set or fitted.
+    _arguments_shown: ClassVar = ("startprob_", "transmat_")
 
     emissions: Mapping[Any, Family] | Family | None
     startprob: Any
     transmat: Matrix
     warm_start: bool
+
+    #: The native model as the last fit left it. It knows which values that fit was not free to change.
+    _fitted: Model | None = None
     #: The values in the attributes that did not come from the user.
     _results: Sequence[object] = ()
-    #: The emissions' parameters that the training data could not inform, and that count as not estimated.
-    _uninformed: Sequence[Address] = ()
+    #: In the `HMM` inside an adapter, the attribute that the user knows each of the family's parameters as.
+    _aliases: Mapping[str, str] = {}
 
     def __init__(
         self,
@@ -73,7 +61,7 @@ class HMM(Estimator):
         transition_covariates: Sequence[str | int] | None = None,
         startprob: Any = None,
         transmat: Matrix = None,
-        fixed: Sequence[str] | None = None,
+        fixed: Fixed = None,
         startprob_prior: Any = 1.0,
         transmat_prior: Any = 1.0,
         warm_start: bool = False,
@@ -93,110 +81,126 @@ class HMM(Estimator):
         if self.emissions is None:
             raise AttributeError("emissions_ is not set", name="emissions_")
         if isinstance(self.emissions, Family):
-            families = {column_key(range(self._width_of(self.emissions))): self.emissions}
+            families = _emissions.for_positions(self.emissions, self.n_components)
         else:
-            families = _checked(self.emissions)
-        self._results = [*self._results, *_values_of(families)]
+            families = _emissions.checked(self.emissions)
+        self._results = [*self._results, *_emissions.values_of(families)]
         return {columns: copy.copy(family) for columns, family in families.items()}
 
-    # What `Estimator` asks for
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if uninformed := _migration.uninformed(state):
+            self._fitted = self._build()
+            for emission, name in uninformed:
+                self._fitted.hold(self._fitted.emissions()[emission]["parameters"][name])
 
-    def _emissions(self) -> Emissions:
-        return self._describe(self.emissions_, usual=True)
+    # The present parameters
+
+    def _build(self) -> Model:
+        model = self._unmarked()
+        if self._fitted is not None:
+            model.take_marks(self._fitted)
+        return self._configured(model, self.emissions_)
+
+    def _unmarked(self) -> Model:
+        self._check_start()
+        families = {columns: family._with_usual_values() for columns, family in self.emissions_.items()}
+        return self._chain_model(self._described(families))
+
+    def _described(self, families: Families) -> Emissions:
+        return _emissions.described(families, self.n_components, self._is_named(families), self._aliases)
+
+    def _configured(self, model: Model, families: Families) -> Model:
+        """The model, told of the priors, the floors and what to hold."""
+        _priors.on_chain(model, self.startprob_prior, self.transmat_prior)
+        for family, emission in zip(families.values(), model.emissions(), strict=True):
+            family._configure(model, emission["parameters"])
+        if self.fixed is not None:
+            _fixed.hold(model, self.fixed, self._native_names(model, families))
+        return model
 
     def _fields(self) -> list[Fields]:
-        fields = _fields_of(self.emissions_)
-        only = fields[0].observed or ()
-        if not isinstance(self.emissions, Mapping) and list(self.emissions_) == [
-            column_key(range(len(only)))
-        ]:
-            return [fields[0]._replace(observed=None)]
-        return fields
+        return _emissions.fields(self.emissions_, self._is_named(self.emissions_))
 
-    def _draft(self, table: Table) -> Draft:
-        families = self._draft_families(table)
-        table.expect(
-            [name for field in _fields_of(families) for name in (*(field.observed or ()), *field.covariates)]
-        )
-        families = {
-            columns: self._start_family(columns, family, table) for columns, family in families.items()
-        }
-        fields, state_names = _fields_of(families), self._draft_state_names(table)
-        data, first = table.data(fields, state_names), 0
-        for family, field in zip(families.values(), fields, strict=True):
-            if isinstance(family, Categorical) and family.n_symbols is None and family.probabilities is None:
-                family.n_symbols = len(field.symbols) if field.symbols else data.count_symbols(first)
-            first += len(field.observed or ()) + len(field.covariates)
-        model = self._draft_model(self._describe(families, usual=False))
-        self._configure_families(model, families)
-        return Draft(model, data, families, table, state_names)
+    def _is_named(self, families: Families) -> bool:
+        """Whether the families read certain columns, as opposed to one family reading all of an array."""
+        everything = _emissions.key(range(len(names_of(next(iter(families))))))
+        return isinstance(self.emissions, Mapping) or list(families) != [everything]
 
-    def _layout(self) -> dict[Columns, Family]:
-        return {columns: copy.copy(family) for columns, family in self.emissions_.items()}
+    def _native_names(self, model: Model, families: Families) -> dict[str, str]:
+        """The native name of each parameter, by the names that the user may call it."""
+        names = _fixed.chain_names(model)
+        for columns, name, native in _emissions.native_names(families, model):
+            names |= dict.fromkeys(self._user_names(columns, name, len(families)), native)
+        return names
 
-    def _start_value(self, attribute: str) -> Any:
-        name = attribute[:-1]
-        return self._choose(vars(self).get(attribute), getattr(self, name, None), self._is_fixed(attribute))
+    def _user_names(self, columns: Columns, parameter: str, families: int) -> list[str]:
+        if parameter in self._aliases:
+            return [self._aliases[parameter].strip("_")]
+        return [full_name(columns, parameter), *([parameter] if families == 1 else [])]
 
-    def _configure_emissions(self, model: Model) -> None:
-        self._configure_families(model, self.emissions_)
-        for address in self._uninformed:
-            model.hold(*address)
+    def _as_attributes(self, model: Model, arrays: dict[str, FloatArray]) -> dict[str, Any]:
+        families, found = self.emissions_, _chain.laid_out(model, arrays, self)
+        for columns, name, native in _emissions.native_names(families, model):
+            if native in arrays:
+                values = _emissions.shaped(arrays[native], columns, families[columns], name)
+                found[full_name(columns, name)] = values
+        return found
 
-    def _emission_attributes(
-        self, model: Model, layout: dict[Columns, Family], named: bool
-    ) -> dict[str, Any]:
-        """`layout` holds the families, which take on the model's values."""
-        uninformed = []
-        for index, ((columns, family), emission) in enumerate(
-            zip(layout.items(), model.emissions(), strict=True)
-        ):
-            for name in emission["parameters"]:
-                setattr(family, name, shaped(model.values(index, name), columns, family, name))
-                if model.is_held(index, name) and not self._holds(columns, name):
-                    uninformed.append((index, name))
-        return {"emissions_": layout, "_uninformed": uninformed}
+    def _check_start(self) -> None:
+        if self.start == "stationary" and self.startprob is not None:
+            raise ValueError(
+                'startprob would have no effect, because start="stationary" takes it from transmat'
+            )
 
-    def _emission_arrays(self, arrays: dict[tuple[int | None, str], FloatArray]) -> dict[str, Any]:
-        families = list(self.emissions_.items())
-        return {
-            label(families[owner][0], name): shaped(values, *families[owner], name)
-            for (owner, name), values in arrays.items()
-            if owner is not None
-        }
+    def _file_notes(self) -> dict[str, Any]:
+        settings = [family._settings() for family in self.emissions_.values()]
+        return _notes.of(self, HMM) | _notes.plain({"columns": list(self.emissions_), "families": settings})
 
-    def _assign(self, attributes: dict[str, Any]) -> None:
-        super()._assign(attributes)
-        self._results = [*attributes.values(), *_values_of(self.emissions_)]
+    # A fit
 
-    def _draft_families(self, table: Table) -> dict[Columns, Family]:
-        if self.emissions is not None and not isinstance(self.emissions, Family):
-            return _checked(self.emissions)
-        names = table.spare([] if self.emissions is None else self.emissions._covariates())
-        if isinstance(self.emissions, Categorical):
-            alone = names
+    def _draft(self, X: Observations, lengths: Any, keywords: Keywords) -> Draft:
+        return self._draft_for(self._table(X, lengths, keywords, "fit", remote=True))
+
+    def _draft_for(self, table: Table) -> Draft:
+        self._check_start()
+        if self.emissions is None or isinstance(self.emissions, Family):
+            given = _emissions.for_table(self.emissions, table)
         else:
-            reads_text = isinstance(self.emissions, Bernoulli | None)
-            alone = [name for name in names if reads_text and table.holds_text(name)]
-        apart = set(alone)
-        together = [name for name in names if name not in apart]
-        groups = [(together, self.emissions or Gaussian())] if together else []
-        groups += [([name], self.emissions or Categorical()) for name in alone]
-        return {
-            column_key(group if table.named else list(map(int, group))): family for group, family in groups
+            given = _emissions.checked(self.emissions)
+        table.expect([n for field in _emissions.fields(given) for n in (*field.observed, *field.covariates)])  # type: ignore[misc]
+        families = {columns: self._start_family(columns, given, table) for columns in given}
+        fields, schema = _emissions.fields(families), _fitting.schema_of(table, self.n_components)
+        data, first = table.data(fields, schema["states"]), 0
+        for family, field in zip(families.values(), fields, strict=True):
+            family._suit(data, first)
+            first += len(field.observed or ()) + len(field.covariates)
+        fixed = _fixed.wholly(self.fixed)
+        values = {
+            name: self._start_value(vars(self).get(name), getattr(self, name[:-1], None), name[:-1] in fixed)
+            for name in _chain.ATTRIBUTES
         }
+        model = _chain.starting_from(values, self, self._described(families))
+        return Draft(self._configured(model, families), data, table, families, schema)
 
-    def _start_family(self, columns: Columns, given: Family, table: Table) -> Family:
+    def _resume(self, table: Table) -> Draft:
+        families = {columns: copy.copy(family) for columns, family in self.emissions_.items()}
+        states = self.state_names_ or _fitting.state_names(table, self.n_components)
+        schema = {**(self._schema or {}), "states": states}
+        model = self._configured(self._unmarked(), families)
+        return Draft(model, table.data(self._fields(), states), table, families, schema)
+
+    def _start_family(self, columns: Columns, given: Families, table: Table) -> Family:
         """A copy of the family that holds the values that the fit starts from, and knows its symbols."""
-        family = copy.copy(given)
+        family, fixed = copy.copy(given[columns]), _fixed.wholly(self.fixed)
         present = vars(self).get("emissions_", {})
         # One family for all columns is filed under their positions until a fit learns their names.
         is_only = isinstance(self.emissions, Family) and len(present) == 1
         present = next(iter(present.values())) if is_only else present.get(columns)
-        if type(present) is type(given):
-            for name in family._parameters:
-                is_fixed = self._holds(columns, name)
-                setattr(family, name, self._choose(getattr(present, name), getattr(given, name), is_fixed))
+        if type(present) is type(family):
+            for name, argument in family._values().items():
+                is_fixed = any(own in fixed for own in self._user_names(columns, name, len(given)))
+                setattr(family, name, self._start_value(getattr(present, name), argument, is_fixed))
         if isinstance(family, Categorical | Bernoulli) and family.symbols is None:
             keeps_values = getattr(family, family._parameters[0]) is not None
             known = getattr(present, "symbols", None) if keeps_values else None
@@ -208,81 +212,17 @@ class HMM(Estimator):
                 )
         return family
 
-    def _holds(self, columns: Columns, parameter: str) -> bool:
-        return self._is_fixed(label(columns, parameter)) or self._is_fixed(parameter)
-
-    def _choose(self, present: Any, argument: Any, is_fixed: bool) -> Any:
-        """The start value, from what an attribute holds and what was passed for it."""
-        if present is not None and (
-            self.warm_start or not any(present is result for result in self._results)
-        ):
+    def _start_value(self, present: Any, argument: Any, is_fixed: bool) -> Any:
+        """Where a fit starts a parameter, from what its attribute holds and what was passed for it."""
+        is_users = not any(present is result for result in self._results)
+        if present is not None and (self.warm_start or is_users):
             return present
         return present if argument is None and is_fixed else argument
 
-    def _describe(self, families: Mapping[Columns, Family], usual: bool) -> Emissions:
-        emissions = []
-        for columns, family in families.items():
-            values = {name: getattr(family, name) for name in family._parameters}
-            if usual:
-                values |= {
-                    name: value for name, value in family._usual_values.items() if values[name] is None
-                }
-            labels = {name: label(columns, name) for name in values}
-            width = len(columns) if isinstance(columns, tuple) else 1
-            emissions.append((family._name, family._options(self.n_components), width, values, labels))
-        return tuple(emissions)
-
-    def _configure_families(self, model: Model, families: Mapping[Columns, Family]) -> None:
-        addresses: dict[str, Address] = {}
-        for index, (columns, family) in enumerate(families.items()):
-            family._configure(model, index)
-            addresses |= {label(columns, name): (index, name) for name in family._parameters}
-            if len(families) == 1:
-                addresses |= {name: (index, name) for name in family._parameters}
-        self._check_fixed(model, addresses)
-        self._hold_fixed(model, addresses)
-
-    def _width_of(self, family: Family) -> int:
-        """The number of columns that a family's values describe."""
-        first = getattr(family, family._parameters[0])
-        if isinstance(family, Categorical) or np.ndim(first) < (
-            3 if isinstance(family, GaussianMixture) else 2
-        ):
-            return 1
-        return _native.last_axis(first, self.n_components)
-
-
-def label(columns: Columns, parameter: str) -> str:
-    """The name of an emission's parameter, such as "step.mean", or "x,y.mean" for a group of columns."""
-    return f"{','.join(names_of(columns))}.{parameter}"
-
-
-def shaped(values: FloatArray, columns: Columns, family: Family, parameter: str) -> FloatArray:
-    """A parameter as its family holds it: without the axes of columns, unless it describes a group."""
-    return values if isinstance(columns, tuple) else values.squeeze(family._column_axes(parameter))
-
-
-def column_key(columns: Sequence[str | int]) -> Columns:
-    return columns[0] if len(columns) == 1 else tuple(columns)
-
-
-def _checked(emissions: object) -> dict[Columns, Family]:
-    if not isinstance(emissions, Mapping) or not emissions:
-        raise TypeError(f"emissions must be a family, or a dict of them by column, not {emissions!r}")
-    for columns, family in emissions.items():
-        if not isinstance(family, Family):
-            raise TypeError(
-                f"the emission of {columns!r} must be a family such as Gaussian(), not {family!r}"
-            )
-    return dict(emissions)
-
-
-def _fields_of(families: Mapping[Columns, Family]) -> list[Fields]:
-    return [
-        Fields(names_of(columns), family._covariates(), names_of(getattr(family, "symbols", None)) or None)
-        for columns, family in families.items()
-    ]
-
-
-def _values_of(families: Mapping[Columns, Family]) -> list[object]:
-    return [getattr(family, name) for family in families.values() for name in family._parameters]
+    def _adopt(self, model: Model, families: Families, typical: Matrix = None) -> None:
+        for columns, name, native in _emissions.native_names(families, model):
+            family = families[columns]
+            setattr(family, name, _emissions.shaped(model.values(native), columns, family, name))
+        chain = _chain.attributes(model, self, typical)
+        self._assign(chain | {"emissions_": families, "_fitted": model})
+        self._results = [*chain.values(), *_emissions.values_of(families)]

@@ -7,7 +7,7 @@ import sys
 from collections import deque
 from collections.abc import Callable, Iterable
 
-#: The limits of a monitor whose estimator sets none.
+#: The limits of a monitor that is given None, as an estimator's own settings are by default.
 DEFAULT_TOL = 1e-4
 DEFAULT_N_ITER = 1000
 
@@ -21,9 +21,9 @@ class ConvergenceMonitor:
 
     _template = "{iter:>10d} {log_prob:>16.8f} {delta:>+16.8f}"
 
-    def __init__(self, tol: float, n_iter: int, verbose: bool) -> None:
-        self.tol = tol
-        self.n_iter = n_iter
+    def __init__(self, tol: float | None, n_iter: int | None, verbose: bool) -> None:
+        self.tol = DEFAULT_TOL if tol is None else tol
+        self.n_iter = DEFAULT_N_ITER if n_iter is None else n_iter
         self.verbose = verbose
         self.history: deque[float] = deque()
         self.iter = 0
@@ -61,12 +61,8 @@ class FitMonitor(ConvergenceMonitor):
     _verdict: bool | None = None
 
     def __init__(self, tol: float | None, n_iter: int | None, verbose: bool) -> None:
-        self._limits = (
-            DEFAULT_TOL if tol is None else tol,
-            DEFAULT_N_ITER if n_iter is None else n_iter,
-            verbose,
-        )
-        super().__init__(*self._limits)
+        super().__init__(tol, n_iter, verbose)
+        self._limits = self.tol, self.n_iter, self.verbose
 
     @property
     def converged(self) -> bool:

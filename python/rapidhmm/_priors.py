@@ -42,35 +42,31 @@ def not_negative(values: FloatArray, name: str) -> FloatArray:
     return values
 
 
-def dirichlet(model: Model, emission: int | None, parameter: str, concentration: Any, name: str) -> None:
+def dirichlet(model: Model, parameter: str, concentration: Any, name: str) -> None:
     """A Dirichlet prior on probabilities, whose estimate is then the posterior mode."""
-    if is_just(concentration, 1):
-        return
-    if parameter == "transmat":
+    if not is_just(concentration, 1):
+        _set_concentrations(model, parameter, spread(concentration, model.shape(parameter), name), name)
+
+
+def on_chain(model: Model, startprob_prior: Any, transmat_prior: Any) -> None:
+    """Dirichlet priors on the start and the transitions."""
+    if model.starts_stationary and not is_just(startprob_prior, 1):
+        raise ValueError("startprob_prior cannot be used with a stationary start")
+    dirichlet(model, "startprob", startprob_prior, "startprob_prior")
+    if not is_just(transmat_prior, 1):
         if model.covariates is not None:
-            raise ValueError(f"{name} cannot be used with transition_covariates")
-        alpha = _chain.on_moves(model, spread(concentration, (model.states,) * 2, name))
-    elif parameter == "startprob" and model.starts_stationary:
-        raise ValueError(f"{name} cannot be used with a stationary start")
-    else:
-        alpha = spread(concentration, model.shape(emission, parameter), name)
-    model.set_prior(emission, parameter, not_negative(alpha, name) - 1, np.zeros(alpha.shape))
+            raise ValueError("transmat_prior cannot be used with transition_covariates")
+        matrix = spread(transmat_prior, (model.states,) * 2, "transmat_prior")
+        _set_concentrations(model, "transmat", _chain.on_moves(model, matrix), "transmat_prior")
 
 
-def normal_mean(model: Model, mean: Any, weight: Any, weight_by_state: bool = False) -> None:
+def normal_mean(model: Model, parameter: str, mean: Any, weight: Any) -> None:
     """A normal prior on the means, worth `weight` observations at `mean`."""
     if not is_just(weight, 0):
-        shape = model.shape(0, "mean")
-        weights = not_negative(spread(weight, shape, "means_weight", weight_by_state), "means_weight")
-        model.set_prior(0, "mean", weights * spread(mean, shape, "means_prior"), weights)
+        shape = model.shape(parameter)
+        weights = not_negative(spread(weight, shape, "means_weight"), "means_weight")
+        model.set_prior(parameter, weights * spread(mean, shape, "means_prior"), weights)
 
 
-def variance_floor(model: Model, min_covar: float | None, emission: int = 0) -> None:
-    """The least variance in any direction."""
-    if min_covar is not None:
-        width = model.shape(emission, "mean")[-1]
-        model.set_floor(
-            emission,
-            "covariance",
-            not_negative(spread(min_covar, [width], "min_covar"), "min_covar").tolist(),
-        )
+def _set_concentrations(model: Model, parameter: str, alpha: FloatArray, name: str) -> None:
+    model.set_prior(parameter, not_negative(alpha, name) - 1, np.zeros(alpha.shape))

@@ -3,12 +3,33 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 
 from . import _native
-from ._typing import FloatArray
+from ._data import Fields
+from ._native import Data, Model
+from ._typing import AnyArray, FloatArray
+
+
+@dataclass(frozen=True, eq=False)
+class Search:
+    """What the starts of a fit found."""
+
+    #: Whether the fit left a state unused, or resting on too few points.
+    is_degenerate: bool
+
+    @classmethod
+    def of(cls, report: _native.Report) -> Self:
+        """The search that a native fit reports."""
+        return cls(report.degenerate)
+
+    @classmethod
+    def of_one_start(cls, log_likelihood: float, is_degenerate: bool) -> Self:
+        """A search of which only the winner is known."""
+        return cls(is_degenerate)
 
 
 class Forecast:
@@ -48,11 +69,30 @@ class StandardErrors(dict[str, Any]):
 class Summary:
     """A model's tables: text when printed, and HTML in a notebook."""
 
-    def __init__(self, text: str, html: str) -> None:
-        self._text, self._html = text, html
+    def __init__(
+        self, model: Model, data: Data | None, log_likelihood: float | None, state_names: Sequence[str] | None
+    ) -> None:
+        facts = [] if log_likelihood is None else [("Log-likelihood", f"{log_likelihood:.4f}")]
+        facts.append(("Free parameters", str(model.free_parameters())))
+        if state_names:
+            facts.append(("States", ", ".join(f"{state} = {name}" for state, name in enumerate(state_names))))
+        self._text, self._html = _native.summary(model, data, facts)
 
     def __repr__(self) -> str:
         return self._text
 
     def _repr_html_(self) -> str:
         return self._html
+
+
+def as_observed(values: FloatArray, model: Model, fields: Sequence[Fields]) -> AnyArray:
+    """Drawn values in the form of the observations: counts as integers, and symbols as text."""
+    columns = model.observed_columns()
+    if all(field.symbols is None for field in fields):
+        are_whole = all(is_whole for _, is_whole in columns)
+        return values.astype(np.int64) if are_whole and values.max(initial=0) < 2.0**63 else values
+    mixed = values.astype(object)
+    for column, (emission, _) in enumerate(columns):
+        if (symbols := fields[emission].symbols) is not None:
+            mixed[:, column] = np.array(symbols, object)[values[:, column].astype(np.intp)]
+    return mixed

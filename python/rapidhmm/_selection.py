@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar, Unpack
 
 from . import _native
 from ._estimator import Estimator
-from ._typing import Key, Observations
+from ._typing import Key, Keywords, Observations
 
 M = TypeVar("M", bound=Estimator)
 
@@ -31,14 +31,16 @@ def select(
     *,
     n_components: Iterable[int] = range(1, 7),
     criterion: str = "bic",
-    groups: Key = None,
     held_out: Observations = None,
     held_out_lengths: Any = None,
+    held_out_groups: Key = None,
+    **keywords: Unpack[Keywords],
 ) -> Selection[M]:
     """Fits a copy of `model` for each number of states, and picks the best by "bic", "aic" or "held-out".
 
-    The last is the log-likelihood of the data `held_out`. A degenerate fit, in which a state is unused or
-    rests on too few points, is picked only if all are.
+    The last is the log-likelihood of the data `held_out`, in which the columns that `keywords` name have the
+    same roles. A degenerate fit, in which a state is unused or rests on too few points, is picked only if all
+    are.
     """
     if criterion not in ("bic", "aic", "held-out"):
         raise ValueError(f'criterion must be "bic", "aic" or "held-out", not {criterion!r}')
@@ -46,12 +48,14 @@ def select(
         raise ValueError('the criterion "held-out" needs the data held_out')
     models, table = [], []
     for count in n_components:
-        fit = type(model)(**model.get_params() | {"n_components": count}).fit(X, lengths, groups=groups)
-        row = {"n_components": count, **fit._criteria(X, lengths, groups)}
+        fit = type(model)(**model.get_params() | {"n_components": count}).fit(X, lengths, **keywords)
+        row = {"n_components": count, **fit._criteria(X, lengths, keywords)}
         if held_out is not None:
-            row["held_out"] = fit.score(held_out, held_out_lengths)
+            row["held_out"] = fit.score(held_out, held_out_lengths, groups=held_out_groups)
         models.append(fit)
-        table.append(row | {"converged": fit.monitor_.converged, "degenerate": fit._is_degenerate})
+        table.append(row | {"converged": fit.monitor_.converged, "degenerate": fit.search_.is_degenerate})
     losses = [-row["held_out"] if criterion == "held-out" else row[criterion] for row in table]
-    best = _native.best_of([(loss, fit._is_degenerate) for loss, fit in zip(losses, models, strict=True)])
+    best = _native.best_of(
+        [(loss, fit.search_.is_degenerate) for loss, fit in zip(losses, models, strict=True)]
+    )
     return Selection(models[best], table, models)

@@ -4,9 +4,23 @@ from __future__ import annotations
 
 import inspect
 import sys
-from collections.abc import Set
+from collections.abc import Iterable, Set
 from functools import cache
 from typing import Any, Self
+
+import numpy as np
+
+#: The arguments that say how a call runs, and leave the model as it is.
+_RUN_SETTINGS = {
+    "algorithm",
+    "random_state",
+    "n_iter",
+    "tol",
+    "n_init",
+    "verbose",
+    "init_params",
+    "implementation",
+}
 
 
 class NotFittedError(ValueError, AttributeError):
@@ -29,6 +43,27 @@ def _defaults(kind: type) -> dict[str, Any]:
 def argument_names(kind: type) -> Set[str]:
     """The names of the arguments of a class's constructor."""
     return _defaults(kind).keys()
+
+
+@cache
+def watched_names(kind: type, attributes: tuple[str, ...]) -> tuple[str, ...] | None:
+    """These attributes of an estimator, and the arguments of this package's classes that it derives from.
+
+    None if a subclass from elsewhere defines one itself, as a property may, whose changes cannot be seen.
+    """
+    ours = [one for one in kind.__mro__ if one.__module__.startswith("rapidhmm.")]
+    names = {name for one in ours if "__init__" in vars(one) for name in argument_names(one)}
+    names = names - _RUN_SETTINGS | set(attributes)
+    if any(not names.isdisjoint(vars(one)) for one in kind.__mro__ if one not in ours):
+        return None
+    return tuple(map(sys.intern, names))
+
+
+def names_of(columns: str | int | Iterable[str | int] | None) -> list[str]:
+    """The names of one column or several. A position is the name of a column that has no other."""
+    if columns is None:
+        return []
+    return [str(columns)] if isinstance(columns, str | int | np.integer) else list(map(str, columns))
 
 
 class Configurable:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, TypeAlias
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, TypeAlias, TypedDict
 
 import numpy as np
 
@@ -21,6 +22,20 @@ Key: TypeAlias = Any
 Matrix: TypeAlias = Any
 Seed: TypeAlias = "int | RandomState | Generator | None"
 
-#: For each emission: the family's name and options, the number of observed columns, the values of the
-#: parameters by name (None where unset), and what the user calls each parameter.
-Emissions: TypeAlias = tuple[tuple[str, dict[str, Any], int, dict[str, Any], dict[str, str]], ...]
+#: The names of the parameters that a fit leaves alone.
+Fixed: TypeAlias = Sequence[str] | None
+
+#: For each emission: the family's name and options; the names of the observed columns, or their number; the
+#: text of the symbols; the values of the parameters (None where unset); and what the user calls each.
+Emissions: TypeAlias = tuple[
+    tuple[str, dict[str, Any], list[str] | int, list[str] | None, dict[str, Any], dict[str, str]], ...
+]
+
+
+class Keywords(TypedDict, total=False):
+    """What can be said of the rows of `X`, in every method that takes it."""
+
+    #: Each row's sequence, or the column or columns that give it.
+    groups: Key
+    #: Each row's known state, or the column that gives it. -1 or null is unknown.
+    labels: Key

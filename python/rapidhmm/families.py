@@ -7,14 +7,14 @@ for each state, and for a group of columns one for each state and column.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import copy
+from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar, Self
 
 from . import _native, _priors
-from ._inference import names_of
-from ._native import Model
-from ._settings import Configurable
+from ._native import Data, Model
+from ._settings import Configurable, names_of
 
 __all__ = [
     "Bernoulli",
@@ -48,7 +48,21 @@ class Family(Configurable):
         return cls(**options)
 
     def _options(self, states: int) -> dict[str, Any]:
+        """The options of the native family."""
         return {}
+
+    def _values(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self._parameters}
+
+    def _with_usual_values(self) -> Self:
+        missing = {name: value for name, value in self._usual_values.items() if getattr(self, name) is None}
+        return copy.copy(self).set_params(**missing) if missing else self
+
+    def _symbols(self) -> list[str] | None:
+        return names_of(getattr(self, "symbols", None)) or None
+
+    def _suit(self, data: Data, first: int) -> None:
+        """Takes the options that were left open from the training data, whose column `first` is its first."""
 
     def _settings(self) -> dict[str, Any]:
         """The arguments that bear on a fit alone."""
@@ -61,8 +75,8 @@ class Family(Configurable):
         """The axes of a parameter that run over the observed columns."""
         return (-1,)
 
-    def _configure(self, model: Model, index: int) -> None:
-        """Tells the model of priors and floors."""
+    def _configure(self, model: Model, names: Mapping[str, str]) -> None:
+        """Tells the model of priors and floors. `names` gives the native name of each parameter."""
 
 
 class _Normal(Family):
@@ -74,8 +88,10 @@ class _Normal(Family):
             return {"spherical": (), "diag": (-1,)}.get(self.covariance_type, (-2, -1))
         return {"mean": (-1,), "coefficients": (-2,)}.get(parameter, ())
 
-    def _configure(self, model: Model, index: int) -> None:
-        _priors.variance_floor(model, self.min_covar, index)
+    def _configure(self, model: Model, names: Mapping[str, str]) -> None:
+        if self.min_covar is not None:
+            floors = _priors.spread(self.min_covar, model.shape(names["mean"])[-1:], "min_covar")
+            model.set_floor(names["covariance"], _priors.not_negative(floors, "min_covar").tolist())
 
 
 @dataclass(repr=False, eq=False)
@@ -232,8 +248,12 @@ class Categorical(Family):
     def _column_axes(self, parameter: str) -> tuple[int, ...]:
         return ()
 
-    def _configure(self, model: Model, index: int) -> None:
-        _priors.dirichlet(model, index, "probabilities", self.prior, "prior")
+    def _suit(self, data: Data, first: int) -> None:
+        if self.n_symbols is None and self.probabilities is None:
+            self.n_symbols = data.count_symbols(first) if self.symbols is None else len(self.symbols)
+
+    def _configure(self, model: Model, names: Mapping[str, str]) -> None:
+        _priors.dirichlet(model, names["probabilities"], self.prior, "prior")
 
 
 @dataclass(repr=False, eq=False)

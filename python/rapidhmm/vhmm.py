@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NoReturn
 
 import numpy as np
 
 from . import _chain, _native, _priors
-from ._built_in import BuiltInHMM
-from ._estimator import Draft
-from ._monitor import follow, is_users
+from ._built_in import BuiltInHMM, Names
+from ._fitting import Draft
+from ._monitor import follow
 from ._native import Data, Model, Options
+from ._results import Search
 from ._typing import FloatArray, Matrix, Seed
 from ._variational_base import CHAIN_LETTERS
+from .families import Gaussian
 from .hmm import CategoricalHMM, GaussianHMM
 
 __all__ = ["VariationalCategoricalHMM", "VariationalGaussianHMM"]
@@ -42,18 +44,17 @@ class _Variational(BuiltInHMM):
             raise TypeError(f"the variational estimators call no hooks, but {own} is overridden")
         return found
 
-    def _require_plain_steps(self) -> None:
+    def partial_fit(self, *arguments: Any, **keywords: Any) -> NoReturn:
+        """Is not available for variational Bayes."""
         raise NotImplementedError("the variational estimators have no partial_fit")
 
     def _configure_chain(self, model: Model) -> None:
-        for name, letter in CHAIN_LETTERS.items():
-            if letter not in self.params:
-                model.hold(None, name)
+        self._hold_chain(model)
 
-    def _set_priors(self, model: Model) -> None:
+    def _set_priors(self, model: Model, names: Names) -> None:
         """The priors go to the fit itself, and are not those of a point estimate."""
 
-    def _fit(self, draft: Draft) -> None:
+    def _estimate(self, draft: Draft) -> dict[str, Any]:
         model, data, shapes = draft.model, draft.data, self._shapes(draft.model)
         if not isinstance(data, Data):
             raise TypeError("the variational estimators need their data in memory")
@@ -67,11 +68,13 @@ class _Variational(BuiltInHMM):
             report, prior, posterior = _native.fit_variational(model, data, prior, posterior, options)
             return report
 
-        if is_users(monitor := self.monitor_):
-            follow(monitor, lambda: run(Options(1, None, self.n_init, self._seed())).history[0], self.n_iter)
+        fitter = self._fitter()
+        if fitter.users_monitor is None:
+            outcome = fitter.outcome(run(fitter.options()), model.states)
         else:
-            monitor, options = self._fit_options(self.n_init)
-            self._conclude(monitor, run(options))
+            step = Options(1, None, self.n_init, fitter.seed)
+            follow(fitter.users_monitor, lambda: run(step).history[0], self.n_iter)
+            outcome = {"search_": Search.of_one_start(fitter.users_monitor.history[-1], False)}
         beliefs = {
             f"{name}_{role}_": _chain.as_matrix(model, arrays[name])
             if name == "transmat"
@@ -79,7 +82,7 @@ class _Variational(BuiltInHMM):
             for role, arrays in (("prior", prior), ("posterior", posterior))
             for name, shape in shapes.items()
         }
-        self._keep(draft, monitor_=monitor, log_likelihood_=_native.score(model, data), **beliefs)
+        return outcome | beliefs | {"log_likelihood_": _native.score(model, data)}
 
     def _kept(self, model: Model, role: str) -> _Arrays:
         """The priors or the posteriors that are set, and that `init_params` does not ask to make anew."""
@@ -92,6 +95,10 @@ class _Variational(BuiltInHMM):
                     raise ValueError(f"{attribute} must have shape {shape}, but has shape {values.shape}")
                 arrays[name] = _flat(model, name, values)
         return arrays
+
+
+def _shape(model: Model, parameter: str) -> tuple[int, ...]:
+    return tuple(model.shape(model.emissions()[0]["parameters"][parameter]))
 
 
 def _flat(model: Model, name: str, values: FloatArray) -> FloatArray:
@@ -139,7 +146,7 @@ class VariationalCategoricalHMM(_Variational, CategoricalHMM):
         self._take_arguments(locals())
 
     def _shapes(self, model: Model) -> _Shapes:
-        return super()._shapes(model) | {"emissionprob": tuple(model.shape(0, "probabilities"))}
+        return super()._shapes(model) | {"emissionprob": _shape(model, "probabilities")}
 
 
 class VariationalGaussianHMM(_Variational, GaussianHMM):
@@ -209,10 +216,13 @@ class VariationalGaussianHMM(_Variational, GaussianHMM):
     def means_posterior_(self, means: Any) -> None:
         self.means_ = means
 
+    def _family(self, **values: Any) -> Gaussian:
+        return Gaussian(self.covariance_type, **values)
+
     def _shapes(self, model: Model) -> _Shapes:
         return super()._shapes(model) | {
-            "means": tuple(model.shape(0, "mean")),
+            "means": _shape(model, "mean"),
             "beta": (model.states,),
             "dof": () if self.covariance_type == "tied" else (model.states,),
-            "scale": tuple(model.shape(0, "covariance")),
+            "scale": _shape(model, "covariance"),
         }

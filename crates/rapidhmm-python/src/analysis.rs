@@ -4,6 +4,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use pyo3::prelude::*;
 use pyo3::sync::MutexExt;
+use pyo3::types::PyDict;
 use rapidhmm::analysis::{self, ParameterErrors, Uncertainty};
 
 use crate::array::{Array, copied};
@@ -106,24 +107,27 @@ pub fn residuals<'py>(py: Python<'py>, model: &Model, data: &Data) -> Result<Arr
     Ok(by_row(py, (model, data), axes, |model, data, out| model.residuals_into(data, out))?.1)
 }
 
-/// A parameter's emission and name; its standard errors; and 1 where it is on a boundary, 0 elsewhere.
-type Errors<'py> = (Option<usize>, &'static str, Array<'py>, Array<'py>);
+/// Arrays by the full names of the parameters whose shapes they have.
+type Arrays<'py> = Bound<'py, PyDict>;
 
-/// The standard errors of each parameter.
+/// The standard errors of each parameter; and 1 where a value is on a boundary, 0 elsewhere.
 #[pyfunction]
-pub fn standard_errors<'py>(py: Python<'py>, model: &Model, data: &Data) -> Result<Vec<Errors<'py>>> {
-    let convert = |ParameterErrors { emission, name, shape, errors }| {
+pub fn standard_errors<'py>(
+    py: Python<'py>,
+    model: &Model,
+    data: &Data,
+) -> Result<(Arrays<'py>, Arrays<'py>)> {
+    let (values, on_boundary) = (PyDict::new(py), PyDict::new(py));
+    let found = model.run(py, data, |model, data| model.standard_errors(data))?;
+    for ParameterErrors { emission, name, shape, errors } in found.0 {
         let table = |cell: fn(Uncertainty) -> f64| {
             copied(py, &shape, &errors.iter().copied().map(cell).collect::<Vec<_>>())
         };
-        Ok((
-            emission,
-            name,
-            table(Uncertainty::value)?,
-            table(|error| f64::from(error == Uncertainty::Boundary))?,
-        ))
-    };
-    model.run(py, data, |model, data| model.standard_errors(data))?.0.into_iter().map(convert).collect()
+        let name = model.full_name(emission, name);
+        values.set_item(&name, table(Uncertainty::value)?)?;
+        on_boundary.set_item(&name, table(|error| f64::from(error == Uncertainty::Boundary))?)?;
+    }
+    Ok((values, on_boundary))
 }
 
 /// The model as text and as HTML, with standard errors if there are data.

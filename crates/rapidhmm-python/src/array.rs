@@ -29,9 +29,19 @@ unsafe fn elements<'a, T: Element>(array: &Bound<'_, PyUntypedArray>) -> &'a [T]
     unsafe { std::slice::from_raw_parts(array.cast_unchecked::<PyArrayDyn<T>>().data(), array.len()) }
 }
 
+/// The memory of an array in C order, whatever the type of its elements.
+pub fn raw_bytes<'a>(array: &'a Bound<'_, PyUntypedArray>) -> Option<&'a [u8]> {
+    let size = array.len() * array.dtype().itemsize();
+    // SAFETY: a contiguous array owns this many bytes from its data pointer on, for as long as it lives.
+    (array.is_c_contiguous() && size > 0)
+        .then(|| unsafe { std::slice::from_raw_parts(array.cast_unchecked::<PyArrayDyn<u8>>().data(), size) })
+}
+
 /// `values` as an aligned array in C order, of the given type or else of their own.
 fn convert<'py>(values: &Bound<'py, PyAny>, dtype: Option<&str>) -> PyResult<Bound<'py, PyUntypedArray>> {
-    Ok(values.py().import("numpy")?.call_method1("require", (values, dtype, "CAE"))?.cast_into()?)
+    let array = values.py().import("numpy")?.call_method1("asarray", (values, dtype, "C"))?;
+    let array = array.cast_into::<PyUntypedArray>()?;
+    Ok(if array.is_aligned() { array } else { array.call_method0("copy")?.cast_into()? })
 }
 
 /// An array of `f64` in C order.

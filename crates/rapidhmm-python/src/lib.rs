@@ -5,6 +5,7 @@
 
 mod analysis;
 mod array;
+mod cache;
 mod command;
 mod data;
 mod error;
@@ -29,6 +30,7 @@ mod _native {
     use crate::{
         analysis::{Forecast, Stream, residuals, standard_errors, summary},
         array::last_axis,
+        cache::Cache,
         command::run_command,
         data::Data,
         file::{load, save},

@@ -1,8 +1,10 @@
-//! A model that lives for one call: it is built from an estimator's arrays, and read back after a fit.
+//! The model that an estimator holds: it is built from the estimator's arrays, and read back after a fit.
+//!
+//! A parameter is addressed by its full name, such as `transmat` or `step.mean`.
 
 use numpy::PyArray1;
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyTuple};
+use pyo3::types::{IntoPyDict, PyDict, PyTuple};
 use rapidhmm::transition::Rule;
 use rapidhmm::{Column, Parameter, Prior, Role, Start};
 
@@ -81,11 +83,6 @@ impl Model {
         Some((PyArray1::from_vec(py, origins), PyArray1::from_vec(py, targets)))
     }
 
-    /// The probability of each first state.
-    fn startprob<'py>(&self, py: Python<'py>) -> Result<Array<'py>> {
-        copied(py, &[self.states()], &self.inner.start_probabilities()?)
-    }
-
     /// The long-run share of time in each state.
     fn stationary_distribution<'py>(&self, py: Python<'py>) -> Result<Array<'py>> {
         copied(py, &[self.states()], &detached(py, self.threads, || self.inner.stationary_distribution())?)
@@ -112,74 +109,82 @@ impl Model {
         self.inner.columns().into_iter().filter_map(observed).collect()
     }
 
-    /// The values of a parameter of the emission with this index, or else of the start or the transitions.
-    fn values<'py>(&mut self, py: Python<'py>, emission: Option<usize>, name: &str) -> Result<Array<'py>> {
-        let parameter = self.parameter(emission, name)?;
+    /// The names of the parameters of the start and the transitions.
+    fn chain_parameters(&self) -> Vec<&'static str> {
+        let emitted: usize =
+            self.inner.emissions.iter().map(|emission| emission.parameters().list().len()).sum();
+        let all: Vec<_> = self.inner.parameters().map(Parameter::name).collect();
+        all[..all.len() - emitted].to_vec()
+    }
+
+    /// The values of a parameter.
+    fn values<'py>(&self, py: Python<'py>, name: &str) -> Result<Array<'py>> {
+        let parameter = self.parameter(name)?;
         copied(py, parameter.shape(), parameter.values())
     }
 
     /// The shape of a parameter.
-    fn shape(&mut self, emission: Option<usize>, name: &str) -> Result<Vec<usize>> {
-        Ok(self.parameter(emission, name)?.shape().to_vec())
+    fn shape(&self, name: &str) -> Result<Vec<usize>> {
+        Ok(self.parameter(name)?.shape().to_vec())
     }
 
     /// Whether a parameter has been given values.
-    fn is_given(&mut self, emission: Option<usize>, name: &str) -> Result<bool> {
-        Ok(self.parameter(emission, name)?.given)
+    fn is_given(&self, name: &str) -> Result<bool> {
+        Ok(self.parameter(name)?.given)
     }
 
     /// Whether a fit leaves a parameter as it is.
-    fn is_held(&mut self, emission: Option<usize>, name: &str) -> Result<bool> {
-        Ok(self.parameter(emission, name)?.fixed)
+    fn is_held(&self, name: &str) -> Result<bool> {
+        Ok(self.parameter(name)?.fixed)
     }
 
     /// Makes a fit leave a parameter as it is.
-    fn hold(&mut self, emission: Option<usize>, name: &str) -> Result<()> {
-        self.parameter(emission, name)?.fixed = true;
+    fn hold(&mut self, name: &str) -> Result<()> {
+        self.parameter_mut(name)?.fixed = true;
         Ok(())
     }
 
     /// Turns a parameter's estimate sum / count into (sum + total) / (count + weight).
-    fn set_prior(
-        &mut self,
-        emission: Option<usize>,
-        name: &str,
-        total: &Bound<'_, PyAny>,
-        weight: &Bound<'_, PyAny>,
-    ) -> Result<()> {
+    fn set_prior(&mut self, name: &str, total: &Bound<'_, PyAny>, weight: &Bound<'_, PyAny>) -> Result<()> {
         let read = |part| Floats::new(part, name).map(|part| part.values().to_vec());
-        Ok(self.parameter(emission, name)?.set_prior(Prior { total: read(total)?, weight: read(weight)? })?)
+        Ok(self.parameter_mut(name)?.set_prior(Prior { total: read(total)?, weight: read(weight)? })?)
     }
 
     /// Sets the least value that a fit may give a parameter, for each observed column.
-    fn set_floor(&mut self, emission: usize, name: &str, floor: Vec<f64>) -> Result<()> {
-        self.parameter(Some(emission), name)?.floor = floor;
+    fn set_floor(&mut self, name: &str, floor: Vec<f64>) -> Result<()> {
+        self.parameter_mut(name)?.floor = floor;
         Ok(())
     }
 
-    /// Tells an emission the names of its columns and the text of its symbols.
-    fn name(
-        &mut self,
-        emission: usize,
-        columns: Option<Vec<String>>,
-        symbols: Option<Vec<String>>,
-    ) -> Result<()> {
-        let emission = self.emission(emission)?;
-        if let Some(columns) = columns {
-            *emission = emission.clone().named(columns)?;
+    /// Marks what the `fitted` model's fit was not free to change, wherever the values are still the same.
+    fn take_marks(&mut self, fitted: &Self) {
+        for (ours, theirs) in self.inner.parameters_mut().zip(fitted.inner.parameters()) {
+            ours.fixed |= theirs.fixed && ours.name() == theirs.name() && ours.values() == theirs.values();
         }
-        if let Some(symbols) = symbols {
-            *emission = emission.clone().with_symbols(symbols)?;
-        }
-        Ok(())
     }
 
-    /// For each emission: `family`, `options`, `width`, `columns`, `symbols`, and the names of its
-    /// `parameters`.
+    /// The model in a model file's text.
+    #[staticmethod]
+    fn from_json(text: &str) -> Result<Self> {
+        Ok(Self { inner: rapidhmm::Model::from_json(text)?, threads: None })
+    }
+
+    /// A pickle holds the model file's text, which every later release reads.
+    fn __reduce__<'py>(&self, py: Python<'py>) -> Result<(Bound<'py, PyAny>, (String,))> {
+        Ok((py.get_type::<Self>().getattr("from_json")?, (self.inner.to_json()?,)))
+    }
+
+    fn __deepcopy__(&self, _memo: &Bound<'_, PyAny>) -> Self {
+        Self { inner: self.inner.clone(), threads: self.threads }
+    }
+
+    /// For each emission: `family`, `options`, `width`, `columns`, `symbols`, and the full name of
+    /// each of its `parameters`.
     fn emissions<'py>(&self, py: Python<'py>) -> PyResult<Vec<Bound<'py, PyDict>>> {
-        let describe = |emission: &rapidhmm::Emission| {
+        let describe = |(index, emission): (usize, &rapidhmm::Emission)| {
             let (description, family) = (PyDict::new(py), emission.family());
-            let names: Vec<_> = emission.parameters().list().iter().map(Parameter::name).collect();
+            let names = emission.parameters().list().iter().map(Parameter::name);
+            let names = names.map(|name| (name, self.full_name(Some(index), name))).into_py_dict(py)?;
             description.set_item("family", family.name())?;
             description.set_item("options", pythonize::pythonize(py, &family.options())?)?;
             description.set_item("width", emission.width())?;
@@ -188,7 +193,7 @@ impl Model {
             description.set_item("parameters", names)?;
             Ok(description)
         };
-        self.inner.emissions.iter().map(describe).collect()
+        self.inner.emissions.iter().enumerate().map(describe).collect()
     }
 }
 
@@ -208,11 +213,27 @@ impl Model {
         self.inner.emissions.get_mut(index).ok_or_else(|| invalid(format!("there is no emission {index}")))
     }
 
-    fn parameter(&mut self, emission: Option<usize>, name: &str) -> Result<&mut Parameter> {
-        if let Some(index) = emission {
-            return Ok(self.emission(index)?.parameters_mut().get_mut(name)?);
-        }
-        let found = self.inner.parameters_mut().find(|parameter| parameter.name() == name);
-        found.ok_or_else(|| invalid(format!("this model has no parameter {name}")))
+    /// The full name of a parameter of the emission with this index, or else of the chain.
+    pub fn full_name(&self, emission: Option<usize>, name: &str) -> String {
+        emission.map_or_else(|| name.into(), |index| format!("{index}.{name}"))
+    }
+
+    fn place(&self, name: &str) -> Result<usize> {
+        let emitted = self.inner.emissions.iter().enumerate().flat_map(|(index, emission)| {
+            emission.parameters().list().iter().map(move |one| self.full_name(Some(index), one.name()))
+        });
+        let mut names = self.chain_parameters().into_iter().map(String::from).chain(emitted);
+        names
+            .position(|full| full == name)
+            .ok_or_else(|| invalid(format!("this model has no parameter {name}")))
+    }
+
+    fn parameter(&self, name: &str) -> Result<&Parameter> {
+        Ok(self.inner.parameters().nth(self.place(name)?).expect("the place is that of a parameter"))
+    }
+
+    fn parameter_mut(&mut self, name: &str) -> Result<&mut Parameter> {
+        let place = self.place(name)?;
+        Ok(self.inner.parameters_mut().nth(place).expect("the place is that of a parameter"))
     }
 }

@@ -2,7 +2,7 @@
 
 use pyo3::exceptions::PyAttributeError;
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyString};
+use pyo3::types::PyDict;
 use rapidhmm::{Emission, Error, Moves, Parameter, Start, Transitions};
 
 use crate::array::Floats;
@@ -108,19 +108,32 @@ fn allowed(states: usize, mask: Value) -> Result<Moves> {
     }
 }
 
-/// A family's name and options, the number of observed columns, the values of the parameters by name, and
-/// what the user calls each parameter.
+/// The observed columns of an emission.
+#[derive(FromPyObject)]
+enum Columns {
+    Unnamed(usize),
+    Named(Vec<String>),
+}
+
+/// A family's name and options, its columns, the text of its symbols, the values of the parameters by name,
+/// and what the user calls each parameter.
 type Description<'py> =
-    (Bound<'py, PyString>, Bound<'py, PyDict>, usize, Bound<'py, PyDict>, Bound<'py, PyDict>);
+    (String, Bound<'py, PyDict>, Columns, Option<Vec<String>>, Bound<'py, PyDict>, Bound<'py, PyDict>);
 
 pub fn emission(states: usize, description: &Bound<'_, PyAny>, unset: Unset) -> Result<Emission> {
-    let (family, options, width, values, attributes): Description = description.extract()?;
+    let (family, options, columns, symbols, values, attributes): Description = description.extract()?;
     let attribute = |name: &str| -> PyResult<String> {
         Ok(attributes.get_item(name)?.map_or_else(|| name.into(), |attribute| attribute.to_string()))
     };
-    let family = rapidhmm::emission::family(family.to_str()?, json(&options)?)
+    let family = rapidhmm::emission::family(&family, pythonize::depythonize(&options).map_err(PyErr::from)?)
         .map_err(|error| invalid(format!("{error}; they are {options}")))?;
-    let mut emission = Emission::of(family, states, width)?;
+    let mut emission = match columns {
+        Columns::Named(names) => Emission::of(family, states, names.len())?.named(names)?,
+        Columns::Unnamed(width) => Emission::of(family, states, width)?,
+    };
+    if let Some(symbols) = symbols {
+        emission = emission.with_symbols(symbols)?;
+    }
     for (name, values) in values.iter().filter(|(_, values)| !values.is_none()) {
         let name: &str = name.extract()?;
         if let Err(error) =
@@ -136,17 +149,4 @@ pub fn emission(states: usize, description: &Bound<'_, PyAny>, unset: Unset) -> 
         unset.check(&attribute(parameter.name())?)?;
     }
     Ok(emission)
-}
-
-/// `depythonize` alone would spend longer telling the types apart than a small call takes in all.
-fn json(options: &Bound<'_, PyDict>) -> PyResult<serde_json::Value> {
-    let mut object = serde_json::Map::new();
-    for (name, value) in options {
-        let value = match value.cast_exact::<PyString>() {
-            Ok(text) => text.to_str()?.into(),
-            Err(_) => pythonize::depythonize(&value)?,
-        };
-        object.insert(name.extract()?, value);
-    }
-    Ok(object.into())
 }

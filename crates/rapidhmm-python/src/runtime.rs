@@ -1,6 +1,6 @@
 //! Running the library without the GIL, while Ctrl-C still works.
 
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, LazyLock, Mutex, OnceLock, PoisonError};
 use std::thread::{self, ThreadId};
 use std::time::{Duration, Instant};
 
@@ -12,14 +12,15 @@ use crate::error::{Result, external, invalid};
 /// Taking the GIL may mean waiting for another Python thread, so it is done no more often than this.
 const SIGNAL_INTERVAL: Duration = Duration::from_millis(50);
 
-/// The thread count that `n_jobs` asks for. As in joblib, -1 is one thread a core, and -2 one fewer.
+/// The thread count that `n_jobs` asks for, but at most one a core. As in joblib, -1 is one thread a core,
+/// and -2 one fewer.
 pub fn threads(n_jobs: Option<isize>) -> Result<Option<usize>> {
-    let cores = || thread::available_parallelism().map_or(1, usize::from);
+    static CORES: LazyLock<usize> = LazyLock::new(|| thread::available_parallelism().map_or(1, usize::from));
     match n_jobs {
         None => Ok(None),
         Some(0) => Err(invalid("n_jobs must be a number of threads, -1 for all cores, or None; not 0")),
-        Some(count @ 1..) => Ok(Some(count.unsigned_abs())),
-        Some(fewer) => Ok(Some((cores() + 1).saturating_add_signed(fewer))),
+        Some(count @ 1..) => Ok(Some(count.unsigned_abs().min(*CORES))),
+        Some(fewer) => Ok(Some((*CORES + 1).saturating_add_signed(fewer))),
     }
 }
 

@@ -8,10 +8,11 @@ from typing import Any, ClassVar
 import numpy as np
 
 from .. import _native, _priors
-from .._built_in import BuiltInHMM
+from .._built_in import BuiltInHMM, Names
 from .._data import Fields, Table
 from .._native import Data, Model
-from .._typing import AnyArray, Emissions, FloatArray, Matrix, Seed
+from .._typing import AnyArray, Fixed, FloatArray, Matrix, Seed
+from ..families import Categorical
 
 
 class CategoricalHMM(BuiltInHMM):
@@ -29,6 +30,7 @@ class CategoricalHMM(BuiltInHMM):
 
     _attributes: ClassVar = {"probabilities": "emissionprob_"}
     _letters: ClassVar = BuiltInHMM._letters | {"emissionprob_": "e"}
+    _watched: ClassVar = (*BuiltInHMM._watched, "_declared_symbols")
 
     _declared_symbols: int | None = None
     emissionprob_prior: Any
@@ -55,7 +57,7 @@ class CategoricalHMM(BuiltInHMM):
         start: str = "free",
         transition_mask: Matrix = None,
         transition_covariates: Sequence[str | int] | None = None,
-        fixed: Sequence[str] | None = None,
+        fixed: Fixed = None,
     ) -> None:
         self._take_arguments(locals())
 
@@ -75,17 +77,11 @@ class CategoricalHMM(BuiltInHMM):
         params = super().get_params(deep)
         return params | {"n_features": self._declared_symbols} if "n_features" in params else params
 
-    def _emission(self, width: int, values: dict[str, Any]) -> Emissions:
-        symbols = (
-            width if self._declared_symbols is None else _native.count(self._declared_symbols, "n_features")
-        )
-        return (("categorical", {"symbols": symbols}, 1, values, self._attributes),)
+    def _family(self, **values: Any) -> Categorical:
+        declared = self._declared_symbols
+        return Categorical(None if declared is None else _native.count(declared, "n_features"), **values)
 
-    def _emissions(self) -> Emissions:
-        width = _native.last_axis(self.emissionprob_, self.n_components)
-        return self._emission(width, {"probabilities": self.emissionprob_})
-
-    def _draft_fields(self, table: Table) -> list[Fields]:
+    def _training_field(self, table: Table) -> Fields:
         columns = table.spare()
         if len(columns) != 1:
             raise ValueError(
@@ -93,21 +89,13 @@ class CategoricalHMM(BuiltInHMM):
                 "for counts of each symbol use MultinomialHMM"
             )
         known = self._fields()[0].symbols if self._start_value("emissionprob_") is not None else None
-        return [Fields(columns, (), known or table.symbols(columns[0]))]
+        symbols = known or table.symbols(columns[0])
+        if symbols is not None and self._declared_symbols not in (None, len(symbols)):
+            raise ValueError(f"n_features is {self._declared_symbols}, but there are {len(symbols)} symbols")
+        return Fields(columns, (), symbols)
 
-    def _draft_width(self, field: Fields, data: Data, values: dict[str, Any]) -> int:
-        if field.symbols is not None:
-            if self._declared_symbols not in (None, len(field.symbols)):
-                raise ValueError(
-                    f"n_features is {self._declared_symbols}, but there are {len(field.symbols)} symbols"
-                )
-            return len(field.symbols)
-        if values["probabilities"] is not None:
-            return _native.last_axis(values["probabilities"], self.n_components)
-        return self._declared_symbols or data.count_symbols(0)
-
-    def _set_priors(self, model: Model) -> None:
-        _priors.dirichlet(model, 0, "probabilities", self.emissionprob_prior, "emissionprob_prior")
+    def _set_priors(self, model: Model, names: Names) -> None:
+        _priors.dirichlet(model, names["probabilities"], self.emissionprob_prior, "emissionprob_prior")
 
     def _check_and_set_n_features(self, X: AnyArray) -> None:
         self._n_features = Data((X,)).count_symbols(0)

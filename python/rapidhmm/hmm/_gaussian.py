@@ -7,10 +7,11 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from .. import _native, _priors
-from .._built_in import BuiltInHMM
+from .. import _priors
+from .._built_in import BuiltInHMM, Names
 from .._native import Model
-from .._typing import AnyArray, Emissions, FloatArray, Matrix, Seed
+from .._typing import AnyArray, Fixed, FloatArray, Matrix, Seed
+from ..families import Gaussian
 from ..utils import fill_covars
 
 COVARIANCE_TYPES = frozenset(("spherical", "diag", "full", "tied"))
@@ -31,7 +32,7 @@ class GaussianHMM(BuiltInHMM):
     The other arguments are those of `rapidhmm.base.BaseHMM`.
     """
 
-    _attributes: ClassVar = {"mean": "means_", "covariance": "covars_"}
+    _attributes: ClassVar = {"mean": "means_", "covariance": "_covars_"}
     _letters: ClassVar = BuiltInHMM._letters | {"means_": "m", "_covars_": "c"}
 
     covariance_type: str
@@ -69,7 +70,7 @@ class GaussianHMM(BuiltInHMM):
         start: str = "free",
         transition_mask: Matrix = None,
         transition_covariates: Sequence[str | int] | None = None,
-        fixed: Sequence[str] | None = None,
+        fixed: Fixed = None,
     ) -> None:
         self._take_arguments(locals())
 
@@ -107,38 +108,26 @@ class GaussianHMM(BuiltInHMM):
             values = values.reshape((-1, 1, 1) if kind == "full" else (-1, 1))
         self._covars_ = values
 
-    def _emission(self, width: int, values: dict[str, Any]) -> Emissions:
-        return (("gaussian", {"covariance_type": self.covariance_type}, width, values, self._attributes),)
+    def _family(self, **values: Any) -> Gaussian:
+        return Gaussian(self.covariance_type, min_covar=self.min_covar, **values)
 
-    def _emissions(self) -> Emissions:
-        width = _native.last_axis(self.means_, self.n_components)
-        return self._emission(width, {"mean": self.means_, "covariance": self._covars_})
-
-    def _stores(self) -> dict[str, str]:
-        return {"mean": "means_", "covariance": "_covars_"}
-
-    def _emission_arrays(self, arrays: dict[tuple[int | None, str], FloatArray]) -> dict[str, Any]:
-        named = super()._emission_arrays(arrays)
+    def _as_attributes(self, model: Model, arrays: dict[str, FloatArray]) -> dict[str, Any]:
+        named = super()._as_attributes(model, arrays)
         return named | {"covars": fill_covars(named["covars"], self.covariance_type, *named["means"].shape)}
 
-    def _set_priors(self, model: Model) -> None:
-        _priors.variance_floor(model, self.min_covar)
-        _priors.normal_mean(model, self.means_prior, self.means_weight)
+    def _set_priors(self, model: Model, names: Names) -> None:
+        _priors.normal_mean(model, names["mean"], self.means_prior, self.means_weight)
         if _priors.is_just(self.covars_prior, 0) and _priors.is_just(self.covars_weight, 1):
             return
-        kind, shape, (states, width) = (
-            self.covariance_type,
-            model.shape(0, "covariance"),
-            model.shape(0, "mean"),
-        )
+        kind, shape = self.covariance_type, model.shape(names["covariance"])
+        states, width = model.shape(names["mean"])
         if kind == "spherical":
             total = _priors.spread(self.covars_prior, (states, width), "covars_prior").mean(axis=1)
         else:
             total = _priors.spread(self.covars_prior, shape, "covars_prior")
         freedom = _priors.spread(self.covars_weight, shape, "covars_weight", by_state=True)
-        model.set_prior(
-            0, "covariance", total, np.maximum(freedom - (width if kind in ("full", "tied") else 1), 0)
-        )
+        weight = np.maximum(freedom - (width if kind in ("full", "tied") else 1), 0)
+        model.set_prior(names["covariance"], total, weight)
 
     def _moments(self, X: AnyArray, posteriors: FloatArray) -> dict[str, FloatArray]:
         X = X.astype(float, copy=False)

@@ -7,10 +7,11 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from .. import _native, _priors
-from .._built_in import BuiltInHMM
+from .. import _priors
+from .._built_in import BuiltInHMM, Names
 from .._native import Model
-from .._typing import AnyArray, Emissions, FloatArray, Matrix, Seed
+from .._typing import AnyArray, Fixed, FloatArray, Matrix, Seed
+from ..families import GaussianMixture
 
 
 class GMMHMM(BuiltInHMM):
@@ -73,32 +74,28 @@ class GMMHMM(BuiltInHMM):
         start: str = "free",
         transition_mask: Matrix = None,
         transition_covariates: Sequence[str | int] | None = None,
-        fixed: Sequence[str] | None = None,
+        fixed: Fixed = None,
     ) -> None:
         self._take_arguments(locals())
 
-    def _emission(self, width: int, values: dict[str, Any]) -> Emissions:
-        options = {"components": _native.count(self.n_mix, "n_mix"), "covariance_type": self.covariance_type}
-        return (("gaussian-mixture", options, width, values, self._attributes),)
+    def _family(self, **values: Any) -> GaussianMixture:
+        return GaussianMixture(self.n_mix, self.covariance_type, min_covar=self.min_covar, **values)
 
-    def _emissions(self) -> Emissions:
-        width = _native.last_axis(self.means_, self.n_components)
-        return self._emission(
-            width, {"mean": self.means_, "covariance": self.covars_, "weights": self.weights_}
-        )
-
-    def _set_priors(self, model: Model) -> None:
-        _priors.variance_floor(model, self.min_covar)
-        _priors.dirichlet(model, 0, "weights", self.weights_prior, "weights_prior")
+    def _set_priors(self, model: Model, names: Names) -> None:
+        _priors.dirichlet(model, names["weights"], self.weights_prior, "weights_prior")
         if not _priors.is_just(self.means_weight, 0):
-            weight = _priors.spread(self.means_weight, model.shape(0, "weights"), "means_weight")
-            _priors.normal_mean(model, self.means_prior, weight[..., None])
+            weight = _priors.spread(self.means_weight, model.shape(names["weights"]), "means_weight")
+            _priors.normal_mean(model, names["mean"], self.means_prior, weight[..., None])
         if self.covars_prior is not None or self.covars_weight is not None:
-            model.set_prior(0, "covariance", *self._covariance_prior(model))
+            model.set_prior(names["covariance"], *self._covariance_prior(model, names))
 
-    def _covariance_prior(self, model: Model) -> tuple[FloatArray, FloatArray]:
+    def _covariance_prior(self, model: Model, names: Names) -> tuple[FloatArray, FloatArray]:
         """What the posterior mode adds to the scatter and to the count. A setting left out adds nothing."""
-        kind, shape, width = self.covariance_type, model.shape(0, "covariance"), model.shape(0, "mean")[-1]
+        kind, shape, width = (
+            self.covariance_type,
+            model.shape(names["covariance"]),
+            model.shape(names["mean"])[-1],
+        )
         total, weight = np.zeros(shape), np.zeros(shape)
         if kind in ("full", "tied"):
             if self.covars_prior is not None:

@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 import numpy as np
 
 from .. import _native
 from .._built_in import BuiltInHMM
 from .._data import Fields, Table
-from .._estimator import Draft
+from .._emissions import Families
+from .._fitting import Draft
+from .._general import HMM
 from .._native import Model
-from .._typing import AnyArray, Emissions, FloatArray, IntArray, Matrix, Observations, Seed
+from .._typing import AnyArray, Fixed, FloatArray, IntArray, Matrix, Observations, Seed
+from ..families import Multinomial
 
 
 class MultinomialHMM(BuiltInHMM):
@@ -29,6 +32,7 @@ class MultinomialHMM(BuiltInHMM):
 
     _attributes: ClassVar = {"probabilities": "emissionprob_"}
     _letters: ClassVar = BuiltInHMM._letters | {"emissionprob_": "e"}
+    _watched: ClassVar = (*BuiltInHMM._watched, "_training_trials")
 
     _training_trials: int | None = None
     n_trials: Any
@@ -54,7 +58,7 @@ class MultinomialHMM(BuiltInHMM):
         start: str = "free",
         transition_mask: Matrix = None,
         transition_covariates: Sequence[str | int] | None = None,
-        fixed: Sequence[str] | None = None,
+        fixed: Fixed = None,
     ) -> None:
         self._take_arguments(locals())
 
@@ -67,41 +71,52 @@ class MultinomialHMM(BuiltInHMM):
         future: Observations = None,
     ) -> tuple[AnyArray, IntArray]:
         """A simulated sequence (rows × outcomes), with `n_trials` trials a row, and its states."""
-        if self._trials() is None:
+        if self._family().n_trials is None:
             raise ValueError("sampling needs n_trials to be a single number")
         return super().sample(n_samples, random_state, currstate, future=future)
 
-    def _trials(self) -> int | None:
+    def _declared_trials(self) -> int | None:
         if self.n_trials is None:
-            return self._training_trials
+            return None
         return (
             _native.count(self.n_trials, "n_trials") if np.isscalar(self.n_trials) else _common(self.n_trials)
         )
 
-    def _emission(self, width: int, values: dict[str, Any]) -> Emissions:
-        return (("multinomial", {"trials": self._trials()}, width, values, self._attributes),)
+    def _family(self, **values: Any) -> Multinomial:
+        trials = self._training_trials if self.n_trials is None else self._declared_trials()
+        return Multinomial(trials, **values)
 
-    def _emissions(self) -> Emissions:
-        width = _native.last_axis(self.emissionprob_, self.n_components)
-        return self._emission(width, {"probabilities": self.emissionprob_})
+    def _starting(self, field: Fields) -> HMM:
+        general = super()._starting(field)
+        # The trials of an earlier fit's rows say nothing of these.
+        cast("Multinomial", general.emissions).n_trials = self._declared_trials()
+        return general
+
+    def _training_field(self, table: Table) -> Fields:
+        field = super()._training_field(table)
+        if len(field.observed or ()) == 1:
+            raise ValueError(
+                "MultinomialHMM reads a column of counts for each outcome, but X has only one column; "
+                "for a column of symbols use CategoricalHMM"
+            )
+        return field
 
     def _check_and_set_n_features(self, X: AnyArray) -> None:
         super()._check_and_set_n_features(X)
         self._training_trials = self._check_trials(X.sum(axis=1))
 
-    def _draft(self, table: Table) -> Draft:
-        draft = super()._draft(table)
+    def _draft_for(self, table: Table) -> Draft:
+        draft = super()._draft_for(table)
         if self.n_trials is not None:
             self._check_trials(_sums(draft), by_row=isinstance(draft.data, _native.Data))
         return draft
 
-    def _keep(self, draft: Draft, **outcome: Any) -> None:
-        super()._keep(draft, **outcome)
-        self._training_trials = _common(_sums(draft))
+    def _adopt(self, model: Model, families: Families, typical: Matrix = None) -> None:
+        self._training_trials = model.emissions()[0]["options"]["trials"]
+        super()._adopt(model, families, typical)
 
-    def _emission_attributes(self, model: Model, layout: Fields, named: bool) -> dict[str, Any]:
-        trials = model.emissions()[0]["options"]["trials"]
-        return super()._emission_attributes(model, layout, named) | {"_training_trials": trials}
+    def _keep(self, draft: Draft, outcome: dict[str, Any]) -> None:
+        super()._keep(draft, outcome | {"_training_trials": _common(_sums(draft))})
 
     def _check_trials(self, sums: AnyArray, by_row: bool = True) -> int | None:
         """Data on a cluster give only the sums that occur, not one for each row."""
@@ -125,7 +140,7 @@ class MultinomialHMM(BuiltInHMM):
 
 def _sums(draft: Draft) -> AnyArray:
     """The trials of each row, in the order of the input."""
-    return draft.data.row_sums(draft.model.shape(0, "probabilities")[1])
+    return draft.data.row_sums(draft.model.emissions()[0]["width"])
 
 
 def _common(trials: Any) -> int | None:

@@ -7,10 +7,11 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from .. import _native, _priors
-from .._built_in import BuiltInHMM
+from .. import _priors
+from .._built_in import BuiltInHMM, Names
 from .._native import Model
-from .._typing import AnyArray, Emissions, FloatArray, Matrix, Seed
+from .._typing import AnyArray, Fixed, FloatArray, Matrix, Seed
+from ..families import Poisson
 
 
 class PoissonHMM(BuiltInHMM):
@@ -53,26 +54,22 @@ class PoissonHMM(BuiltInHMM):
         start: str = "free",
         transition_mask: Matrix = None,
         transition_covariates: Sequence[str | int] | None = None,
-        fixed: Sequence[str] | None = None,
+        fixed: Fixed = None,
     ) -> None:
         self._take_arguments(locals())
 
-    def _emission(self, width: int, values: dict[str, Any]) -> Emissions:
-        return (("poisson", {}, width, values, self._attributes),)
+    def _family(self, **values: Any) -> Poisson:
+        return Poisson(**values)
 
-    def _emissions(self) -> Emissions:
-        width = _native.last_axis(self.lambdas_, self.n_components)
-        return self._emission(width, {"rate": self.lambdas_})
-
-    def _set_priors(self, model: Model) -> None:
+    def _set_priors(self, model: Model, names: Names) -> None:
         if not (_priors.is_just(self.lambdas_prior, 0) and _priors.is_just(self.lambdas_weight, 0)):
             total, weight = (
                 _priors.not_negative(
-                    _priors.spread(getattr(self, name), model.shape(0, "rate"), name, True), name
+                    _priors.spread(getattr(self, name), model.shape(names["rate"]), name, True), name
                 )
                 for name in ("lambdas_prior", "lambdas_weight")
             )
-            model.set_prior(0, "rate", total, weight)
+            model.set_prior(names["rate"], total, weight)
 
     def _moments(self, X: AnyArray, posteriors: FloatArray) -> dict[str, FloatArray]:
         return {"post": posteriors.sum(axis=0), "obs": posteriors.T @ X}

@@ -1,0 +1,114 @@
+"""Running a fit of a native model, and recording how it went."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from . import _log, _native
+from ._data import Table
+from ._monitor import ConvergenceMonitor, FitMonitor, follow, is_users
+from ._native import Data, Model, Options
+from ._results import Search
+
+
+class Draft(NamedTuple):
+    """A model that is ready to be fitted, with its data. The estimator is left alone until it is."""
+
+    model: Model
+    data: Data
+    table: Table
+    #: The family of each column or tuple of columns.
+    families: dict[Any, Any]
+    #: What the estimator is to remember of the table.
+    schema: Mapping[str, Any]
+
+
+class Fitter:
+    """One fit under an estimator's settings. Its outcome is the attributes that describe it."""
+
+    def __init__(
+        self,
+        n_iter: int | None,
+        tol: float | None,
+        n_init: int | None,
+        verbose: bool,
+        seed: int,
+        monitor: ConvergenceMonitor | None,
+    ) -> None:
+        self.n_iter, self.tol, self.n_init, self.seed = n_iter, tol, n_init, seed
+        #: The user's own monitor, which is told of each plain step and decides when to stop.
+        self.users_monitor = monitor if is_users(monitor) else None
+        self._monitor = FitMonitor(tol, n_iter, verbose)
+
+    def fit(self, model: Model, data: Data) -> dict[str, Any]:
+        """Fits the model in place by EM."""
+        warn_if_scarce(model.free_parameters(), data.rows * data.width)
+        # Plain Baum-Welch steps are often taken in a loop, and are spared the work for a later partial_fit.
+        is_plain = self.n_iter is not None and model.is_complete
+        reopen_start = not model.is_given("startprob") if not model.starts_stationary else False
+        if self.users_monitor is None:
+            outcome = self.outcome(_native.fit(model, data, self.options()), model.states)
+        else:
+            outcome = self._follow_monitor(self.users_monitor, model, data)
+        return outcome | {"_online": None if is_plain else _native.remember(model, data, reopen_start)}
+
+    def options(self) -> Options:
+        """The options of a native fit, which prints its progress if the estimator is verbose."""
+        progress = self._show if self._monitor.verbose else None
+        return Options(self.n_iter, self.tol, self.n_init, self.seed, progress)
+
+    def outcome(self, report: _native.Report, states: int) -> dict[str, Any]:
+        """The attributes for a fit that ran with `options`. A doubtful fit gets a warning."""
+        monitor = self._monitor
+        monitor._conclude(report.history, report.converged)
+        if self.n_iter is None and not report.converged:
+            _log.warn(f"The fit had not converged after {monitor.iter} steps; n_iter allows more.")
+        if self.n_iter is None and report.degenerate:
+            _log.warn(f"Of the {states} states, one is unused or rests on too few points.")
+        return {"monitor_": monitor, "log_likelihood_": report.log_likelihood, "search_": Search.of(report)}
+
+    def _follow_monitor(self, monitor: ConvergenceMonitor, model: Model, data: Data) -> dict[str, Any]:
+        report = None
+        if not model.is_complete:
+            # The monitor can follow only one start, so it takes over from the best that a search finds.
+            steps = 0 if self.n_init == 1 else self.n_iter
+            report = _native.fit(model, data, Options(steps, self.tol, self.n_init, self.seed))
+
+        def step() -> float:
+            nonlocal report
+            report = _native.fit(model, data, Options(n_iter=1))
+            return report.history[0]
+
+        follow(monitor, step, self.n_iter)
+        log_likelihood = _native.score(model, data)
+        search = Search.of_one_start(log_likelihood, report is not None and report.degenerate)
+        return {"log_likelihood_": log_likelihood, "search_": search}
+
+    def _show(self, starts: int | None, log_likelihood: float) -> None:
+        if starts is None:
+            self._monitor.report(log_likelihood)
+        else:
+            print(f"{starts:>10d} starts tried, the best at {log_likelihood:.4f}", file=sys.stderr)
+
+
+def warn_if_scarce(parameters: int, values: int) -> None:
+    """Warns of a fit that has more to estimate than to go by."""
+    if values < parameters:
+        _log.warn(
+            f"Fitting {parameters} free parameters to only {values} values will give a degenerate solution."
+        )
+
+
+def state_names(table: Table, states: int) -> list[str] | None:
+    """The names that the labels give the states, if they are strings."""
+    names = table.state_names()
+    if names is not None and len(names) > states:
+        raise ValueError(f"the labels name {len(names)} states, but n_components is {states}")
+    return names
+
+
+def schema_of(table: Table, states: int) -> dict[str, Any]:
+    """What a fit remembers of its table."""
+    return {"groups": [table.groups] if table.groups else None, "states": state_names(table, states)}
