@@ -102,9 +102,10 @@ impl Forecast {
 
 /// One-step-ahead normal pseudo-residuals.
 #[pyfunction]
-pub fn residuals<'py>(py: Python<'py>, model: &Model, data: &Data) -> Result<Array<'py>> {
+#[pyo3(signature = (model, data, seed = 0))]
+pub fn residuals<'py>(py: Python<'py>, model: &Model, data: &Data, seed: u64) -> Result<Array<'py>> {
     let axes: (&[_], &[_]) = (&[], &[model.inner.observed_width()]);
-    Ok(by_row(py, (model, data), axes, |model, data, out| model.residuals_into(data, out))?.1)
+    Ok(by_row(py, (model, data), axes, |model, data, out| model.residuals_into(data, seed, out))?.1)
 }
 
 /// Arrays by the full names of the parameters whose shapes they have.

@@ -6,6 +6,9 @@ pub const MAX_STATES: usize = 100_000;
 /// Columns that one emission reads.
 pub const MAX_COLUMNS: usize = 100_000;
 
+/// Components in each state of a mixture.
+pub const MAX_COMPONENTS: usize = 10_000;
+
 /// Values in one parameter, such as states × states or states × symbols.
 pub const MAX_VALUES: usize = 1 << 27;
 

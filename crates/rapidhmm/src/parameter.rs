@@ -3,6 +3,7 @@
 use std::cell::Cell;
 use std::ops::Index;
 
+use crate::emission::Resolution;
 use crate::limits::MAX_VALUES;
 use crate::{Error, Result};
 
@@ -229,11 +230,13 @@ pub struct Parameters {
     states: usize,
     width: usize,
     list: Vec<Parameter>,
+    /// Measured at the start of a fit, and empty outside one.
+    pub(crate) resolutions: std::sync::Arc<[Resolution]>,
 }
 
 impl Parameters {
     pub(crate) fn new(states: usize, width: usize, list: Vec<Parameter>) -> Self {
-        Self { states, width, list }
+        Self { states, width, list, resolutions: Default::default() }
     }
 
     /// The number of states.
@@ -244,6 +247,11 @@ impl Parameters {
     /// The number of observed columns.
     pub fn width(&self) -> usize {
         self.width
+    }
+
+    /// During a fit, the resolution of each observed column. Counts and symbols have none.
+    pub fn resolutions(&self) -> &[Resolution] {
+        &self.resolutions
     }
 
     /// All of them, in the order that the family declared.

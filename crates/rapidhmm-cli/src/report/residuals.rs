@@ -22,7 +22,7 @@ pub fn section(subject: &Subject) -> Result<Section> {
     }
     let width = subject.model.observed_width();
     let mut residuals = Store::zeroed(subject.data.rows() * width)?;
-    subject.bound.call(|data| subject.model.residuals_into(data, &mut residuals))?;
+    subject.bound.call(|data| subject.model.residuals_into(data, 0, &mut residuals))?;
 
     let mut charts = Vec::new();
     for (column, series) in numeric {

@@ -1,6 +1,8 @@
-//! One-step-ahead normal pseudo-residuals.
+//! One-step-ahead randomised quantile residuals (Dunn and Smyth, 1996), also called normal pseudo-residuals.
 
 use std::f64::consts::PI;
+
+use rand::{RngExt, SeedableRng};
 
 use super::predictive::{Predictive, tabulate};
 use super::prepared::ObservedColumn;
@@ -8,7 +10,7 @@ use crate::emission::Tails;
 use crate::inference::{Outcome, Predict, Problem, Tile, sum_paths, sum_paths_in_logs};
 use crate::model::{Observed, table, total};
 use crate::simd::{LANES, Row, Scratch, Simd, Vector};
-use crate::{Data, Model, Result, Support, vectorized};
+use crate::{Data, Model, Result, Rng, Support, memory, vectorized};
 
 /// A mass below this is mostly rounding error when it is found as what two tails leave.
 const SMALL_MASS: f64 = 1e-6;
@@ -23,7 +25,8 @@ impl Model {
     /// Φ⁻¹ P(Xₜ ≤ xₜ | x₁..xₜ₋₁) for each observed column, as rows × columns. If the model is right, each column's
     /// residuals are independent and standard normal.
     ///
-    /// A value with a probability of its own, such as a count, has half of that below it. A residual is NaN
+    /// A value with a probability of its own, such as a count or a zero, is placed at random within that
+    /// probability, by a draw that depends only on `seed`, the row and the column. A residual is NaN
     /// where the value or one of its lags is missing, and for an angle of ±π, which is both the least value and
     /// the greatest. It is at most 37.5 in size.
     ///
@@ -31,24 +34,26 @@ impl Model {
     /// use rapidhmm::{Data, Emission, Model, emission::Categorical};
     ///
     /// let model = Model::from_emissions(vec![Emission::new(Categorical { symbols: 3 }, 2, 1)?])?;
-    /// let residuals = model.residuals(&Data::column(&[0_u8, 1, 2])?)?;
-    /// assert!(residuals[0] < -0.9 && residuals[1].abs() < 1e-15 && residuals[2] > 0.9);
+    /// let residuals = model.residuals(&Data::column(&[0_u8, 1, 2])?, 0)?;
+    /// assert!(residuals[0] < -0.43 && residuals[1].abs() < 0.44 && residuals[2] > 0.43);
     /// # Ok::<(), rapidhmm::Error>(())
     /// ```
-    pub fn residuals(&self, data: &Data) -> Result<Vec<f64>> {
-        let mut out = vec![0.0; data.rows() * self.observed_width()];
-        self.residuals_into(data, &mut out)?;
+    pub fn residuals(&self, data: &Data, seed: u64) -> Result<Vec<f64>> {
+        let (rows, width) = (data.rows(), self.observed_width());
+        let mut out =
+            memory::zeros(rows.saturating_mul(width), format_args!("{rows} rows of {width} residuals"))?;
+        self.residuals_into(data, seed, &mut out)?;
         Ok(out)
     }
 
     /// As [`residuals`](Self::residuals), into the caller's table.
-    pub fn residuals_into(&self, data: &Data, out: &mut [f64]) -> Result<()> {
-        let doubt = self.write_residuals(data, out, |problem, job| sum_paths(problem, job))?.doubt;
+    pub fn residuals_into(&self, data: &Data, seed: u64, out: &mut [f64]) -> Result<()> {
+        let doubt = self.write_residuals(data, seed, out, |problem, job| sum_paths(problem, job))?.doubt;
         // The mass that keeps faint states from underflowing is nothing beside one, but may be much beside a tail.
         if doubt > 0.0 {
             let trusted = vectorized!(s => Vector::splat(s, doubt / TOLERANCE).normal_reach().largest());
             if out.iter().any(|residual| residual.abs() > trusted) {
-                self.write_residuals(data, out, |problem, job| sum_paths_in_logs(problem, job))?;
+                self.write_residuals(data, seed, out, |problem, job| sum_paths_in_logs(problem, job))?;
             }
         }
         Ok(())
@@ -57,13 +62,14 @@ impl Model {
     fn write_residuals(
         &self,
         data: &Data,
+        seed: u64,
         out: &mut [f64],
         solve: fn(Problem, &Predict) -> Result<Outcome>,
     ) -> Result<Outcome> {
         let columns = ObservedColumn::all(self)?;
         let out = table(data, columns.len(), out)?;
         let outcome = self.infer(data, |problem, observed| {
-            let residuals = Residuals::new(self, observed, &columns, data.frames());
+            let residuals = Residuals::new(self, observed, &columns, data.frames(), seed);
             solve(problem, &Predict(&|tile, predicted| out.scatter(tile, &residuals.of(tile, predicted))))
         })?;
         total(&outcome)?;
@@ -77,17 +83,40 @@ struct Residuals<'a> {
     observed: &'a Observed<'a>,
     /// Each column, with the tails about its commonest counts.
     columns: Vec<(ObservedColumn, Vec<Tails>)>,
+    /// Added to the number of a value to seed its draw.
+    key: u64,
 }
 
 impl<'a> Residuals<'a> {
-    fn new(model: &'a Model, observed: &'a Observed, columns: &[ObservedColumn], frames: usize) -> Self {
+    fn new(
+        model: &'a Model,
+        observed: &'a Observed,
+        columns: &[ObservedColumn],
+        frames: usize,
+        seed: u64,
+    ) -> Self {
         let affordable = (frames / LANES).min(TABULATED / model.states() / columns.len()).min(1 << 12);
         let with_table = |&one: &ObservedColumn| {
-            let repeats = one.support.is_discrete() && !model.emissions[one.emission].has_regressors();
+            let repeats = one.support.is_discrete()
+                && !model.emissions[one.emission].has_regressors()
+                && !observed.density(one.emission).conditions_on_row();
             let counts = if repeats { affordable.min(one.support.range().1 as u32 as usize + 1) } else { 0 };
             (one, tabulate(observed.density(one.emission), one.column, counts, model.states()))
         };
-        Self { model, observed, columns: columns.iter().map(with_table).collect() }
+        Self {
+            model,
+            observed,
+            columns: columns.iter().map(with_table).collect(),
+            key: Rng::seed_from_u64(seed).random(),
+        }
+    }
+
+    /// A uniform draw for one column in each lane of a step. It does not depend on how the rows were shared out.
+    fn draws(&self, tile: &Tile, step: usize, column: usize) -> Row {
+        Row(tile.spans.rows.map(|first| {
+            let value = (first + step) * self.columns.len() + column;
+            Rng::seed_from_u64(self.key.wrapping_add(value as u64)).sample(rand::distr::Open01)
+        }))
     }
 
     /// A row for each column in every step.
@@ -96,11 +125,17 @@ impl<'a> Residuals<'a> {
         for (index, emission) in self.model.emissions.iter().enumerate() {
             let (density, frames) = (self.observed.density(index), self.observed.inputs(index, tile));
             let steps = frames.steps().zip(predicted.chunks_exact(self.model.states()));
-            vectorized!(s => for ((inputs, weights), out) in steps.zip(out.chunks_exact_mut(self.columns.len())) {
+            let steps = steps.zip(out.chunks_exact_mut(self.columns.len()));
+            vectorized!(s => for (step, ((inputs, weights), out)) in steps.enumerate() {
                 let (values, regressors) = inputs.split_at(emission.width());
-                for ((value, (one, table)), out) in values.iter().zip(&self.columns[first..]).zip(&mut out[first..]) {
-                    let predictive = Predictive { density, column: one.column, regressors, weights, table };
-                    *out = residual(value.load(s), one.support, &predictive).row();
+                let given = if density.conditions_on_row() { values } else { regressors };
+                for (column, value) in (first..).zip(values) {
+                    let ((one, table), mut value) = (&self.columns[column], value.load(s));
+                    for regressor in regressors {
+                        value = regressor.load(s).is_nan().select(f64::NAN, value);
+                    }
+                    let predictive = Predictive { density, column: one.column, regressors: given, weights, table };
+                    out[column] = residual(value, one.support, &predictive, || self.draws(tile, step, column)).row();
                 }
             });
             first += emission.width();
@@ -111,10 +146,12 @@ impl<'a> Residuals<'a> {
 
 /// Works from the smaller tail, since the larger is one to all the digits that a float has.
 #[inline(always)]
-fn residual<S: Simd>(mut value: Vector<S>, support: Support, predictive: &Predictive) -> Vector<S> {
-    for regressor in predictive.regressors {
-        value = regressor.load(value.simd()).is_nan().select(f64::NAN, value);
-    }
+fn residual<S: Simd>(
+    mut value: Vector<S>,
+    support: Support,
+    predictive: &Predictive,
+    draws: impl FnOnce() -> Row,
+) -> Vector<S> {
     if support == Support::Angle {
         value = value.wrapped().abs().lt(PI - ON_THE_CUT).select(value.wrapped(), f64::NAN);
     }
@@ -129,6 +166,13 @@ fn residual<S: Simd>(mut value: Vector<S>, support: Support, predictive: &Predic
         let next = predictive.tails(value + is_small.select(is_low.select(gap, -gap), 0.0));
         with_mass = is_small.select(is_low.select(next.below, next.above), with_mass);
     }
-    let size = ((smaller + with_mass) * 0.5).max(f64::MIN_POSITIVE).normal_reach();
+    let (mut tail, mut is_low) = (smaller, is_low);
+    if may_have_mass.any() {
+        // The draw is the share of the value's own probability that counts as below it.
+        let (own, draws) = (with_mass - smaller, draws().load(value.simd()));
+        let (below, above) = (own.mul_add(draws, below), own.mul_add(-draws + 1.0, above));
+        (tail, is_low) = (below.min(above), below.lt(above));
+    }
+    let size = tail.max(f64::MIN_POSITIVE).normal_reach();
     (value.is_nan() | mass.is_nan()).select(f64::NAN, is_low.select(-size, size))
 }

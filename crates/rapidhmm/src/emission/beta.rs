@@ -1,7 +1,8 @@
 //! Proportions.
 
-use super::numerics::{SHARPNESS, is_spike};
-use super::{Cell, Law, Points, Tails, Univariate, Value, falling_root};
+use super::numerics::SHARPNESS;
+use super::resolution::least_deviation_near_end;
+use super::{Cell, Law, Points, Spread, Tails, Univariate, Value, falling_root};
 use crate::simd::special::{deviance, digamma_rest, ln_gamma_rest};
 use crate::simd::{Simd, Vector};
 use crate::{Domain, Rng, Support};
@@ -64,10 +65,26 @@ impl Univariate for Beta {
         Some(vec![cell.count * at * averages.in_mean(at), cell.count * averages.in_concentration(at)])
     }
 
-    fn is_degenerate(cell: &Cell) -> bool {
-        let ([_, concentration], []) = cell.parts();
-        is_spike(concentration, cell.count)
+    fn widen(cell: &mut Cell) {
+        let greatest = greatest_concentration(cell);
+        let ([_, concentration], []) = cell.parts_mut();
+        concentration.set(concentration.value.min(greatest));
     }
+
+    fn spread(cell: &Cell) -> Option<Spread> {
+        let ([mean, concentration], []) = cell.parts();
+        concentration
+            .spread(cell.count, (concentration.value >= greatest_concentration(cell)).then_some(mean.value))
+    }
+}
+
+/// The concentration at which the cell's variance, mean (1 - mean) / (concentration + 1), is the least that the
+/// resolution allows.
+fn greatest_concentration(cell: &Cell) -> f64 {
+    let ([mean], []) = cell.parts();
+    let mean = inside(mean.value);
+    let deviation = least_deviation_near_end(cell.least_deviation, mean.min(1.0 - mean));
+    (mean / deviation * ((1.0 - mean) / deviation) - 1.0).min(*SHARPNESS.end())
 }
 
 /// The nearest mean at which the distribution has a density.

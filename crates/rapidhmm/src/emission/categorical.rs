@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Density, Family, Tails, dirichlet_log_prior, maximize_simplex};
+use super::{Conjugate, Density, Family, Tails, dirichlet_log_prior, maximize_simplex};
 use crate::error::require;
 use crate::simd::{GROUP, LANES, Row, Scratch, Vector, into_lanes, ln_in_place, out_of_lanes};
 use crate::{Domain, Frames, Parameter, Parameters, Result, Rng, Support, vectorized};
@@ -51,7 +51,7 @@ impl Family for Categorical {
     }
 
     fn density<'a>(&'a self, parameters: &'a Parameters) -> Result<Box<dyn Density + 'a>> {
-        Ok(Box::new(Table {
+        Ok(Box::new(SymbolTable {
             probabilities: &parameters["probabilities"],
             states: parameters.states(),
             symbols: self.symbols,
@@ -73,6 +73,10 @@ impl Family for Categorical {
         }
     }
 
+    fn conjugate(&self) -> Option<Conjugate> {
+        Some(Conjugate::Dirichlet)
+    }
+
     fn log_prior(&self, parameters: &Parameters) -> f64 {
         dirichlet_log_prior(&parameters.list()[0])
     }
@@ -85,7 +89,7 @@ impl Family for Categorical {
     }
 }
 
-struct Table<'a> {
+struct SymbolTable<'a> {
     probabilities: &'a [f64],
     states: usize,
     symbols: usize,
@@ -94,7 +98,7 @@ struct Table<'a> {
     splits: OnceLock<Vec<Tails>>,
 }
 
-impl Table<'_> {
+impl SymbolTable<'_> {
     fn row(&self, state: usize) -> &[f64] {
         &self.probabilities[state * self.symbols..][..self.symbols]
     }
@@ -173,7 +177,7 @@ impl Table<'_> {
     }
 }
 
-impl Density for Table<'_> {
+impl Density for SymbolTable<'_> {
     fn log_density(&self, frames: &Frames, out: &mut [Row]) {
         let lines = self.log_lines.get_or_init(|| {
             let mut lines = self.transposed(0.0);

@@ -1,8 +1,9 @@
 //! What a family of distributions has to provide. A family sees frames and weights, never a recursion.
 
 use std::fmt::Debug;
+use std::sync::Arc;
 
-use super::{Tails, fit_weighted};
+use super::{Collapse, CovarianceType, Tails, fit_weighted};
 use crate::simd::{Row, Scratch};
 use crate::{Error, Frames, Parameter, Parameters, Result, Rng, Support};
 
@@ -59,9 +60,21 @@ pub trait Family: Debug + Send + Sync {
         None
     }
 
-    /// Adapts to the scale of the data before a fit: sets each `floor` that is empty, and holds fixed what
-    /// the data cannot inform. `inputs` is a sample, row after row.
+    /// Adapts the parameters to the data before a fit, as a regression places its origin. `inputs` is a sample,
+    /// row after row.
     fn calibrate(&self, _parameters: &mut Parameters, _inputs: &[f64]) {}
+
+    /// The family with the options that it learns from such a sample, if it has any.
+    fn adapted(&self, _parameters: &Parameters, _inputs: &[f64]) -> Option<Arc<dyn Family>> {
+        None
+    }
+
+    /// Sets each `floor` that is empty from the columns' [resolutions](Parameters::resolutions).
+    fn set_floors(&self, _parameters: &mut Parameters) {}
+
+    /// Widens any state that is narrower than the floors and resolutions allow. [`maximize`](Self::maximize)
+    /// keeps to them by itself; this is for parameters that were moved in some other way.
+    fn keep_to_resolution(&self, _parameters: &mut Parameters) {}
 
     /// A first guess at the parameters that are not fixed, from a sample of `inputs` (row after row) and
     /// each row's weight in each state. By default, a few M-steps on those weights.
@@ -75,10 +88,31 @@ pub trait Family: Debug + Send + Sync {
         fit_weighted(self, parameters, inputs, weights, 3)
     }
 
-    /// Whether a state, or a part of one, rests on too few distinct points to support its parameters.
-    fn has_collapsed(&self, _parameters: &Parameters, _statistics: &[f64]) -> bool {
-        false
+    /// For each state, whether the rows behind these statistics support its spread. A family whose likelihood is
+    /// bounded in any case returns nothing.
+    fn collapse(&self, _parameters: &Parameters, _statistics: &[f64]) -> Vec<Collapse> {
+        Vec::new()
     }
+
+    /// The number of components that each state is a mixture of.
+    fn components(&self) -> usize {
+        1
+    }
+
+    /// The conjugate prior of the parameters, if a variational fit can use one.
+    fn conjugate(&self) -> Option<Conjugate> {
+        None
+    }
+}
+
+/// The conjugate priors that a variational fit knows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Conjugate {
+    /// The only parameter is a table of states × symbols, with a Dirichlet distribution for each row.
+    Dirichlet,
+    /// The parameters are a mean and a covariance of this type, with a normal-Wishart distribution.
+    NormalWishart(CovarianceType),
 }
 
 /// A family at given parameters. Tables of states hold one [`Row`] a state for each step of the frames.
@@ -129,6 +163,12 @@ pub trait Density: Send + Sync {
     /// The probabilities that one observed column falls below and above the value in each lane. A lane with a
     /// missing value or regressor may get anything.
     fn tails_in_lanes(&self, state: usize, column: usize, regressors: &[Row], values: &Row) -> Tails<Row>;
+
+    /// Whether a column's residual is taken given the rest of its row, as a multinomial count's is given the
+    /// row's sum. If so, the tails for residuals get the row's observed columns in place of regressors.
+    fn conditions_on_row(&self) -> bool {
+        false
+    }
 
     /// The tails about one value.
     fn tails(&self, state: usize, column: usize, regressors: &[f64], value: f64) -> Tails {

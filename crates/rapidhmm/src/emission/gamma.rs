@@ -1,7 +1,10 @@
 //! Positive amounts, such as step lengths and rainfall, which may also be exactly zero.
 
-use super::numerics::{SHARPNESS, is_spike};
-use super::{Cell, Law, Points, Tails, Univariate, Value, falling_root, log_slope};
+use super::numerics::SHARPNESS;
+use super::resolution::least_deviation_near_end;
+use super::{
+    Cell, Law, Points, ROWS_FOR_ONE_VALUE, Spread, Tails, Univariate, Value, falling_root, log_slope,
+};
 use crate::simd::special::{deviance, digamma_rest, ln_gamma_rest};
 use crate::simd::{Simd, Vector};
 use crate::{Domain, Parameters, Rng, Support};
@@ -57,16 +60,29 @@ impl Univariate for Gamma {
         ])
     }
 
-    /// A state of nothing but zeros is real.
-    fn is_degenerate(cell: &Cell) -> bool {
-        let ([_, shape], [_, count]) = cell.parts();
-        count > 0.5 && is_spike(shape, count)
+    fn widen(cell: &mut Cell) {
+        let greatest = greatest_shape(cell);
+        let ([_, shape], []) = cell.parts_mut();
+        shape.set(shape.value.min(greatest));
+    }
+
+    /// A state that holds mostly zeros is supported by them, whatever its few other values are.
+    fn spread(cell: &Cell) -> Option<Spread> {
+        let ([mean, shape], [zeros, count]) = cell.parts();
+        let spread = shape.spread(count, (shape.value >= greatest_shape(cell)).then_some(mean.value));
+        spread.filter(|_| count > 0.5 && zeros < count.max(ROWS_FOR_ONE_VALUE))
     }
 
     fn adapt(parameters: &mut Parameters, inputs: &[f64]) {
         let zero_mass = &mut parameters.list_mut()[2];
         zero_mass.fixed |= !inputs.contains(&0.0) && zero_mass.values().iter().all(|&mass| mass == 0.0);
     }
+}
+
+/// The shape at which the cell's standard deviation, mean / √shape, is the least that the resolution allows.
+fn greatest_shape(cell: &Cell) -> f64 {
+    let ([mean], []) = cell.parts();
+    (mean.value / least_deviation_near_end(cell.least_deviation, mean.value)).powi(2).min(*SHARPNESS.end())
 }
 
 /// x / mean - 1 - ln(x / mean): what the log-density loses for each unit of shape.

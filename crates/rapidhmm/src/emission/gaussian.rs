@@ -2,9 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::collapse::judge;
 use super::family::refuse_prior;
-use super::normal::Layout;
-use super::{CovarianceType, Density, Family};
+use super::normal::NormalSet;
+use super::{Collapse, Conjugate, CovarianceType, Density, Family};
 use crate::{Parameter, Parameters, Result, Rng, Support};
 
 /// A normal distribution in each state, with the parameters `mean` (states × columns) and `covariance`.
@@ -39,12 +40,12 @@ impl Gaussian {
         Self { covariance_type, ..Self::default() }
     }
 
-    fn layout_for(&self, states: usize, width: usize) -> Layout {
+    fn layout_for(&self, states: usize, width: usize) -> NormalSet {
         let regressors = self.covariates.len() + self.lags * width;
-        Layout { kind: self.covariance_type, components: states, group: states, width, regressors }
+        NormalSet { kind: self.covariance_type, components: states, group: states, width, regressors }
     }
 
-    fn layout(&self, parameters: &Parameters) -> Layout {
+    fn layout(&self, parameters: &Parameters) -> NormalSet {
         self.layout_for(parameters.states(), parameters.width())
     }
 }
@@ -101,7 +102,23 @@ impl Family for Gaussian {
         self.layout(parameters).guess(parameters.list_mut(), inputs, weights)
     }
 
-    fn has_collapsed(&self, parameters: &Parameters, statistics: &[f64]) -> bool {
-        self.layout(parameters).has_collapsed(parameters.list(), statistics)
+    fn set_floors(&self, parameters: &mut Parameters) {
+        let resolutions = parameters.resolutions.clone();
+        self.layout(parameters).set_floors(parameters.list_mut(), &resolutions);
+    }
+
+    fn keep_to_resolution(&self, parameters: &mut Parameters) {
+        self.layout(parameters).keep_to_floors(parameters.list_mut());
+    }
+
+    fn collapse(&self, parameters: &Parameters, statistics: &[f64]) -> Vec<Collapse> {
+        let spreads =
+            self.layout(parameters).spreads(parameters.list(), statistics, parameters.resolutions());
+        judge(&spreads, parameters.width(), parameters.resolutions())
+    }
+
+    fn conjugate(&self) -> Option<Conjugate> {
+        (self.lags == 0 && self.covariates.is_empty())
+            .then_some(Conjugate::NormalWishart(self.covariance_type))
     }
 }

@@ -6,12 +6,15 @@ use rand::RngExt;
 use rand::distr::weighted::WeightedIndex;
 use serde::{Deserialize, Serialize};
 
-use super::normal::{Layout, Normals};
+use super::collapse::judge;
+use super::normal::{NormalSet, Normals};
 use super::{
-    CovarianceType, Density, Family, Points, Tails, dirichlet_log_prior, fit_weighted, log_slope,
+    Collapse, CovarianceType, Density, Family, Points, Tails, dirichlet_log_prior, fit_weighted, log_slope,
     maximize_rows, sample_each,
 };
+use crate::error::require;
 use crate::fit::init::point_set::PointSet;
+use crate::limits::MAX_COMPONENTS;
 use crate::simd::{Row, Scratch, Simd, Vector};
 use crate::{Domain, Frames, Parameter, Parameters, Result, Rng, Support, vectorized};
 
@@ -47,12 +50,12 @@ impl Default for GaussianMixture {
 }
 
 impl GaussianMixture {
-    fn layout_for(&self, states: usize, width: usize) -> Layout {
+    fn layout_for(&self, states: usize, width: usize) -> NormalSet {
         let (kind, group) = (self.covariance_type, self.components);
-        Layout { kind, components: states * group, group, width, regressors: 0 }
+        NormalSet { kind, components: states * group, group, width, regressors: 0 }
     }
 
-    fn layout(&self, parameters: &Parameters) -> Layout {
+    fn layout(&self, parameters: &Parameters) -> NormalSet {
         self.layout_for(parameters.states(), parameters.width())
     }
 }
@@ -73,6 +76,11 @@ impl Family for GaussianMixture {
     }
 
     fn parameters(&self, states: usize, width: usize) -> Result<Vec<Parameter>> {
+        require!(
+            (1..=MAX_COMPONENTS).contains(&self.components),
+            "a mixture has 1 to {MAX_COMPONENTS} components in each state, not {}",
+            self.components
+        );
         let axes = [states, self.components];
         let mut list = vec![Parameter::new("weights", Domain::Simplex, &axes)?];
         list.extend(self.layout_for(states, width).declare(&axes)?);
@@ -110,8 +118,13 @@ impl Family for GaussianMixture {
         Some(weights.chain(layout.gradient(&parameters.list()[1..], statistics)?).collect())
     }
 
-    fn calibrate(&self, parameters: &mut Parameters, inputs: &[f64]) {
-        self.layout(parameters).calibrate(&mut parameters.list_mut()[1..], inputs);
+    fn set_floors(&self, parameters: &mut Parameters) {
+        let resolutions = parameters.resolutions.clone();
+        self.layout(parameters).set_floors(&mut parameters.list_mut()[1..], &resolutions);
+    }
+
+    fn keep_to_resolution(&self, parameters: &mut Parameters) {
+        self.layout(parameters).keep_to_floors(&mut parameters.list_mut()[1..]);
     }
 
     /// Shares out each state's rows among its components by k-means.
@@ -142,9 +155,33 @@ impl Family for GaussianMixture {
         fit_weighted(self, parameters, inputs, weights, 2)
     }
 
-    fn has_collapsed(&self, parameters: &Parameters, statistics: &[f64]) -> bool {
-        let layout = self.layout(parameters);
-        layout.has_collapsed(&parameters.list()[1..], &statistics[layout.components..])
+    /// A state may rest on one value as a whole. A single component may do so only on a value that stands apart,
+    /// since transitions cannot tell it from the state's other components.
+    fn collapse(&self, parameters: &Parameters, statistics: &[f64]) -> Vec<Collapse> {
+        let (layout, width, resolutions) =
+            (self.layout(parameters), parameters.width(), parameters.resolutions());
+        let mut spreads =
+            layout.spreads(&parameters.list()[1..], &statistics[layout.components..], resolutions);
+        let mut rests_as_a_whole = vec![false; parameters.states()];
+        for (state, own) in spreads.chunks_mut(self.components * width).enumerate() {
+            for column in (0..resolutions.len()).filter(|&column| resolutions[column].step().is_some()) {
+                let parts = own[column..].iter().step_by(width).flatten();
+                if parts.clone().all(|part| part.resting_value.is_some()) {
+                    let rows = parts.map(|part| part.rows).sum();
+                    own[column..].iter_mut().step_by(width).flatten().for_each(|part| part.rows = rows);
+                    rests_as_a_whole[state] = true;
+                }
+            }
+        }
+        let worst = |(parts, rests): (&[Collapse], bool)| match parts.iter().max() {
+            Some(Collapse::OntoGridValue) if !rests => Collapse::Unsupported,
+            worst => worst.copied().unwrap_or(Collapse::None),
+        };
+        judge(&spreads, width, resolutions).chunks(self.components).zip(rests_as_a_whole).map(worst).collect()
+    }
+
+    fn components(&self) -> usize {
+        self.components
     }
 }
 

@@ -1,9 +1,11 @@
 //! Positive numbers whose logarithms are normal.
 
-use super::normal::{NormalLaw, has_no_spread, move_mean, variance_floors};
-use super::{Cell, Law, Tails, Univariate, Value};
+use super::normal::{NormalLaw, move_mean};
+use super::numerics::SHARPNESS;
+use super::resolution::least_deviation_near_end;
+use super::{Cell, Law, Spread, Tails, Univariate, Value};
 use crate::simd::{Simd, Vector};
-use crate::{Domain, Parameters, Rng, Support};
+use crate::{Domain, Rng, Support};
 
 /// Positive columns with ln x ~ N(`log_mean`, `log_variance`), for each state and column.
 ///
@@ -37,18 +39,23 @@ impl Univariate for LogNormal {
         Some(vec![sum / variance.value, 0.5 * (squares / variance.value - cell.count) / variance.value])
     }
 
-    fn is_degenerate(cell: &Cell) -> bool {
-        let ([_, variance], [sum, squares]) = cell.parts();
-        has_no_spread(variance, cell.count, sum, squares)
+    fn widen(cell: &mut Cell) {
+        let least = least_variance(cell);
+        let ([_, variance], []) = cell.parts_mut();
+        variance.set(variance.value.max(least));
     }
 
-    fn adapt(parameters: &mut Parameters, inputs: &[f64]) {
-        let (width, variance) = (parameters.width(), &mut parameters.list_mut()[1]);
-        if variance.floor.is_empty() {
-            variance.floor =
-                variance_floors(&inputs.iter().map(|x| x.ln()).collect::<Vec<_>>(), width, width);
-        }
+    fn spread(cell: &Cell) -> Option<Spread> {
+        let ([mean, variance], []) = cell.parts();
+        variance.spread(cell.count, (variance.value <= least_variance(cell)).then(|| mean.value.exp()))
     }
+}
+
+/// The least `log_variance` that the resolution allows at the cell's median.
+fn least_variance(cell: &Cell) -> f64 {
+    let ([mean], []) = cell.parts();
+    let median = mean.value.exp().clamp(f64::MIN_POSITIVE, f64::MAX);
+    (least_deviation_near_end(cell.least_deviation, median) / median).powi(2).max(SHARPNESS.end().recip())
 }
 
 /// The normal distribution of the logarithm.

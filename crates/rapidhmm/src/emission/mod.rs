@@ -3,6 +3,7 @@
 mod bernoulli;
 mod beta;
 mod categorical;
+mod collapse;
 mod draws;
 mod family;
 mod gamma;
@@ -16,6 +17,7 @@ mod normal;
 mod numerics;
 mod poisson;
 mod precomputed;
+mod resolution;
 mod simplex;
 mod student_t;
 mod tails;
@@ -28,9 +30,11 @@ use std::sync::Arc;
 pub use bernoulli::Bernoulli;
 pub use beta::Beta;
 pub use categorical::Categorical;
+pub(crate) use collapse::ROWS_FOR_ONE_VALUE;
+pub use collapse::{Collapse, Spread};
 pub(crate) use draws::sample_each;
 pub(crate) use family::in_every_lane;
-pub use family::{Density, Family};
+pub use family::{Conjugate, Density, Family};
 pub use gamma::Gamma;
 pub use gaussian::Gaussian;
 pub use gaussian_mixture::GaussianMixture;
@@ -41,6 +45,7 @@ pub use normal::CovarianceType;
 use numerics::{falling_root, ln_or_least, log_slope, log_term, newton_step, settled};
 pub use poisson::Poisson;
 pub use precomputed::Precomputed;
+pub use resolution::Resolution;
 use simplex::maximize_rows;
 pub(crate) use simplex::{dirichlet_log_prior, maximize_simplex};
 pub use student_t::StudentT;
@@ -184,6 +189,29 @@ impl Emission {
     /// The text of each symbol; empty if the symbols are plain numbers.
     pub fn symbols(&self) -> &[String] {
         &self.symbols
+    }
+
+    /// Adapts the emission to a sample of its `inputs`, row after row, as a fit does before its first step. It
+    /// measures the resolution of each column, and lets the family set its floors and its options.
+    pub fn calibrate(&mut self, inputs: &[f64]) {
+        self.measure_resolutions(inputs, &[]);
+        self.family.calibrate(&mut self.parameters, inputs);
+        if let Some(adapted) = self.family.adapted(&self.parameters, inputs) {
+            self.family = adapted;
+        }
+    }
+
+    /// Measures each column's resolution, which is no coarser than the step that `earlier` rows showed, and sets
+    /// the floors that follow from it.
+    pub(crate) fn measure_resolutions(&mut self, inputs: &[f64], earlier: &[Option<f64>]) {
+        let (family, width) = (&self.family, self.width());
+        let stride = width * (family.lags() + 1) + family.covariates().len();
+        let mut resolutions = Resolution::of_columns(inputs, stride, width, family.support());
+        for (resolution, step) in resolutions.iter_mut().zip(earlier) {
+            step.iter().for_each(|&step| resolution.refine(step));
+        }
+        self.parameters.resolutions = resolutions.into();
+        family.set_floors(&mut self.parameters);
     }
 
     /// The distributions at the present parameters.

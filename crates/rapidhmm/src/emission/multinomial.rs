@@ -1,5 +1,7 @@
 //! Several draws from one table of probabilities, counted by outcome.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
 use super::poisson::MODERATE;
@@ -14,16 +16,26 @@ use crate::{Domain, Frames, Parameter, Parameters, Result, Rng, Support, vectori
 /// ```
 /// use rapidhmm::{Emission, emission::Multinomial};
 ///
-/// let votes = Emission::new(Multinomial { trials: Some(10) }, 1, 2)?.with("probabilities", &[0.3, 0.7])?;
+/// let votes = Emission::new(Multinomial::new(Some(10)), 1, 2)?.with("probabilities", &[0.3, 0.7])?;
 /// assert_eq!(votes.density()?.mean(0, 1, &[]), 7.0);
 /// # Ok::<(), rapidhmm::Error>(())
 /// ```
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Multinomial {
-    /// The trials in a row that is sampled or forecast. Without it a sample has one trial, and means and
-    /// tails are NaN.
+    /// The trials in a row that is sampled or forecast.
     pub trials: Option<u64>,
+    /// The median of the rows' sums in the latest fit, which stands in for `trials` if that is not given. With
+    /// neither, a row has one trial.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    fitted_trials: Option<u64>,
+}
+
+impl Multinomial {
+    /// A multinomial whose samples and forecasts have this many trials a row, or else as many as a fit sees.
+    pub fn new(trials: Option<u64>) -> Self {
+        Self { trials, fitted_trials: None }
+    }
 }
 
 impl Family for Multinomial {
@@ -47,11 +59,11 @@ impl Family for Multinomial {
         let (states, width, probabilities) =
             (parameters.states(), parameters.width(), &parameters["probabilities"]);
         let logs: Vec<_> = probabilities.iter().copied().map(ln_or_least).collect();
-        Ok(Box::new(Urns {
+        Ok(Box::new(MultinomialDensity {
             log_matrix: Matrix::from_fn(states, width, |state, column| logs[state * width + column]),
             matrix: Matrix::from_fn(states, width, |state, column| probabilities[state * width + column]),
             surpluses: probabilities.chunks_exact(width).map(surplus).collect(),
-            trials: self.trials,
+            trials: self.trials.or(self.fitted_trials).unwrap_or(1) as f64,
             probabilities,
             logs,
             states,
@@ -61,6 +73,13 @@ impl Family for Multinomial {
 
     fn maximize(&self, parameters: &mut Parameters, statistics: &mut [f64]) {
         maximize_rows(&mut parameters.list_mut()[0], statistics);
+    }
+
+    fn adapted(&self, parameters: &Parameters, inputs: &[f64]) -> Option<Arc<dyn Family>> {
+        let sums = inputs.chunks(parameters.width()).map(|row| row.iter().sum::<f64>());
+        let mut sums: Vec<_> = sums.filter(|&sum| sum > 0.0).map(|sum| sum as u64).collect();
+        sums.sort_unstable();
+        Some(Arc::new(Self { trials: self.trials, fitted_trials: sums.get(sums.len() / 2).copied() }))
     }
 
     fn log_prior(&self, parameters: &Parameters) -> f64 {
@@ -90,18 +109,18 @@ fn surplus(probabilities: &[f64]) -> f64 {
 
 /// The statistics are the expected count of each state and column, and then for each state the trials that
 /// its partly missing rows are expected to have had.
-struct Urns<'a> {
+struct MultinomialDensity<'a> {
     probabilities: &'a [f64],
     logs: Vec<f64>,
     matrix: Matrix,
     log_matrix: Matrix,
     surpluses: Vec<f64>,
-    trials: Option<u64>,
+    trials: f64,
     states: usize,
     width: usize,
 }
 
-impl Urns<'_> {
+impl MultinomialDensity<'_> {
     /// Writes one step's counts with zeros for the missing ones, and returns their sum. For each state,
     /// `shares` gets the probability of the columns that are present, or -1 where all are.
     #[inline(always)]
@@ -154,7 +173,7 @@ impl Urns<'_> {
     }
 }
 
-impl Density for Urns<'_> {
+impl Density for MultinomialDensity<'_> {
     fn log_density(&self, frames: &Frames, out: &mut [Row]) {
         let (mut filled, mut shares) = (Scratch::new(self.width), Scratch::filled(self.states, -1.0));
         vectorized!(s => for (step, out) in frames.steps().zip(out.chunks_exact_mut(self.states)) {
@@ -227,7 +246,7 @@ impl Density for Urns<'_> {
             out[0] = if rest > 0.0 { probability / rest } else { 0.0 };
         }
         vectorized!(s => {
-            let mut left = Vector::splat(s, self.trials.unwrap_or(1) as f64);
+            let mut left = Vector::splat(s, self.trials);
             for out in out {
                 *out = left.draw_binomial(out[0], rng).row();
                 left -= out.load(s);
@@ -236,17 +255,27 @@ impl Density for Urns<'_> {
     }
 
     fn mean(&self, state: usize, column: usize, _: &[f64]) -> f64 {
-        self.trials.map_or(f64::NAN, |trials| trials as f64 * self.probabilities[state * self.width + column])
+        self.trials * self.probabilities[state * self.width + column]
     }
 
-    fn tails_in_lanes(&self, state: usize, column: usize, _: &[Row], values: &Row) -> Tails<Row> {
-        let Some(trials) = self.trials.map(|trials| trials as f64) else {
-            return Tails::from_lanes(|_| Tails::UNKNOWN);
-        };
-        let p = self.probabilities[state * self.width + column];
+    fn conditions_on_row(&self) -> bool {
+        true
+    }
+
+    /// A count is binomial. Given a `row`, its trials are the sum of the counts that are present there.
+    fn tails_in_lanes(&self, state: usize, column: usize, row: &[Row], values: &Row) -> Tails<Row> {
+        let probabilities = &self.probabilities[state * self.width..][..self.width];
         vectorized!(s => {
-            let odds = Vector::splat(s, 1.0 - p);
-            values.load(s).count_tails(trials, #[inline(always)] |k| odds.beta_tails(p, -k + trials + 1.0, k)).rows()
+            let (own, zero) = (probabilities[column], Vector::splat(s, 0.0));
+            let (mut trials, mut others) = if row.is_empty() { (zero + self.trials, zero + (1.0 - own)) } else { (zero, zero) };
+            for (index, (count, &probability)) in row.iter().zip(probabilities).enumerate() {
+                let missing = count.load(s).is_nan();
+                trials += missing.select(0.0, count.load(s));
+                others += missing.select(0.0, if index == column { 0.0 } else { probability });
+            }
+            // Where no column that is present has any probability, every count is zero.
+            let others = (others + own).gt(0.0).select(others, 1.0);
+            values.load(s).count_tails(trials, #[inline(always)] |k| others.beta_tails(own, (-k + trials + 1.0).max(1.0), k)).rows()
         })
     }
 }

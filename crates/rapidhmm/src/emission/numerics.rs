@@ -2,8 +2,6 @@
 
 use std::ops::RangeInclusive;
 
-use super::Estimate;
-
 use crate::simd::{Simd, Vector};
 
 /// ln p, with the least finite number for ln 0: a count of zero times it is zero, and any other count
@@ -30,14 +28,6 @@ pub(super) fn log_slope(count: f64, p: f64) -> f64 {
 
 /// What a fit may make of a shape or a concentration. At the top, the spread is 10⁻¹⁰ of the mean.
 pub(super) const SHARPNESS: RangeInclusive<f64> = 1e-10..=1e20;
-
-/// Whether a free shape or concentration rests on too few points, or has run to the top of its range.
-pub(super) fn is_spike(sharpness: Estimate, count: f64) -> bool {
-    !sharpness.fixed && (count < FEWEST || sharpness.value >= 0.5 * SHARPNESS.end())
-}
-
-/// The least weight that supports a mean and a spread: more than two points.
-pub(super) const FEWEST: f64 = 2.5;
 
 /// Newton's step for a positive value, given the derivatives in its logarithm. It changes the value by a
 /// factor of e at most, and never takes it further out of `range`.

@@ -1,6 +1,6 @@
 //! Counts of events that happen independently.
 
-use super::univariate::Table;
+use super::univariate::LawGrid;
 use super::{Cell, Density, Law, Tails, Univariate, Value, ln_or_least, log_slope, log_term};
 use crate::simd::{Simd, Vector};
 use crate::{Domain, Parameters, Rng, Support};
@@ -46,9 +46,9 @@ impl Univariate for Poisson {
 
     fn table(parameters: &Parameters) -> Box<dyn Density> {
         if parameters["rate"].iter().all(|&rate| rate <= MODERATE) {
-            Box::new(Table::<PoissonLaw<false>>::of(parameters))
+            Box::new(LawGrid::<PoissonLaw<false>>::of(parameters))
         } else {
-            Box::new(Table::<PoissonLaw<true>>::of(parameters))
+            Box::new(LawGrid::<PoissonLaw<true>>::of(parameters))
         }
     }
 }

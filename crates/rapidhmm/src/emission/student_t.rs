@@ -2,11 +2,11 @@
 
 use std::f64::consts::TAU;
 
-use super::normal::{has_no_spread, move_mean, variance_floors};
-use super::{Cell, Estimate, Law, Points, Tails, Univariate, Value, newton_step};
+use super::normal::move_mean;
+use super::{Cell, Law, Points, Spread, Tails, Univariate, Value, newton_step};
 use crate::simd::special::{digamma_rest, ln_gamma_rest, trigamma_rest};
 use crate::simd::{Simd, Vector};
-use crate::{Domain, Parameters, Rng, Support};
+use crate::{Domain, Rng, Support};
 
 /// What a fit may make of ν. Fewer let any one point draw a spike; more are as good as normal.
 const DEGREES: std::ops::RangeInclusive<f64> = 0.5..=1e6;
@@ -61,17 +61,19 @@ impl Univariate for StudentT {
         Some(vec![sum / variance, (squares / variance - cell.count) / scale.value, in_df])
     }
 
-    /// Distant points keep pulling on a collapsed scale, so the floor itself is what gives it away.
-    fn is_degenerate(cell: &Cell) -> bool {
-        let ([_, scale], [_, sum, squares]) = cell.parts();
-        let variance = Estimate { floor: scale.floor.powi(2), ..scale };
-        !scale.fixed && scale.value <= scale.floor || has_no_spread(variance, cell.count, sum, squares)
+    fn widen(cell: &mut Cell) {
+        let least = cell.least_deviation;
+        let ([_, scale], []) = cell.parts_mut();
+        scale.set(scale.value.max(least));
     }
 
-    fn adapt(parameters: &mut Parameters, inputs: &[f64]) {
-        let (width, scale) = (parameters.width(), &mut parameters.list_mut()[1]);
-        if scale.floor.is_empty() {
-            scale.floor = variance_floors(inputs, width, width).into_iter().map(f64::sqrt).collect();
+    /// A state whose scale is at its least may still hold distant rows in its tails. Their precisions u are near
+    /// zero, and those of the rows at the mean are (ν + 1) / ν, so Σ γ u counts the latter.
+    fn spread(cell: &Cell) -> Option<Spread> {
+        let ([mean, scale, df], [precision]) = cell.parts();
+        match scale.value <= cell.least_deviation {
+            true => scale.spread(precision * df.value / (df.value + 1.0), Some(mean.value)),
+            false => scale.spread(cell.count, None),
         }
     }
 }

@@ -136,7 +136,8 @@ impl<S: Simd> Vector<S> {
     /// Those of a distribution of counts up to `most`, given `split(k)`: P(X < k) and P(X ≥ k), for whole k
     /// from 1 to `most`.
     #[inline(always)]
-    pub fn count_tails(self, most: f64, split: impl Fn(Self) -> Tails<Self>) -> Tails<Self> {
+    pub fn count_tails(self, most: impl Operand<S>, split: impl Fn(Self) -> Tails<Self>) -> Tails<Self> {
+        let most = most.vector(self.simd());
         let mut splits = [Tails::UNKNOWN.splat(self.simd()); 2];
         for (tails, k) in splits.iter_mut().zip([self.ceil(), self.floor() + 1.0]) {
             *tails = split((k.ge(1.0) & k.le(most)).select(k, 1.0))

@@ -3,8 +3,8 @@
 use std::f64::consts::{FRAC_PI_2, PI, TAU};
 use std::sync::OnceLock;
 
-use super::numerics::{SHARPNESS, is_spike};
-use super::{Cell, Law, Tails, Univariate, Value, falling_root};
+use super::numerics::SHARPNESS;
+use super::{Cell, Law, Spread, Tails, Univariate, Value, falling_root};
 use crate::simd::{LANES, Simd, Vector};
 use crate::{Domain, Rng, Support};
 
@@ -73,10 +73,22 @@ impl Univariate for VonMises {
         Some(vec![concentration.value * sine, cell.count * bessel(concentration.value).1 - versine])
     }
 
-    fn is_degenerate(cell: &Cell) -> bool {
-        let ([_, concentration], []) = cell.parts();
-        is_spike(concentration, cell.count)
+    fn widen(cell: &mut Cell) {
+        let greatest = greatest_concentration(cell);
+        let ([_, concentration], []) = cell.parts_mut();
+        concentration.set(concentration.value.min(greatest));
     }
+
+    fn spread(cell: &Cell) -> Option<Spread> {
+        let ([mean, concentration], []) = cell.parts();
+        let rests = concentration.value >= greatest_concentration(cell);
+        concentration.spread(cell.count, rests.then(|| wrapped(mean.value)))
+    }
+}
+
+/// The concentration at which the cell's variance, about 1 / concentration, is the least that the resolution allows.
+fn greatest_concentration(cell: &Cell) -> f64 {
+    cell.least_deviation.powi(-2).min(*SHARPNESS.end())
 }
 
 /// The same angle from -π to π.

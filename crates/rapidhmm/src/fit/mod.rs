@@ -5,6 +5,7 @@
 mod criteria;
 mod custom;
 mod dataset;
+mod degeneracy;
 mod em;
 pub(crate) mod init;
 mod online;
@@ -32,8 +33,10 @@ use init::{Initializer, rows, template};
 use sample::Sample;
 use search::Search;
 
-/// The rows that set the floors when there is nothing to guess.
-const CALIBRATION_ROWS: usize = 1024;
+/// The fewest and the most rows that set the floors when there is nothing to guess. Between the two, they hold
+/// this many values.
+const CALIBRATION_ROWS: (usize, usize) = (1024, 4096);
+const CALIBRATION_VALUES: usize = 1 << 14;
 
 impl Model {
     /// Fits the parameters that are not `fixed`, starting from those that are `given` and guessing the rest.
@@ -65,6 +68,10 @@ impl Model {
             // Floors that came from these data would be wrong for the next.
             parameter.floor.clone_from(&original.floor);
         }
+        fitted
+            .emissions
+            .iter_mut()
+            .for_each(|emission| emission.parameters_mut().resolutions = Default::default());
         *self = fitted;
     }
 
@@ -81,10 +88,17 @@ impl Model {
 
     /// A copy that is adapted to the scale of the data.
     fn calibrated(&self, data: &dyn Dataset) -> Result<Self> {
-        let (mut model, sample) = (self.clone(), Sample::of(data, CALIBRATION_ROWS, &[])?);
-        self.check_width(&sample.data)?;
+        let (mut model, sample) = (self.clone(), self.calibration_sample(data)?);
         template::calibrate(&mut model, &sample.data, &rows::inputs(self, &sample.data));
         Ok(model)
+    }
+
+    /// The rows that the resolution of each column is measured on.
+    fn calibration_sample<'a>(&self, data: &'a dyn Dataset) -> Result<Sample<'a>> {
+        let rows = (CALIBRATION_VALUES / init::row_width(self)).clamp(CALIBRATION_ROWS.0, CALIBRATION_ROWS.1);
+        let sample = Sample::of(data, rows, &[])?;
+        self.check_width(&sample.data)?;
+        Ok(sample)
     }
 
     /// Fails if the data say nothing about an emission that has to be guessed.

@@ -2,12 +2,14 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::init::rows;
 use super::init::template::open;
 use super::{Dataset, FitOptions, needs_a_guess};
+use crate::emission::Resolution;
 use crate::error::require;
 use crate::fit::sample::Sample;
 use crate::transition::Rule;
-use crate::{Model, Result, Start, Statistics};
+use crate::{Emission, Model, Result, Start, Statistics};
 
 /// Every outcome keeps a probability worth this many frames, since the next batch may need it.
 const KEPT_OPEN: f64 = 0.01;
@@ -30,7 +32,9 @@ struct Memory {
     frames: f64,
     /// Scaled to stand for that many frames, so that priors fade as they should.
     statistics: Statistics,
-    floors: Vec<Vec<f64>>,
+    /// For each emission, the finest step that each of its columns has shown.
+    #[serde(default)]
+    steps: Vec<Vec<Option<f64>>>,
     centre: Vec<f64>,
     /// Of the parameters that the statistics are taken about.
     fingerprint: u32,
@@ -96,7 +100,7 @@ impl Model {
         self.check()?;
         let memory = online.memory.as_ref().filter(|memory| memory.fingerprint == fingerprint(self));
         let mut model = match memory {
-            Some(memory) => memory.recall(self),
+            Some(memory) => memory.recall(self, data)?,
             None => self.first_model(data, options)?,
         };
 
@@ -134,28 +138,30 @@ impl Model {
 
 impl Memory {
     fn of(model: &Model, frames: f64, statistics: Statistics) -> Self {
-        let floors = model.parameters().map(|parameter| parameter.floor.clone()).collect();
+        let steps =
+            |emission: &Emission| emission.parameters().resolutions().iter().map(Resolution::step).collect();
+        let steps = model.emissions.iter().map(steps).collect();
         let centre = if let Rule::Logit(logit) = model.transitions.rule() {
             logit.centre().into()
         } else {
             Vec::new()
         };
-        Self { frames, statistics, floors, centre, fingerprint: fingerprint(model), reopen_start: false }
+        Self { frames, statistics, steps, centre, fingerprint: fingerprint(model), reopen_start: false }
     }
 
-    /// The model, calibrated as for the first batch.
-    fn recall(&self, model: &Model) -> Model {
-        let mut model = model.clone();
-        let unset =
-            model.parameters_mut().zip(&self.floors).filter(|(parameter, _)| parameter.floor.is_empty());
-        unset.for_each(|(parameter, floor)| parameter.floor.clone_from(floor));
+    /// The model, calibrated as for the first batch, with the finest resolution that any batch has shown.
+    fn recall(&self, model: &Model, data: &dyn Dataset) -> Result<Model> {
+        let (inputs, mut model) = (rows::inputs(model, &model.calibration_sample(data)?.data), model.clone());
+        for (index, (emission, inputs)) in model.emissions.iter_mut().zip(&inputs).enumerate() {
+            emission.measure_resolutions(inputs, self.steps.get(index).map_or(&[], Vec::as_slice));
+        }
         if self.centre.len() == model.transitions.width() {
             model.transitions.set_centre(self.centre.clone());
         }
         if self.reopen_start {
             open_start(&mut model, self.statistics.start.iter().sum(), |_| true);
         }
-        model
+        Ok(model)
     }
 }
 

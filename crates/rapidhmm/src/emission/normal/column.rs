@@ -3,13 +3,9 @@
 use std::f64::consts::TAU;
 
 use crate::Rng;
-use crate::emission::numerics::FEWEST;
 use crate::emission::univariate::NEGLIGIBLE;
 use crate::emission::{Estimate, Law, Tails, Value};
 use crate::simd::{Simd, Vector};
-
-/// A spread this far under the floor comes from points that are all alike.
-pub(super) const FLAT: f64 = 1e-3;
 
 /// Its parameters are the mean and the variance, and its sums Σ γ d and Σ γ d² for d = x - mean.
 pub(in crate::emission) struct NormalLaw {
@@ -72,10 +68,4 @@ pub(in crate::emission) fn move_mean(mean: &mut Estimate, count: f64, sum: &mut 
     let shift = mean.value - old;
     let moved = *sum - count * shift;
     (*sum, *squares) = (moved, (*squares - shift * (*sum + moved)).max(0.0));
-}
-
-/// Whether the points behind these sums are too few, or too much alike, to support a free variance.
-pub(in crate::emission) fn has_no_spread(variance: Estimate, count: f64, sum: f64, squares: f64) -> bool {
-    let is_free = !variance.fixed && variance.prior_total <= 0.0;
-    is_free && (count < FEWEST || squares - sum * (sum / count) <= FLAT * variance.floor * count)
 }

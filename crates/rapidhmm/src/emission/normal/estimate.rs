@@ -4,7 +4,7 @@ use nalgebra::{DMatrix, DVector};
 
 use super::factor::Factor;
 use super::floor::{in_units, raised};
-use super::{COEFFICIENTS, COVARIANCE, CovarianceType, Layout, MEAN, move_mean};
+use super::{COEFFICIENTS, COVARIANCE, CovarianceType, MEAN, NormalSet, move_mean};
 use crate::emission::Estimate;
 use crate::emission::univariate::NEGLIGIBLE;
 use crate::emission::weighted::Weighted;
@@ -17,7 +17,7 @@ pub(super) struct Scatter {
     pub counts: Vec<f64>,
 }
 
-impl Layout {
+impl NormalSet {
     /// See [`Family::maximize`](crate::Family::maximize).
     pub fn maximize(self, list: &mut [Parameter], statistics: &mut [f64]) {
         self.locate(list, statistics);

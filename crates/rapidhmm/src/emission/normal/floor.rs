@@ -2,8 +2,9 @@
 
 use nalgebra::{DMatrix, DVector};
 
-use super::{COEFFICIENTS, COVARIANCE, CovarianceType, Layout, MEAN, ORIGIN};
+use super::{COEFFICIENTS, COVARIANCE, CovarianceType, MEAN, NormalSet, ORIGIN};
 use crate::Parameter;
+use crate::emission::Resolution;
 
 /// The least eigenvalue of a correlation matrix. Under it, a factorisation keeps too few digits.
 const LEAST_EIGENVALUE: f64 = 1e-10;
@@ -11,57 +12,60 @@ const LEAST_EIGENVALUE: f64 = 1e-10;
 /// A regressor this many times further from zero than it is wide gets an origin of its own.
 const FAR: f64 = 1e3;
 
-/// Values that differ by less than this share of the interquartile range differ by rounding alone, as
-/// 0.3 - 0.2 and 0.2 - 0.1 do.
-const ROUNDING: f64 = 1e-11;
-
 /// The distinct values that one column of a table has, ascending.
 fn distinct(inputs: &[f64], stride: usize, column: usize) -> Vec<f64> {
     let mut values: Vec<_> =
         inputs.iter().skip(column).step_by(stride).copied().filter(|x| !x.is_nan()).collect();
     values.sort_unstable_by(f64::total_cmp);
-    let slack = ROUNDING * (quartile(&values, 3) - quartile(&values, 1));
-    values.dedup_by(|next, kept| *next - *kept <= slack);
+    values.dedup();
     values
 }
 
-/// Of ascending values; zero if there are none.
+/// A quartile of ascending values, or zero if there are none.
 fn quartile(values: &[f64], which: usize) -> f64 {
     values.get(which * values.len() / 4).copied().unwrap_or(0.0)
 }
 
-/// A floor for the variance of each of the first `width` columns of a table with `stride` columns.
-///
-/// It goes by the tightest run of distinct values, not by their total spread, so it follows the units and
-/// is blind to offsets, outliers and the distance between levels.
-pub(in crate::emission) fn variance_floors(inputs: &[f64], stride: usize, width: usize) -> Vec<f64> {
-    let floor = |column| {
-        let values = distinct(inputs, stride, column);
-        let (size, run) = (quartile(&values, 2).abs(), 2 + values.len() / 32);
-        let deviation = match values.windows(run).map(|run| run[run.len() - 1] - run[0]).reduce(f64::min) {
-            Some(span) => 1e-2 * span,
-            None if size > 0.0 => 1e-6 * size,
-            None => 1e-6,
-        };
-        // The mean itself cannot be placed more finely than the values nearest zero are spaced.
-        let finest = f64::EPSILON * values.iter().map(|x| x.abs()).reduce(f64::min).unwrap_or(0.0);
-        deviation.max(finest).powi(2)
-    };
-    (0..width).map(floor).collect()
-}
+impl NormalSet {
+    /// The least variance that each column's resolution allows. A variance that all columns share goes by the
+    /// finest of those that vary.
+    pub(super) fn variance_floors(self, resolutions: &[Resolution]) -> Vec<f64> {
+        let floor = |resolution: &Resolution| resolution.least_deviation().powi(2);
+        let mut floors: Vec<_> = resolutions.iter().map(floor).collect();
+        if self.kind == CovarianceType::Spherical {
+            let varying = resolutions.iter().filter(|resolution| resolution.step().is_some()).map(floor);
+            let least = varying.reduce(f64::min).or(floors.iter().copied().reduce(f64::min));
+            floors.fill(least.unwrap_or(0.0));
+        }
+        floors
+    }
 
-impl Layout {
-    /// See [`Family::calibrate`](crate::Family::calibrate).
+    /// See [`Family::set_floors`](crate::Family::set_floors).
+    pub fn set_floors(self, list: &mut [Parameter], resolutions: &[Resolution]) {
+        if list[COVARIANCE].floor.is_empty() {
+            list[COVARIANCE].floor = self.variance_floors(resolutions);
+        }
+    }
+
+    /// Raises each covariance matrix to its floors in every direction. A bound on each value by itself cannot
+    /// ensure that.
+    pub fn keep_to_floors(self, list: &mut [Parameter]) {
+        let covariance = &mut list[COVARIANCE];
+        if !self.has_matrices() || covariance.fixed || covariance.floor.is_empty() {
+            return;
+        }
+        let floors = covariance.floor.clone();
+        for values in covariance.values_mut().chunks_exact_mut(self.width * self.width) {
+            let matrix = DMatrix::from_row_slice(self.width, self.width, values);
+            if let Some(matrix) = raised(matrix, floors.iter().copied()) {
+                values.copy_from_slice(matrix.as_slice());
+            }
+        }
+    }
+
+    /// Places the origin of each regressor. See [`Family::calibrate`](crate::Family::calibrate).
     pub fn calibrate(self, list: &mut [Parameter], inputs: &[f64]) {
         let stride = self.width + self.regressors;
-        if list[COVARIANCE].floor.is_empty() {
-            let mut floors = variance_floors(inputs, stride, self.width);
-            if self.kind == CovarianceType::Spherical {
-                let least = floors.iter().copied().fold(f64::MAX, f64::min);
-                floors.fill(least);
-            }
-            list[COVARIANCE].floor = floors;
-        }
         if self.regressors == 0 {
             return;
         }

@@ -9,7 +9,7 @@ use nalgebra::DVector;
 use super::factor::Factor;
 use super::gapped::Gapped;
 use super::gaps::{Gaps, Precision};
-use super::{COEFFICIENTS, COVARIANCE, Layout, MEAN, ORIGIN};
+use super::{COEFFICIENTS, COVARIANCE, MEAN, NormalSet, ORIGIN};
 use crate::emission::{Density, Tails, settled};
 use crate::simd::{Columns, Mask, Row, Scratch, Simd, Vector, add_lower_gram};
 use crate::{Error, Frames, Parameter, Result, Rng, vectorized};
@@ -18,13 +18,13 @@ use crate::{Error, Frames, Parameter, Result, Rng, vectorized};
 const HELD_ROWS: usize = 4096;
 
 /// What the components that share a covariance have in common.
-struct Shape {
+struct SharedCovariance {
     factor: Factor,
     log_peak: f64,
     precision: OnceLock<Precision>,
 }
 
-impl Shape {
+impl SharedCovariance {
     fn new(factor: Factor) -> Self {
         let log_peak = -0.5 * (factor.root.nrows() as f64 * TAU.ln() + factor.log_determinant);
         Self { factor, log_peak, precision: OnceLock::new() }
@@ -95,18 +95,19 @@ fn zero_gaps<S: Simd>(s: S, rows: &mut [Row]) {
 
 /// Components whose columns are taken together.
 pub(in crate::emission) struct Joint<'a> {
-    layout: Layout,
+    layout: NormalSet,
     covariance: &'a [f64],
     components: Vec<Component<'a>>,
-    shapes: Vec<Shape>,
+    shapes: Vec<SharedCovariance>,
     /// The mean of residuals.
     zeros: Vec<f64>,
 }
 
 impl<'a> Joint<'a> {
-    pub(super) fn new(layout: Layout, list: &'a [Parameter]) -> Result<Self> {
-        let (Layout { width, regressors, .. }, covariance) = (layout, list[COVARIANCE].values());
-        let shape = |component| Factor::new(layout.covariance(covariance, component)).map(Shape::new);
+    pub(super) fn new(layout: NormalSet, list: &'a [Parameter]) -> Result<Self> {
+        let (NormalSet { width, regressors, .. }, covariance) = (layout, list[COVARIANCE].values());
+        let shape =
+            |component| Factor::new(layout.covariance(covariance, component)).map(SharedCovariance::new);
         let shapes = (0..layout.components).step_by(layout.sharing()).map(shape).collect::<Option<_>>();
         let shapes: Vec<_> =
             shapes.ok_or_else(|| Error::parameter("covariance", "must be positive definite"))?;

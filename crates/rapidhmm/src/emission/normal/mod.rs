@@ -15,13 +15,12 @@ mod joint;
 
 use std::ops::Range;
 
-pub(super) use column::{NormalLaw, has_no_spread, move_mean};
-pub(super) use floor::variance_floors;
+pub(super) use column::{NormalLaw, move_mean};
 use joint::Joint;
 use nalgebra::{DMatrix, DVector};
 use serde::{Deserialize, Serialize};
 
-use super::univariate::Table;
+use super::univariate::LawGrid;
 use super::{Density, Law};
 use crate::error::require;
 use crate::limits::MAX_VALUES;
@@ -59,7 +58,7 @@ impl TryFrom<String> for CovarianceType {
     }
 }
 
-/// Where each parameter stands in the list that [`Layout::declare`] makes. The last two are there only in
+/// Where each parameter stands in the list that [`NormalSet::declare`] makes. The last two are there only in
 /// a regression.
 const MEAN: usize = 0;
 const COVARIANCE: usize = 1;
@@ -68,7 +67,7 @@ const ORIGIN: usize = 3;
 
 /// How the parameters and statistics of the components are arranged.
 #[derive(Clone, Copy)]
-pub(super) struct Layout {
+pub(super) struct NormalSet {
     pub kind: CovarianceType,
     pub components: usize,
     /// How many consecutive components share a tied matrix.
@@ -77,7 +76,7 @@ pub(super) struct Layout {
     pub regressors: usize,
 }
 
-impl Layout {
+impl NormalSet {
     /// Declares the parameters. `axes` is the shape of the components; a tied matrix lacks the last axis.
     pub fn declare(self, axes: &[usize]) -> Result<Vec<Parameter>> {
         let array = |name, domain, axes: &[usize], inner: &[usize]| {
@@ -121,7 +120,7 @@ impl Layout {
             let law = |(column, &mean)| NormalLaw::new(&[mean, variances[self.variance(component, column)]]);
             laws.extend(means.iter().enumerate().map(law));
         }
-        Ok(Normals::Apart(Table::new(laws, self.width)))
+        Ok(Normals::Apart(LawGrid::new(laws, self.width)))
     }
 
     /// How many sums the components keep.
@@ -177,7 +176,7 @@ impl Layout {
 
 /// The components at given parameters. As a [`Density`], each component is a state.
 pub(super) enum Normals<'a> {
-    Apart(Table<NormalLaw>),
+    Apart(LawGrid<NormalLaw>),
     Joint(Joint<'a>),
 }
 

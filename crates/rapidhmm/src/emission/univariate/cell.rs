@@ -1,6 +1,7 @@
 //! The parameters and statistics of one column in one state, as an M-step sees them.
 
 use super::MOST;
+use crate::emission::Spread;
 use crate::{Domain, Parameter, Parameters};
 
 /// A weight below this is rounding, and says nothing about the data.
@@ -49,6 +50,11 @@ impl Estimate {
         }
     }
 
+    /// What `rows` rows say of a spread that this value sets, unless it is fixed.
+    pub fn spread(self, rows: f64, resting_value: Option<f64>) -> Option<Spread> {
+        (!self.fixed).then_some(Spread { rows, resting_value })
+    }
+
     /// Takes the value `sum / count`, weighed against the prior.
     pub fn set_average(&mut self, sum: f64, count: f64) {
         if count + self.prior_weight > NEGLIGIBLE {
@@ -62,6 +68,8 @@ impl Estimate {
 pub struct Cell {
     /// Σ γₜ over the frames in which the column is present.
     pub count: f64,
+    /// The least standard deviation that the column's resolution allows. It is zero outside a fit.
+    pub least_deviation: f64,
     estimates: [Estimate; MOST],
     sums: [f64; MOST],
 }
@@ -81,7 +89,10 @@ impl Cell {
 
     /// The cell at `index`, whose `statistics` are its count and then its sums.
     pub(super) fn read(parameters: &Parameters, index: usize, statistics: &[f64]) -> Self {
-        let mut cell = Self { count: statistics[0], estimates: Default::default(), sums: [0.0; MOST] };
+        let resolution = parameters.resolutions().get(index % parameters.width());
+        let least_deviation = resolution.map_or(0.0, |resolution| resolution.least_deviation());
+        let mut cell =
+            Self { count: statistics[0], least_deviation, estimates: Default::default(), sums: [0.0; MOST] };
         for (estimate, parameter) in cell.estimates.iter_mut().zip(parameters.list()) {
             *estimate = Estimate::of(parameter, index, index % parameters.width());
         }

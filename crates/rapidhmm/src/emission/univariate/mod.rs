@@ -8,10 +8,11 @@ use std::fmt::Debug;
 
 pub(super) use cell::NEGLIGIBLE;
 pub use cell::{Cell, Estimate};
-pub(super) use table::Table;
+pub(super) use table::LawGrid;
 
+use super::collapse::{UNUSED, judge};
 use super::family::refuse_prior;
-use super::{Density, Family, Points, Tails, fit_weighted};
+use super::{Collapse, Density, Family, Points, Spread, Tails, fit_weighted};
 use crate::simd::{Simd, Vector};
 use crate::{Domain, Parameter, Parameters, Result, Rng, Support};
 
@@ -50,9 +51,13 @@ pub trait Univariate: Debug + Send + Sync {
         0.0
     }
 
-    /// Whether the cell's points are too few or too much alike to give it a spread.
-    fn is_degenerate(_cell: &Cell) -> bool {
-        false
+    /// Widens a cell whose standard deviation is below [`Cell::least_deviation`]. It is called after each
+    /// [`update`](Self::update), and must not use the sums.
+    fn widen(_cell: &mut Cell) {}
+
+    /// What the cell's rows say of its spread, in a family whose density can shrink onto one value.
+    fn spread(_cell: &Cell) -> Option<Spread> {
+        None
     }
 
     /// See [`Family::calibrate`].
@@ -60,7 +65,7 @@ pub trait Univariate: Debug + Send + Sync {
 
     /// The distributions of all cells, for a family that has more than one [`Law`] to choose from.
     fn table(parameters: &Parameters) -> Box<dyn Density> {
-        Box::new(Table::<Self::Law>::of(parameters))
+        Box::new(LawGrid::<Self::Law>::of(parameters))
     }
 }
 
@@ -159,6 +164,7 @@ impl<U: Univariate> Family for U {
             let mut cell = Cell::read(parameters, index, sums);
             if cell.count > NEGLIGIBLE || U::TAKES_PRIORS {
                 U::update(&mut cell);
+                U::widen(&mut cell);
                 cell.write(parameters, index, sums);
             }
         }
@@ -187,26 +193,23 @@ impl<U: Univariate> Family for U {
         for index in 0..states * width {
             let mut cell = Cell::read(parameters, index, &[0.0]);
             U::start(&mut cell, Points::new(inputs, width, index % width, weights, states, index / width));
+            U::widen(&mut cell);
             cell.write(parameters, index, &mut [0.0]);
         }
         fit_weighted(self, parameters, inputs, weights, 2)
     }
 
-    fn has_collapsed(&self, parameters: &Parameters, statistics: &[f64]) -> bool {
-        let verdicts = cells::<U>(parameters, statistics).map(|cell| (cell.count, U::is_degenerate(&cell)));
-        some_but_not_all(verdicts, parameters.width())
+    fn keep_to_resolution(&self, parameters: &mut Parameters) {
+        for index in 0..parameters.states() * parameters.resolutions().len() {
+            let mut cell = Cell::read(parameters, index, &[0.0]);
+            U::widen(&mut cell);
+            cell.write(parameters, index, &mut [0.0]);
+        }
     }
-}
 
-/// Below this weight a state is unused rather than collapsed.
-pub(super) const UNUSED: f64 = 1e-3;
-
-/// Whether some column is degenerate in one state and not in another, given each cell's count and verdict.
-/// A column that is degenerate in all of them is simply constant.
-pub(super) fn some_but_not_all(cells: impl Iterator<Item = (f64, bool)>, width: usize) -> bool {
-    let mut seen = vec![[false; 2]; width];
-    for (index, (count, degenerate)) in cells.enumerate() {
-        seen[index % width][usize::from(degenerate)] |= count > UNUSED;
+    fn collapse(&self, parameters: &Parameters, statistics: &[f64]) -> Vec<Collapse> {
+        let spread = |cell: Cell| U::spread(&cell).filter(|_| cell.count > UNUSED);
+        let spreads: Vec<_> = cells::<U>(parameters, statistics).map(spread).collect();
+        judge(&spreads, parameters.width(), parameters.resolutions())
     }
-    seen.contains(&[true; 2])
 }

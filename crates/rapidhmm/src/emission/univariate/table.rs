@@ -11,7 +11,7 @@ use crate::{Frames, Parameters, Rng, vectorized};
 const STAND_IN: f64 = 0.5;
 
 /// One law for each state and column. Its statistics are each cell's count and then its sums.
-pub(in crate::emission) struct Table<L> {
+pub(in crate::emission) struct LawGrid<L> {
     laws: Vec<L>,
     width: usize,
 }
@@ -39,7 +39,7 @@ macro_rules! for_some_states {
     };
 }
 
-impl<L: Law> Table<L> {
+impl<L: Law> LawGrid<L> {
     pub fn new(laws: Vec<L>, width: usize) -> Self {
         Self { laws, width }
     }
@@ -76,9 +76,9 @@ impl<L: Law> Table<L> {
 
     #[inline(always)]
     fn fill<S: Simd>(&self, s: S, states: Range<usize>, frames: &Frames, out: &mut [Row]) {
-        let tile = Tile::new::<L, S>(s, frames);
+        let tile = DerivedFrames::new::<L, S>(s, frames);
         let bases = tile.bases::<L, S>(s);
-        let mut at = Place { state: states.start, row: 0, stride: states.len() };
+        let mut at = StateCursor { state: states.start, row: 0, stride: states.len() };
         while at.state < states.end {
             let left = states.end - at.state;
             at.advance(for_some_states!(
@@ -94,8 +94,8 @@ impl<L: Law> Table<L> {
     fn fill_block<S: Simd, const STATES: usize, const COMPLETE: bool>(
         &self,
         s: S,
-        at: Place,
-        tile: &Tile,
+        at: StateCursor,
+        tile: &DerivedFrames,
         bases: &[Row],
         out: &mut [Row],
     ) -> usize {
@@ -128,8 +128,8 @@ impl<L: Law> Table<L> {
         weights: &[Row],
         statistics: &mut [f64],
     ) {
-        let tile = Tile::new::<L, S>(s, frames);
-        let mut at = Place { state: states.start, row: 0, stride: states.len() };
+        let tile = DerivedFrames::new::<L, S>(s, frames);
+        let mut at = StateCursor { state: states.start, row: 0, stride: states.len() };
         while at.state < states.end {
             let (left, complete) = (states.end - at.state, frames.is_complete());
             at.advance(for_some_states!(
@@ -145,8 +145,8 @@ impl<L: Law> Table<L> {
     fn add_block<S: Simd, const STATES: usize, const COMPLETE: bool>(
         &self,
         s: S,
-        at: Place,
-        tile: &Tile,
+        at: StateCursor,
+        tile: &DerivedFrames,
         weights: &[Row],
         statistics: &mut [f64],
     ) -> usize {
@@ -200,13 +200,13 @@ impl<L: Law> Table<L> {
 
 /// A state, and its row among the `stride` rows that each step of a table of states has.
 #[derive(Clone, Copy)]
-struct Place {
+struct StateCursor {
     state: usize,
     row: usize,
     stride: usize,
 }
 
-impl Place {
+impl StateCursor {
     fn advance(&mut self, states: usize) {
         self.state += states;
         self.row += states;
@@ -221,12 +221,12 @@ fn has_base<L: Law, S: Simd>(s: S) -> bool {
 }
 
 /// Frames, with what a law derives from each value.
-struct Tile<'a> {
+struct DerivedFrames<'a> {
     frames: &'a Frames,
     derived: Option<Scratch>,
 }
 
-impl<'a> Tile<'a> {
+impl<'a> DerivedFrames<'a> {
     #[inline(always)]
     fn new<L: Law, S: Simd>(s: S, frames: &'a Frames) -> Self {
         if !L::DERIVES {
@@ -271,7 +271,7 @@ impl<'a> Tile<'a> {
     }
 }
 
-impl<L: Law> Density for Table<L> {
+impl<L: Law> Density for LawGrid<L> {
     fn log_density(&self, frames: &Frames, out: &mut [Row]) {
         self.log_density_of(0..self.laws.len() / self.width, frames, out);
     }

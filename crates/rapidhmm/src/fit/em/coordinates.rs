@@ -72,6 +72,9 @@ pub(in crate::fit) fn write(model: &mut Model, from: &[f64], to: &[f64]) {
         }
     }
     normalize(model);
+    for emission in &mut model.emissions {
+        emission.family().clone().keep_to_resolution(emission.parameters_mut());
+    }
 }
 
 /// Scales every distribution that is not fixed to sum to one.

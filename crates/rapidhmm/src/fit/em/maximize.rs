@@ -5,9 +5,6 @@ use crate::error::require;
 use crate::transition::{Rule, with_prior};
 use crate::{Domain, Model, Parameter, Result, Start, Statistics};
 
-/// A state that expects fewer visits than this has no data.
-const DEAD: f64 = 1e-2;
-
 impl Model {
     /// The M-step: moves the parameters that are not fixed to the maximum of Q, or towards it, given the
     /// statistics that [`expect`](Self::expect) found under this model. Sums that were taken about the old
@@ -69,13 +66,5 @@ impl Model {
         let (moves, mut visits) = (self.transitions.moves(), statistics.start.clone());
         moves.iter().zip(&statistics.moves).for_each(|((_, target), count)| visits[target] += count);
         visits
-    }
-
-    /// How many emissions have collapsed, and how many states have no data.
-    pub(in crate::fit) fn flaws(&self, statistics: &Statistics) -> usize {
-        let emissions = self.emissions.iter().zip(&statistics.emissions);
-        let collapsed =
-            emissions.filter(|(emission, sums)| emission.family().has_collapsed(emission.parameters(), sums));
-        collapsed.count() + self.occupancy(statistics).iter().filter(|&&visits| visits < DEAD).count()
     }
 }

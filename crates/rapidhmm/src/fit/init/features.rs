@@ -3,6 +3,7 @@
 use rand::{RngExt, SeedableRng};
 
 use super::rows::SampledRows;
+use crate::emission::ROWS_FOR_ONE_VALUE;
 use crate::fit::init::point_set::PointSet;
 use crate::{Emission, Model, Result, Rng, Support};
 
@@ -10,6 +11,8 @@ use crate::{Emission, Model, Result, Rng, Support};
 const SYMBOL_DIMENSIONS: usize = 24;
 /// The most products of a column with another that an emission adds to the spreads.
 const MOST_PRODUCTS: usize = 16;
+/// The most repeated values that starts are made for.
+const MOST_REPEATED_VALUES: usize = 4;
 
 pub(in crate::fit) struct Features {
     /// The values, in units of their noise.
@@ -18,6 +21,8 @@ pub(in crate::fit) struct Features {
     pub ranks: PointSet,
     /// How far they stray, and how they move with each other and with their regressors.
     pub spreads: PointSet,
+    /// The rows that hold each of the few values that a state might rest on, most rows first.
+    pub repeated_values: Vec<Vec<usize>>,
     /// Whether a single row says little, as with symbols.
     pub is_symbolic: bool,
 }
@@ -56,8 +61,36 @@ impl Features {
             ranked.extend(own_ranks);
         }
         let points = |columns: Vec<_>| PointSet::from_columns(&columns, table.rows());
-        Ok(Self { levels: points(levels), ranks: points(ranked), spreads: points(spreads), is_symbolic })
+        Ok(Self {
+            levels: points(levels),
+            ranks: points(ranked),
+            spreads: points(spreads),
+            repeated_values: repeated_values(pooled, table),
+            is_symbolic,
+        })
     }
+}
+
+/// The rows of the values that stand apart from the others in their column, or that last for many rows on end.
+fn repeated_values(pooled: &Model, table: &SampledRows) -> Vec<Vec<usize>> {
+    let mut found = Vec::new();
+    for (emission, inputs) in pooled.emissions.iter().zip(&table.inputs) {
+        for (column, resolution) in emission.parameters().resolutions().iter().enumerate() {
+            let Some(step) = resolution.step() else { continue };
+            let values: Vec<_> =
+                inputs[column..].iter().step_by(inputs.len() / table.rows()).copied().collect();
+            let is_same = |a: &f64, b: &f64| (a - b).abs() < step / 2.0;
+            let longest_run = values.chunk_by(|a, b| a == b).max_by_key(|run| run.len());
+            let stuck = longest_run.filter(|run| run.len() as f64 >= ROWS_FOR_ONE_VALUE).map(|run| &run[0]);
+            let isolated = resolution.isolated_values().iter().take(16 * MOST_REPEATED_VALUES);
+            for value in isolated.chain(stuck.filter(|&&value| !resolution.is_isolated(value))) {
+                found.push(Vec::from_iter((0..values.len()).filter(|&row| is_same(&values[row], value))));
+            }
+            found.sort_by_key(|rows| std::cmp::Reverse(rows.len()));
+            found.truncate(MOST_REPEATED_VALUES);
+        }
+    }
+    found
 }
 
 /// The values on a scale where their noise is about the same at every level.

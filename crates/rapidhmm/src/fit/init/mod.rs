@@ -15,7 +15,6 @@ use self::rows::SampledRows;
 use self::template::Template;
 use self::topology::{MOST_FOR_FLOWS, Topology};
 use crate::fit::Dataset;
-use crate::fit::em::coordinates::last_axis;
 use crate::transition::{Logit, Rule};
 use crate::{Emission, Model, Result, Rng, Support};
 
@@ -51,6 +50,29 @@ impl Partition {
             pairs.for_each(|pair| flows[pair[0] * groups + pair[1]] += 1.0);
         }
         Self { weights, flows, blur: 0.0 }
+    }
+
+    /// Each labelled row in the group of its state, and the other rows in none.
+    pub fn of_labels(table: &SampledRows, states: usize) -> Self {
+        let mut flows = vec![0.0; if states <= MOST_FOR_FLOWS { states * states } else { 0 }];
+        for pair in table.runs().iter().flat_map(|run| table.labels[run].windows(2)) {
+            if let ([Some(origin), Some(target)], false) = (pair, flows.is_empty()) {
+                flows[origin * states + target] += 1.0;
+            }
+        }
+        Self { weights: vec![0.0; table.rows() * states], flows, blur: 1.0 / table.rows() as f64 }
+    }
+
+    /// The same partition, in which group `groups[k]` is numbered k.
+    fn renumbered(self, groups: &[usize]) -> Self {
+        let count = groups.len();
+        let permute = |row: &[f64]| Vec::from_iter(groups.iter().map(|&group| row[group]));
+        let origins = groups.iter().filter_map(|group| self.flows.get(group * count..(group + 1) * count));
+        Self {
+            weights: self.weights.chunks(count).flat_map(permute).collect(),
+            flows: origins.flat_map(permute).collect(),
+            ..self
+        }
     }
 
     /// Replaces the flows by random ones, in which a group lasts about `dwell` rows longer than by chance.
@@ -96,9 +118,7 @@ impl Initializer {
 
     /// The most components that a state's emission is a mixture of.
     pub fn components(&self) -> usize {
-        let mixtures = self.pooled.emissions.iter().filter(|emission| is_mixture(emission));
-        let weights = mixtures.filter_map(|emission| emission.parameters().get("weights").ok());
-        weights.map(last_axis).max().unwrap_or(1)
+        self.pooled.emissions.iter().map(|emission| emission.family().components()).max().unwrap_or(1)
     }
 
     /// The model whose states are the groups, matched to the mask and the labels.
@@ -107,20 +127,24 @@ impl Initializer {
         let assigned = self.topology.assign(&self.table, &partition.weights, &partition.flows);
         let mut groups = vec![0; states];
         assigned.iter().enumerate().for_each(|(group, &state)| groups[state] = group);
-        let rows = partition.weights.chunks(states);
-        let mut weights: Vec<_> = rows.flat_map(|row| groups.iter().map(|&group| row[group])).collect();
+        self.fit_states(partition.renumbered(&groups), rng)
+    }
+
+    /// The model in which state k is fitted to group k, and to the rows that are labelled k.
+    fn fit_states(&self, Partition { mut weights, flows, blur }: Partition, rng: &mut Rng) -> Result<Model> {
+        let states = self.pooled.states();
         for (row, label) in weights.chunks_mut(states).zip(&self.table.labels) {
             if let Some(state) = *label {
                 row.fill(0.0);
                 row[state] = 1.0;
             }
         }
-        let flow = |origin: usize, target: usize| match partition.flows.is_empty() {
+        let flow = |origin: usize, target: usize| match flows.is_empty() {
             true => f64::from(origin == target),
-            false => partition.flows[groups[origin] * states + groups[target]],
+            false => flows[origin * states + target],
         };
         self.template.guess(&self.pooled, |model| {
-            self.guess_emissions(model, &weights, partition.blur, rng)?;
+            self.guess_emissions(model, &weights, blur, rng)?;
             guess_transitions(model, flow);
             self.template.open(model, 1.0 / (self.table.rows() + 1) as f64);
             Ok(())
@@ -149,7 +173,7 @@ impl Initializer {
 }
 
 pub(in crate::fit) fn is_mixture(emission: &Emission) -> bool {
-    emission.family().name() == "gaussian-mixture"
+    emission.family().components() > 1
 }
 
 /// The numbers that a row brings: the emissions' inputs and the transitions' columns.

@@ -25,19 +25,18 @@ impl Initializer {
                 guess_transitions(model, |origin, target| 1.0 + states * f64::from(origin == target));
                 Ok(())
             }),
-            (0, [_, true]) => {
-                let weights = vec![0.0; self.table.rows() * self.pooled.states()];
-                let unlabelled =
-                    Partition { weights, flows: Vec::new(), blur: 1.0 / self.table.rows() as f64 };
-                self.build(unlabelled, rng)
-            }
+            (0, [_, true]) => self.fit_states(Partition::of_labels(&self.table, self.pooled.states()), rng),
             _ => {
                 let index = index - usize::from(special.contains(&true));
                 let partition = match self.topology.order {
                     Some(_) if index % 4 != 3 => self.by_time(index - index / 4, rng),
                     Some(_) => self.by_similarity(index / 4, rng),
+                    None if self.has_repeated_values() && index % 6 == 1 => {
+                        self.by_repeated_values(index, rng)
+                    }
                     None if self.has_hidden_kinds() && index.is_multiple_of(2) => self.by_neighbours(rng),
                     None if self.has_hidden_kinds() => self.by_similarity(index / 2, rng),
+                    None if self.has_repeated_values() => self.by_similarity(index - (index + 4) / 6, rng),
                     None => self.by_similarity(index, rng),
                 };
                 self.build(partition, rng)
@@ -87,6 +86,31 @@ impl Initializer {
                 Partition { blur, ..partition.with_random_flows(dwell, rng) }
             }
         }
+    }
+
+    /// Whether some state may rest on one value while the others take the remaining rows.
+    pub fn has_repeated_values(&self) -> bool {
+        !self.features.repeated_values.is_empty() && self.pooled.states() > 1
+    }
+
+    /// A group for each of some repeated values, and k-means on the other rows. The first such start takes as many
+    /// of the values as it can, and later ones choose among them.
+    fn by_repeated_values(&self, index: usize, rng: &mut Rng) -> Partition {
+        let (states, mut labels, mut taken) = (self.pooled.states(), vec![None; self.table.rows()], 0);
+        for rows in &self.features.repeated_values {
+            // A machine that is off may show a repeated value in several columns at once.
+            let is_new = 2 * rows.iter().filter(|&&row| labels[row].is_none()).count() > rows.len();
+            if is_new && taken + 1 < states && (index == 1 || rng.random_bool(0.6)) {
+                rows.iter().for_each(|&row| labels[row] = labels[row].or(Some(taken)));
+                taken += 1;
+            }
+        }
+        let others: Vec<_> = (0..labels.len()).filter(|&row| labels[row].is_none()).collect();
+        if !others.is_empty() {
+            let clusters = self.features.levels.select(others.iter().copied()).cluster(states - taken, rng);
+            others.into_iter().zip(clusters).for_each(|(row, cluster)| labels[row] = Some(taken + cluster));
+        }
+        Partition::hard(&Vec::from_iter(labels.into_iter().flatten()), states, &self.table)
     }
 
     /// Whether states are mixtures, of few enough components in all to be found apart and then grouped.

@@ -8,7 +8,7 @@ use crate::{Data, Domain, Model, Result, Start};
 /// Sets the floors, holds what the data cannot inform, and centres the transitions' covariates.
 pub(in crate::fit) fn calibrate(model: &mut Model, data: &Data, inputs: &[Vec<f64>]) {
     for (emission, inputs) in model.emissions.iter_mut().zip(inputs) {
-        emission.family().clone().calibrate(emission.parameters_mut(), inputs);
+        emission.calibrate(inputs);
     }
     if matches!(model.transitions.rule(), Rule::Logit(_)) {
         model.transitions.set_centre(typical_covariates(model, data));

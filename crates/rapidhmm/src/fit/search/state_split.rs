@@ -31,6 +31,8 @@ pub(in crate::fit) enum SplitBy {
     Visit,
     /// A random plane.
     Plane,
+    /// Whether a row holds one of the repeated values.
+    RepeatedValue,
 }
 
 /// Each row's half, numbered 2 × state + side, and how often each half follows each other.
@@ -42,9 +44,11 @@ pub(in crate::fit) struct StateSplit {
 
 impl Initializer {
     /// The cuts that suit these data, likeliest first.
-    pub fn cuts(&self) -> &'static [SplitBy] {
-        match (self.topology.order.is_some(), self.features.is_symbolic) {
-            (true, _) => &[SplitBy::Time, SplitBy::Level, SplitBy::Time, SplitBy::Window, SplitBy::Spread],
+    pub fn cuts(&self) -> Vec<SplitBy> {
+        let mut cuts = Vec::from(match (self.topology.order.is_some(), self.features.is_symbolic) {
+            (true, _) => {
+                &[SplitBy::Time, SplitBy::Level, SplitBy::Time, SplitBy::Window, SplitBy::Spread][..]
+            }
             (_, true) => &[
                 SplitBy::Window,
                 SplitBy::Time,
@@ -64,7 +68,11 @@ impl Initializer {
                 SplitBy::Origin,
                 SplitBy::Time,
             ],
+        });
+        if self.has_repeated_values() {
+            cuts.insert(2, SplitBy::RepeatedValue);
         }
+        cuts
     }
 
     /// Cuts the rows that have each state as their label.
@@ -90,6 +98,11 @@ impl Initializer {
                 SplitBy::Spread => smoothed(&self.features.spreads).cluster(2, rng),
                 SplitBy::Plane => levels.select(rows.clone()).slice(&cuts(2, false, rng), 1, rng),
                 SplitBy::Visit => levels.smoothed(visits, usize::MAX / 2).cluster(2, rng),
+                SplitBy::RepeatedValue => {
+                    let repeated = &self.features.repeated_values;
+                    let chosen = &repeated[rng.random_range(0..repeated.len())];
+                    rows.clone().map(|row| usize::from(chosen.binary_search(&row).is_ok())).collect()
+                }
                 SplitBy::Time => {
                     visits.iter().flat_map(|visit| levels.select(visit.clone()).segment(2)).collect()
                 }

@@ -14,7 +14,7 @@ use rand::SeedableRng;
 use super::{FitOptions, FitReport, fit_with};
 use crate::fit::init::Initializer;
 use crate::{Data, Model, Result, Rng};
-use steps::Problem;
+use steps::VariationalFit;
 
 /// The parameters of conjugate distributions over a model's parameters. An empty array is not given, and those
 /// of the other family stay empty.
@@ -71,7 +71,7 @@ impl Model {
         beliefs: &mut Beliefs,
         options: &FitOptions,
     ) -> Result<FitReport> {
-        let (problem, given) = (Problem::new(self, data, &beliefs.prior)?, &beliefs.posterior);
+        let (problem, given) = (VariationalFit::new(self, data, &beliefs.prior)?, &beliefs.posterior);
         problem.check(given, "posterior")?;
         let is_complete =
             given.arrays().iter().zip(problem.prior.arrays()).all(|(a, b)| a.1.len() == b.1.len());

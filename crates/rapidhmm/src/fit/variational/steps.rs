@@ -7,7 +7,7 @@ use crate::transition::Rule;
 use crate::{Data, Emission, Error, Model, Prior, Result, Start, Statistics, Transitions};
 
 /// A model, its priors and its data.
-pub(super) struct Problem<'a> {
+pub(super) struct VariationalFit<'a> {
     /// The user's model, with no values, floors or priors of its own.
     model: Model,
     data: &'a Data<'a>,
@@ -16,7 +16,7 @@ pub(super) struct Problem<'a> {
     wishart: Option<Wishart>,
 }
 
-impl<'a> Problem<'a> {
+impl<'a> VariationalFit<'a> {
     pub fn new(original: &Model, data: &'a Data, prior: &Hyperparameters) -> Result<Self> {
         original.check()?;
         let (states, moves, emission) =
@@ -25,7 +25,7 @@ impl<'a> Problem<'a> {
         require!(
             matches!((&original.start, original.transitions.rule()), (Start::Free(_), Rule::Constant(_)))
                 && original.emissions.len() == 1
-                && (family.name() == "categorical" || wishart.is_some()),
+                && family.conjugate().is_some(),
             "a variational fit needs a free start, constant transitions and one categorical or Gaussian \
              emission without regressors"
         );

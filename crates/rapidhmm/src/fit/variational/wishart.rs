@@ -4,7 +4,7 @@ use nalgebra::{DMatrix, DVector};
 use special::Gamma;
 
 use super::Hyperparameters;
-use crate::emission::{CovarianceType, Gaussian};
+use crate::emission::{Conjugate, CovarianceType};
 use crate::{Data, Emission, Parameter, Prior};
 
 /// The default prior's scale, for a column whose variance is one or more.
@@ -24,11 +24,8 @@ pub(super) struct Wishart {
 impl Wishart {
     /// None unless the emission is Gaussian, without regressors.
     pub fn of(emission: &Emission) -> Option<Self> {
-        let family = Some(emission.family()).filter(|family| family.name() == "gaussian")?;
-        let gaussian: Gaussian = serde_json::from_value(family.options()).ok()?;
-        let (states, width) = (emission.parameters().states(), emission.width());
-        let is_plain = gaussian.lags == 0 && gaussian.covariates.is_empty();
-        is_plain.then_some(Self { kind: gaussian.covariance_type, states, width })
+        let Some(Conjugate::NormalWishart(kind)) = emission.family().conjugate() else { return None };
+        Some(Self { kind, states: emission.parameters().states(), width: emission.width() })
     }
 
     fn blocks(&self) -> usize {

@@ -10,7 +10,7 @@ fn samples_forecasts_streams_and_residuals_agree() {
         let (model, data) = (&file.model, data_of(&file));
         assert_near(&model.stream(0).unwrap().update(&data).unwrap(), &model.filter(&data).unwrap(), 1e-12);
         if model.columns().iter().any(|column| column.support == Support::LogLikelihood) {
-            assert!(model.sample(1, 0).is_err() && model.residuals(&data).is_err());
+            assert!(model.sample(1, 0).is_err() && model.residuals(&data, 0).is_err());
             continue;
         }
         // Weights that do not sum to one describe no way to draw a sequence.
@@ -29,7 +29,7 @@ fn samples_forecasts_streams_and_residuals_agree() {
         assert!(mean(firsts().map(|x| f64::from(x < quantile))) < 0.72, "{model:?}");
         assert!(mean(firsts().map(|x| f64::from(x <= quantile))) > 0.68, "{model:?}");
         let residuals =
-            model.residuals(&Data::new([Block::matrix(&draws[..], width).unwrap()]).unwrap()).unwrap();
+            model.residuals(&Data::new([Block::matrix(&draws[..], width).unwrap()]).unwrap(), 0).unwrap();
         assert_near(
             &[mean(residuals.iter().map(|&z| rapidhmm::emission::Tails::normal(z).below))],
             &[0.5],
@@ -71,9 +71,14 @@ fn standard_errors_measure_how_far_a_fit_strays() {
 }
 
 #[test]
-fn what_a_family_does_not_know_is_nan() {
-    let counts = Emission::new(rapidhmm::emission::Multinomial { trials: None }, 2, 2).unwrap();
-    let (model, data) = (two_states(counts), Data::matrix(&[1_u8, 2], 2).unwrap());
-    let quantiles = model.forecast(&data, 1, None).unwrap().quantile(0.5).unwrap();
-    assert!(model.residuals(&data).unwrap().iter().chain(&quantiles).all(|value| value.is_nan()));
+fn a_multinomial_forecasts_the_trials_of_its_latest_fit_and_judges_each_row_by_its_own() {
+    let counts = Emission::new(rapidhmm::emission::Multinomial::new(None), 1, 2).unwrap();
+    let mut model = Model::from_emissions(vec![counts]).unwrap();
+    for (rows, trials) in [([3_u16, 3, 2, 4, 4, 2], 6.0), ([10, 10, 10, 10, 500, 500], 20.0)] {
+        let data = Data::matrix(&rows, 2).unwrap();
+        model.fit(&data, &Default::default()).unwrap();
+        assert_eq!(model.sample(1, 0).unwrap().values.iter().sum::<f64>(), trials);
+        assert_eq!(model.forecast(&data, 1, None).unwrap().quantile(0.5).unwrap(), [trials / 2.0; 2]);
+        assert!(model.residuals(&data, 0).unwrap().iter().all(|residual| residual.abs() < 1.3));
+    }
 }

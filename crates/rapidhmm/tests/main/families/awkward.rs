@@ -59,16 +59,16 @@ fn redundant_columns_give_a_usable_model_and_no_collapse() {
 }
 
 #[test]
-fn a_state_on_one_value_is_usable_and_reported() {
+fn a_state_on_one_value_has_collapsed_only_if_its_rows_are_few() {
     let names = ["gaussian", "student-t", "log-normal", "gamma", "beta", "von-mises"];
     let mut likes = names.map(|name| emission(name, json!({}), 2, 2, &[])).to_vec();
     likes.extend(["spherical", "full"].map(|kind| gaussian(kind, 2, 2, &[])));
     let spread = emission("beta", json!({}), 1, 2, &[("concentration", &[9.0, 9.0])]);
-    for (like, repeats) in likes.iter().flat_map(|like| [(like, 1), (like, 30)]) {
+    for (like, repeats) in likes.iter().flat_map(|like| [(like, 1), (like, 4), (like, 30)]) {
         let mut rows = Rows::draw(&spread, 200, 1);
         rows.values[..2 * repeats].fill(0.7);
         rows.states[..repeats].fill(1);
-        assert!(rows.has_collapsed(&fitted(&rows, like)), "{repeats} points in {like:?}");
+        assert_eq!(rows.has_collapsed(&fitted(&rows, like)), repeats < 8, "{repeats} points in {like:?}");
     }
 }
 
@@ -94,8 +94,8 @@ fn whole_readings_at_levels_far_apart_keep_their_spread() {
 #[test]
 fn values_that_differ_by_rounding_alone_are_one_point() {
     let mut rows = Rows::draw(&gaussian("diag", 1, 1, &[]), 200, 1);
-    for t in 0..40 {
-        let cents = f64::from(1 << (t % 10)) * 7.0;
+    for t in 0..5 {
+        let cents = f64::from(1 << (2 * t)) * 7.0;
         (rows.values[t], rows.states[t]) = ((cents + 1.0) / 100.0 - cents / 100.0, 1);
     }
     assert!(rows.has_collapsed(&fitted(&rows, &gaussian("diag", 2, 1, &[]))));

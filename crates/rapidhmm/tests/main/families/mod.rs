@@ -100,7 +100,7 @@ impl Rows {
             (Emission::of(family.clone(), states, like.width()).unwrap(), self.inputs(like));
         let weights: Vec<_> =
             self.states.iter().flat_map(|&z| (0..states).map(move |j| f64::from(j == z))).collect();
-        family.calibrate(emission.parameters_mut(), &inputs);
+        emission.calibrate(&inputs);
         family.guess(emission.parameters_mut(), &inputs, &weights, &mut Rng::seed_from_u64(1)).unwrap();
         emission
     }
@@ -135,7 +135,8 @@ impl Rows {
     }
 
     fn has_collapsed(&self, emission: &Emission) -> bool {
-        emission.family().has_collapsed(emission.parameters(), &self.statistics(emission))
+        let states = emission.family().collapse(emission.parameters(), &self.statistics(emission));
+        states.iter().any(|&state| state != rapidhmm::emission::Collapse::None)
     }
 }
 

@@ -168,6 +168,18 @@ fn a_few_labels_name_the_states_however_long_the_data() {
 }
 
 #[test]
+fn labels_for_every_state_go_with_a_mask() {
+    let labels = [0_i64, 0, 0, 1, 1, 2, 2, 2];
+    let data = table(vec![0.1, -0.1, 0.0, 5.0, 5.2, 9.0, 9.3, 8.7], 1);
+    let moves = Moves::from_mask(&[true, true, true, false, true, true, false, false, true]).unwrap();
+    let emissions = vec![Emission::new(Gaussian::default(), 3, 1).unwrap()];
+    let start = Model::new(Start::free(3).unwrap(), Transitions::new(moves).unwrap(), emissions).unwrap();
+    let (model, _) =
+        fitted(start, &data.with_labels(Block::column(labels.to_vec())).unwrap(), FitOptions::default());
+    assert_near(model.transitions.constant().unwrap(), &[2.0 / 3.0, 1.0 / 3.0, 0.0, 0.5, 0.5, 1.0], 1e-4);
+}
+
+#[test]
 fn outcomes_that_no_sample_holds_stay_possible() {
     let symbols = model(&sticky(2, 0.9), dice(2, &[0.8, 0.2, 0.0, 0.2, 0.8, 0.0]));
     let steps = Emission::new(Gamma, 2, 1).unwrap().with("mean", &[1.0, 20.0]).unwrap();

@@ -1,0 +1,41 @@
+//! Finds the states of a fit that the data do not support.
+
+use crate::emission::Collapse;
+use crate::{Model, Statistics};
+
+/// A state that expects fewer visits than this has no data.
+const UNVISITED: f64 = 1e-2;
+/// Two states are told apart by their transitions if the distributions of their next states are this far apart
+/// in total variation, beyond what chance would give.
+const DISTINCT_TRANSITIONS: f64 = 0.3;
+
+impl Model {
+    /// How many emissions have a collapsed state, plus how many states have no data.
+    pub(super) fn flaws(&self, statistics: &Statistics) -> usize {
+        let is_unsound = |(state, collapse): (usize, Collapse)| match collapse {
+            Collapse::None => false,
+            Collapse::OntoGridValue => !self.has_distinct_transitions(state, statistics),
+            Collapse::Unsupported => true,
+        };
+        let collapsed = self.emissions.iter().zip(&statistics.emissions).filter(|(emission, sums)| {
+            emission.family().collapse(emission.parameters(), sums).into_iter().enumerate().any(is_unsound)
+        });
+        collapsed.count() + self.occupancy(statistics).iter().filter(|&&visits| visits < UNVISITED).count()
+    }
+
+    /// Whether what follows a state differs from what follows every other. A state that only takes one value
+    /// out of another's rounded distribution is followed by the same states as that one.
+    fn has_distinct_transitions(&self, state: usize, statistics: &Statistics) -> bool {
+        let moves = self.transitions.moves();
+        let counts = |origin: usize| moves.targets(origin).zip(&statistics.moves[moves.out_of(origin)]);
+        let total = |origin: usize| counts(origin).map(|(_, count)| count).sum::<f64>();
+        let (mut shares, own_total) = (vec![0.0; self.states()], total(state));
+        counts(state).for_each(|(target, count)| shares[target] = count / own_total);
+        (0..self.states()).filter(|&other| other != state && total(other) > UNVISITED).all(|other| {
+            let other_total = total(other);
+            let overlap: f64 =
+                counts(other).map(|(target, count)| shares[target].min(count / other_total)).sum();
+            1.0 - overlap > DISTINCT_TRANSITIONS + own_total.sqrt().recip()
+        })
+    }
+}
