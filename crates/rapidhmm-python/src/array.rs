@@ -4,7 +4,7 @@ use numpy::{
     Element, PyArrayDescrMethods, PyArrayDyn, PyArrayMethods, PyUntypedArray, PyUntypedArrayMethods,
 };
 use pyo3::prelude::*;
-use rapidhmm::{Block, Number};
+use rapidhmm::Block;
 
 use crate::error::{Result, invalid};
 
@@ -38,7 +38,7 @@ pub fn raw_bytes<'a>(array: &'a Bound<'_, PyUntypedArray>) -> Option<&'a [u8]> {
 }
 
 /// `values` as an aligned array in C order, of the given type or else of their own.
-fn convert<'py>(values: &Bound<'py, PyAny>, dtype: Option<&str>) -> PyResult<Bound<'py, PyUntypedArray>> {
+pub fn convert<'py>(values: &Bound<'py, PyAny>, dtype: Option<&str>) -> PyResult<Bound<'py, PyUntypedArray>> {
     let array = values.py().import("numpy")?.call_method1("asarray", (values, dtype, "C"))?;
     let array = array.cast_into::<PyUntypedArray>()?;
     Ok(if array.is_aligned() { array } else { array.call_method0("copy")?.cast_into()? })
@@ -93,6 +93,43 @@ pub fn tuple(shape: &[usize]) -> String {
     format!("({}{})", lengths.join(", "), if shape.len() == 1 { "," } else { "" })
 }
 
+/// The values of a contiguous array, in their own type.
+#[derive(Clone, Copy)]
+pub enum Packed<'a> {
+    U8(&'a [u8]),
+    U16(&'a [u16]),
+    I32(&'a [i32]),
+    I64(&'a [i64]),
+    F32(&'a [f32]),
+    F64(&'a [f64]),
+}
+
+/// Evaluates the expression with the values as a slice of their own type.
+macro_rules! with_values {
+    ($packed:expr, $values:ident => $body:expr) => {
+        match $packed {
+            Packed::U8($values) => $body,
+            Packed::U16($values) => $body,
+            Packed::I32($values) => $body,
+            Packed::I64($values) => $body,
+            Packed::F32($values) => $body,
+            Packed::F64($values) => $body,
+        }
+    };
+}
+
+impl<'a> Packed<'a> {
+    /// The columns of an array of this shape, for the table layer.
+    pub fn columns(self, shape: &[usize], is_by_rows: bool) -> Vec<rapidhmm_table::Numbers<'a>> {
+        use rapidhmm_table::Numbers;
+        with_values!(self, values => match *shape {
+            [rows, _] if !is_by_rows => values.chunks(rows).map(Numbers::new).collect(),
+            [_, width] => (0..width).map(|column| Numbers::in_matrix(values, width, column)).collect(),
+            _ => vec![Numbers::new(values)],
+        })
+    }
+}
+
 /// An array that [`Block`]s can read: one column, or rows × columns.
 pub struct Numbers {
     array: Py<PyUntypedArray>,
@@ -126,34 +163,35 @@ impl Numbers {
         self.array.bind(py).shape()
     }
 
-    /// Adds the columns to `blocks`.
-    pub fn add_blocks<'a>(&'a self, py: Python<'_>, blocks: &mut Vec<Block<'a>>) -> rapidhmm::Result<()> {
-        fn add<'a, T: Number>(
-            values: &'a [T],
-            array: &Bound<'_, PyUntypedArray>,
-            blocks: &mut Vec<Block<'a>>,
-        ) -> rapidhmm::Result<()> {
-            match *array.shape() {
-                [rows, _] if !array.is_c_contiguous() => {
-                    blocks.extend(values.chunks(rows).map(Block::column))
-                }
-                [_, width] => blocks.push(Block::matrix(values, width)?),
-                _ => blocks.push(Block::column(values)),
-            }
-            Ok(())
-        }
+    /// Whether the values lie row after row, and not column after column.
+    pub fn is_by_rows(&self, py: Python<'_>) -> bool {
+        self.array.bind(py).is_c_contiguous()
+    }
+
+    /// All values, as they lie in memory.
+    pub fn packed(&self, py: Python<'_>) -> Packed<'_> {
         let array = self.array.bind(py);
         // SAFETY: `new` made sure of the type and layout, and `self` keeps the array alive.
         unsafe {
             match self.element {
-                (b'u', 1) => add(elements::<u8>(array), array, blocks),
-                (b'u', _) => add(elements::<u16>(array), array, blocks),
-                (b'i', 4) => add(elements::<i32>(array), array, blocks),
-                (b'i', _) => add(elements::<i64>(array), array, blocks),
-                (_, 4) => add(elements::<f32>(array), array, blocks),
-                _ => add(elements::<f64>(array), array, blocks),
+                (b'u', 1) => Packed::U8(elements(array)),
+                (b'u', _) => Packed::U16(elements(array)),
+                (b'i', 4) => Packed::I32(elements(array)),
+                (b'i', _) => Packed::I64(elements(array)),
+                (_, 4) => Packed::F32(elements(array)),
+                _ => Packed::F64(elements(array)),
             }
         }
+    }
+
+    /// Adds the columns to `blocks`.
+    pub fn add_blocks<'a>(&'a self, py: Python<'_>, blocks: &mut Vec<Block<'a>>) -> rapidhmm::Result<()> {
+        with_values!(self.packed(py), values => match *self.shape(py) {
+            [rows, _] if !self.is_by_rows(py) => blocks.extend(values.chunks(rows).map(Block::column)),
+            [_, width] => blocks.push(Block::matrix(values, width)?),
+            _ => blocks.push(Block::column(values)),
+        });
+        Ok(())
     }
 
     /// The only column.

@@ -6,6 +6,7 @@
 mod analysis;
 mod array;
 mod cache;
+mod columns;
 mod command;
 mod data;
 mod error;
@@ -19,8 +20,10 @@ mod parts;
 mod remote;
 mod runtime;
 mod sample;
+mod schema;
 mod steps;
 mod symbols;
+mod table;
 mod textbook;
 mod variational;
 
@@ -41,8 +44,10 @@ mod _native {
         parts::count,
         remote::{expect_packed, pack, unpack},
         sample::sample,
+        schema::Schema,
         steps::{expect, log_lattices, maximize_chain, maximize_emission, own_model},
         symbols::factorize,
+        table::{Reading, column_names, covariate_names, find_columns, plain_data, sorted_symbols},
         textbook::Trellis,
         variational::{dirichlet_terms, fit_variational},
     };

@@ -69,6 +69,12 @@ impl Dataset for Remote {
             .map_err(external)
     }
 
+    fn is_blank(&self, column: usize) -> bool {
+        // If the workers cannot answer this, the fit's next question fails and tells the user why.
+        Python::attach(|py| self.object.call_method1(py, "is_blank", (column,))?.is_truthy(py))
+            .unwrap_or(false)
+    }
+
     fn expect(&self, model: &rapidhmm::Model) -> rapidhmm::Result<Statistics> {
         let packed = packed(model)?;
         Python::attach(|py| {

@@ -93,6 +93,14 @@ impl Reading<'_> {
         Ok(parts)
     }
 
+    /// Whether a column holds text or categories. As hmmlearn reads them, categories that are numbers are numbers.
+    pub fn holds_text(&self, index: usize) -> bool {
+        let Values::Text(text) = &self.table().columns[index].values else { return false };
+        !(self.request.as_given
+            && text.is_ordered
+            && text.dictionary.iter().all(|entry| entry.parse::<f64>().is_ok()))
+    }
+
     /// The symbols that a model of this column has. Declared categories keep their order. Other symbols are those
     /// that occur: first the numbers by value, and then the texts by their characters.
     pub fn symbols(&self, index: usize) -> Result<Vec<String>> {

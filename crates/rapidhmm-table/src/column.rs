@@ -207,7 +207,7 @@ impl<'a> Column<'a> {
 
     /// A row's number, or its place in the dictionary, or its ticks. NaN if it is missing.
     #[inline]
-    pub(crate) fn number(&self, row: usize) -> f64 {
+    pub fn number(&self, row: usize) -> f64 {
         match &self.values {
             _ if self.is_null(row) => f64::NAN,
             Values::Numbers(numbers) | Values::Booleans(numbers) => numbers.get(row),

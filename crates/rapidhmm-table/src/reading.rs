@@ -239,31 +239,26 @@ impl<'a> Reading<'a> {
             schema.states =
                 labels::state_names(column, table.rows(), &MissingCodes::new(&schema, &[&column.name]));
         }
+        // An array's positions, and values that were given apart from the table, are nothing to look for later.
+        let is_lasting = |&column: &usize| table.naming != Naming::Positions && column < table.own_columns;
+        let names = |columns: &[usize]| {
+            columns
+                .iter()
+                .all(is_lasting)
+                .then(|| table.names(columns).into_iter().map(String::from).collect())
+        };
+        let is_true_time = |axis: &&Axis| {
+            !roles.time.is_empty()
+                || (axis.is_certain && !axis.is_cyclic && !request.as_given && axis.trend.changes() > 0)
+        };
+        schema.time =
+            self.axis.as_ref().filter(is_true_time).and_then(|axis| names(&axis.columns)).unwrap_or_default();
         if request.purpose == Purpose::Fit {
-            // An array's positions, and values that were given apart from the table, are nothing to look for later.
-            let is_lasting =
-                |&column: &usize| table.naming != Naming::Positions && column < table.own_columns;
-            let names = |columns: &[usize]| {
-                columns
-                    .iter()
-                    .all(is_lasting)
-                    .then(|| table.names(columns).into_iter().map(String::from).collect())
-            };
             let name =
                 |column: Option<usize>| column.filter(is_lasting).map(|column| table.name(column).into());
             let is_one_sequence = schema.groups.as_ref().is_some_and(Vec::is_empty);
             schema.groups = names(&roles.groups).filter(|_| is_one_sequence || !roles.groups.is_empty());
             (schema.labels, schema.weights) = (name(roles.labels), name(roles.weights));
-            let is_true_time = |axis: &&Axis| {
-                !roles.time.is_empty()
-                    || (axis.is_certain && !axis.is_cyclic && !request.as_given && axis.trend.changes() > 0)
-            };
-            schema.time = self
-                .axis
-                .as_ref()
-                .filter(is_true_time)
-                .and_then(|axis| names(&axis.columns))
-                .unwrap_or_default();
             let is_numbered = |&column: &usize| table.name(column).parse::<usize>().is_ok();
             schema.numbered_names =
                 table.naming == Naming::Given && roles.read.iter().chain(&self.rest).any(is_numbered);

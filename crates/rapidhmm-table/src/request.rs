@@ -92,6 +92,7 @@ impl Request {
                 header: told.text.header.or(old.text.header),
                 encoding: told.text.encoding.or(old.text.encoding),
                 time_format: told.text.time_format.or(old.text.time_format),
+                sheet: told.text.sheet.or(old.text.sheet),
                 skip: either(told.text.skip, old.text.skip),
                 keep: either(told.text.keep, old.text.keep),
                 fingerprint: told.text.fingerprint.or(old.text.fingerprint),

@@ -87,7 +87,7 @@ impl Roles {
         let mut offered = self.spare(table);
         offered.retain(|&index| {
             let column = &table.columns[index];
-            !column.is_index && kind_of(column).is_none() && iso::parse_column(column, 0).is_none()
+            !column.is_index && kind_of(column).is_none() && iso::parse_iso(&column.spelled(0)).is_none()
         });
         let is_by_name = names.as_ref().is_some_and(|names| match table.naming {
             Naming::Given => true,

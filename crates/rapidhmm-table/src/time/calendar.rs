@@ -67,11 +67,10 @@ pub(crate) enum Evidence {
 
 /// The unit of a column, judged from these rows, which follow each other in time.
 pub(crate) fn unit_of(column: &Column, rows: impl Iterator<Item = usize>) -> Option<(Unit, Evidence)> {
-    if let Values::Text(text) = &column.values {
-        let all_among = |names| {
-            !text.dictionary.is_empty()
-                && text.dictionary.iter().all(|entry| place_among(names, entry).is_some())
-        };
+    if let Values::Text(_) = column.values {
+        let texts: Vec<_> = rows.map(|row| column.spelled(row)).filter(|text| !text.is_empty()).collect();
+        let all_among =
+            |names| !texts.is_empty() && texts.iter().all(|text| place_among(names, text).is_some());
         let spelled =
             [(Unit::Month, MONTHS), (Unit::Weekday, WEEKDAYS)].into_iter().find(|unit| all_among(unit.1));
         return spelled.map(|(unit, _)| (unit, Evidence::Values));

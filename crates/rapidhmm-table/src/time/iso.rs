@@ -40,17 +40,19 @@ pub fn parse_iso(text: &str) -> Option<(i64, TimeKind)> {
     Some((microseconds(moment.duration_since(EPOCH)) - 1_000_000 * i64::from(offset), TimeKind::Date))
 }
 
-/// The times that a column of text spells, if every text that is not empty spells one of the same kind.
+/// The times that a column of text spells, if every row that is not empty spells one of the same kind.
 pub(crate) fn parse_column(column: &Column, rows: usize) -> Option<Times<'static>> {
     let Values::Text(text) = &column.values else { return None };
-    let kind = parse_iso(text.dictionary.iter().find(|entry| !entry.is_empty())?)?.1;
-    let parse = |entry: &String| match entry.as_str() {
-        "" | "NaT" => Some(Times::MISSING),
-        entry => parse_iso(entry).filter(|parsed| parsed.1 == kind).map(|parsed| parsed.0),
+    let is_blank = |entry: &str| matches!(entry, "" | "NaT");
+    let kind = parse_iso(&(0..rows).map(|row| column.spelled(row)).find(|entry| !is_blank(entry))?)?.1;
+    let parse = |entry: &String| match is_blank(entry) {
+        true => Some(Times::MISSING),
+        false => parse_iso(entry).filter(|parsed| parsed.1 == kind).map(|parsed| parsed.0),
     };
-    let entries = text.dictionary.iter().map(parse).collect::<Option<Vec<_>>>()?;
-    let ticks = (0..rows).map(|row| column.key(row).map_or(Times::MISSING, |code| entries[code as usize]));
-    Some(Times { ticks: ticks.collect(), nanoseconds: 1000, kind })
+    let entries: Vec<_> = text.dictionary.iter().map(parse).collect();
+    let ticks =
+        (0..rows).map(|row| column.key(row).map_or(Some(Times::MISSING), |code| entries[code as usize]));
+    Some(Times { ticks: ticks.collect::<Option<_>>()?, nanoseconds: 1000, kind })
 }
 
 /// One time as text. A date at midnight has no time of day.

@@ -49,7 +49,9 @@ impl Axis {
             let column = &table.columns[index];
             match &column.values {
                 Values::Other(what) => refuse!("{} holds {what}, which are no times", table.title(&[index])),
-                Values::Text(_) if calendar::unit_of(column, 0..0).is_none() => {
+                Values::Text(_)
+                    if calendar::unit_of(column, 0..table.rows().min(SAMPLED_STEPS)).is_none() =>
+                {
                     return Err(unparsed(table, index));
                 }
                 _ => {}
@@ -136,7 +138,9 @@ impl Candidates {
                 (_, Some((unit, Evidence::Values))) => found.parts.push((unit, index)),
                 (_, Some((unit, _))) if trend().leans(2.0 / 3.0) => found.parts.push((unit, index)),
                 (_, Some((unit, _))) => doubtful_parts.push((unit, index)),
-                _ if column.is_symbolic() => found.unparsed.extend(is_unparsed_time(column).then_some(index)),
+                _ if column.is_symbolic() => {
+                    found.unparsed.extend(is_unparsed_time(column, table.rows()).then_some(index))
+                }
                 _ => found.add_numbers(table, grouping, index, trend()),
             }
         }
@@ -299,11 +303,12 @@ fn has_regular_steps(column: &Column, grouping: &Grouping) -> bool {
         || (steps.len() >= 2 * STEPS_BEYOND_CHANCE && nearly_all(&|step| step.fract() == 0.0))
 }
 
-fn is_unparsed_time(column: &Column) -> bool {
-    let Values::Text(text) = &column.values else { return false };
-    let entries = &text.dictionary[..text.dictionary.len().min(100)];
-    entries.len() >= 3
-        && 10 * entries.iter().filter(|entry| calendar::looks_like_a_date(entry)).count() >= 9 * entries.len()
+/// Whether nearly all of some texts from all over a column look like dates, and they are not all the same.
+fn is_unparsed_time(column: &Column, rows: usize) -> bool {
+    let texts = (0..rows).step_by(rows.div_ceil(50)).map(|row| column.spelled(row));
+    let texts: Vec<_> = texts.filter(|text| !text.is_empty()).collect();
+    let dates = texts.iter().filter(|text| calendar::looks_like_a_date(text)).count();
+    texts.iter().any(|text| *text != texts[0]) && 10 * dates >= 9 * texts.len()
 }
 
 /// The refusal of text that stands where times should.

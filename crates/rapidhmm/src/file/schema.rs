@@ -99,6 +99,9 @@ pub struct TextFormat {
     /// How times are spelled, in the codes of `strftime`.
     #[serde(skip_serializing_if = "is_default")]
     pub time_format: Option<String>,
+    /// The sheet of a workbook.
+    #[serde(skip_serializing_if = "is_default")]
+    pub sheet: Option<String>,
     /// The lines that are no data, counted from 1.
     #[serde(skip_serializing_if = "is_default")]
     pub skip: Vec<RangeInclusive<u64>>,

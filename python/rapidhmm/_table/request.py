@@ -1,0 +1,131 @@
+"""The arguments of a call, as the request and the columns that the native layer takes."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from .. import _native
+from .._native import Model, Schema
+from .sources import Source, as_sequences, one_column
+from .values import Columns, from_array, other
+
+Purpose = Literal["fit", "score", "decode"]
+
+
+class Options(NamedTuple):
+    """The arguments of `read`, which say what a call wants of its input."""
+
+    lengths: Any = None
+    model: Model | None = None
+    columns: Sequence[str | None] = ()
+    rest: bool | Literal["all"] = False
+    schema: Schema | None = None
+    purpose: Purpose = "score"
+    as_given: bool = False
+    groups: Any = None
+    labels: Any = None
+    time: Any = None
+    order: str | None = None
+    weights: Any = None
+
+
+class Call(NamedTuple):
+    """The request that the native layer takes."""
+
+    purpose: Purpose
+    told: Schema
+    remembered: Schema | None
+    columns: Sequence[str | None]
+    rest: Literal["unused", "chosen", "all"]
+    #: One for each sequence.
+    weights: Any
+    as_given: bool
+
+
+def request(held: Source, options: Options) -> tuple[Call, list[Columns]]:
+    """The request, and the values of the keywords that do not name columns."""
+    extras: list[Columns] = []
+
+    def names(keyword: str, given: Any) -> list[str] | None:
+        if given is None or isinstance(given, str | int | np.integer):
+            return None if given is None else [str(given)]
+        is_list = keyword in ("groups", "time") and isinstance(given, list | tuple)
+        if is_list and all(isinstance(name, str) for name in given) and _are_names(given, held):
+            return list(given)
+        extras.append(_values_for_rows(keyword, given, held)._replace(names=[f"{keyword}="]))
+        return [f"{keyword}="]
+
+    is_column = (
+        isinstance(options.weights, str | int | np.integer | None) or np.size(options.weights) == held.rows
+    )
+    labels, weights = (
+        names("labels", options.labels),
+        names("weights", options.weights if is_column else None),
+    )
+    told = Schema(
+        groups=names("groups", options.groups),
+        labels=labels[0] if labels else None,
+        time=names("time", options.time),
+        weights=weights[0] if weights else None,
+        order=options.order,
+    )
+    takes_all = options.as_given or options.purpose != "fit" or (options.rest == "all" and not held.named)
+    call = Call(
+        options.purpose,
+        told,
+        options.schema,
+        options.columns if options.model is None else _native.column_names(options.model),
+        "unused" if not options.rest else "all" if takes_all else "chosen",
+        None if is_column else options.weights,
+        options.as_given,
+    )
+    return call, extras
+
+
+def typed_columns(held: Source, skipped: set[int]) -> list[Columns]:
+    """All columns and the levels of the index, without the values of those that are `skipped`."""
+    if held.matrix is not None:
+        return [from_array(held.matrix)._replace(names=held.names)]
+    return [
+        (other("text that was not read") if place in skipped else held.column(place))._replace(
+            names=[name], is_index=place >= len(held.names)
+        )
+        for place, name in enumerate([*held.names, *held.index_names])
+    ]
+
+
+def idle_text(held: Source, call: Call) -> set[int]:
+    """The columns of text that the call does not name, and that do not begin as times would."""
+    if held.naming != "given" or call.purpose == "fit" or call.rest != "unused" or None in call.columns:
+        return set()
+    texts = {place: held.first_text(place) for place in range(len(held.names))}
+    idle = {place for place, text in texts.items() if text and sum(map(str.isdigit, text)) < 4}
+    if not idle:
+        return idle
+    wanted = [name for name in call.columns if name is not None]
+    for schema in filter(None, (call.told, call.remembered)):
+        wanted += filter(None, [*(schema.groups or ()), *(schema.time or ()), schema.labels, schema.weights])
+    return idle - set(_native.find_columns(held.names, wanted))
+
+
+def _are_names(given: Sequence[str], held: Source) -> bool:
+    """Whether a list of strings names columns, as opposed to giving each row a value."""
+    names = {*held.names, *held.index_names}
+    return len(given) <= len(names) and (len(given) != held.rows or names.issuperset(given))
+
+
+def _values_for_rows(keyword: str, given: Any, held: Source) -> Columns:
+    """One value for each row. Where X holds its sequences apart, the values may be held apart too."""
+    if held.lengths is not None and isinstance(given, list | tuple) and len(given) and np.ndim(given[0]) == 1:
+        given = as_sequences(given)
+    elif held.lengths is not None and np.ndim(given) == 2:
+        given = np.ravel(given)
+    values = one_column(given, keyword)
+    if values.rows != held.rows:
+        raise ValueError(
+            f"{keyword} must have a value for each of the {held.rows} rows, but has {values.rows}"
+        )
+    return values.column(0)

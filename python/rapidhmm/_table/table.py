@@ -1,0 +1,254 @@
+"""An input as the native table layer reads it, and what the estimators ask about it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from functools import cached_property, partial
+from typing import Any, Literal
+
+import numpy as np
+
+from .. import _log, _native
+from .._native import Data, Model, Reading, Schema
+from .._typing import AnyArray, FloatArray
+from .frames import UNNAMED_INDEX, is_instance
+from .request import Options, idle_text, request, typed_columns
+from .sources import Source, is_remote, source
+from .values import Columns, as_array
+
+
+def read(X: Any, lengths: Any = None, *, allow_remote: bool = False, **options: Any) -> Table:
+    """The table of an input. A Dask collection is refused unless `allow_remote` is set.
+
+    Keyword Args:
+        model: The model whose columns are to be read.
+        columns: Without a model, all the columns that the user has named.
+        rest: Whether the other columns are modelled too. With "all", an array keeps every column.
+        schema: What the model remembers of the table that it was fitted to.
+        purpose: "fit", "score" (remembered labels count) or "decode" (only labels that are given do).
+        as_given: Whether to read as hmmlearn does: every column of numbers, and rows as they come.
+        groups, labels, time, order, weights: As the user gave them.
+    """
+    if allow_remote and is_remote(X):
+        from .._distributed import RemoteTable
+
+        return RemoteTable(X, Options(lengths, **options))
+    return Table(X, Options(lengths, **options))
+
+
+def read_covariates(model: Model, future: Any, schema: Schema | None = None) -> Data:
+    """The covariates of rows that are not observed."""
+    names = _native.covariate_names(model)
+    if not names:
+        raise ValueError("the model has no covariates to read")
+    # The same rows continue every sequence, so the columns that told sequences apart mean nothing here.
+    unbound = None if schema is None else schema.replace(groups=[], weights=None)
+    table = Table(future, Options(columns=names, schema=unbound, purpose="decode"))
+    return table.encode(table.requested, {})
+
+
+class Table:
+    """An input with its sequences, the order of its rows, and the columns that a model reads.
+
+    A *position* is a row of the engine's data, in which each sequence's rows are together and oldest first.
+    `place` words one of the input's rows for a message.
+    """
+
+    #: How many of the notes have been logged.
+    _logged = 0
+
+    def __init__(self, X: Any, options: Options, place: Callable[[int], str] | None = None) -> None:
+        self._input, self._options, self._place = X, options, place
+
+    @property
+    def named(self) -> bool:
+        """Whether the columns have names of the user's own."""
+        return self._source.named
+
+    @property
+    def requested(self) -> list[str]:
+        """The table's own name for each column that was asked for."""
+        return self._reading.names("requested")
+
+    @property
+    def rest(self) -> list[str]:
+        """The other columns to model."""
+        return self._reading.names("rest")
+
+    @cached_property
+    def schema(self) -> Schema:
+        """What a model that is fitted to this table remembers."""
+        return self._reading.schema
+
+    @property
+    def notes(self) -> list[str]:
+        """What was left out, reversed or taken as time."""
+        return [text for text, _ in self._reading.notes()]
+
+    @cached_property
+    def order(self) -> AnyArray | None:
+        """The input's row at each position; None if every row stays in its place."""
+        return self._reading.order()
+
+    def names(self, role: Literal["groups", "labels", "unused"]) -> list[str]:
+        """The columns that have this role."""
+        return self._reading.names(role)
+
+    def default_families(self, family: str | None = None) -> list[tuple[str, list[str], list[str] | None]]:
+        """The family's name, the columns and the symbols of each emission that the `rest` get."""
+        parts = self._reading.default_families(family)
+        self._log_warnings()
+        # Under a family that the user chose, numbers and booleans are their own codes.
+        return [
+            (name, columns, (self.symbols(columns[0]) or (None if family else symbols)) if symbols else None)
+            for name, columns, symbols in parts
+        ]
+
+    def symbols(self, name: str) -> list[str] | None:
+        """The symbols of a column of text or categories, in order; None for any other column."""
+        symbols = self._reading.symbols(name)
+        self._log_warnings()
+        return symbols
+
+    def count_symbols(self, name: str) -> int:
+        """The number of symbols that the largest code in a column calls for."""
+        return self.encode([name], {}).count_symbols(0)
+
+    def mean(self, name: str) -> float:
+        """The mean of the values in a column of numbers."""
+        values = self.matrix([name])
+        return float(values[~np.isnan(values)].mean(dtype=float))
+
+    def lengths(self) -> list[int]:
+        """The length of each sequence."""
+        return self._reading.lengths()
+
+    def labels(self) -> AnyArray | None:
+        """The known state at each position, with -1 where it is unknown."""
+        labels = self._reading.labels()
+        return None if labels is None else np.where(np.isnan(labels), -1, labels)
+
+    def weights(self) -> FloatArray | None:
+        """The weight of each sequence."""
+        return self._reading.weights()
+
+    def time_axis(self) -> tuple[str, AnyArray] | None:
+        """The name of the time and its value at each position, or else of the index, if they rise throughout."""
+        if (times := self._reading.times()) is not None:
+            name, values, nanoseconds = times
+            values = as_array(Columns("dates", values, nanoseconds=nanoseconds)) if nanoseconds else values
+        elif is_instance(self._input, "pandas", "DataFrame", "Series") and self.order is None:
+            name, values = str(self._input.index.name or ""), np.asarray(self._input.index)
+        else:
+            return None
+        rises = values.dtype.kind in "Miuf" and (values[1:] > values[:-1]).all()
+        return ("" if name == UNNAMED_INDEX else name, values) if rises else None
+
+    def data(self, model: Model) -> Data:
+        """What the engine reads for this model."""
+        lengths, _, _, _, schema, purpose, _, groups, labels, time, order, weights = self._options
+        if groups is labels is time is weights is None and order in (None, "rows") and purpose != "fit":
+            plain = _native.plain_data(model, self._input, lengths, schema)
+            if plain is not None:
+                return plain
+        data = self._reading.data(model)
+        self._log_warnings()
+        return data
+
+    def encode(self, names: Sequence[str], symbols: Mapping[str, Sequence[str] | None]) -> Data:
+        """What the engine reads of these columns, given the symbols of those that have any."""
+        data = self._reading.encode([(name, [*map(str, symbols.get(name) or ())]) for name in names])
+        self._log_warnings()
+        return data
+
+    def matrix(self, names: Sequence[str], symbols: Any = None) -> AnyArray:
+        """These columns as positions × columns. `symbols` are those of all the columns, or a dict of each one's.
+
+        An array that needs no change is returned as it is, and whole numbers stay integers.
+        """
+        each = (
+            symbols
+            if isinstance(symbols, Mapping)
+            else dict.fromkeys(names, None if symbols is None else [*symbols])
+        )
+        whole = self._source.matrix
+        is_unchanged = self.order is None and self.schema.is_plain and not any(each.values())
+        if whole is not None and is_unchanged and [*map(self._reading.own_name, names)] == self._source.names:
+            return whole
+        values, typed = (
+            self.encode(names, each).values(),
+            {column.names[-1]: column for column in self._columns},
+        )
+        are_whole = all(
+            each.get(name)
+            or typed.get(self._reading.own_name(name), self._columns[0]).values.dtype.kind in "biu"
+            for name in names
+        )
+        return values.astype(np.int64) if are_whole and (values % 1 == 0).all() else values
+
+    def wrap(self, names: Sequence[str], arrays: Sequence[AnyArray]) -> Data:
+        """Engine data, with this table's sequences, labels and weights, from arrays that have a row for each
+        position. Messages call their columns by these names."""
+        order, place, positions = self.order, self._locate, None
+        if order is not None:
+            positions = np.empty_like(order)
+            positions[order] = np.arange(len(order))
+
+        def locate(position: int, column: int) -> str:
+            row = position if order is None else int(order[position])
+            what = f'column "{names[column]}"' if column < len(names) else "labels"
+            return f"{f'row {row}' if place is None else place(row)}, {what}"
+
+        return Data(tuple(arrays), self.lengths(), self._reading.labels(), positions, locate, self.weights())
+
+    def predict(self, model: Model, algorithm: str | None) -> Any:
+        """For a Dask collection, its lazy states by this algorithm, or with None their probabilities."""
+        raise NotImplementedError
+
+    @cached_property
+    def _source(self) -> Source:
+        return source(self._input)
+
+    @property
+    def _locate(self) -> Callable[[int], str] | None:
+        lengths = self._source.lengths
+        return self._place or (None if lengths is None else partial(place_in_parts, "sequence", lengths))
+
+    @cached_property
+    def _reading(self) -> Reading:
+        held, lengths = self._source, self._options.lengths
+        if held.lengths is not None and (lengths is not None or self._options.groups is not None):
+            raise ValueError("X holds its sequences apart already, so it takes no lengths or groups")
+        if lengths is not None and self._options.groups is not None:
+            raise ValueError("give lengths or groups, not both")
+        call, extras = request(held, self._options)
+
+        def read_without(skipped: set[int]) -> Reading:
+            self._columns = typed_columns(held, skipped)
+            own_lengths = lengths if held.lengths is None else held.lengths
+            return Reading(self._columns, extras, held.naming, own_lengths, self._locate, call)
+
+        # Coding text takes longer than scoring, so text that is not asked for is read only if it can matter: to
+        # show a panel where times repeat, or to give a refusal its best advice.
+        reading = None
+        if idle := idle_text(held, call):
+            with suppress(ValueError):
+                reading = read_without(idle)
+        if reading is None or reading.has_repeated_times:
+            reading = read_without(set())
+        self._log_warnings(reading)
+        return reading
+
+    def _log_warnings(self, reading: Reading | None = None) -> None:
+        notes = (reading or self._reading).notes()
+        for text, is_warning in notes[self._logged :]:
+            if is_warning:
+                _log.warn(f"{text[0].upper()}{text[1:]}.")
+        self._logged = len(notes)
+
+
+def place_in_parts(part: str, lengths: AnyArray, row: int) -> str:
+    """The words for a row among consecutive parts of these lengths."""
+    number = int(np.searchsorted(lengths.cumsum(), row, "right"))
+    return f"{part} {number}, row {row - lengths[:number].sum()}"
