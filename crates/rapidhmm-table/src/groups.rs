@@ -86,7 +86,13 @@ fn keys<'a>(table: &Table<'a>, columns: &[usize]) -> Result<(Keys<'a>, usize)> {
         let column = &table.columns[index];
         let merged = match &column.values {
             Values::Other(what) => refuse!("{} holds {what}, which name no sequences", table.title(&[index])),
-            Values::Text(text) => first_of_same_spelling(text.dictionary),
+            Values::Text(text) => {
+                let blank = text.dictionary.iter().position(String::is_empty).map(|code| code as i64);
+                if let Some(row) = blank.and_then(|_| (0..table.rows()).find(|&row| column.key(row) == blank)) {
+                    return Err(missing_group(table, row, index));
+                }
+                first_of_same_spelling(text.dictionary)
+            }
             _ => None,
         };
         if let Values::Text(Text { codes: Codes::Wide(codes), dictionary, .. }) = column.values

@@ -51,7 +51,7 @@ class RemoteTable(Table):
         whole = (
             X.map_partitions(list)
             if isinstance(X, bag.Bag)
-            else X.map_partitions(_same, meta=X._meta, enforce_metadata=False).optimize()
+            else X.map_partitions(partitions.unchanged, meta=X._meta, enforce_metadata=False).optimize()
         )
         lazy = list(whole.to_delayed())
         lazy = list(persist(*lazy)) if self._keeps else lazy
@@ -112,23 +112,10 @@ class RemoteTable(Table):
         ]
         if isinstance(self._collection, bag.Bag):
             return bag.from_delayed(results)
-        from dask import dataframe
+        from .alignment import map_with_results
 
-        # Dask aligns two frames of different origins by their index, which is no row's identity if it repeats.
-        # So the results are made a function of the user's frame, with an argument that Dask takes for a scalar
-        # and therefore does not align, though each partition gets its own.
-        series = dataframe.from_delayed(results, meta=("state", np.int64), verify_meta=False)
-        argument = dataframe.dask_expr.new_collection(
-            series.expr.substitute_parameters({"meta": np.int64(0)})
-        )
         shape = partial(partitions.with_index, states=model.states if algorithm is None else None)
-        return self._collection.map_partitions(
-            shape,
-            argument,
-            meta=shape(self._collection._meta, []),
-            enforce_metadata=False,
-            align_dataframes=False,
-        )
+        return map_with_results(self._collection, shape, results)
 
     def _sequence_numbers(self, surveys: Sequence[partitions.Survey]) -> AnyArray:
         """The sequence that each partition's own sequences are parts of."""
@@ -170,7 +157,3 @@ class RemoteTable(Table):
         known = self._reading.symbols(name) or []
         in_order = [symbol for symbol in known if symbol in found]
         return (in_order if len(in_order) == len(found) else _native.sorted_symbols([*found])) or None
-
-
-def _same(partition: Any) -> Any:
-    return partition

@@ -140,6 +140,10 @@ def with_index(partition: Any, results: Any, states: int | None) -> Any:
     return pandas.DataFrame(np.reshape(results, (-1, states)), partition.index, names, float)
 
 
+def unchanged(partition: Any) -> Any:
+    return partition
+
+
 def _head(item: Any, rows: int) -> Any:
     return (
         {name: column[:rows] for name, column in item.items()} if isinstance(item, Mapping) else item[:rows]

@@ -20,7 +20,7 @@ const EPOCH: DateTime = DateTime::constant(1970, 1, 1, 0, 0, 0, 0);
 /// ```
 pub fn parse_iso(text: &str) -> Option<(i64, TimeKind)> {
     let microseconds = |span: SignedDuration| span.as_micros() as i64;
-    let month = |month: i8| Date::new(text[..4].parse().ok()?, month, 1).ok().map(DateTime::from);
+    let month = |month: i8| Date::new(text.get(..4)?.parse().ok()?, month, 1).ok().map(DateTime::from);
     let (moment, offset) = match *text.as_bytes() {
         [_, _, b':', ..] => {
             let time: Time = text.parse().ok()?;
@@ -29,7 +29,7 @@ pub fn parse_iso(text: &str) -> Option<(i64, TimeKind)> {
         [_, _, _, _, b'Q', quarter @ b'1'..=b'4'] | [_, _, _, _, b'-', b'Q', quarter @ b'1'..=b'4'] => {
             (month(3 * (quarter - b'1') as i8 + 1)?, 0)
         }
-        [b'1' | b'2', _, _, _, b'-', _, _] => (month(text[5..].parse().ok()?)?, 0),
+        [b'1' | b'2', _, _, _, b'-', _, _] => (month(text.get(5..)?.parse().ok()?)?, 0),
         [_, _, _, _, b'-', ..] => {
             let pieces = Pieces::parse(text).ok()?;
             let offset = pieces.to_numeric_offset().map_or(0, |offset| offset.seconds());
