@@ -4,8 +4,9 @@ use foldhash::HashSet;
 use rapidhmm::Result;
 
 use crate::symbols::{MissingCodes, note_dna, note_twins, symbols_of};
-use crate::wording::quoted;
-use crate::{Note, Reading, Schema, Table, Values, refuse};
+use crate::time::{Candidates, kind_of};
+use crate::wording::{quoted, quoted_list};
+use crate::{Note, Reading, Rest, Schema, Table, TimeKind, Values, refuse};
 
 /// The families whose one distribution covers several columns together.
 const JOINT_FAMILIES: [&str; 3] = ["gaussian", "gaussian-mixture", "multinomial"];
@@ -22,7 +23,7 @@ pub struct Part {
 }
 
 /// Why a model could learn nothing from a column, if that is so.
-pub(crate) fn reason_to_leave_out(table: &Table, index: usize, schema: &Schema) -> Option<String> {
+fn reason_to_leave_out(table: &Table, index: usize, schema: &Schema) -> Option<String> {
     let (column, rows) = (&table.columns[index], table.rows());
     let missing = MissingCodes::new(schema, &[&column.name]);
     let is_missing_entry: Vec<_> = match &column.values {
@@ -53,6 +54,60 @@ pub(crate) fn reason_to_leave_out(table: &Table, index: usize, schema: &Schema) 
 }
 
 impl Reading<'_> {
+    /// Sets apart the columns that have to do with time, and finds the model's columns among the others.
+    pub(crate) fn choose_columns(&mut self) -> Result<Candidates> {
+        let Self { table, request, .. } = &*self;
+        let spare = self.roles.spare(table);
+        let is_modelled_anyway = |column: usize| {
+            let column = &table.columns[column];
+            (request.as_given || request.rest == Rest::All && !column.is_index)
+                && matches!(kind_of(column), None | Some(TimeKind::Duration))
+        };
+        let studied: Vec<_> = spare.iter().copied().filter(|&column| !is_modelled_anyway(column)).collect();
+        let mut candidates = Candidates::find(table, &self.grouping, &studied);
+        let others = |candidates: &Candidates| {
+            let mut is_taken = vec![false; table.columns.len()];
+            candidates.columns().into_iter().for_each(|column| is_taken[column] = true);
+            Vec::from_iter(
+                spare.iter().copied().filter(|&column| !is_taken[column] && !table.columns[column].is_index),
+            )
+        };
+        let has_use = |&column: &usize| reason_to_leave_out(table, column, &self.schema).is_none();
+
+        let mut rest = others(&candidates);
+        if request.rest == Rest::Chosen {
+            if !rest.iter().any(has_use) && self.roles.read.is_empty() {
+                candidates.release_numbers(table);
+                rest = others(&candidates);
+            }
+            // A table's only column is its data, even if it never varies or never repeats.
+            let is_only_column = table.columns.iter().filter(|column| !column.is_index).count() == 1;
+            rest.retain(|&column| match reason_to_leave_out(table, column, &self.schema) {
+                Some(reason) if !is_only_column => {
+                    self.note(Note::fact(format!("{} is left out, since {reason}", table.title(&[column]))));
+                    false
+                }
+                _ => true,
+            });
+        }
+        if !self.roles.is_located {
+            self.roles.locate_among(&self.table, &self.request, &rest)?;
+        }
+        let names = self.request.columns.iter().zip(&self.roles.read);
+        self.aliases = names.filter_map(|(name, &column)| Some((name.clone()?, column))).collect();
+        if self.request.rest != Rest::Unused {
+            if rest.is_empty() && self.roles.read.is_empty() {
+                refuse!(
+                    "no column is left to model among {}, since each is constant, tells the time or has another use; {}",
+                    quoted_list(self.table.columns()),
+                    self.table.front_end.choose("name one in emissions", "choose with --columns")
+                );
+            }
+            self.rest = rest;
+        }
+        Ok(candidates)
+    }
+
     /// The emissions of these columns. A column has the family that `chosen` gives it, or else the `usual` one
     /// if it holds numbers. By default numbers are Gaussian, all together, and each other column is categorical.
     pub fn parts(

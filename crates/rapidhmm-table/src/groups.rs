@@ -5,7 +5,7 @@ use std::ops::Range;
 use foldhash::HashMap;
 use rapidhmm::{Result, Sequences};
 
-use crate::order::Permutation;
+use crate::permutation::Permutation;
 use crate::store::Store;
 use crate::{Codes, Table, Text, Values, canonical, refuse};
 
@@ -88,7 +88,8 @@ fn keys<'a>(table: &Table<'a>, columns: &[usize]) -> Result<(Keys<'a>, usize)> {
             Values::Other(what) => refuse!("{} holds {what}, which name no sequences", table.title(&[index])),
             Values::Text(text) => {
                 let blank = text.dictionary.iter().position(String::is_empty).map(|code| code as i64);
-                if let Some(row) = blank.and_then(|_| (0..table.rows()).find(|&row| column.key(row) == blank)) {
+                if let Some(row) = blank.and_then(|_| (0..table.rows()).find(|&row| column.key(row) == blank))
+                {
                     return Err(missing_group(table, row, index));
                 }
                 first_of_same_spelling(text.dictionary)

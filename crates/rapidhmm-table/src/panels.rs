@@ -56,7 +56,7 @@ impl<'a> Suspects<'a> {
 
     /// Fails if a column tells apart the rows that share a time. The rows must be in the order of time.
     pub fn check_repeated_times(&self, table: &Table, grouping: &Grouping, axis: &Axis) -> Result<()> {
-        if axis.trend.ties == 0 || self.columns.is_empty() {
+        if self.columns.is_empty() {
             return Ok(());
         }
         let (mut moments, mut studied): (Vec<Vec<usize>>, _) = (Vec::new(), 0);
@@ -72,8 +72,9 @@ impl<'a> Suspects<'a> {
     }
 
     /// Looks at the columns of a table without groups for one that is named or numbered like an identifier.
-    pub fn check_identifiers(&self, table: &Table, notes: &mut Vec<Note>) -> Result<()> {
-        let rows = table.rows().min(STUDIED_ROWS);
+    /// Fails if its rows are mixed, and otherwise gives a note.
+    pub fn check_identifiers(&self, table: &Table) -> Result<Vec<Note>> {
+        let (rows, mut notes) = (table.rows().min(STUDIED_ROWS), Vec::new());
         for &index in self.columns.iter().filter(|_| rows >= FEWEST_ROWS) {
             let column = &table.columns[index];
             let is_named = suggests_owner(&column.name);
@@ -99,10 +100,10 @@ impl<'a> Suspects<'a> {
                 )));
             }
         }
-        Ok(())
+        Ok(notes)
     }
 
-    fn refuse(&self, table: &Table, column: usize, evidence: &str) -> Result<()> {
+    fn refuse<T>(&self, table: &Table, column: usize, evidence: &str) -> Result<T> {
         let as_they_are = if self.groups.is_empty() { Setting::OneSequence } else { Setting::RowOrder };
         refuse!(
             "{} seems to tell sequences apart, {evidence}; add {}, or {} if each row does follow the one above",

@@ -6,33 +6,27 @@ use std::sync::Mutex;
 use foldhash::HashMap;
 use rapidhmm::{Result, Sequences};
 
-use crate::choice::reason_to_leave_out;
 use crate::groups::Grouping;
-use crate::panels::Suspects;
 use crate::roles::Roles;
 use crate::symbols::{MissingCodes, note_twins};
-use crate::time::{Axis, Candidates, iso, kind_of};
-use crate::wording::{Setting, quoted_list};
-use crate::{
-    Naming, Note, Positions, Purpose, Request, Rest, RowOrder, Schema, Table, TimeKind, Values, labels,
-    order, refuse, time, weights,
-};
+use crate::time::{Axis, iso};
+use crate::{Naming, Note, Positions, Purpose, Request, Schema, Table, Values, labels, time, weights};
 
 /// A table, with its sequences, its time, the order of its rows and the columns to model.
 ///
 /// A *row* is a row of the table. A *position* is a row of the engine's data, in which each sequence's rows
 /// are together and oldest first.
 pub struct Reading<'a> {
-    table: Table<'a>,
+    pub(crate) table: Table<'a>,
     pub(crate) roles: Roles,
     pub(crate) grouping: Grouping,
     pub(crate) axis: Option<Axis>,
     pub(crate) request: Request,
-    schema: Schema,
-    rest: Vec<usize>,
+    pub(crate) schema: Schema,
+    pub(crate) rest: Vec<usize>,
     weights: Option<Vec<f64>>,
     /// The columns that stand, by their order, for a model's columns of other names.
-    aliases: HashMap<String, usize>,
+    pub(crate) aliases: HashMap<String, usize>,
     notes: Mutex<Vec<Note>>,
 }
 
@@ -71,162 +65,9 @@ impl<'a> Reading<'a> {
             notes: Mutex::new(notes),
         };
         let candidates = reading.choose_columns()?;
-        reading.order_rows(&candidates)?;
+        reading.settle_time(&candidates)?;
         reading.complete_schema();
         Ok(reading)
-    }
-
-    /// Sets apart the columns that have to do with time, and finds the model's columns among the others.
-    fn choose_columns(&mut self) -> Result<Candidates> {
-        let Self { table, request, .. } = &*self;
-        let spare = self.roles.spare(table);
-        let is_modelled_anyway = |column: usize| {
-            let column = &table.columns[column];
-            (request.as_given || request.rest == Rest::All && !column.is_index)
-                && matches!(kind_of(column), None | Some(TimeKind::Duration))
-        };
-        let studied: Vec<_> = spare.iter().copied().filter(|&column| !is_modelled_anyway(column)).collect();
-        let mut candidates = Candidates::find(table, &self.grouping, &studied);
-        let others = |candidates: &Candidates| {
-            let mut is_taken = vec![false; table.columns.len()];
-            candidates.columns().into_iter().for_each(|column| is_taken[column] = true);
-            Vec::from_iter(
-                spare.iter().copied().filter(|&column| !is_taken[column] && !table.columns[column].is_index),
-            )
-        };
-        let has_use = |&column: &usize| reason_to_leave_out(table, column, &self.schema).is_none();
-
-        let mut rest = others(&candidates);
-        if request.rest == Rest::Chosen {
-            if !rest.iter().any(has_use) && self.roles.read.is_empty() {
-                candidates.release_numbers(table);
-                rest = others(&candidates);
-            }
-            // A table's only column is its data, even if it never varies or never repeats.
-            let is_only_column = table.columns.iter().filter(|column| !column.is_index).count() == 1;
-            rest.retain(|&column| match reason_to_leave_out(table, column, &self.schema) {
-                Some(reason) if !is_only_column => {
-                    self.note(Note::fact(format!("{} is left out, since {reason}", table.title(&[column]))));
-                    false
-                }
-                _ => true,
-            });
-        }
-        if !self.roles.is_located {
-            self.roles.locate_among(&self.table, &self.request, &rest)?;
-        }
-        let names = self.request.columns.iter().zip(&self.roles.read);
-        self.aliases = names.filter_map(|(name, &column)| Some((name.clone()?, column))).collect();
-        if self.request.rest != Rest::Unused {
-            if rest.is_empty() && self.roles.read.is_empty() {
-                refuse!(
-                    "no column is left to model among {}, since each is constant, tells the time or has another use; {}",
-                    quoted_list(self.table.columns()),
-                    self.table.front_end.choose("name one in emissions", "choose with --columns")
-                );
-            }
-            self.rest = rest;
-        }
-        Ok(candidates)
-    }
-
-    /// Settles the time axis, and puts the rows of each sequence in their order.
-    fn order_rows(&mut self, candidates: &Candidates) -> Result<()> {
-        let Self { table, grouping, roles, request, .. } = self;
-        let axis = match roles.time.is_empty() {
-            true => candidates.best().cloned(),
-            false => Some(Axis::named(table, grouping, roles.time.clone())?),
-        };
-        let has_true_time = axis.as_ref().is_some_and(|axis| axis.is_certain && axis.trend.changes() > 0);
-        let order = match (request.told.order, self.schema.order) {
-            (Some(order), _) => Some(order),
-            // The order of the fit's table gives way where this table has no time to sort by, or has its own.
-            (None, Some(RowOrder::Time)) if !has_true_time => None,
-            (None, Some(RowOrder::Reversed)) if has_true_time => None,
-            (None, None) if request.as_given && roles.time.is_empty() => Some(RowOrder::Rows),
-            (None, remembered) => remembered,
-        };
-        let is_on_axis = |column: &usize| axis.as_ref().is_some_and(|axis| axis.columns.contains(column));
-        let spare = roles.spare(table).into_iter().filter(|column| !is_on_axis(column));
-        let suspects = Suspects::new(table, &roles.groups, spare.filter(|_| order != Some(RowOrder::Rows)));
-        let (mut notes, spell) = (Vec::new(), |setting| table.front_end.spell(setting));
-
-        if order.is_none() && roles.time.is_empty() {
-            candidates.check_direction(table)?;
-        }
-        match (order, &axis) {
-            (Some(RowOrder::Reversed), _) => {
-                order::reverse(table, grouping, 0..grouping.sequences.count())?;
-                notes.push(Note::fact("each sequence is read from its last row up".into()));
-            }
-            (Some(RowOrder::Time), Some(axis)) if axis.is_certain => {
-                order::sort(table, grouping, axis)?;
-                notes.push(Note::fact(format!("the rows are sorted by {}", table.title(&axis.columns))));
-            }
-            (Some(RowOrder::Time), _) => {
-                refuse!(
-                    "no column is known to be the time to sort by; name it with {}",
-                    spell(Setting::Time(None))
-                )
-            }
-            (Some(RowOrder::Rows), Some(axis))
-                if request.told.order.is_none()
-                    && axis.is_certain
-                    && !axis.is_cyclic
-                    && axis.trend.falls > 0 =>
-            {
-                notes.push(Note::warning(format!(
-                    "the rows are taken as they come, though the times in {} fall; {} sorts them",
-                    table.title(&axis.columns),
-                    spell(Setting::Sort)
-                )));
-            }
-            (None, Some(axis)) => {
-                let (reversed, all) =
-                    (order::follow_time(table, grouping, axis, &suspects)?, grouping.sequences.count());
-                let which = if reversed == all {
-                    "the rows".into()
-                } else {
-                    format!("{reversed} of {all} sequences")
-                };
-                notes.extend((reversed > 0).then(|| {
-                    let title = table.title(&axis.columns);
-                    Note::warning(format!("the times in {title} fall, so {which} are read oldest first"))
-                }));
-            }
-            _ => {}
-        }
-
-        let is_one_sequence = self.schema.groups.as_ref().is_some_and(Vec::is_empty);
-        if !is_one_sequence && order != Some(RowOrder::Rows) {
-            if let Some(mut axis) =
-                axis.clone().filter(|axis| axis.is_certain || !time::is_identifier(table, axis))
-            {
-                axis.trend.ties += usize::from(order == Some(RowOrder::Time));
-                suspects.check_repeated_times(table, grouping, &axis)?;
-            }
-            if request.purpose == Purpose::Fit && roles.groups.is_empty() && table.sequences.is_none() {
-                Suspects::new(table, &[], roles.spare(table).into_iter())
-                    .check_identifiers(table, &mut notes)?;
-            }
-        }
-        notes.extend(
-            axis.iter().map(|axis| Note::fact(format!("the time is in {}", table.title(&axis.columns)))),
-        );
-        if request.rest == Rest::Chosen {
-            let mut left_out = candidates.columns();
-            left_out.sort_unstable();
-            left_out.dedup();
-            notes.extend(left_out.iter().filter(|column| !is_on_axis(column)).map(|&column| {
-                Note::fact(format!(
-                    "{} is left out, since it tells the time or counts the rows",
-                    table.title(&[column])
-                ))
-            }));
-        }
-        self.axis = axis;
-        notes.into_iter().for_each(|note| self.note(note));
-        Ok(())
     }
 
     /// Makes the schema that of this table: with its own spelling of names, and with what a fit has found.
@@ -349,7 +190,7 @@ impl<'a> Reading<'a> {
     /// Whether two rows of a sequence have one time. Only then can a column of text that was not read show the
     /// table to be a panel, so a front end that has skipped such columns should hand them over and try again.
     pub fn has_repeated_times(&self) -> bool {
-        self.axis.as_ref().is_some_and(|axis| axis.trend.ties > 0 || !axis.trend.is_ordered())
+        self.axis.as_ref().is_some_and(|axis| axis.trend.ties > 0)
     }
 
     /// The positions of each sequence. They come in the order of their first rows.

@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use crate::names::folded;
+use crate::names::{folded, suggests_time};
 use crate::{Column, Values};
 
 /// A part of the calendar, from the coarsest to the finest.
@@ -85,6 +85,8 @@ pub(crate) fn unit_of(column: &Column, rows: impl Iterator<Item = usize>) -> Opt
     match named {
         Some(Unit::Year) if all_in(&YEARS) => Some((Unit::Year, Evidence::Values)),
         Some(unit) => Some((unit, Evidence::NameAndRange)),
+        // Under a name such as "time", numbers that start again show that a new sequence has begun.
+        None if suggests_time(&column.name) && !all_in(&YEARS) => None,
         None => {
             let unit = if all_in(&YEARS) { Unit::Year } else { Unit::Unnamed };
             let counts_so = |is_reversed| counts_time(&values, unit == Unit::Year, is_reversed);

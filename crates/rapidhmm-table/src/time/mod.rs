@@ -342,8 +342,3 @@ pub(crate) fn label<'t>(table: &Table, columns: &[usize], text: impl Fn(usize) -
     }
     label
 }
-
-/// Whether a counter is named for the owners of sequences, so that its repeats are no repeated times.
-pub(crate) fn is_identifier(table: &Table, axis: &Axis) -> bool {
-    suggests_owner(table.name(axis.columns[0]))
-}

@@ -2,7 +2,9 @@
 
 use rapidhmm::emission::Poisson;
 use rapidhmm::{Emission, Model};
-use rapidhmm_table::{Alphabet, Column, Field, FrontEnd, Naming, Numbers, Purpose, Reading, Request, Table, Text, Values};
+use rapidhmm_table::{
+    Alphabet, Column, Field, FrontEnd, Naming, Numbers, Purpose, Reading, Request, Table, Text, Values,
+};
 
 use crate::*;
 
@@ -10,12 +12,15 @@ use crate::*;
 fn encoded(reading: &Reading, symbols: &[&str], count: usize) -> rapidhmm::Result<Vec<f64>> {
     let encoding = reading.encode(&[Field { symbols: strings(symbols), ..Field::default() }])?;
     let block = reading.blocks(&encoding)?.remove(0);
-    Ok((0..count).map(|row| Some(block.get(row, 0)).filter(|value| !value.is_nan()).unwrap_or(-1.0)).collect())
+    Ok((0..count)
+        .map(|row| Some(block.get(row, 0)).filter(|value| !value.is_nan()).unwrap_or(-1.0))
+        .collect())
 }
 
 pub fn counts_of(columns: &[&str]) -> Model {
-    let emission = |name: &&str| Emission::new(Poisson, 2, 1).unwrap().with("rate", &[1.0, 9.0]).unwrap().named([*name]);
-    Model::from_emissions(columns.iter().map(emission).collect::<Result<_, _>>().unwrap()).unwrap()
+    let emission =
+        |name: &&str| Emission::new(Poisson, 2, 1).unwrap().with("rate", &[1.0, 9.0]).unwrap().named([*name]);
+    Model::from_emissions(columns.iter().map(emission).collect::<Result<_>>().unwrap()).unwrap()
 }
 
 #[test]
@@ -31,7 +36,8 @@ fn a_fit_leaves_out_what_could_teach_it_nothing_and_says_so() {
     ];
     let reading = read(&cells, &Request::for_fit()).unwrap();
     let parts = reading.parts(reading.rest(), &[], None).unwrap();
-    let parts = Vec::from_iter(parts.iter().map(|part| (&*part.family, &part.columns[..], part.symbols.join(" "))));
+    let parts =
+        Vec::from_iter(parts.iter().map(|part| (&*part.family, &part.columns[..], part.symbols.join(" "))));
     assert_eq!(parts, [("gaussian", &[0, 6][..], "".into()), ("categorical", &[2], "2 10 x".into())]);
     assert_eq!((reading.unused_columns(), reading.notes().len()), (vec![1, 3, 4, 5], 4));
 }
@@ -40,7 +46,8 @@ fn a_fit_leaves_out_what_could_teach_it_nothing_and_says_so() {
 fn categories_keep_their_order_and_masks_hold() {
     let (codes, nulls, dictionary) = ([2, 0, 0, -1], [0, 0, 1, 0], strings(&["poor", "fair", "good"]));
     let values = Values::Text(Text { is_ordered: true, ..Text::new(&codes, &dictionary) });
-    let table = Table::new(vec![Column { nulls: Some(&nulls), ..Column::new("answer", values) }], FrontEnd::Python);
+    let table =
+        Table::new(vec![Column { nulls: Some(&nulls), ..Column::new("answer", values) }], FrontEnd::Python);
     let reading = Reading::new(table.unwrap(), &Request::for_fit()).unwrap();
     assert_eq!(reading.symbols(0).unwrap(), dictionary);
     assert_eq!(encoded(&reading, &["good", "poor"], 4).unwrap(), [0.0, 1.0, -1.0, -1.0]);
@@ -50,8 +57,14 @@ fn categories_keep_their_order_and_masks_hold() {
 fn symbols_are_found_however_another_program_has_saved_them() {
     let later = Request { columns: vec![None], ..Request::default() };
     let cells = [("x", text(|row| ["1.0", "TRUE", "'=a", "e\u{301}"][row % 4]))];
-    assert_eq!(encoded(&read(&cells, &later).unwrap(), &["é", "=a", "True", "1"], 4).unwrap(), [3.0, 2.0, 1.0, 0.0]);
-    assert_refused(encoded(&read(&cells, &later).unwrap(), &["1", "True"], 4), &["row 3", "'=a", "--allow-unseen"]);
+    assert_eq!(
+        encoded(&read(&cells, &later).unwrap(), &["é", "=a", "True", "1"], 4).unwrap(),
+        [3.0, 2.0, 1.0, 0.0]
+    );
+    assert_refused(
+        encoded(&read(&cells, &later).unwrap(), &["1", "True"], 4),
+        &["row 3", "'=a", "--allow-unseen"],
+    );
     let lenient = Request { allow_unseen: true, ..later.clone() };
     assert_eq!(encoded(&read(&cells, &lenient).unwrap(), &["1", "True"], 3).unwrap(), [0.0, 1.0, -1.0]);
 
@@ -67,12 +80,16 @@ fn symbols_are_found_however_another_program_has_saved_them() {
 #[test]
 fn a_fill_code_is_refused_until_it_is_called_missing_or_real() {
     let code = f64::from(-999.9_f32);
-    let cells = [("wind", numbers(|row| if row == 1 { code } else { 5.0 + scrambled(row, 9) as f64 })), ("x", noise())];
+    let cells = [
+        ("wind", numbers(|row| if row == 1 { code } else { 5.0 + scrambled(row, 9) as f64 })),
+        ("x", noise()),
+    ];
     let second = |request| Ok(encoded(&read(&cells, &request)?, &[], 2)?[1]);
     assert_refused(second(Request::for_fit()), &["row 2", "--missing -999.9", "--real -999.9"]);
     assert_eq!(second(fit_with(|told| told.real = vec![-999.9])).unwrap(), code);
     assert_eq!(second(fit_with(|told| told.missing = Some(strings(&["-999.9"])))).unwrap(), -1.0);
-    let only_in = |column: &str| fit_with(|told| told.missing_in = [(column.into(), strings(&["-999.9"]))].into());
+    let only_in =
+        |column: &str| fit_with(|told| told.missing_in = [(column.into(), strings(&["-999.9"]))].into());
     assert_eq!(second(only_in("wind")).unwrap(), -1.0);
     assert_refused(second(only_in("x")), &["row 2"]);
 }
@@ -80,8 +97,10 @@ fn a_fill_code_is_refused_until_it_is_called_missing_or_real() {
 #[test]
 fn a_matrix_is_one_block_and_stands_for_named_columns_in_order() {
     let (values, model) = ([4_u8, 1, 0, 7, 5, 2], counts_of(&["a", "b"]));
-    let column = |place: usize| Column::new(place.to_string(), Values::Numbers(Numbers::in_matrix(&values, 2, place)));
-    let table = Table::new(vec![column(0), column(1)], FrontEnd::Python).unwrap().with_naming(Naming::Positions);
+    let column =
+        |place: usize| Column::new(place.to_string(), Values::Numbers(Numbers::in_matrix(&values, 2, place)));
+    let table =
+        Table::new(vec![column(0), column(1)], FrontEnd::Python).unwrap().with_naming(Naming::Positions);
     let reading = Reading::new(table, &Request::for_model(&model, Purpose::Score)).unwrap();
     let encoding = reading.encode(&reading.fields(&model).unwrap()).unwrap();
     assert_eq!(reading.blocks(&encoding).unwrap().len(), 1);
@@ -90,7 +109,10 @@ fn a_matrix_is_one_block_and_stands_for_named_columns_in_order() {
 
 #[test]
 fn the_engines_refusal_points_at_the_inputs_own_cell() {
-    let cells = [("day", text(|row| day(backwards(row)))), ("N Storms", numbers(|row| if row == 4 { -3.0 } else { 1.0 }))];
+    let cells = [
+        ("day", text(|row| day(backwards(row)))),
+        ("N Storms", numbers(|row| if row == 4 { -3.0 } else { 1.0 })),
+    ];
     let model = counts_of(&["n_storms"]);
     let table = table(&cells, FrontEnd::Command).with_places(|row| format!("line {}", row + 2));
     let reading = Reading::new(table, &Request::for_model(&model, Purpose::Score)).unwrap();

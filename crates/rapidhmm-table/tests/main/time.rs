@@ -9,7 +9,9 @@ type Spelling = fn(fn(usize) -> usize) -> Vec<(&'static str, Cells)>;
 /// Ways to write a time, given the step in time at each row. The columns come from the coarsest to the finest.
 const SPELLINGS: [Spelling; 12] = [
     |at| vec![("day", text(|row| day(at(row))))],
-    |at| vec![("stamp", text(|row| format!("2024-10-27T00:{:02}:00+0{}:00", at(row) % 60, 2 - at(row) / 60)))],
+    |at| {
+        vec![("stamp", text(|row| format!("2024-10-27T00:{:02}:00+0{}:00", at(row) % 60, 2 - at(row) / 60)))]
+    },
     |at| vec![("month", text(|row| format!("{}-{:02}", 1990 + at(row) / 12, 1 + at(row) % 12)))],
     |at| vec![("day", text(|row| day(at(row) / 24))), ("at", text(|row| format!("{:02}:30", at(row) % 24)))],
     |at| vec![("day", text(|row| day(at(row) / 2))), ("hour", whole(|row| 12 * (at(row) % 2)))],
@@ -82,10 +84,19 @@ fn an_unclear_direction_is_refused() {
     let (x, counter) = (|| ("x", noise()), || ("no", whole(|row| row)));
     let countdown = || ("remaining", whole(backwards));
     let falling_dates = || ("day", text(|row| day(backwards(row))));
-    assert_refused(read(&[countdown(), x()], &Request::for_fit()), &["\"remaining\"", "countdown", "--time remaining"]);
-    assert_refused(read(&[counter(), falling_dates(), x()], &Request::for_fit()), &["\"no\"", "\"day\"", "opposite"]);
+    assert_refused(
+        read(&[countdown(), x()], &Request::for_fit()),
+        &["\"remaining\"", "countdown", "--time remaining"],
+    );
+    assert_refused(
+        read(&[counter(), falling_dates(), x()], &Request::for_fit()),
+        &["\"no\"", "\"day\"", "opposite"],
+    );
     let foreign = ("day", text(|row| format!("2021年{}月{}日", 1 + row / 28, 1 + row % 28)));
-    assert_refused(read(&[foreign, x()], &Request::for_fit()), &["2021年1月1日", "--time-format", "--file-order"]);
+    assert_refused(
+        read(&[foreign, x()], &Request::for_fit()),
+        &["2021年1月1日", "--time-format", "--file-order"],
+    );
 
     let cells = [counter(), falling_dates(), x()];
     let first_row = |time| read(&cells, &fit_with(|told| told.time = strings(&[time]))).unwrap().input_row(0);
@@ -120,7 +131,9 @@ fn iso_text_is_parsed_and_near_misses_are_not() {
     ] {
         assert_eq!(seconds(text), Some((expected, TimeKind::Date)), "{text}");
     }
-    for text in ["", "1970", "1970-13", "1970-02-30", "25:00", "1234-5678", "12é-01", "1é2-01", "éé-Q1", "19700101"] {
+    for text in
+        ["", "1970", "1970-13", "1970-02-30", "25:00", "1234-5678", "12é-01", "1é2-01", "éé-Q1", "19700101"]
+    {
         assert_eq!(seconds(text), None, "{text}");
     }
 }

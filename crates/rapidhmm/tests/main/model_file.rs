@@ -5,6 +5,7 @@ use std::fs;
 use rand::{RngExt, SeedableRng};
 use rapidhmm::emission::Categorical;
 use rapidhmm::{Block, Data, Emission, Error, Model, ModelFile, Moves, Prior, Rng, Start, Transitions};
+use serde_json::json;
 
 /// One model for each kind of start and of transitions.
 fn models() -> Vec<Model> {
@@ -47,6 +48,32 @@ fn every_part_of_a_model_comes_back_bit_for_bit() {
             assert_eq!(format!("{:?}", ModelFile::from_json(&text).unwrap()), format!("{file:?}"));
         }
     }
+}
+
+#[test]
+fn what_version_1_kept_in_its_notes_becomes_the_schema() {
+    let mut file = ModelFile::new(models().remove(0));
+    let data_file = json!({
+        "fingerprint": "440-df456027", "delimiter": 59, "decimal": "comma", "header": null, "encoding": "windows-1252",
+        "skip": [{"start": 1, "end": 2}], "keep": [], "file_order": false, "newest_first": true,
+    });
+    let notes =
+        json!({"group": "id", "states": ["a", "b"], "missing": ["-999"], "file": data_file, "real": "other"});
+    file.notes = serde_json::from_value(notes).unwrap();
+    let text = file.to_json().unwrap();
+    assert!(ModelFile::from_json(&text).unwrap().schema.is_empty());
+
+    let old = ModelFile::from_json(&text.replace("\"version\": 2", "\"version\": 1")).unwrap();
+    let format = json!({
+        "fingerprint": "440-df456027", "delimiter": 59, "decimal": "comma", "encoding": "windows-1252",
+        "skip": [{"start": 1, "end": 2}],
+    });
+    assert_eq!(
+        serde_json::to_value(&old.schema).unwrap(),
+        json!({"groups": ["id"], "states": ["a", "b"], "missing": ["-999"], "order": "reversed", "text": format})
+    );
+    assert_eq!(Vec::from_iter(old.notes.keys()), ["real"]);
+    assert_eq!(ModelFile::from_json(&old.to_json().unwrap()).unwrap().schema, old.schema);
 }
 
 #[test]
