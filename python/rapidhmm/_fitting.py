@@ -47,12 +47,11 @@ class Fitter:
         warn_if_scarce(model.free_parameters(), data.rows * data.width)
         # Plain Baum-Welch steps are often taken in a loop, and are spared the work for a later partial_fit.
         is_plain = self.n_iter is not None and model.is_complete
-        reopen_start = not model.is_given("startprob") if not model.starts_stationary else False
         if self.users_monitor is None:
             outcome = self.outcome(_native.fit(model, data, self.options()), model.states)
         else:
             outcome = self._follow_monitor(self.users_monitor, model, data)
-        return outcome | {"_online": None if is_plain else _native.remember(model, data, reopen_start)}
+        return outcome | {"_online": None if is_plain else _native.remember(model, data)}
 
     def options(self) -> Options:
         """The options of a native fit, which prints its progress if the estimator is verbose."""

@@ -120,7 +120,7 @@ pub fn standard_errors<'py>(
 ) -> Result<(Arrays<'py>, Arrays<'py>)> {
     let (values, on_boundary) = (PyDict::new(py), PyDict::new(py));
     let found = model.run(py, data, |model, data| model.standard_errors(data))?;
-    for ParameterErrors { emission, name, shape, errors } in found.0 {
+    for ParameterErrors { emission, name, shape, errors, .. } in found.0 {
         let table = |cell: fn(Uncertainty) -> f64| {
             copied(py, &shape, &errors.iter().copied().map(cell).collect::<Vec<_>>())
         };

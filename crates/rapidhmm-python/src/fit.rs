@@ -33,7 +33,7 @@ impl Options {
     ) -> Result<Self> {
         let n_iter = n_iter.map(|n| count(n, "n_iter")).transpose()?;
         let n_init = n_init.map(|n| count(n, "n_init")).transpose()?;
-        Ok(Self { plain: FitOptions { n_iter, tol, n_init, seed, progress: None }, progress })
+        Ok(Self { plain: FitOptions { n_iter, tol, n_init, seed, ..FitOptions::default() }, progress })
     }
 }
 
@@ -50,6 +50,7 @@ impl Options {
             let arguments = match news {
                 Progress::Search { starts, log_likelihood } => (Some(starts), log_likelihood),
                 Progress::Step { log_likelihood, .. } => (None, log_likelihood),
+                _ => return,
             };
             if let Some(progress) = &self.progress {
                 watch.call(|py| progress.call1(py, arguments).map(drop));

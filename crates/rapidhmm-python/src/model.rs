@@ -5,12 +5,11 @@
 use numpy::PyArray1;
 use pyo3::prelude::*;
 use pyo3::types::{IntoPyDict, PyDict, PyTuple};
-use rapidhmm::transition::Rule;
-use rapidhmm::{Column, Parameter, Prior, Role, Start};
+use rapidhmm::{Column, Parameter, Prior, Role, Start, Status};
 
 use crate::array::{Array, Floats, copied};
 use crate::data::Data;
-use crate::error::{Result, invalid};
+use crate::error::Result;
 use crate::parts::{self, Unset};
 use crate::runtime::{detached, threads};
 
@@ -73,7 +72,7 @@ impl Model {
     /// The names of the columns that drive the transitions, if any do.
     #[getter]
     fn covariates(&self) -> Option<&[String]> {
-        if let Rule::Logit(logit) = self.inner.transitions.rule() { Some(logit.covariates()) } else { None }
+        Some(self.inner.transitions.covariates()).filter(|names| !names.is_empty())
     }
 
     /// The origins and the targets of the moves, unless all are allowed.
@@ -91,7 +90,7 @@ impl Model {
     /// The probability of each move into a row that has these covariates.
     fn transitions_at<'py>(&self, py: Python<'py>, covariates: &Bound<'_, PyAny>) -> Result<Array<'py>> {
         let (transitions, covariates) = (&self.inner.transitions, Floats::new(covariates, "covariates")?);
-        let probabilities = transitions.at(covariates.shaped(&[transitions.width()], "covariates")?);
+        let probabilities = transitions.at(covariates.shaped(&[transitions.width()], "covariates")?)?;
         copied(py, &[probabilities.len()], &probabilities)
     }
 
@@ -140,27 +139,41 @@ impl Model {
 
     /// Makes a fit leave a parameter as it is.
     fn hold(&mut self, name: &str) -> Result<()> {
-        self.parameter_mut(name)?.fixed = true;
-        Ok(())
+        Ok(self.inner.hold(name)?)
     }
 
     /// Turns a parameter's estimate sum / count into (sum + total) / (count + weight).
     fn set_prior(&mut self, name: &str, total: &Bound<'_, PyAny>, weight: &Bound<'_, PyAny>) -> Result<()> {
         let read = |part| Floats::new(part, name).map(|part| part.values().to_vec());
-        Ok(self.parameter_mut(name)?.set_prior(Prior { total: read(total)?, weight: read(weight)? })?)
+        let prior = Prior { total: read(total)?, weight: read(weight)? };
+        Ok(self.inner.update(name, |parameter| parameter.set_prior(prior))?)
     }
 
     /// Sets the least value that a fit may give a parameter, for each observed column.
     fn set_floor(&mut self, name: &str, floor: Vec<f64>) -> Result<()> {
-        self.parameter_mut(name)?.floor = floor;
-        Ok(())
+        Ok(self.inner.update(name, |parameter| {
+            parameter.floor = floor;
+            Ok(())
+        })?)
     }
 
     /// Marks what the `fitted` model's fit was not free to change, wherever the values are still the same.
-    fn take_marks(&mut self, fitted: &Self) {
-        for (ours, theirs) in self.inner.parameters_mut().zip(fitted.inner.parameters()) {
-            ours.fixed |= theirs.fixed && ours.name() == theirs.name() && ours.values() == theirs.values();
-        }
+    fn take_marks(&mut self, fitted: &Self) -> Result<()> {
+        let mut originals = fitted.inner.parameters();
+        Ok(self.inner.update_all(|ours| {
+            if let Some(theirs) =
+                originals.next().filter(|one| one.name() == ours.name() && one.axes() == ours.axes())
+            {
+                ours.fixed |= theirs.fixed && ours.values() == theirs.values();
+                for index in 0..ours.values().len() {
+                    let is_found = !matches!(theirs.status(index), Status::Free | Status::Held);
+                    if is_found && !ours.is_held(index) && ours.values()[index] == theirs.values()[index] {
+                        ours.set_status(index, theirs.status(index));
+                    }
+                }
+            }
+            Ok(())
+        })?)
     }
 
     /// The model in a model file's text.
@@ -209,31 +222,15 @@ impl Model {
         detached(py, self.threads, || work(&self.inner, &view)).map_err(|error| data.explain(py, error))
     }
 
-    pub fn emission(&mut self, index: usize) -> Result<&mut rapidhmm::Emission> {
-        self.inner.emissions.get_mut(index).ok_or_else(|| invalid(format!("there is no emission {index}")))
-    }
-
     /// The full name of a parameter of the emission with this index, or else of the chain.
     pub fn full_name(&self, emission: Option<usize>, name: &str) -> String {
-        emission.map_or_else(|| name.into(), |index| format!("{index}.{name}"))
-    }
-
-    fn place(&self, name: &str) -> Result<usize> {
-        let emitted = self.inner.emissions.iter().enumerate().flat_map(|(index, emission)| {
-            emission.parameters().list().iter().map(move |one| self.full_name(Some(index), one.name()))
-        });
-        let mut names = self.chain_parameters().into_iter().map(String::from).chain(emitted);
-        names
-            .position(|full| full == name)
-            .ok_or_else(|| invalid(format!("this model has no parameter {name}")))
+        let mut all = self.inner.named_parameters();
+        let found =
+            all.find(|(_, owner, parameter)| owner.emission() == emission && parameter.name() == name);
+        found.map_or_else(|| name.into(), |(full, _, _)| full)
     }
 
     fn parameter(&self, name: &str) -> Result<&Parameter> {
-        Ok(self.inner.parameters().nth(self.place(name)?).expect("the place is that of a parameter"))
-    }
-
-    fn parameter_mut(&mut self, name: &str) -> Result<&mut Parameter> {
-        let place = self.place(name)?;
-        Ok(self.inner.parameters_mut().nth(place).expect("the place is that of a parameter"))
+        Ok(self.inner.parameter(name)?)
     }
 }

@@ -28,10 +28,10 @@ impl Online {
 
 /// The memory of a model that was fitted to these data.
 #[pyfunction]
-pub fn remember(model: &Model, data: &Bound<'_, PyAny>, reopen_start: bool) -> Result<Online> {
+pub fn remember(model: &Model, data: &Bound<'_, PyAny>) -> Result<Online> {
     let py = data.py();
     with_dataset(data, |data| {
-        detached(py, model.threads, || rapidhmm::fit::Online::after(&model.inner, data, reopen_start))
+        detached(py, model.threads, || rapidhmm::fit::Online::after(&model.inner, data))
     })
     .map(Online)
 }

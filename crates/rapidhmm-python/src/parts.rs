@@ -90,7 +90,9 @@ pub fn logit(
     const NAME: &str = "transition_coefficients_";
     let (moves, terms) = (allowed(states, mask)?, covariates.len() + 1);
     let mut transitions = Transitions::logit(moves.clone(), covariates)?;
-    let Some((coefficients, parameter)) = coefficients.zip(transitions.parameter_mut()) else {
+    let Some((coefficients, parameter)) =
+        coefficients.zip(transitions.parameters_mut().list_mut().first_mut())
+    else {
         return unset.check(NAME).map(|()| transitions);
     };
     let coefficients = Floats::new(coefficients, NAME)?;

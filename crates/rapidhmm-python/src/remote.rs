@@ -6,7 +6,6 @@ use numpy::PyArray1;
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use rapidhmm::fit::Dataset;
-use rapidhmm::transition::Rule;
 use rapidhmm::{Block, Error, ModelFile, Sequences, Statistics};
 
 use crate::array::Floats;
@@ -113,9 +112,7 @@ fn packed(model: &rapidhmm::Model) -> rapidhmm::Result<String> {
     // A fit steps back from parameters that give no density, and has to hear of them in the library's terms.
     model.emissions.iter().try_for_each(|emission| emission.density().map(drop))?;
     let mut file = ModelFile::new(model.clone());
-    if let Rule::Logit(logit) = model.transitions.rule() {
-        file.notes.insert("centre".into(), logit.centre().into());
-    }
+    file.notes.insert("centre".into(), model.transitions.parameters().centre().into());
     file.to_json()
 }
 
@@ -130,7 +127,8 @@ pub fn pack(model: &Model) -> Result<String> {
 pub fn unpack(text: &str) -> Result<Model> {
     let ModelFile { model: mut inner, notes, .. } = ModelFile::from_json(text)?;
     if let Some(centre) = notes.get("centre").and_then(|centre| centre.as_array()) {
-        inner.transitions.set_centre(centre.iter().filter_map(|value| value.as_f64()).collect());
+        let centre: Vec<_> = centre.iter().filter_map(|value| value.as_f64()).collect();
+        inner = inner.rebuilt(|parts| parts.transitions.set_centre(&centre))?;
     }
     Ok(Model { inner, threads: Some(1) })
 }

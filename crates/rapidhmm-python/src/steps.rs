@@ -70,7 +70,7 @@ pub fn log_lattices<'py>(
 ) -> Result<(Array<'py>, Array<'py>)> {
     let (py, table) = (log_likelihoods.py(), Floats::new(log_likelihoods, "log_likelihoods")?);
     let transitions = &model.inner.transitions;
-    let transmat = transitions.moves().to_dense(transitions.constant().unwrap_or_default())?;
+    let transmat = transitions.moves().to_dense(&transitions.constant().unwrap_or_default())?;
     let trellis = Trellis::from_logs(&model.inner.start_probabilities()?, &transmat, table.values())?;
     let (alpha, beta) = detached(py, None, || {
         Ok((trellis.forward(Method::Log)?.alpha, trellis.backward(Method::Log)?.beta))
@@ -90,8 +90,13 @@ pub fn maximize_chain(model: &mut Model, starts: &Bound<'_, PyAny>, moves: &Boun
         }
     };
     let (start, moves) = (counts(starts, "stats['start']")?, counts(moves, "stats['trans']")?);
-    model.inner.emissions.clear();
-    Ok(model.inner.maximize(&mut Statistics { start, moves, ..Statistics::default() })?)
+    // Precomputed likelihoods have no statistics, so only the chain takes a step.
+    let states = model.inner.states();
+    let silent = vec![rapidhmm::Emission::new(rapidhmm::emission::Precomputed, states, states)?];
+    let mut chain = model.inner.clone().rebuilt(|parts| parts.emissions = silent)?;
+    chain.maximize(&mut Statistics { start, moves, emissions: vec![Vec::new()], ..Statistics::default() })?;
+    model.inner = chain.rebuilt(|parts| parts.emissions.clone_from(&model.inner.emissions))?;
+    Ok(())
 }
 
 /// The M-step of the first emission, on rows with these weights in each state. `sample` sets the floors.
@@ -102,7 +107,7 @@ pub fn maximize_emission(
     weights: &Bound<'_, PyAny>,
     sample: &Bound<'_, PyAny>,
 ) -> Result<()> {
-    let (py, states, emission) = (rows.py(), model.inner.states(), model.emission(0)?);
+    let (py, states, mut emission) = (rows.py(), model.inner.states(), model.inner.emissions[0].clone());
     let (rows, weights, sample) =
         (Floats::new(rows, "X")?, Floats::new(weights, "posteriors")?, Floats::new(sample, "X")?);
     let (width, family) = (emission.width(), emission.family().clone());
@@ -113,5 +118,7 @@ pub fn maximize_emission(
     let sample: Vec<_> =
         sample.clone().step_by(sample.len() / CALIBRATION_ROWS + 1).flatten().copied().collect();
     family.calibrate(emission.parameters_mut(), &sample);
-    Ok(detached(py, None, || fit_weighted(&*family, emission.parameters_mut(), rows, weights, 1))?)
+    detached(py, None, || fit_weighted(&*family, emission.parameters_mut(), rows, weights, 1))?;
+    model.inner = model.inner.clone().rebuilt(|parts| parts.emissions[0] = emission)?;
+    Ok(())
 }

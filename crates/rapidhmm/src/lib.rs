@@ -21,6 +21,9 @@
 //! |---|---|
 //! | likelihoods, state probabilities and paths | the methods of [`Model`] |
 //! | distributions, and writing your own | [`emission`] |
+//! | kinds of transition, and writing your own | [`transition`] |
+//! | holding and sharing values | [`Parameter`], [`Model::update`] |
+//! | the log-likelihood with its gradient | [`Likelihood`] |
 //! | starts, stopping, and choosing the number of states | [`fit`] |
 //! | samples, streams, forecasts, residuals and standard errors | [`analysis`] |
 //! | saving and loading | [`ModelFile`] |
@@ -39,6 +42,7 @@ mod inference;
 pub mod limits;
 pub mod memory;
 mod model;
+mod moves;
 mod parameter;
 mod pool;
 mod runtime;
@@ -51,10 +55,11 @@ pub use emission::{Density, Emission, Family};
 pub use error::{Error, Result};
 pub use file::{ModelFile, schema};
 pub use fit::{Dataset, FitOptions, FitReport};
-pub use model::{Column, Model, Role, Start, StateIndex, Statistics};
-pub use parameter::{Domain, Parameter, Parameters, Prior};
+pub use model::{Column, End, Likelihood, Model, ModelParts, Owner, Role, Start, StateIndex, Statistics};
+pub use moves::Moves;
+pub use parameter::{Axis, Domain, Parameter, Parameters, Prior, Status};
 pub use runtime::Runtime;
-pub use transition::{Moves, Transitions};
+pub use transition::{TransitionKind, Transitions};
 
 /// The random generator behind every draw. A seed gives the same stream on every platform.
 pub type Rng = rand::rngs::Xoshiro256PlusPlus;

@@ -46,7 +46,13 @@ fn facts(subject: &Subject, names: &StateNames) -> Vec<(&'static str, String)> {
         ("Rows", HumanCount(data.rows() as u64).to_string()),
         ("Sequences", HumanCount(data.sequences().count() as u64).to_string()),
         ("Log-likelihood", format!("{log_likelihood:.2}")),
-        ("BIC", format!("{:.2}", model.bic(*log_likelihood, data.rows()))),
+        (
+            "BIC",
+            format!(
+                "{:.2}",
+                model.criteria_at(*log_likelihood, data).map_or(f64::NAN, |criteria| criteria.bic)
+            ),
+        ),
     ];
     if names.0[0] != "0" {
         facts.push((

@@ -24,7 +24,7 @@ pub fn sections(subject: &Subject) -> [Section; 2] {
 
     let mut moves = Grid::from(summary.transitions);
     let matrix = model.transitions.constant().filter(|_| moves.header.len() == model.states() + 1);
-    if let Some(Ok(matrix)) = matrix.map(|values| model.transitions.moves().to_dense(values)) {
+    if let Some(Ok(matrix)) = matrix.map(|values| model.transitions.moves().to_dense(&values)) {
         let cells = moves.rows.iter_mut().flat_map(|row| &mut row[1..]);
         cells.zip(matrix).for_each(|(cell, probability)| cell.shade = Some((40.0 * probability) as u8));
     }

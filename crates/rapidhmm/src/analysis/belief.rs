@@ -57,10 +57,10 @@ pub(super) enum Weights<'a> {
 
 impl Chain {
     pub fn new(model: &Model) -> Result<Self> {
-        let (states, constant) = (model.states(), model.transitions.constant());
+        let (states, constant) = (model.states(), model.constant_weights());
         let mut arrivals = vec![Vec::new(); states];
         for (number, (origin, target)) in model.transitions.moves().iter().enumerate() {
-            if constant.is_none_or(|weights| weights[number] > 0.0) {
+            if constant.as_ref().is_none_or(|weights| weights[number] > 0.0) {
                 arrivals[target].push(Arrival { origin, number });
             }
         }

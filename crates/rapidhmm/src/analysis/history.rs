@@ -41,8 +41,9 @@ pub(super) enum Lanes {
 
 impl History {
     pub fn new(filter: Arc<LiveFilter>) -> Self {
-        let (states, transitions) = (filter.prepared.model().states(), &filter.prepared.model().transitions);
-        let (moves, weights) = (transitions.moves(), transitions.constant().unwrap_or_default());
+        let model = filter.prepared.model();
+        let (states, moves) = (model.states(), model.transitions.moves());
+        let weights = model.constant_weights().unwrap_or_default().into_owned();
         let row = |origin| moves.targets(origin).zip(weights[moves.out_of(origin)].iter().copied());
         let is_sparse = 4 * weights.len() < states * states;
         let matrix = (!weights.is_empty())
@@ -167,7 +168,8 @@ impl History {
     #[inline(never)]
     fn stranded<S: Simd>(&self, s: S, row: usize, lanes: Lanes, smoothed: &[Row]) -> Scratch {
         let (mut handed, mut terms) = (Scratch::filled(self.states, 0.0), Scratch::new(self.states));
-        let constant = self.filter.prepared.model().transitions.constant();
+        let constant = self.filter.prepared.model().constant_weights();
+        let constant = constant.as_deref();
         s.vectorize(
             #[inline(always)]
             || {

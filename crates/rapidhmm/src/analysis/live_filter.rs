@@ -57,7 +57,7 @@ impl LiveFilter {
     /// How many weights each [`Step`] has.
     pub fn varying_weights(&self) -> usize {
         let transitions = &self.prepared.model().transitions;
-        if transitions.constant().is_some() { 0 } else { transitions.moves().count() }
+        if transitions.is_constant() { 0 } else { transitions.moves().count() }
     }
 
     /// Filters some rows of the data's one sequence, and shows `visit` every step.
@@ -83,8 +83,9 @@ impl LiveFilter {
         })?;
         observed.check()?;
 
+        let constant = model.constant_weights();
         let (states, constant, mut work) =
-            (model.states(), model.transitions.constant(), Scratch::new(2 * self.chain.start.len()));
+            (model.states(), constant.as_deref(), Scratch::new(2 * self.chain.start.len()));
         let (predicted, spare) = work.split_at_mut(self.chain.start.len());
         let Position { filtered, likelihood } = position;
         for (first, lines) in rows.step_by(tile_rows).zip(&tiles) {

@@ -2,7 +2,6 @@
 
 use std::ops::Range;
 
-use crate::error::require;
 use crate::{Data, Density, Model, Result, Support};
 
 type Densities<'a> = Vec<Box<dyn Density + 'a>>;
@@ -31,10 +30,7 @@ impl ObservedColumn {
         let mut observed = Vec::new();
         for (index, emission) in model.emissions.iter().enumerate() {
             let support = emission.family().support();
-            require!(
-                support != Support::LogLikelihood,
-                "precomputed likelihoods say nothing of the observations' distribution"
-            );
+            emission.require_distribution()?;
             observed.extend((0..emission.width()).map(|column| Self { emission: index, column, support }));
         }
         Ok(observed)

@@ -7,7 +7,6 @@ use rand::RngExt;
 use super::prepared::Future;
 use crate::error::require;
 use crate::simd::{LANES, Row, Scratch};
-use crate::transition::Rule;
 use crate::{Frames, Model, Moves, Result, Rng, StateIndex, vectorized};
 
 /// A chain that is being drawn.
@@ -26,7 +25,7 @@ impl Walk {
     pub fn new(model: &Model, mut rng: Rng) -> Result<Self> {
         let state = pick(&running_sums(&model.start_probabilities()?), |&sum| sum, rng.random())?;
         let constant =
-            model.transitions.constant().map(|weights| Choices::new(model.transitions.moves(), weights));
+            model.transitions.constant().map(|weights| Choices::new(model.transitions.moves(), &weights));
         Ok(Self { rng, constant, state, begun: false, visits: vec![0; model.states()] })
     }
 
@@ -76,12 +75,11 @@ fn running_lanes(model: &Model, future: &Future, rows: Range<usize>) -> Scratch 
         table.extend_from_slice(&whole[columns.clone()]);
     }
     let (frames, mut sums) = (Frames::from_table(&table, columns.len()), Scratch::new(moves.count()));
-    let logit = if let Rule::Logit(logit) = model.transitions.rule() { Some(logit) } else { None };
-    logit.into_iter().for_each(|logit| logit.log_probabilities(moves, &frames, &mut sums));
+    model.transitions.log_probabilities(&frames, &mut sums);
     vectorized!(s => for origin in 0..moves.states() {
         let mut sum = Row::default().load(s);
         for number in moves.out_of(origin) {
-            sum += if logit.is_some() { sums[number].load(s).exp() } else { frames.rows()[number].load(s) };
+            sum += sums[number].load(s).exp();
             sums[number] = sum.row();
         }
     });

@@ -96,6 +96,7 @@ impl<'a> Block<'a> {
     }
 
     /// One value; NaN if it is missing or outside the block.
+    #[inline]
     pub fn get(&self, row: usize, column: usize) -> f64 {
         if row >= self.rows || column >= self.width {
             return f64::NAN;

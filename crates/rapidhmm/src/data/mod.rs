@@ -5,6 +5,7 @@ mod frames;
 mod sequences;
 mod support;
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 pub use block::{Block, Number};
@@ -15,6 +16,9 @@ pub use support::Support;
 
 use crate::Result;
 use crate::error::require;
+
+/// The greatest weight of a sequence. Past 2⁵³, one more copy would make no difference.
+const MOST_WEIGHT: f64 = 1e15;
 
 /// A table of observations with one frame a row, split into sequences. NaN is a missing value.
 ///
@@ -34,6 +38,7 @@ pub struct Data<'a> {
     blocks: Vec<Block<'a>>,
     labels: Option<Block<'a>>,
     sequences: Sequences<'a>,
+    weights: Option<Cow<'a, [f64]>>,
     rows: usize,
 }
 
@@ -46,7 +51,7 @@ impl<'a> Data<'a> {
         for block in &blocks {
             require!(block.rows() == rows, "the columns differ in length: {rows} and {} rows", block.rows());
         }
-        Ok(Self { blocks, labels: None, sequences: Sequences::from_lengths([rows])?, rows })
+        Ok(Self { blocks, labels: None, weights: None, sequences: Sequences::from_lengths([rows])?, rows })
     }
 
     /// One sequence with a single column.
@@ -69,6 +74,7 @@ impl<'a> Data<'a> {
         let (total, rows) = (sequences.frames(), self.rows);
         require!(total == rows, "the lengths sum to {total}, but the data have {rows} rows");
         require!(sequences.last().end == rows, "the sequences run past the data's {rows} rows");
+        require!(self.weights.is_none(), "the sequences must be set before their weights");
         Ok(Self { sequences, ..self })
     }
 
@@ -82,6 +88,28 @@ impl<'a> Data<'a> {
             labels.width() * labels.rows()
         );
         Ok(Self { labels: Some(labels.missing_by_default(-1.0)), ..self })
+    }
+
+    /// Gives each sequence a weight. One of weight 3 counts as three copies, and one of weight 0 is left out.
+    pub fn with_weights(self, weights: impl Into<Cow<'a, [f64]>>) -> Result<Self> {
+        let (weights, count) = (weights.into(), self.sequences.count());
+        require!(
+            weights.len() == count,
+            "weights must hold one value for each of the {count} sequence(s), but have {}",
+            weights.len()
+        );
+        for (sequence, weight) in weights.iter().enumerate() {
+            require!(
+                (0.0..=MOST_WEIGHT).contains(weight),
+                "weights must be from 0 to {MOST_WEIGHT:e}, but that of sequence {sequence} is {weight}"
+            );
+        }
+        Ok(Self { weights: Some(weights), ..self })
+    }
+
+    /// The weight of each sequence, if any were given.
+    pub fn weights(&self) -> Option<&[f64]> {
+        self.weights.as_deref()
     }
 
     /// The number of rows.
@@ -114,7 +142,8 @@ impl<'a> Data<'a> {
         self.blocks.iter().flat_map(move |block| (0..block.width()).map(move |column| block.get(row, column)))
     }
 
-    /// The same table, copying nothing, in which only these ascending runs of rows count as sequences.
+    /// The same table, copying nothing, in which only these ascending runs of rows count as sequences. Each
+    /// has the weight of the sequence in which it begins.
     pub fn excerpt(&self, runs: Vec<Range<usize>>) -> Result<Data<'_>> {
         let sequences = Sequences::from_runs(&runs)?;
         require!(
@@ -122,7 +151,9 @@ impl<'a> Data<'a> {
             "an excerpt must lie within the data's {} rows",
             self.rows
         );
+        let home = |run: &Range<usize>| self.sequences.containing(run.start).min(self.sequences.count() - 1);
         Ok(Data {
+            weights: self.weights().map(|weights| runs.iter().map(|run| weights[home(run)]).collect()),
             blocks: self.columns(0..self.width()).collect(),
             labels: self.labels.as_ref().map(|labels| labels.select(0..1)),
             sequences,

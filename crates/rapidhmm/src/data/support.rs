@@ -7,6 +7,7 @@ use crate::simd::{Mask, Simd, Vector};
 /// The values that a column may hold. Every kind but `Covariate`, `Weight` and `LogLikelihood` also admits
 /// missing values.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Support {
     /// Any number whose square is finite with room to spare: up to 10¹⁵⁰ in size.
     Real,

@@ -54,8 +54,8 @@ impl Univariate for Beta {
             concentration
                 .set(falling_root(concentration.value, SHARPNESS, |at| best_mean(at).in_concentration(at)));
         }
-        let moved = best_mean(concentration.value);
-        mean.set(moved.mean);
+        mean.set(best_mean(concentration.value).mean);
+        let moved = averages.about(inside(mean.value));
         (*divergence, *logit) = (count * moved.divergence, count * moved.logit);
     }
 

@@ -4,10 +4,10 @@ use std::sync::OnceLock;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Conjugate, Density, Family, Tails, dirichlet_log_prior, maximize_simplex};
+use super::{Conjugate, Density, Family, Tails};
 use crate::error::require;
 use crate::simd::{GROUP, LANES, Row, Scratch, Vector, into_lanes, ln_in_place, out_of_lanes};
-use crate::{Domain, Frames, Parameter, Parameters, Result, Rng, Support, vectorized};
+use crate::{Axis, Domain, Frames, Parameter, Parameters, Result, Rng, Support, vectorized};
 
 /// Symbols 0, 1, 2, ... in one column. The parameter `probabilities` is states × symbols.
 #[derive(Clone, Debug, Deserialize, Serialize)]
@@ -47,7 +47,11 @@ impl Family for Categorical {
 
     fn parameters(&self, states: usize, width: usize) -> Result<Vec<Parameter>> {
         require!(width == 1, "a categorical emission reads one column of symbols, not {width} columns");
-        Ok(vec![Parameter::new("probabilities", Domain::Simplex, &[states, self.symbols])?])
+        Ok(vec![Parameter::new(
+            "probabilities",
+            Domain::Simplex,
+            &[Axis::State(states), Axis::Symbol(self.symbols)],
+        )?])
     }
 
     fn density<'a>(&'a self, parameters: &'a Parameters) -> Result<Box<dyn Density + 'a>> {
@@ -63,13 +67,10 @@ impl Family for Categorical {
 
     fn maximize(&self, parameters: &mut Parameters, statistics: &mut [f64]) {
         let (states, table) = (parameters.states(), &mut parameters.list_mut()[0]);
-        if table.fixed {
-            return;
-        }
-        let prior = table.prior().map(|prior| prior.total.clone());
-        for (state, row) in table.values_mut().chunks_exact_mut(self.symbols).enumerate() {
-            let prior = prior.as_ref().map(|prior| &prior[state * self.symbols..]);
-            maximize_simplex(row, counts(statistics, states, state), prior);
+        if !table.fixed {
+            let mut all = Vec::with_capacity(table.values().len());
+            (0..states).for_each(|state| all.extend(counts(statistics, states, state)));
+            table.set_from_counts(&all);
         }
     }
 
@@ -78,7 +79,7 @@ impl Family for Categorical {
     }
 
     fn log_prior(&self, parameters: &Parameters) -> f64 {
-        dirichlet_log_prior(&parameters.list()[0])
+        parameters.list()[0].dirichlet_log_prior()
     }
 
     fn gradient(&self, parameters: &Parameters, statistics: &[f64]) -> Option<Vec<f64>> {

@@ -22,6 +22,16 @@ pub trait Family: Debug + Send + Sync {
         serde_json::json!({})
     }
 
+    /// What a summary calls the family, for this many observed columns.
+    fn title(&self, _width: usize) -> String {
+        self.name().into()
+    }
+
+    /// Whether its [`Density`] can draw values and give their means and tails, and not only their likelihoods.
+    fn has_distribution(&self) -> bool {
+        true
+    }
+
     /// The values that each observed column may hold.
     fn support(&self) -> Support;
 
@@ -44,10 +54,15 @@ pub trait Family: Debug + Send + Sync {
     /// The M-step: moves the parameters to the maximum of Q, or towards it, given the sums that
     /// [`Density::accumulate`] made under them.
     ///
-    /// It honours each parameter's `fixed`, `floor` and prior, and leaves a state that got no weight as it
+    /// It honours each parameter's held and shared values, its `floor` and its prior, and leaves a state that got no weight as it
     /// is. Sums that were taken about the old parameters are rewritten about the new ones, so that online
     /// EM can go on adding to them.
     fn maximize(&self, parameters: &mut Parameters, statistics: &mut [f64]);
+
+    /// Whether an M-step from these parameters can lower the likelihood. A fit then checks it, and shortens it.
+    fn may_overshoot(&self, _parameters: &Parameters) -> bool {
+        false
+    }
 
     /// The term that the priors add to the objective which [`maximize`](Self::maximize) climbs.
     fn log_prior(&self, _parameters: &Parameters) -> f64 {

@@ -7,10 +7,11 @@ use super::{
 };
 use crate::simd::special::{deviance, digamma_rest, ln_gamma_rest};
 use crate::simd::{Simd, Vector};
-use crate::{Domain, Parameters, Rng, Support};
+use crate::{Domain, Rng, Support};
 
 /// Columns that are zero with probability `zero_mass`, and otherwise gamma distributed with this `mean` and
-/// `shape`, so with variance mean² / shape. A fit holds `zero_mass` at 0 if the data have no zeros.
+/// `shape`, so with variance mean² / shape. If the data have no zeros, `zero_mass` is not counted
+/// as estimated.
 ///
 /// ```
 /// use rapidhmm::{Emission, emission::Gamma};
@@ -71,11 +72,6 @@ impl Univariate for Gamma {
         let ([mean, shape], [zeros, count]) = cell.parts();
         let spread = shape.spread(count, (shape.value >= greatest_shape(cell)).then_some(mean.value));
         spread.filter(|_| count > 0.5 && zeros < count.max(ROWS_FOR_ONE_VALUE))
-    }
-
-    fn adapt(parameters: &mut Parameters, inputs: &[f64]) {
-        let zero_mass = &mut parameters.list_mut()[2];
-        zero_mass.fixed |= !inputs.contains(&0.0) && zero_mass.values().iter().all(|&mass| mass == 0.0);
     }
 }
 

@@ -6,7 +6,7 @@ use super::collapse::judge;
 use super::family::refuse_prior;
 use super::normal::NormalSet;
 use super::{Collapse, Conjugate, CovarianceType, Density, Family};
-use crate::{Parameter, Parameters, Result, Rng, Support};
+use crate::{Axis, Parameter, Parameters, Result, Rng, Support};
 
 /// A normal distribution in each state, with the parameters `mean` (states × columns) and `covariance`.
 ///
@@ -59,6 +59,10 @@ impl Family for Gaussian {
         serde_json::json!(self)
     }
 
+    fn title(&self, width: usize) -> String {
+        self.covariance_type.title(self.name(), width)
+    }
+
     fn support(&self) -> Support {
         Support::Real
     }
@@ -72,7 +76,7 @@ impl Family for Gaussian {
     }
 
     fn parameters(&self, states: usize, width: usize) -> Result<Vec<Parameter>> {
-        self.layout_for(states, width).declare(&[states])
+        self.layout_for(states, width).declare(&[Axis::State(states)])
     }
 
     fn density<'a>(&'a self, parameters: &'a Parameters) -> Result<Box<dyn Density + 'a>> {

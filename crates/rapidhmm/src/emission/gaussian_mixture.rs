@@ -8,15 +8,12 @@ use serde::{Deserialize, Serialize};
 
 use super::collapse::judge;
 use super::normal::{NormalSet, Normals};
-use super::{
-    Collapse, CovarianceType, Density, Family, Points, Tails, dirichlet_log_prior, fit_weighted, log_slope,
-    maximize_rows, sample_each,
-};
+use super::{Collapse, CovarianceType, Density, Family, Points, Tails, fit_weighted, log_slope, sample_each};
 use crate::error::require;
 use crate::fit::init::point_set::PointSet;
 use crate::limits::MAX_COMPONENTS;
 use crate::simd::{Row, Scratch, Simd, Vector};
-use crate::{Domain, Frames, Parameter, Parameters, Result, Rng, Support, vectorized};
+use crate::{Axis, Domain, Frames, Parameter, Parameters, Result, Rng, Support, vectorized};
 
 /// The most seeds that a first guess takes beyond one for each component.
 const MOST_SPARE_SEEDS: usize = 16;
@@ -71,6 +68,10 @@ impl Family for GaussianMixture {
         serde_json::json!(self)
     }
 
+    fn title(&self, width: usize) -> String {
+        self.covariance_type.title(self.name(), width)
+    }
+
     fn support(&self) -> Support {
         Support::Real
     }
@@ -81,7 +82,7 @@ impl Family for GaussianMixture {
             "a mixture has 1 to {MAX_COMPONENTS} components in each state, not {}",
             self.components
         );
-        let axes = [states, self.components];
+        let axes = [Axis::State(states), Axis::Component(self.components)];
         let mut list = vec![Parameter::new("weights", Domain::Simplex, &axes)?];
         list.extend(self.layout_for(states, width).declare(&axes)?);
         Ok(list)
@@ -101,12 +102,12 @@ impl Family for GaussianMixture {
     fn maximize(&self, parameters: &mut Parameters, statistics: &mut [f64]) {
         let layout = self.layout(parameters);
         let (counts, statistics) = statistics.split_at_mut(layout.components);
-        maximize_rows(&mut parameters.list_mut()[0], counts);
+        parameters.list_mut()[0].set_from_counts(counts);
         layout.maximize(&mut parameters.list_mut()[1..], statistics);
     }
 
     fn log_prior(&self, parameters: &Parameters) -> f64 {
-        dirichlet_log_prior(&parameters.list()[0])
+        parameters.list()[0].dirichlet_log_prior()
             + self.layout(parameters).log_prior(&parameters.list()[1..])
     }
 
@@ -150,7 +151,7 @@ impl Family for GaussianMixture {
                 }
             }
         }
-        maximize_rows(&mut parameters.list_mut()[0], &counts);
+        parameters.list_mut()[0].set_from_counts(&counts);
         layout.guess(&mut parameters.list_mut()[1..], inputs, &shares)?;
         fit_weighted(self, parameters, inputs, weights, 2)
     }

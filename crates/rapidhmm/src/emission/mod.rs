@@ -18,13 +18,14 @@ mod numerics;
 mod poisson;
 mod precomputed;
 mod resolution;
-mod simplex;
 mod student_t;
 mod tails;
+mod tied;
 mod univariate;
 mod von_mises;
 mod weighted;
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 pub use bernoulli::Bernoulli;
@@ -46,8 +47,6 @@ use numerics::{falling_root, ln_or_least, log_slope, log_term, newton_step, sett
 pub use poisson::Poisson;
 pub use precomputed::Precomputed;
 pub use resolution::Resolution;
-use simplex::maximize_rows;
-pub(crate) use simplex::{dirichlet_log_prior, maximize_simplex};
 pub use student_t::StudentT;
 pub use tails::Tails;
 pub use univariate::{Cell, Estimate, Law, Univariate, Value};
@@ -55,44 +54,30 @@ pub use von_mises::VonMises;
 pub use weighted::{Points, fit_weighted};
 
 use crate::error::require;
+use crate::file::{from_options, no_options};
 use crate::limits::{MAX_COLUMNS, MAX_STATES};
-use crate::{Parameters, Result, Support};
+use crate::{Error, Parameters, Result, Rng, Support};
+use tied::TiedDensity;
 
 /// The built-in family that was saved under this name, with these options.
 pub fn family(name: &str, options: serde_json::Value) -> Result<Arc<dyn Family>> {
-    fn parse<F: Family + serde::de::DeserializeOwned + 'static>(
-        options: serde_json::Value,
-    ) -> serde_json::Result<Arc<dyn Family>> {
-        Ok(Arc::new(serde_json::from_value::<F>(options)?))
+    let plain = |family: Arc<dyn Family>| no_options(name, options.clone()).map(|()| family);
+    match name {
+        "categorical" => Ok(Arc::new(from_options::<Categorical>(name, options)?)),
+        "gaussian" => Ok(Arc::new(from_options::<Gaussian>(name, options)?)),
+        "gaussian-mixture" => Ok(Arc::new(from_options::<GaussianMixture>(name, options)?)),
+        "multinomial" => Ok(Arc::new(from_options::<Multinomial>(name, options)?)),
+        "poisson" => plain(Arc::new(Poisson)),
+        "precomputed" => plain(Arc::new(Precomputed)),
+        "bernoulli" => plain(Arc::new(Bernoulli)),
+        "beta" => plain(Arc::new(Beta)),
+        "gamma" => plain(Arc::new(Gamma)),
+        "log-normal" => plain(Arc::new(LogNormal)),
+        "negative-binomial" => plain(Arc::new(NegativeBinomial)),
+        "student-t" => plain(Arc::new(StudentT)),
+        "von-mises" => plain(Arc::new(VonMises)),
+        _ => Err(Error::Input(format!("there is no family named {name:?}"))),
     }
-    fn plain(
-        family: impl Family + 'static,
-        options: serde_json::Value,
-    ) -> serde_json::Result<Arc<dyn Family>> {
-        #[derive(serde::Deserialize)]
-        #[serde(deny_unknown_fields)]
-        struct NoOptions {}
-        serde_json::from_value::<NoOptions>(options)?;
-        Ok(Arc::new(family))
-    }
-    let parsed = match name {
-        "categorical" => parse::<Categorical>(options),
-        "gaussian" => parse::<Gaussian>(options),
-        "gaussian-mixture" => parse::<GaussianMixture>(options),
-        "multinomial" => parse::<Multinomial>(options),
-        "poisson" => plain(Poisson, options),
-        "precomputed" => plain(Precomputed, options),
-        "bernoulli" => plain(Bernoulli, options),
-        "beta" => plain(Beta, options),
-        "gamma" => plain(Gamma, options),
-        "log-normal" => plain(LogNormal, options),
-        "negative-binomial" => plain(NegativeBinomial, options),
-        "student-t" => plain(StudentT, options),
-        "von-mises" => plain(VonMises, options),
-        _ => return Err(crate::Error::Input(format!("there is no family named {name:?}"))),
-    };
-    parsed
-        .map_err(|error| crate::Error::Input(format!("the options of the {name} family are wrong: {error}")))
 }
 
 /// A family with its parameters, for one column or one group of columns.
@@ -102,6 +87,8 @@ pub struct Emission {
     parameters: Parameters,
     columns: Vec<String>,
     symbols: Vec<String>,
+    /// The distribution of each state, unless each has its own.
+    emission_of: Option<Arc<[usize]>>,
 }
 
 impl Emission {
@@ -120,7 +107,7 @@ impl Emission {
             "an emission reads 1 to {MAX_COLUMNS} columns, not {inputs}"
         );
         let parameters = Parameters::new(states, width, family.parameters(states, width)?);
-        Ok(Self { family, parameters, columns: Vec::new(), symbols: Vec::new() })
+        Ok(Self { family, parameters, columns: Vec::new(), symbols: Vec::new(), emission_of: None })
     }
 
     /// Gives one parameter its values.
@@ -154,6 +141,44 @@ impl Emission {
             "a symbol is listed twice"
         );
         Ok(Self { symbols, ..self })
+    }
+
+    /// Lets states share distributions: state k emits from distribution `emission_of[k]`. The parameters keep one
+    /// entry for each distribution, and each is fitted to the rows of all its states.
+    ///
+    /// ```
+    /// use rapidhmm::{Emission, emission::Poisson};
+    ///
+    /// let calls = Emission::new(Poisson, 2, 1)?.with("rate", &[1.0, 9.0])?.tied(&[0, 0, 1])?;
+    /// assert_eq!((calls.states(), calls.density()?.mean(1, 0, &[])), (3, 1.0));
+    /// # Ok::<(), rapidhmm::Error>(())
+    /// ```
+    pub fn tied(self, emission_of: &[usize]) -> Result<Self> {
+        let mut is_used = vec![false; self.parameters.states()];
+        for &emission in emission_of {
+            let count = is_used.len();
+            require!(emission < count, "emission_of names emission {emission}, but there are only {count}");
+            is_used[emission] = true;
+        }
+        if let Some(unused) = is_used.iter().position(|is_used| !is_used) {
+            return Err(Error::Input(format!("emission_of gives emission {unused} to no state")));
+        }
+        Ok(Self { emission_of: Some(emission_of.into()), ..self })
+    }
+
+    /// The distribution of each state, if states were [tied](Self::tied).
+    pub fn emission_of(&self) -> Option<&[usize]> {
+        self.emission_of.as_deref()
+    }
+
+    /// The place of a state's distribution along the parameters' axis of states.
+    pub fn distribution_of(&self, state: usize) -> usize {
+        self.emission_of().map_or(state, |emission_of| emission_of[state])
+    }
+
+    /// The number of states that it serves.
+    pub fn states(&self) -> usize {
+        self.emission_of().map_or(self.parameters.states(), <[usize]>::len)
     }
 
     /// The family.
@@ -216,6 +241,85 @@ impl Emission {
 
     /// The distributions at the present parameters.
     pub fn density(&self) -> Result<Box<dyn Density + '_>> {
-        self.family.density(&self.parameters)
+        let (distributions, count) = (self.family.density(&self.parameters)?, self.parameters.states());
+        Ok(match self.emission_of() {
+            Some(emission_of) => Box::new(TiedDensity { distributions, count, emission_of }),
+            None => distributions,
+        })
+    }
+
+    /// Fails unless the family can draw values, and give their means and tails.
+    pub(crate) fn require_distribution(&self) -> Result<()> {
+        require!(
+            self.family.has_distribution(),
+            "the {} family gives likelihoods only, and says nothing of the observations' distribution",
+            self.family.name()
+        );
+        Ok(())
+    }
+
+    /// A table of weights with a column for each state, as one with a column for each distribution.
+    pub(crate) fn pooled<'a>(&self, weights: &'a [f64]) -> Cow<'a, [f64]> {
+        let Some(emission_of) = self.emission_of() else { return weights.into() };
+        let count = self.parameters.states();
+        let mut pooled = vec![0.0; weights.len() / emission_of.len() * count];
+        for (pooled, row) in pooled.chunks_exact_mut(count).zip(weights.chunks_exact(emission_of.len())) {
+            row.iter().zip(emission_of).for_each(|(weight, &emission)| pooled[emission] += weight);
+        }
+        pooled.into()
+    }
+
+    /// A [first guess](Family::guess), given each row's weight in each state.
+    pub(crate) fn guess(&mut self, inputs: &[f64], weights: &[f64], rng: &mut Rng) -> Result<()> {
+        let (weights, before) = (self.pooled(weights), self.parameters.clone());
+        self.family.guess(&mut self.parameters, inputs, &weights, rng)?;
+        self.parameters
+            .list_mut()
+            .iter_mut()
+            .zip(before.list())
+            .for_each(|(now, before)| now.conform_to(before));
+        Ok(())
+    }
+
+    /// The [M-step](Family::maximize). It fails if a family of the user's own has ignored held or shared values.
+    pub(crate) fn maximize(&mut self, statistics: &mut [f64]) -> Result<()> {
+        let constrained = self.constrained();
+        self.family.maximize(&mut self.parameters, statistics);
+        for (place, before) in constrained {
+            require!(
+                self.parameters.list()[place].keeps_constraints_of(&before),
+                "the {} family cannot hold or share single values of {}",
+                self.family.name(),
+                before.name()
+            );
+        }
+        Ok(())
+    }
+
+    /// See [`Family::keep_to_resolution`]. Held and shared values stay so.
+    pub(crate) fn keep_to_resolution(&mut self) {
+        let constrained = self.constrained();
+        self.family.keep_to_resolution(&mut self.parameters);
+        constrained.iter().for_each(|(place, before)| self.parameters.list_mut()[*place].conform_to(before));
+    }
+
+    /// A copy of each parameter that has single values held or shared, with its place in the list.
+    fn constrained(&self) -> Vec<(usize, crate::Parameter)> {
+        let list = self.parameters.list().iter().enumerate();
+        list.filter(|(_, one)| one.is_constrained()).map(|(place, one)| (place, one.clone())).collect()
+    }
+
+    /// Renumbers the states, so that state k is the old state `order[k]`.
+    pub(crate) fn permute(&mut self, order: &[usize]) {
+        let list = self.parameters.list();
+        // Precomputed likelihoods belong to their states by their columns, which a parameter cannot follow.
+        if self.emission_of.is_some() || !list.iter().any(crate::Parameter::has_states) {
+            self.emission_of = Some(order.iter().map(|&state| self.distribution_of(state)).collect());
+        } else {
+            self.parameters
+                .list_mut()
+                .iter_mut()
+                .for_each(|parameter| *parameter = parameter.permuted(order));
+        }
     }
 }

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::poisson::MODERATE;
-use super::{Density, Family, Tails, dirichlet_log_prior, ln_or_least, log_slope, maximize_rows, settled};
+use super::{Density, Family, Tails, ln_or_least, log_slope, settled};
 use crate::simd::{Columns, Matrix, Row, Scratch, Simd, SumProduct, Vector, add_gram};
-use crate::{Domain, Frames, Parameter, Parameters, Result, Rng, Support, vectorized};
+use crate::{Axis, Domain, Frames, Parameter, Parameters, Result, Rng, Support, vectorized};
 
 /// One count a column, whose sum is the row's number of trials. `probabilities` is states × columns.
 ///
@@ -52,7 +52,11 @@ impl Family for Multinomial {
     }
 
     fn parameters(&self, states: usize, width: usize) -> Result<Vec<Parameter>> {
-        Ok(vec![Parameter::new("probabilities", Domain::Simplex, &[states, width])?])
+        Ok(vec![Parameter::new(
+            "probabilities",
+            Domain::Simplex,
+            &[Axis::State(states), Axis::Column(width)],
+        )?])
     }
 
     fn density<'a>(&'a self, parameters: &'a Parameters) -> Result<Box<dyn Density + 'a>> {
@@ -72,7 +76,7 @@ impl Family for Multinomial {
     }
 
     fn maximize(&self, parameters: &mut Parameters, statistics: &mut [f64]) {
-        maximize_rows(&mut parameters.list_mut()[0], statistics);
+        parameters.list_mut()[0].set_from_counts(statistics);
     }
 
     fn adapted(&self, parameters: &Parameters, inputs: &[f64]) -> Option<Arc<dyn Family>> {
@@ -83,7 +87,7 @@ impl Family for Multinomial {
     }
 
     fn log_prior(&self, parameters: &Parameters) -> f64 {
-        dirichlet_log_prior(&parameters.list()[0])
+        parameters.list()[0].dirichlet_log_prior()
     }
 
     fn gradient(&self, parameters: &Parameters, statistics: &[f64]) -> Option<Vec<f64>> {

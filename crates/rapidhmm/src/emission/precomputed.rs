@@ -15,6 +15,10 @@ impl Family for Precomputed {
         "precomputed"
     }
 
+    fn has_distribution(&self) -> bool {
+        false
+    }
+
     fn support(&self) -> Support {
         Support::LogLikelihood
     }

@@ -2,7 +2,9 @@
 
 mod array;
 mod document;
+mod parameter;
 pub mod schema;
+mod transitions;
 
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
@@ -16,7 +18,8 @@ use self::document::Document;
 use self::schema::Schema;
 use crate::error::require;
 use crate::limits::MAX_FILE_BYTES;
-use crate::{Emission, Error, Family, Model, Result, emission, parameter};
+use crate::parameter::with_most_values;
+use crate::{Emission, Error, Family, Model, Result, TransitionKind, emission, transition};
 
 const FORMAT: &str = "rapidhmm";
 const VERSION: u64 = 2;
@@ -65,15 +68,26 @@ impl ModelFile {
         text: &str,
         family: impl FnMut(&str, Value) -> Result<Arc<dyn Family>>,
     ) -> Result<Self> {
+        Self::from_json_with_kinds(text, family, transition::kind)
+    }
+
+    /// As [`from_json_with`](Self::from_json_with), for a file that has a kind of transition of your own too. `kind`
+    /// can leave the built-in ones to [`transition::kind`].
+    pub fn from_json_with_kinds(
+        text: &str,
+        family: impl FnMut(&str, Value) -> Result<Arc<dyn Family>>,
+        kind: impl FnOnce(&str, Value) -> Result<Arc<dyn TransitionKind>>,
+    ) -> Result<Self> {
         check_size(text.len() as u64)?;
         let text = text.strip_prefix('\u{feff}').unwrap_or(text);
         let version = check_version(text)?;
-        let document: Document = serde_json::from_str(text).map_err(damaged)?;
+        let document: Document<_> = serde_json::from_str(text).map_err(damaged)?;
         // Each value takes a byte or more, so a short file cannot claim a great deal of memory.
-        let mut file = parameter::with_most_values(text.len().max(1 << 16), || document.build(family))
-            .map_err(damaged)?;
+        let mut file =
+            with_most_values(text.len().max(1 << 16), || document.build(family, kind)).map_err(damaged)?;
         if version == 1 {
             file.schema = Schema::take_from_notes(&mut file.notes);
+            file.model.parameters_mut().for_each(crate::Parameter::count_zeros);
         }
         Ok(file)
     }
@@ -120,14 +134,28 @@ impl Model {
 }
 
 fn write(model: &Model, schema: &Schema, notes: &Map<String, Value>) -> Result<String> {
-    model.check()?;
     model.parameters().try_for_each(|parameter| parameter.check(parameter.values()))?;
     let text = serde_json::to_string_pretty(&Document::of(model, schema, notes)).map_err(damaged)? + "\n";
     // A file that would not open is worse than none, since its owner finds out too late.
     let mut families = model.emissions.iter().map(Emission::family);
-    ModelFile::from_json_with(&text, |name, _| families.next().cloned().ok_or_else(|| damaged(name)))
+    let family = |name: &str, _| families.next().cloned().ok_or_else(|| damaged(name));
+    ModelFile::from_json_with_kinds(&text, family, |_, _| Ok(model.transitions.kind().clone()))
         .map_err(|error| Error::Input(format!("the model was not saved, as it would not open: {error}")))?;
     Ok(text)
+}
+
+/// The family or the kind of transition `name`, from the options that were saved with it.
+pub(crate) fn from_options<T: serde::de::DeserializeOwned>(name: &str, options: Value) -> Result<T> {
+    serde_json::from_value(options)
+        .map_err(|error| Error::Input(format!("the options of {name} are wrong: {error}")))
+}
+
+/// Fails if there are any options.
+pub(crate) fn no_options(name: &str, options: Value) -> Result<()> {
+    #[derive(Deserialize)]
+    #[serde(deny_unknown_fields)]
+    struct NoOptions {}
+    from_options::<NoOptions>(name, options).map(drop)
 }
 
 fn check_size(bytes: u64) -> Result<()> {

@@ -1,48 +1,44 @@
-//! How many numbers a fit estimates, and the criteria that charge for them.
+//! The criteria that weigh a fit's likelihood against its number of parameters.
 
-use crate::transition::Rule;
-use crate::{Domain, Model, Parameter, Start};
+use super::Dataset;
+use crate::{Model, Result};
 
-impl Model {
-    /// The number of values that a fit is free to choose. Fixed parameters count for nothing, and neither do
-    /// moves that do not exist or a stationary start.
-    ///
-    /// ```
-    /// use rapidhmm::{Emission, Model, emission::Categorical};
-    ///
-    /// let dice = Model::from_emissions(vec![Emission::new(Categorical { symbols: 6 }, 2, 1)?])?;
-    /// assert_eq!(dice.free_parameters(), 1 + 2 + 2 * 5);
-    /// # Ok::<(), rapidhmm::Error>(())
-    /// ```
-    pub fn free_parameters(&self) -> usize {
-        let start = if let Start::Free(startprob) = &self.start { freedom(startprob) } else { 0 };
-        let choices = self.transitions.moves().count() - self.states();
-        let moves = match self.transitions.rule() {
-            _ if self.transitions.parameter().is_none_or(|parameter| parameter.fixed) => 0,
-            Rule::Logit(logit) => choices * (logit.covariates().len() + 1),
-            _ => choices,
-        };
-        let emissions = self.emissions.iter().flat_map(|emission| emission.parameters().list());
-        start + moves + emissions.map(freedom).sum::<usize>()
-    }
-
-    /// Akaike's information criterion, for data with this log-likelihood. Lower is better.
-    pub fn aic(&self, log_likelihood: f64) -> f64 {
-        2.0 * self.free_parameters() as f64 - 2.0 * log_likelihood
-    }
-
-    /// The Bayesian information criterion, for this many frames with this log-likelihood. Lower is better.
-    pub fn bic(&self, log_likelihood: f64, frames: usize) -> f64 {
-        self.free_parameters() as f64 * (frames as f64).ln() - 2.0 * log_likelihood
-    }
+/// How well a model describes some data, for its size. Lower criteria are better.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Criteria {
+    /// The log-likelihood of the data.
+    pub log_likelihood: f64,
+    /// The model's [free parameters](Model::free_parameters).
+    pub parameters: usize,
+    /// The n of BIC: the rows in which something is observed, each counted by its sequence's weight.
+    pub sample_size: f64,
+    /// Akaike's information criterion.
+    pub aic: f64,
+    /// The Bayesian information criterion.
+    pub bic: f64,
 }
 
-fn freedom(parameter: &Parameter) -> usize {
-    let (size, last) = (parameter.values().len(), parameter.shape().last().copied().unwrap_or(1));
-    match parameter.domain() {
-        _ if parameter.fixed => 0,
-        Domain::Simplex => size - size / last,
-        Domain::Covariance => size / last * (last + 1) / 2,
-        _ => size,
+impl Model {
+    /// The log-likelihood of the data, with AIC and BIC.
+    ///
+    /// ```
+    /// use rapidhmm::{Data, Emission, Model, emission::Poisson};
+    ///
+    /// let model = Model::from_emissions(vec![Emission::new(Poisson, 2, 1)?])?;
+    /// let criteria = model.criteria(&Data::column(&[1.0, f64::NAN, 3.0])?)?;
+    /// assert_eq!((criteria.parameters, criteria.sample_size), (5, 2.0));
+    /// # Ok::<(), rapidhmm::Error>(())
+    /// ```
+    pub fn criteria(&self, data: &dyn Dataset) -> Result<Criteria> {
+        self.criteria_at(data.log_likelihood(self)?, data)
+    }
+
+    /// The [`criteria`](Self::criteria), for data whose log-likelihood is known.
+    pub fn criteria_at(&self, log_likelihood: f64, data: &dyn Dataset) -> Result<Criteria> {
+        let (parameters, sample_size) = (self.free_parameters(), data.sample_size(self)?);
+        let charged = |each: f64| each * parameters as f64 - 2.0 * log_likelihood;
+        let (aic, bic) = (charged(2.0), charged(sample_size.max(1.0).ln()));
+        Ok(Criteria { log_likelihood, parameters, sample_size, aic, bic })
     }
 }

@@ -31,6 +31,20 @@ pub trait Dataset: Sync {
         false
     }
 
+    /// The weight of each sequence, if they have any.
+    fn weights(&self) -> Option<&[f64]> {
+        None
+    }
+
+    /// The n of BIC: the rows in which `model` observes something, each counted by its sequence's weight. By default
+    /// no row is taken to be wholly missing.
+    fn sample_size(&self, _model: &Model) -> Result<f64> {
+        let weighted = |weights: &[f64]| {
+            self.sequences().iter().zip(weights).map(|(rows, w)| rows.len() as f64 * w).sum()
+        };
+        Ok(self.weights().map_or(self.frames() as f64, weighted))
+    }
+
     /// The number of rows in all sequences.
     fn frames(&self) -> usize {
         self.sequences().frames()
@@ -52,6 +66,14 @@ impl Dataset for Data<'_> {
 
     fn log_likelihood(&self, model: &Model) -> Result<f64> {
         model.log_likelihood(self)
+    }
+
+    fn weights(&self) -> Option<&[f64]> {
+        self.weights()
+    }
+
+    fn sample_size(&self, model: &Model) -> Result<f64> {
+        model.informative_rows(self)
     }
 
     fn is_blank(&self, column: usize) -> bool {

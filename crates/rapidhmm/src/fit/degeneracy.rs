@@ -10,8 +10,14 @@ const UNVISITED: f64 = 1e-2;
 const DISTINCT_TRANSITIONS: f64 = 0.3;
 
 impl Model {
-    /// How many emissions have a collapsed state, plus how many states have no data.
-    pub(super) fn flaws(&self, statistics: &Statistics) -> usize {
+    /// How many emissions have a collapsed state, plus how many states have no data. The statistics are those of
+    /// `frames` rows. They are first rid of the scale of the sequences' weights, since rows are what supports an estimate.
+    pub(super) fn flaws(&self, statistics: &mut Statistics, frames: usize) -> usize {
+        let scale = frames as f64 / self.occupancy(statistics).iter().sum::<f64>();
+        if (scale - 1.0).abs() > 1e-6 {
+            statistics.scale(scale);
+        }
+        let statistics = &*statistics;
         let is_unsound = |(state, collapse): (usize, Collapse)| match collapse {
             Collapse::None => false,
             Collapse::OntoGridValue => !self.has_distinct_transitions(state, statistics),

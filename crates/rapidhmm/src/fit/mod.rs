@@ -2,6 +2,7 @@
 //!
 //! [`Model::fit`] is the way in. `docs/fitting.md` describes the method.
 
+mod bounds;
 mod criteria;
 mod custom;
 mod dataset;
@@ -18,6 +19,7 @@ mod variational;
 
 use rand::SeedableRng;
 
+pub use criteria::Criteria;
 pub use custom::fit_with;
 pub use dataset::Dataset;
 pub use online::Online;
@@ -52,11 +54,24 @@ impl Model {
     /// # Ok::<(), rapidhmm::Error>(())
     /// ```
     pub fn fit(&mut self, data: &dyn Dataset, options: &FitOptions) -> Result<FitReport> {
-        self.check()?;
         options.check()?;
-        let is_given = !self.parameters().any(needs_a_guess);
-        let (fitted, report) =
-            if is_given { self.refine(data, options) } else { self.discover(data, options) }?;
+        if let Some(name) = options.order_by {
+            let first = data.sequences().rows(0).start;
+            order::check_order_by(self, name, data.excerpt(vec![first..first + 1])?.labels().is_some())?;
+        }
+        require!(
+            data.weights().is_none_or(|weights| weights.iter().any(|&weight| weight > 0.0)),
+            "all weights are 0, so there is nothing to fit"
+        );
+        let (mut model, is_given) = (self.clone(), !self.parameters().any(needs_a_guess));
+        if !is_given || options.n_iter.is_none() {
+            model.reopen(data, bounds::REOPENED);
+        }
+        let (mut fitted, report) =
+            if is_given { model.refine(data, options) } else { model.discover(data, options) }?;
+        if let Some(name) = options.order_by {
+            order::sort_by(&mut fitted, name)?;
+        }
         self.take_on(fitted);
         Ok(report)
     }
@@ -69,6 +84,7 @@ impl Model {
             parameter.floor.clone_from(&original.floor);
         }
         fitted
+            .parts
             .emissions
             .iter_mut()
             .for_each(|emission| emission.parameters_mut().resolutions = Default::default());
@@ -83,7 +99,7 @@ impl Model {
             Some(_) => EmRun::plain(model, trace.exhaustive()),
             None => EmRun::accelerated(model, trace),
         };
-        run.finish(data, options, 1)
+        run.finish(self, data, options, 1)
     }
 
     /// A copy that is adapted to the scale of the data.
@@ -130,11 +146,10 @@ impl Model {
         let mut emitted = self.emissions.iter().flat_map(|emission| emission.parameters().list());
         let (mut fitted, report) = if options.n_iter == Some(0) || !emitted.any(needs_a_guess) {
             let start = initializer.start(0, &mut Rng::seed_from_u64(options.seed))?;
-            EmRun::accelerated(start, Trace::new(options, data.frames())).finish(data, options, 1)?
+            EmRun::accelerated(start, Trace::new(options, data.frames())).finish(self, data, options, 1)?
         } else {
             Search::run(&initializer, data, options)?
         };
-        initializer.template.close(&mut fitted);
         order::sort_components(&mut fitted, self);
         if initializer.table.labels.is_empty() {
             order::sort_states(&mut fitted, self, &initializer.table.inputs)?;
@@ -146,5 +161,6 @@ impl Model {
 /// A held value that all states share and that may be any number, such as a regression's origin, is a point of
 /// reference rather than an estimate.
 fn needs_a_guess(parameter: &Parameter) -> bool {
-    !(parameter.given || (parameter.fixed && parameter.is_shared() && parameter.domain() == Domain::Real))
+    !(parameter.given
+        || (parameter.fixed && parameter.state_of(0).is_none() && parameter.domain() == Domain::Real))
 }

@@ -3,13 +3,12 @@
 use serde::{Deserialize, Serialize};
 
 use super::init::rows;
-use super::init::template::open;
+use super::init::template::loosen_ends;
 use super::{Dataset, FitOptions, needs_a_guess};
 use crate::emission::Resolution;
 use crate::error::require;
 use crate::fit::sample::Sample;
-use crate::transition::Rule;
-use crate::{Emission, Model, Result, Start, Statistics};
+use crate::{Emission, Model, Result, Statistics};
 
 /// Every outcome keeps a probability worth this many frames, since the next batch may need it.
 const KEPT_OPEN: f64 = 0.01;
@@ -38,6 +37,8 @@ struct Memory {
     centre: Vec<f64>,
     /// Of the parameters that the statistics are taken about.
     fingerprint: u32,
+    /// Set in a memory from before estimates were kept above zero, whose start may hold estimated zeros.
+    #[serde(default)]
     reopen_start: bool,
 }
 
@@ -49,19 +50,22 @@ impl Default for Online {
 
 impl Online {
     /// The memory of a model that was fitted to these data, so that later batches add to that fit.
-    ///
-    /// A fit to few sequences rules out most first states. With `reopen_start`, the next batch may begin in
-    /// any; leave it off if the start's zeros were given.
-    pub fn after(model: &Model, data: &dyn Dataset, reopen_start: bool) -> Result<Self> {
+    pub fn after(model: &Model, data: &dyn Dataset) -> Result<Self> {
         let (model, sample) = (model.calibrated(data)?, Sample::of(data, REMEMBERED_ROWS, &[])?);
-        // A run from within a sequence may begin in any state.
-        let start = if sample.is_cut() { Start::free(model.states())? } else { model.start.clone() };
-        let mut statistics = Model { start, ..model.clone() }.expect(&sample.data)?;
-        let (frames, sequences) = (data.frames() as f64, data.sequences().count() as f64);
-        scale(&mut statistics, frames / sample.data.frames() as f64);
+        let mut reader = model.clone();
+        if sample.is_cut() {
+            loosen_ends(&mut reader)?;
+        }
+        let mut statistics = reader.expect(&sample.data)?;
+        statistics.scale(data.frames() as f64 / sample.data.frames() as f64);
+        let sequences =
+            data.weights().map_or(data.sequences().count() as f64, |weights| weights.iter().sum());
         statistics.start = model.start_probabilities()?.iter().map(|share| share * sequences).collect();
-        let memory = Memory { reopen_start, ..Memory::of(&model, frames, statistics) };
-        Ok(Self { memory: Some(memory), ..Self::default() })
+        if let Some(endprob) = model.end.parameter() {
+            let visits = model.occupancy(&statistics).into_iter().zip(endprob.values());
+            statistics.end = visits.map(|(visits, stop)| visits * stop).collect();
+        }
+        Ok(Self { memory: Some(Memory::of(&model, data.frames() as f64, statistics)), ..Self::default() })
     }
 
     /// The number of frames seen.
@@ -97,12 +101,12 @@ impl Model {
         let Online { decay, least_weight, .. } = *online;
         require!(decay > 0.5 && decay <= 1.0, "decay must be above 0.5 and at most 1, not {decay}");
         require!((0.0..=1.0).contains(&least_weight), "least_weight must be from 0 to 1, not {least_weight}");
-        self.check()?;
         let memory = online.memory.as_ref().filter(|memory| memory.fingerprint == fingerprint(self));
         let mut model = match memory {
             Some(memory) => memory.recall(self, data)?,
             None => self.first_model(data, options)?,
         };
+        model.reopen(data, super::bounds::PRICE);
 
         let (mut statistics, batch) = (data.expect(&model)?, data.frames() as f64);
         let (log_likelihood, frames) =
@@ -110,12 +114,14 @@ impl Model {
         if let Some(memory) = memory {
             let weight = (batch / frames).powf(decay).max(least_weight);
             let mut old = memory.statistics.clone();
-            scale(&mut old, (1.0 - weight) * frames / memory.frames);
-            scale(&mut statistics, weight * frames / batch);
+            old.scale((1.0 - weight) * frames / memory.frames);
+            statistics.scale(weight * frames / batch);
             statistics.merge(&old);
+            model.check_statistics(&statistics)?;
         }
-        model.maximize(&mut statistics)?;
-        open(&mut model, self, KEPT_OPEN / frames);
+        model.take_m_step(&mut statistics)?;
+        model.mark_bounds(self, |_| KEPT_OPEN / frames);
+        model.open(self, |_| KEPT_OPEN / frames);
         open_start(&mut model, statistics.start.iter().sum(), |probability| probability > 0.0);
 
         online.memory = Some(Memory::of(&model, frames, statistics));
@@ -129,10 +135,7 @@ impl Model {
         if self.parameters().any(needs_a_guess) {
             model.fit(data, options)?;
         }
-        // What this batch cannot inform, a later one may.
-        let mut model = model.calibrated(data)?;
-        model.parameters_mut().zip(self.parameters()).for_each(|(ours, theirs)| ours.fixed = theirs.fixed);
-        Ok(model)
+        model.calibrated(data)
     }
 }
 
@@ -141,23 +144,17 @@ impl Memory {
         let steps =
             |emission: &Emission| emission.parameters().resolutions().iter().map(Resolution::step).collect();
         let steps = model.emissions.iter().map(steps).collect();
-        let centre = if let Rule::Logit(logit) = model.transitions.rule() {
-            logit.centre().into()
-        } else {
-            Vec::new()
-        };
+        let centre = model.transitions.parameters().centre().to_vec();
         Self { frames, statistics, steps, centre, fingerprint: fingerprint(model), reopen_start: false }
     }
 
     /// The model, calibrated as for the first batch, with the finest resolution that any batch has shown.
     fn recall(&self, model: &Model, data: &dyn Dataset) -> Result<Model> {
         let (inputs, mut model) = (rows::inputs(model, &model.calibration_sample(data)?.data), model.clone());
-        for (index, (emission, inputs)) in model.emissions.iter_mut().zip(&inputs).enumerate() {
+        for (index, (emission, inputs)) in model.parts.emissions.iter_mut().zip(&inputs).enumerate() {
             emission.measure_resolutions(inputs, self.steps.get(index).map_or(&[], Vec::as_slice));
         }
-        if self.centre.len() == model.transitions.width() {
-            model.transitions.set_centre(self.centre.clone());
-        }
+        model.parts.transitions.set_centre(&self.centre);
         if self.reopen_start {
             open_start(&mut model, self.statistics.start.iter().sum(), |_| true);
         }
@@ -167,21 +164,13 @@ impl Memory {
 
 /// A few sequences put all of the start on one state, and EM would be slow to take it off again.
 fn open_start(model: &mut Model, sequences: f64, is_possible: fn(f64) -> bool) {
-    if let Start::Free(startprob) = &mut model.start
-        && !startprob.fixed
-    {
-        let possible =
-            startprob.values().iter().filter(|&&probability| is_possible(probability)).count() as f64;
-        for probability in startprob.values_mut().iter_mut().filter(|probability| is_possible(**probability))
-        {
-            *probability = (*probability * sequences + 1.0 / possible) / (sequences + 1.0);
-        }
-    }
-}
-
-fn scale(statistics: &mut Statistics, factor: f64) {
-    statistics.log_likelihood *= factor;
-    statistics.sums_mut().flatten().for_each(|sum| *sum *= factor);
+    let Some(startprob) = model.parts.start.parameter_mut() else { return };
+    let is_free = |&state: &usize| is_possible(startprob.values()[state]) && !startprob.is_held(state);
+    let (free, mut counts) =
+        (Vec::from_iter((0..startprob.values().len()).filter(is_free)), startprob.values().to_vec());
+    counts.iter_mut().for_each(|count| *count *= sequences);
+    free.iter().for_each(|&state| counts[state] += 1.0 / free.len() as f64);
+    startprob.set_in_proportion(&counts);
 }
 
 /// A hash of all values that is the same in every release, and small enough for any JSON reader.

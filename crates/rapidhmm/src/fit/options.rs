@@ -21,8 +21,14 @@ pub struct FitOptions<'a> {
     pub n_init: Option<usize>,
     /// One seed gives one result, whatever the thread count.
     pub seed: u64,
+    /// The parameter whose values sort the states, such as `y.covariance`. Without it, they are sorted by their
+    /// expected values, unless the model or the labels tell them apart.
+    pub order_by: Option<&'a str>,
     /// Called on the caller's own thread as the fit goes on.
     pub progress: Option<&'a (dyn Fn(Progress) + Sync)>,
+    /// Later releases add options, so end a literal with `..FitOptions::default()`.
+    #[doc(hidden)]
+    pub __later_options: (),
 }
 
 impl FitOptions<'_> {
@@ -47,12 +53,14 @@ impl fmt::Debug for FitOptions<'_> {
             .field("tol", &self.tol)
             .field("n_init", &self.n_init)
             .field("seed", &self.seed)
+            .field("order_by", &self.order_by)
             .finish_non_exhaustive()
     }
 }
 
 /// News of a fit under way.
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
 pub enum Progress {
     /// Starts are being compared.
     Search {
@@ -72,6 +80,7 @@ pub enum Progress {
 
 /// How a fit went.
 #[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
 pub struct FitReport {
     /// Of the data, at the fitted parameters.
     pub log_likelihood: f64,

@@ -1,8 +1,7 @@
 //! Numbers the states of a fit in a way that does not depend on the start that found them.
 
-use crate::fit::em::coordinates::last_axis;
-use crate::fit::init::is_mixture;
-use crate::{Domain, Model, Parameter, Result, Support};
+use crate::error::require;
+use crate::{Axis, Domain, Model, Parameter, Result, Status, Support};
 
 /// The most columns of an emission that break ties.
 const KEY_COLUMNS: usize = 4;
@@ -10,11 +9,7 @@ const KEY_COLUMNS: usize = 4;
 /// Sorts the states of `fitted` by their expected values, at typical regressors from each emission's `inputs`,
 /// unless something that the user gave in `original` tells them apart.
 pub(super) fn sort_states(fitted: &mut Model, original: &Model, inputs: &[Vec<f64>]) -> Result<()> {
-    let reads_states = |support| support == Support::LogLikelihood;
-    if fitted.transitions.moves().is_listed()
-        || fitted.transitions.parameter().is_none()
-        || fitted.emissions.iter().any(|emission| reads_states(emission.family().support()))
-    {
+    if fitted.transitions.moves().is_listed() {
         return Ok(());
     }
     let mut keys = vec![Vec::new(); fitted.states()];
@@ -23,68 +18,114 @@ pub(super) fn sort_states(fitted: &mut Model, original: &Model, inputs: &[Vec<f6
         let stride = width * (family.lags() + 1) + family.covariates().len();
         let regressors: Vec<_> =
             (width..stride).map(|column| mean(inputs[column..].iter().step_by(stride))).collect();
+        let first = emission.parameters().list().iter().find(|parameter| parameter.has_states());
         for (state, key) in keys.iter_mut().enumerate() {
-            key.extend((0..width.min(KEY_COLUMNS)).map(|column| density.mean(state, column, &regressors)));
+            let means = (0..width.min(KEY_COLUMNS)).map(|column| density.mean(state, column, &regressors));
+            key.extend(means.filter(|mean| !mean.is_nan()));
+            key.extend(first.map(|first| values_of(first, emission.distribution_of(state))[0]));
         }
     }
-    let mut order = Vec::from_iter(0..keys.len());
-    let compare =
-        |a: &[f64], b: &[f64]| a.iter().zip(b).map(|(a, b)| a.total_cmp(b)).find(|order| order.is_ne());
-    order.sort_by(|&a, &b| compare(&keys[a], &keys[b]).unwrap_or(a.cmp(&b)));
-
-    let names_states = |parameter: &Parameter| {
-        let priors = parameter.prior().into_iter().flat_map(|prior| [&prior.total[..], &prior.weight[..]]);
-        let mut arrays = priors.chain(parameter.given.then(|| parameter.values()));
-        arrays.any(|values| reordered(parameter, values, &order) != values)
-    };
-    if !original.parameters().any(names_states) {
-        for parameter in fitted.parameters_mut() {
-            let values = reordered(parameter, parameter.values(), &order);
-            parameter.values_mut().copy_from_slice(&values);
-        }
+    let order = ascending(&keys);
+    let has_start_values =
+        |parameter: &Parameter| parameter.given && parameter.permuted(&order) != *parameter;
+    if !original.parameters().any(has_start_values) && what_names_states(original, &order).is_none() {
+        fitted.permute(&order)?;
     }
     Ok(())
 }
 
-/// Sorts the components of each state's mixture by their first mean, unless start values or priors name them.
-pub(super) fn sort_components(fitted: &mut Model, original: &Model) {
-    for (emission, original) in
-        fitted.emissions.iter_mut().zip(&original.emissions).filter(|(_, e)| is_mixture(e))
+/// Fails unless the states of a fit of `model` can be sorted by the parameter `name`.
+pub(super) fn check_order_by(model: &Model, name: &str, has_labels: bool) -> Result<()> {
+    let parameter = model.parameter(name)?;
+    require!(
+        parameter.has_states() && !parameter.is_shared(),
+        "order_by names {name}, which has no values of its own for each state"
+    );
+    // A swap and a rotation together generate every order.
+    let (states, all) = (model.states(), 0..model.states());
+    let swap: Vec<_> =
+        all.clone().map(|state| if state < 2 { (1 - state).min(states - 1) } else { state }).collect();
+    let rotation: Vec<_> = all.map(|state| (state + 1) % states).collect();
+    let obstacle = has_labels.then_some("the labels".into());
+    match obstacle.or_else(|| what_names_states(model, &swap)).or_else(|| what_names_states(model, &rotation))
     {
-        let parameters = emission.parameters_mut();
-        let is_named = original.parameters().list().iter().any(|p| p.given || p.prior().is_some());
-        let (false, Ok(weights), Ok(mean)) = (is_named, parameters.get("weights"), parameters.get("mean"))
-        else {
+        Some(obstacle) => Err(crate::Error::Input(format!(
+            "order_by cannot renumber states that are told apart by {obstacle}; leave it out, or permute the fit"
+        ))),
+        None => Ok(()),
+    }
+}
+
+/// Sorts the states by their values of one parameter.
+pub(super) fn sort_by(fitted: &mut Model, name: &str) -> Result<()> {
+    let parameter = fitted.parameter(name)?;
+    let keys: Vec<_> = (0..fitted.states()).map(|state| values_of(parameter, state).to_vec()).collect();
+    fitted.permute(&ascending(&keys))
+}
+
+/// The part of the model's structure that would change under `order`, if any would. Start values are no structure.
+fn what_names_states(model: &Model, order: &[usize]) -> Option<String> {
+    let mut permuted = model.clone();
+    let reads_states = |emission: &crate::Emission| emission.family().support() == Support::LogLikelihood;
+    let is_tied = |emission: &crate::Emission| emission.emission_of().is_some();
+    if model.emissions.iter().any(|emission| is_tied(emission) || reads_states(emission)) {
+        return Some("their emissions (emission_of)".into());
+    } else if permuted.permute(order).is_err() || permuted.transitions.moves() != model.transitions.moves() {
+        return Some("the transitions or their mask".into());
+    } else if model.end.parameter().is_none() && permuted.end.weights() != model.end.weights() {
+        return Some("end".into());
+    }
+    let structure = |parameter: &Parameter| {
+        let is_kept =
+            |&index: &usize| parameter.status(index) == Status::Held || parameter.is_ruled_out(index);
+        let kept =
+            (0..parameter.values().len()).filter(is_kept).map(|index| (index, parameter.values()[index]));
+        (kept.collect::<Vec<_>>(), parameter.prior().cloned())
+    };
+    let mut pairs = model.named_parameters().zip(permuted.parameters());
+    let differing = pairs.find(|((_, _, before), after)| structure(before) != structure(after));
+    differing.map(|((name, _, _), _)| format!("the held values, the zeros or the prior of {name}"))
+}
+
+/// Sorts the components of each state's mixture by their first real parameter, unless start values, held values or
+/// priors name them.
+pub(super) fn sort_components(fitted: &mut Model, original: &Model) {
+    let has_components =
+        |parameter: &Parameter| matches!(parameter.axes(), [Axis::State(_), Axis::Component(_), ..]);
+    for (emission, original) in fitted.parts.emissions.iter_mut().zip(&original.emissions) {
+        let names_them = |one: &Parameter| one.given || one.is_constrained() || one.prior().is_some();
+        let list = emission.parameters_mut().list_mut();
+        let location = list.iter().find(|one| has_components(one) && one.domain() == Domain::Real);
+        let Some(location) = location.filter(|_| !original.parameters().list().iter().any(names_them)) else {
             continue;
         };
-        let (mut order, size) = (Vec::from_iter(0..weights.values().len()), last_axis(weights));
-        let key = |component: usize| mean.values()[component * last_axis(mean)];
+        let (size, mut order) =
+            (location.shape()[1], Vec::from_iter(0..location.shape()[0] * location.shape()[1]));
+        let key = |component: usize| location.values()[component * location.state_len() / size];
         order.chunks_mut(size).for_each(|state| state.sort_by(|&a, &b| key(a).total_cmp(&key(b))));
-        // A tied covariance has no axis of components.
-        let is_tied = |p: &Parameter| p.domain() == Domain::Covariance && p.shape().len() == 3;
-        for parameter in parameters.list_mut().iter_mut().filter(|parameter| !is_tied(parameter)) {
-            let values = reordered(parameter, parameter.values(), &order);
-            parameter.values_mut().copy_from_slice(&values);
+        for parameter in list.iter_mut().filter(|parameter| has_components(parameter)) {
+            let each = parameter.values().len() / order.len();
+            let sources: Vec<_> =
+                order.iter().flat_map(|component| component * each..(component + 1) * each).collect();
+            *parameter = parameter.rearranged(&sources);
         }
     }
+}
+
+fn values_of(parameter: &Parameter, state: usize) -> &[f64] {
+    &parameter.values()[state * parameter.state_len()..][..parameter.state_len()]
+}
+
+/// The places of the keys, smallest first. Later entries of a key break ties.
+fn ascending(keys: &[Vec<f64>]) -> Vec<usize> {
+    let compare =
+        |a: &[f64], b: &[f64]| a.iter().zip(b).map(|(a, b)| a.total_cmp(b)).find(|order| order.is_ne());
+    let mut order = Vec::from_iter(0..keys.len());
+    order.sort_by(|&a, &b| compare(&keys[a], &keys[b]).unwrap_or(a.cmp(&b)));
+    order
 }
 
 fn mean<'a>(values: impl Iterator<Item = &'a f64> + Clone) -> f64 {
     let present = values.filter(|value| !value.is_nan());
     present.clone().sum::<f64>() / present.count().max(1) as f64
-}
-
-/// An array shaped like `parameter`, with old state `order[k]` as state k.
-fn reordered(parameter: &Parameter, values: &[f64], order: &[usize]) -> Vec<f64> {
-    let permuted = |values: &[f64]| -> Vec<f64> {
-        let each = values.len() / order.len();
-        order.iter().flat_map(|state| &values[state * each..][..each]).copied().collect()
-    };
-    match parameter.name() {
-        _ if parameter.is_shared() => values.to_vec(),
-        "transmat" | "transition_coefficients" => {
-            permuted(values).chunks(values.len() / order.len()).flat_map(permuted).collect()
-        }
-        _ => permuted(values),
-    }
 }

@@ -3,14 +3,14 @@
 use std::ops::Range;
 
 use super::Dataset;
-use crate::{Data, Result, Sequences};
+use crate::{Data, Result};
 
 /// A sample is about this many runs, so that it sees every part of the data.
 const RUNS: usize = 32;
 /// The rows taken on either side of a landmark.
 const NEAR: usize = 16;
 
-/// Runs of rows, spread evenly over the data.
+/// Runs of rows, spread evenly over the sequences whose weight is not zero.
 pub(super) struct Sample<'a> {
     pub data: Data<'a>,
     /// Where each run lies in the sequence that it came from.
@@ -31,10 +31,13 @@ pub(super) struct RunPosition {
 impl<'a> Sample<'a> {
     /// About `wanted` rows, and those around the `landmarks`.
     pub fn of(data: &'a dyn Dataset, wanted: usize, landmarks: &[usize]) -> Result<Self> {
-        let (sequences, frames) = (data.sequences(), data.frames());
+        let sequences = data.sequences();
         let home = |row: usize| sequences.rows(sequences.containing(row));
-        let mut runs =
-            if frames <= wanted { sequences.iter().collect() } else { spread(sequences, frames, wanted) };
+        let counts =
+            |&(sequence, _): &(usize, _)| data.weights().is_none_or(|weights| weights[sequence] > 0.0);
+        let counted = sequences.iter().enumerate().filter(counts).map(|(_, rows)| rows);
+        let frames = counted.clone().map(|rows| rows.len()).sum();
+        let mut runs = if frames <= wanted { counted.collect() } else { spread(counted, frames, wanted) };
         if !landmarks.is_empty() {
             let around =
                 |&row: &usize| row.saturating_sub(NEAR).max(home(row).start)..home(row).end.min(row + NEAR);
@@ -57,17 +60,17 @@ impl<'a> Sample<'a> {
         })
     }
 
-    /// Whether some run begins after the start of its sequence.
+    /// Whether some run is less than the whole of its sequence.
     pub fn is_cut(&self) -> bool {
-        self.places.iter().any(|place| place.offset > 0)
+        self.places.iter().zip(self.data.sequences().iter()).any(|(place, run)| run.len() < place.length)
     }
 }
 
 /// Evenly spaced runs. A sequence is cut only if it would be too large a part of them.
-fn spread(sequences: &Sequences, frames: usize, wanted: usize) -> Vec<Range<usize>> {
+fn spread(sequences: impl Iterator<Item = Range<usize>>, frames: usize, wanted: usize) -> Vec<Range<usize>> {
     let (run, share) = (wanted.div_ceil(RUNS).max(wanted.min(16)), wanted as f64 / frames as f64);
     let (mut runs, mut seen, mut taken) = (Vec::new(), 0, 0);
-    for sequence in sequences.iter() {
+    for sequence in sequences {
         let piece = if sequence.len() <= 4 * run { sequence.len() } else { run };
         let mut next = 0;
         // A piece is due when the rows passed have earned all those taken so far.

@@ -1,11 +1,12 @@
 //! The choice of the number of states.
 
-use super::{Dataset, FitOptions, FitReport};
+use super::{Criteria, Dataset, FitOptions, FitReport};
 use crate::error::require;
 use crate::{Error, Model, Result};
 
 /// What decides between fits with different numbers of states.
 #[derive(Clone, Copy)]
+#[non_exhaustive]
 pub enum Criterion<'a> {
     /// The lowest Bayesian information criterion.
     Bic,
@@ -17,6 +18,7 @@ pub enum Criterion<'a> {
 
 /// One fit among those compared.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct Candidate {
     /// The fitted model.
     pub model: Model,
@@ -32,6 +34,7 @@ pub struct Candidate {
 
 /// The outcome of [`select`].
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct Selection {
     /// Every fit, in the order asked for.
     pub candidates: Vec<Candidate>,
@@ -65,7 +68,7 @@ pub fn select(
         let report = model.fit(data, options)?;
         let held_out =
             if let Criterion::HeldOut(data) = criterion { Some(data.log_likelihood(&model)?) } else { None };
-        let (aic, bic) = (model.aic(report.log_likelihood), model.bic(report.log_likelihood, data.frames()));
+        let Criteria { aic, bic, .. } = model.criteria_at(report.log_likelihood, data)?;
         candidates.push(Candidate { model, report, aic, bic, held_out });
     }
     let losses = candidates.iter().map(|candidate| {
@@ -86,7 +89,6 @@ pub fn best_of(losses: &[(f64, bool)]) -> Result<usize> {
     require!(!losses.is_empty(), "at least one number of states is needed to choose from");
     let finite = losses.iter().enumerate().filter(|(_, (loss, _))| loss.is_finite());
     let best = finite.min_by(|(_, a), (_, b)| a.1.cmp(&b.1).then(a.0.total_cmp(&b.0)));
-    let impossible =
-        "the held-out data are impossible under every fit; a prior keeps unseen symbols possible";
+    let impossible = "the held-out data are impossible under every fit, because of zeros or moves that the model rules out";
     best.map(|(place, _)| place).ok_or_else(|| Error::Input(impossible.into()))
 }

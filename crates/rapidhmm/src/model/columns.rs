@@ -3,11 +3,11 @@
 use std::ops::Range;
 
 use crate::error::require;
-use crate::transition::Rule;
-use crate::{Data, Error, Model, Result, Support};
+use crate::{Block, Data, Error, Model, Result, Support};
 
 /// One column that a model reads.
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct Column<'a> {
     /// Its name, if the model knows one.
     pub name: Option<&'a str>,
@@ -19,6 +19,7 @@ pub struct Column<'a> {
 
 /// What a model does with a column.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Role {
     /// The emission with this index describes it.
     Observed(usize),
@@ -50,13 +51,13 @@ impl Model {
             columns.extend(names.map(|name| Column { name, support, role }));
             columns.extend(covariates(emission.family().covariates(), Role::Covariate(index)));
         }
-        match self.transitions.rule() {
-            Rule::Logit(logit) => columns.extend(covariates(logit.covariates(), Role::Transition)),
-            _ => columns.extend(vec![
-                Column { name: None, support: Support::Weight, role: Role::Transition };
-                self.transitions.width()
-            ]),
-        }
+        let (support, names) = (self.transitions.support(), self.transitions.covariates());
+        let read = |place: usize| Column {
+            name: names.get(place).map(String::as_str),
+            support,
+            role: Role::Transition,
+        };
+        columns.extend((0..self.transitions.width()).map(read));
         columns
     }
 
@@ -110,6 +111,33 @@ impl Model {
             role: Role::Transition,
         });
         check_values(&columns, data)
+    }
+
+    /// The rows that tell the model something, each counted by its sequence's weight: those that have a label, or
+    /// a value whose lags are there too.
+    pub(crate) fn informative_rows(&self, data: &Data) -> Result<f64> {
+        self.check_width(data)?;
+        let observed = self.emissions.iter().zip(self.emission_columns());
+        let observed: Vec<_> = observed
+            .map(|(emission, (columns, _))| (emission.family().lags(), Vec::from_iter(data.columns(columns))))
+            .collect();
+        let has = |blocks: &[Block], row: usize, missing: bool| {
+            blocks
+                .iter()
+                .any(|block| (0..block.width()).any(|column| block.get(row, column).is_nan() == missing))
+        };
+        let count = |rows: Range<usize>| {
+            let is_informative = |&row: &usize| {
+                observed.iter().any(|(lags, blocks)| {
+                    let has_lags =
+                        row >= rows.start + lags && (row - lags..row).all(|row| !has(blocks, row, true));
+                    has_lags && has(blocks, row, false)
+                }) || data.labels().is_some_and(|labels| !labels.get(row, 0).is_nan())
+            };
+            rows.clone().filter(is_informative).count() as f64
+        };
+        let weight = |sequence: usize| data.weights().map_or(1.0, |weights| weights[sequence]);
+        Ok(data.sequences().iter().enumerate().map(|(sequence, rows)| weight(sequence) * count(rows)).sum())
     }
 
     /// The furthest that any emission looks back.

@@ -3,7 +3,6 @@
 use crate::data::{Reader, Spans};
 use crate::inference::{Evidence, FLOOR, Smoothed, Tile};
 use crate::simd::{Row, Scratch};
-use crate::transition::Rule;
 use crate::{Data, Density, Frames, Model, Result, Support, vectorized};
 
 /// Each emission's density with the columns that it reads. Their likelihoods multiply, and a known label is
@@ -28,13 +27,11 @@ impl<'a> Observed<'a> {
             });
             (&**density, Reader::new(blocks))
         });
-        let support =
-            if let Rule::FromData = model.transitions.rule() { Support::Weight } else { Support::Covariate };
         Ok(Self {
             model,
             data,
             emissions: emissions.collect(),
-            transitions: Reader::new(read(model.transition_columns(), support)),
+            transitions: Reader::new(read(model.transition_columns(), model.transitions.support())),
             labels: data
                 .labels()
                 .map(|labels| Reader::new([(labels.select(0..1), Support::Label(model.states()))])),
@@ -60,19 +57,16 @@ impl<'a> Observed<'a> {
 
     /// The lengths of the sums that [`accumulate`](Self::accumulate) adds to.
     pub fn sum_lens(&self) -> impl Iterator<Item = usize> {
-        let covariates = match self.model.transitions.rule() {
-            Rule::Logit(logit) => logit.statistics_len(self.model.transitions.moves()),
-            _ => 0,
-        };
+        let covariates = self.model.transitions.statistics_len();
         [covariates].into_iter().chain(self.emissions.iter().map(|(density, _)| density.statistics_len()))
     }
 
     /// Adds a tile to the sums of the transitions' covariates, and to those of each emission.
     pub fn accumulate(&self, smoothed: &Smoothed, sums: &mut [Vec<f64>]) {
         let (spans, steps) = (&smoothed.tile.spans, smoothed.tile.steps);
-        if let Rule::Logit(logit) = self.model.transitions.rule() {
-            let covariates = self.transitions.read(spans, steps);
-            logit.accumulate(self.model.transitions.moves(), &covariates, smoothed.moves, &mut sums[0]);
+        if !sums[0].is_empty() {
+            let (transitions, columns) = (&self.model.transitions, self.transitions.read(spans, steps));
+            transitions.kind().accumulate(transitions.parameters(), &columns, smoothed.moves, &mut sums[0]);
         }
         for ((density, reader), sums) in self.emissions.iter().zip(&mut sums[1..]) {
             if !sums.is_empty() {
@@ -115,13 +109,7 @@ impl Evidence for Observed<'_> {
     }
 
     fn log_weights(&self, spans: &Spans, steps: usize, out: &mut [Row]) {
-        let columns = self.transitions.read(spans, steps);
-        if let Rule::Logit(logit) = self.model.transitions.rule() {
-            logit.log_probabilities(self.model.transitions.moves(), &columns, out);
-        } else {
-            out.copy_from_slice(columns.rows());
-            crate::simd::ln_in_place(Row::flatten_mut(out));
-        }
+        self.model.log_weights(&self.transitions.read(spans, steps), out);
     }
 
     fn cost(&self) -> usize {

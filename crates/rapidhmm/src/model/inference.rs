@@ -99,7 +99,7 @@ impl Model {
         mut joint: Option<&mut [f64]>,
     ) -> Result<Statistics> {
         require!(
-            joint.is_none() || self.transitions.constant().is_none(),
+            joint.is_none() || !self.transitions.is_constant(),
             "each row's moves are kept only for transitions that change with time"
         );
         if data.weights().is_some_and(|weights| weights.contains(&0.0)) {
@@ -196,11 +196,12 @@ impl Model {
     ) -> Result<T> {
         let densities = self.densities()?;
         let observed = Observed::new(self, &densities, data)?;
+        let weights = self.constant_weights();
         let problem = Problem {
             start: &self.start_probabilities()?,
             end: self.end_weights(),
             moves: self.transitions.moves(),
-            weights: self.transitions.constant(),
+            weights: weights.as_deref(),
             evidence: &observed,
             sequences: data.sequences(),
             sequence_weights: data.weights(),
@@ -209,20 +210,6 @@ impl Model {
         let outcome = solve(problem, &observed)?;
         observed.check()?;
         Ok(outcome)
-    }
-}
-
-impl Model {
-    /// The weight of each last state, if sequences cannot end anywhere alike.
-    pub(crate) fn end_weights(&self) -> Option<&[f64]> {
-        None
-    }
-}
-
-impl Data<'_> {
-    /// How many times each sequence counts, if not once.
-    pub(crate) fn weights(&self) -> Option<&[f64]> {
-        None
     }
 }
 

@@ -1,78 +1,133 @@
-//! A hidden Markov model: a start, transitions, and one emission for each group of columns.
+//! A hidden Markov model: a start, transitions, an end, and one emission for each group of columns.
 
 mod columns;
+mod ends;
 mod evidence;
 mod inference;
+mod likelihood;
+mod parameters;
 mod paths;
+mod renumber;
 mod statistics;
 
 use std::borrow::Cow;
 
 pub use columns::{Column, Role};
+pub use ends::{End, Start};
 pub(crate) use evidence::Observed;
 pub(crate) use inference::{table, total};
+pub use likelihood::Likelihood;
+pub use parameters::Owner;
 pub use paths::StateIndex;
 pub use statistics::Statistics;
 
 use crate::error::require;
+use crate::simd::Row;
 use crate::transition::stationary_distribution;
-use crate::{Density, Domain, Emission, Moves, Parameter, Result, Transitions};
+use crate::{
+    Axis, Density, Domain, Emission, Error, Frames, Moves, Parameter, Result, Transitions, vectorized,
+};
 
 /// A hidden Markov model. Given the state, the emissions are independent of each other.
+///
+/// Its [parts](ModelParts) can be read as fields, as in `model.emissions[0]`. They always fit together, because they
+/// change only through methods that check them, such as [`set`](Self::set) and [`update`](Self::update).
 #[derive(Clone, Debug)]
 pub struct Model {
+    pub(crate) parts: ModelParts,
+}
+
+/// The parts of a [`Model`].
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct ModelParts {
     /// The distribution of each sequence's first state.
     pub start: Start,
     /// How the state moves on.
     pub transitions: Transitions,
+    /// What is known of each sequence's last state.
+    pub end: End,
     /// What each state emits.
     pub emissions: Vec<Emission>,
 }
 
-/// The distribution of each sequence's first state.
-#[derive(Clone, Debug)]
-pub enum Start {
-    /// The parameter `startprob`.
-    Free(Parameter),
-    /// The stationary distribution of the transitions, which have to be constant.
-    Stationary,
-}
+impl std::ops::Deref for Model {
+    type Target = ModelParts;
 
-impl Start {
-    /// Probabilities that are not yet given.
-    pub fn free(states: usize) -> Result<Self> {
-        Parameter::new("startprob", Domain::Simplex, &[states]).map(Self::Free)
-    }
-
-    /// These probabilities.
-    pub fn given(probabilities: &[f64]) -> Result<Self> {
-        Self::holding(Domain::Simplex, probabilities)
-    }
-
-    /// Weights from 0 to 1 that need not sum to one.
-    pub fn unnormalized(weights: &[f64]) -> Result<Self> {
-        Self::holding(Domain::Probability, weights)
-    }
-
-    fn holding(domain: Domain, values: &[f64]) -> Result<Self> {
-        let mut startprob = Parameter::new("startprob", domain, &[values.len()])?;
-        startprob.set(values)?;
-        Ok(Self::Free(startprob))
+    fn deref(&self) -> &ModelParts {
+        &self.parts
     }
 }
 
 impl Model {
-    /// A model of these parts, if they agree on the number of states.
+    /// A model of these parts, if they agree on the number of states. Its end is open.
     pub fn new(start: Start, transitions: Transitions, emissions: Vec<Emission>) -> Result<Self> {
-        let model = Self { start, transitions, emissions };
-        model.check()?;
-        Ok(model)
+        Self::from_parts(ModelParts { start, transitions, end: End::Open, emissions })
     }
 
     /// A model with these emissions, a free start and all moves allowed, ready to be fitted.
     pub fn from_emissions(emissions: Vec<Emission>) -> Result<Self> {
-        let states = emissions.first().map_or(1, |emission| emission.parameters().states());
+        let states = emissions.first().map_or(1, Emission::states);
         Self::new(Start::free(states)?, Transitions::new(Moves::all(states)?)?, emissions)
+    }
+
+    /// The model with another end.
+    pub fn with_end(self, end: End) -> Result<Self> {
+        self.rebuilt(|parts| parts.end = end)
+    }
+
+    /// The model after a change to its parts, if they still fit together.
+    ///
+    /// ```
+    /// use rapidhmm::{Emission, Model, Start, emission::Poisson};
+    ///
+    /// let model = Model::from_emissions(vec![Emission::new(Poisson, 2, 1)?])?;
+    /// assert!(model.clone().rebuilt(|parts| parts.start = Start::Stationary).is_ok());
+    /// assert!(model.rebuilt(|parts| parts.emissions.clear()).is_err());
+    /// # Ok::<(), rapidhmm::Error>(())
+    /// ```
+    pub fn rebuilt(mut self, change: impl FnOnce(&mut ModelParts)) -> Result<Self> {
+        change(&mut self.parts);
+        Self::from_parts(self.parts)
+    }
+
+    /// The parts, for building another model from.
+    pub fn into_parts(self) -> ModelParts {
+        self.parts
+    }
+
+    /// A model of these parts, if they fit together.
+    pub fn from_parts(parts: ModelParts) -> Result<Self> {
+        let states = parts.transitions.moves().states();
+        require!(!parts.emissions.is_empty(), "a model needs at least one emission");
+        for emission in &parts.emissions {
+            let (name, count) = (emission.family().name(), emission.states());
+            let cause = if emission.emission_of().is_some() { ", going by emission_of" } else { "" };
+            require!(
+                count == states,
+                "the {name} emission has {count} states{cause}, but transmat has {states}"
+            );
+        }
+        for parameter in parts.start.parameter().into_iter().chain(parts.end.parameter()) {
+            let (name, count) = (parameter.name(), parameter.values().len());
+            require!(
+                parameter.axes() == [Axis::State(states)],
+                "{name} has {count} states, but transmat has {states}"
+            );
+            let is_probability = matches!(parameter.domain(), Domain::Simplex | Domain::Probability);
+            require!(is_probability, "{name} must hold probabilities");
+        }
+        if let End::Weights(weights) = &parts.end {
+            require!(
+                weights.len() == states && weights.iter().all(|weight| (0.0..=1.0).contains(weight)),
+                "the end needs a weight from 0 to 1 for each of the {states} states"
+            );
+        }
+        require!(
+            parts.start.parameter().is_some() || parts.transitions.is_constant(),
+            "a stationary start needs constant transitions"
+        );
+        Ok(Self { parts })
     }
 
     /// The number of states.
@@ -80,33 +135,8 @@ impl Model {
         self.transitions.moves().states()
     }
 
-    /// Fails unless the parts fit together.
-    pub fn check(&self) -> Result<()> {
-        let states = self.states();
-        self.transitions.check()?;
-        require!(!self.emissions.is_empty(), "a model needs at least one emission");
-        for emission in &self.emissions {
-            let (name, count) = (emission.family().name(), emission.parameters().states());
-            require!(count == states, "the {name} emission has {count} states, but transmat has {states}");
-        }
-        match &self.start {
-            Start::Free(startprob) => {
-                let count = startprob.values().len();
-                require!(count == states, "startprob has {count} states, but transmat has {states}");
-            }
-            Start::Stationary => {
-                require!(
-                    self.transitions.constant().is_some(),
-                    "a stationary start needs constant transitions"
-                );
-            }
-        }
-        Ok(())
-    }
-
-    /// Each emission's density, if the parts fit together.
+    /// Each emission's density.
     pub(crate) fn densities(&self) -> Result<Vec<Box<dyn Density + '_>>> {
-        self.check()?;
         self.emissions.iter().map(Emission::density).collect()
     }
 
@@ -120,23 +150,51 @@ impl Model {
 
     /// The long-run share of time in each state.
     pub fn stationary_distribution(&self) -> Result<Vec<f64>> {
-        let changing = || {
-            crate::Error::Input("transitions that change with time have no stationary distribution".into())
-        };
-        stationary_distribution(self.transitions.moves(), self.transitions.constant().ok_or_else(changing)?)
+        let changing =
+            || Error::Input("transitions that change with time have no stationary distribution".into());
+        stationary_distribution(self.transitions.moves(), &self.transitions.constant().ok_or_else(changing)?)
     }
 
-    /// Every parameter: the start's, the transitions', and then each emission's.
-    pub fn parameters(&self) -> impl Iterator<Item = &Parameter> {
-        let start = if let Start::Free(startprob) = &self.start { Some(startprob) } else { None };
-        let emissions = self.emissions.iter().flat_map(|emission| emission.parameters().list());
-        start.into_iter().chain(self.transitions.parameter()).chain(emissions)
+    /// The weight of each last state, unless the end is open.
+    pub(crate) fn end_weights(&self) -> Option<&[f64]> {
+        self.end.weights()
     }
 
-    /// Every parameter, in the same order, for changing.
-    pub fn parameters_mut(&mut self) -> impl Iterator<Item = &mut Parameter> {
-        let start = if let Start::Free(startprob) = &mut self.start { Some(startprob) } else { None };
-        let emissions = self.emissions.iter_mut().flat_map(|emission| emission.parameters_mut().list_mut());
-        start.into_iter().chain(self.transitions.parameter_mut()).chain(emissions)
+    /// The weight of each move, if it is the same at every row. A move's *weight* is its probability, times the
+    /// probability that the sequence does not stop in its origin.
+    pub(crate) fn constant_weights(&self) -> Option<Cow<'_, [f64]>> {
+        self.transitions.constant().map(|probabilities| self.going_on(probabilities))
+    }
+
+    /// The weight of each move into a row that has these values in the columns that the transitions read.
+    pub(crate) fn weights_at(&self, columns: &[f64]) -> Result<Cow<'_, [f64]>> {
+        self.transitions.at(columns).map(|probabilities| self.going_on(probabilities))
+    }
+
+    /// Writes the log-weight of every move, for each step of the columns that the transitions read.
+    pub(crate) fn log_weights(&self, columns: &Frames, out: &mut [Row]) {
+        let moves = self.transitions.moves();
+        self.transitions.log_probabilities(columns, out);
+        for (origin, stop) in self.stopping().enumerate() {
+            let going_on = (-stop).ln_1p();
+            vectorized!(s => for step in out.chunks_exact_mut(moves.count()) {
+                for log in &mut step[moves.out_of(origin)] {
+                    *log = (log.load(s) + going_on).row();
+                }
+            });
+        }
+    }
+
+    fn going_on<'a>(&self, mut weights: Cow<'a, [f64]>) -> Cow<'a, [f64]> {
+        for (origin, stop) in self.stopping().enumerate() {
+            let row = &mut weights.to_mut()[self.transitions.moves().out_of(origin)];
+            row.iter_mut().for_each(|weight| *weight *= 1.0 - stop);
+        }
+        weights
+    }
+
+    /// The probability of stopping in each state; nothing if the model has none.
+    fn stopping(&self) -> impl Iterator<Item = f64> {
+        self.end.parameter().into_iter().flat_map(Parameter::values).copied()
     }
 }

@@ -34,6 +34,12 @@ impl Statistics {
         }
     }
 
+    /// Makes every row count `factor` times as much.
+    pub fn scale(&mut self, factor: f64) {
+        self.log_likelihood *= factor;
+        self.sums_mut().flatten().for_each(|sum| *sum *= factor);
+    }
+
     /// Every array of sums.
     pub fn sums_mut(&mut self) -> impl Iterator<Item = &mut Vec<f64>> {
         [&mut self.start, &mut self.end, &mut self.moves, &mut self.covariates]

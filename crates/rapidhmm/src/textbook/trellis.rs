@@ -2,7 +2,7 @@
 
 use super::Table;
 use crate::error::require;
-use crate::{Domain, Error, Parameter, Result, Support};
+use crate::{Axis, Domain, Error, Parameter, Result, Support};
 
 /// The start probabilities π, the transitions A and the likelihoods b of one sequence. Matrices are given
 /// row after row.
@@ -29,8 +29,9 @@ impl Trellis {
     /// From the log-likelihoods ln bₜ(j), frames × states.
     pub fn from_logs(start: &[f64], transitions: &[f64], log_likelihoods: &[f64]) -> Result<Self> {
         let states = start.len();
-        Parameter::new("startprob", Domain::Simplex, &[states])?.check(start)?;
-        Parameter::new("transmat", Domain::Simplex, &[states, states])?.check(transitions)?;
+        Parameter::new("startprob", Domain::Simplex, &[Axis::State(states)])?.check(start)?;
+        Parameter::new("transmat", Domain::Simplex, &[Axis::State(states), Axis::Target(states)])?
+            .check(transitions)?;
         Self::weighted(start, transitions, log_likelihoods)
     }
 
@@ -38,7 +39,7 @@ impl Trellis {
     /// transition matrix or one for each frame after the first.
     pub fn weighted(start: &[f64], transitions: &[f64], log_likelihoods: &[f64]) -> Result<Self> {
         let (states, values) = (start.len(), log_likelihoods.len());
-        Parameter::new("startprob", Domain::NonNegative, &[states])?.check(start)?;
+        Parameter::new("startprob", Domain::NonNegative, &[Axis::State(states)])?.check(start)?;
         require!(
             values > 0 && values % states == 0,
             "the likelihoods need at least one row of {states} states, but have {values} values"
@@ -48,7 +49,7 @@ impl Trellis {
         }
         let matrices = if transitions.len() == states * states { 1 } else { values / states - 1 };
         if matrices > 0 {
-            Parameter::new("transmat", Domain::NonNegative, &[matrices, states, states])?
+            Parameter::new("transmat", Domain::NonNegative, &[matrices, states, states].map(Axis::Other))?
                 .check(transitions)?;
         }
         let likelihoods: Vec<f64> = log_likelihoods.iter().map(|log| log.exp()).collect();

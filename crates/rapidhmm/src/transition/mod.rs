@@ -1,50 +1,57 @@
-//! How the state moves from one frame to the next.
+//! How the state moves from one row to the next: one file for each kind of transition.
 
+mod from_data;
+mod kind;
 mod logit;
-mod maximize;
-mod moves;
-mod newton;
+mod matrix;
 mod stationary;
 
-pub use logit::Logit;
-pub(crate) use maximize::with_prior;
-pub use moves::Moves;
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use from_data::FromData;
+pub(crate) use kind::log_slopes;
+pub use kind::{ChainParameters, Counts, TransitionKind};
+use logit::Logit;
+use matrix::Matrix;
 pub use stationary::stationary_distribution;
-pub(crate) use stationary::stationary_gradient;
 
-use crate::{Domain, Parameter, Result};
+pub use crate::Moves;
+use crate::error::require;
+use crate::file::from_options;
+use crate::simd::Row;
+use crate::{Error, Frames, Parameter, Parameters, Result, Support};
 
-/// The moves that exist, and the rule that gives their probabilities.
-#[derive(Clone, Debug)]
-pub struct Transitions {
-    moves: Moves,
-    rule: Rule,
+/// The built-in kind of transition that was saved under this name, with these options.
+pub fn kind(name: &str, options: serde_json::Value) -> Result<Arc<dyn TransitionKind>> {
+    let plain = |kind: Arc<dyn TransitionKind>| crate::file::no_options(name, options.clone()).map(|()| kind);
+    match name {
+        "probabilities" => plain(Arc::new(Matrix { is_normalized: true })),
+        "weights" => plain(Arc::new(Matrix { is_normalized: false })),
+        "from-data" => plain(Arc::new(FromData)),
+        "logit" => Ok(Arc::new(from_options::<Logit>(name, options)?)),
+        _ => Err(Error::Input(format!("there is no kind of transition named {name:?}"))),
+    }
 }
 
-/// Where the probability of each move comes from.
+/// A kind of transition with its parameters, on the moves that exist.
 #[derive(Clone, Debug)]
-pub enum Rule {
-    /// The parameter `transmat`, the same at every step.
-    Constant(Parameter),
-    /// A multinomial logit of each row's covariates.
-    Logit(Logit),
-    /// The data themselves: each row has a column for each move into that row.
-    FromData,
+pub struct Transitions {
+    kind: Arc<dyn TransitionKind>,
+    parameters: ChainParameters,
 }
 
 impl Transitions {
-    /// Constant probabilities, not yet given, on these moves.
+    /// Transitions of any kind on these moves, whose parameters are not yet given.
+    pub fn of(kind: Arc<dyn TransitionKind>, moves: Moves) -> Result<Self> {
+        let parameters = Parameters::new(moves.states(), kind.columns(&moves).0, kind.parameters(&moves)?);
+        let centre = vec![0.0; kind.covariates().len()];
+        Ok(Self { kind, parameters: ChainParameters { parameters, moves, centre } })
+    }
+
+    /// Constant probabilities, not yet given, on these moves. They are the parameter `transmat`.
     pub fn new(moves: Moves) -> Result<Self> {
-        let states = moves.states();
-        let mut transmat = if moves.is_listed() {
-            Parameter::new("transmat", Domain::NonNegative, &[moves.count()])?
-        } else {
-            Parameter::new("transmat", Domain::Simplex, &[states, states])?
-        };
-        for row in (0..states).map(|origin| moves.out_of(origin)) {
-            transmat.values_mut()[row.clone()].fill(1.0 / row.len() as f64);
-        }
-        Ok(Self { moves, rule: Rule::Constant(transmat) })
+        Self::of(Arc::new(Matrix { is_normalized: true }), moves)
     }
 
     /// A full matrix of probabilities, row after row.
@@ -54,101 +61,142 @@ impl Transitions {
 
     /// One probability for each of these moves.
     pub fn sparse(moves: Moves, probabilities: &[f64]) -> Result<Self> {
-        let mut transitions = Self::new(moves)?;
-        if let Rule::Constant(transmat) = &mut transitions.rule {
-            transmat.set(probabilities)?;
-        }
-        transitions.check()?;
-        Ok(transitions)
-    }
-
-    /// Fails unless the probabilities of listed moves sum to one, which their parameter cannot see for itself.
-    pub(crate) fn check(&self) -> Result<()> {
-        match &self.rule {
-            Rule::Constant(transmat) if transmat.domain() == Domain::NonNegative => transmat.check_sums(
-                (0..self.moves.states()).map(|origin| &transmat.values()[self.moves.out_of(origin)]),
-            ),
-            _ => Ok(()),
-        }
+        Self::new(moves)?.with("transmat", probabilities)
     }
 
     /// One weight from 0 to 1 for each of these moves. The weights out of a state need not sum to one.
     pub fn unnormalized(moves: Moves, weights: &[f64]) -> Result<Self> {
-        let mut transmat = Parameter::new("transmat", Domain::Probability, &[moves.count()])?;
-        transmat.set(weights)?;
-        Ok(Self { moves, rule: Rule::Constant(transmat) })
+        Self::of(Arc::new(Matrix { is_normalized: false }), moves)?.with("transmat", weights)
     }
 
-    /// Probabilities that depend on these columns, with coefficients not yet given.
+    /// A multinomial logit of these columns for each origin. The parameter `transition_coefficients`, not yet
+    /// given, has a row for each move: its intercept, and then a coefficient for each covariate.
     pub fn logit(moves: Moves, covariates: Vec<String>) -> Result<Self> {
-        Ok(Self { rule: Rule::Logit(Logit::new(&moves, covariates)?), moves })
+        Self::of(Arc::new(Logit { covariates }), moves)
     }
 
-    /// Probabilities that are read from the data. Those in a sequence's first row are not used.
+    /// Probabilities that are read from the data, which have a column for each move. Those in a sequence's first
+    /// row are not used.
     pub fn from_data(moves: Moves) -> Self {
-        Self { moves, rule: Rule::FromData }
+        let parameters = Parameters::new(moves.states(), moves.count(), Vec::new());
+        Self {
+            kind: Arc::new(FromData),
+            parameters: ChainParameters { parameters, moves, centre: Vec::new() },
+        }
+    }
+
+    /// Gives one parameter its values.
+    pub fn with(mut self, name: &str, values: &[f64]) -> Result<Self> {
+        self.parameters.get_mut(name)?.set(values)?;
+        Ok(self)
+    }
+
+    /// The kind.
+    pub fn kind(&self) -> &Arc<dyn TransitionKind> {
+        &self.kind
     }
 
     /// The moves that exist.
     pub fn moves(&self) -> &Moves {
-        &self.moves
+        &self.parameters.moves
     }
 
-    /// Where their probabilities come from.
-    pub fn rule(&self) -> &Rule {
-        &self.rule
+    /// The parameters.
+    pub fn parameters(&self) -> &ChainParameters {
+        &self.parameters
     }
 
-    /// The probability of each move, if it is the same at every step.
-    pub fn constant(&self) -> Option<&[f64]> {
-        match &self.rule {
-            Rule::Constant(transmat) => Some(transmat.values()),
-            _ => None,
-        }
+    /// The parameters, for changing.
+    pub fn parameters_mut(&mut self) -> &mut Parameters {
+        &mut self.parameters
     }
 
-    /// The rule's parameter, if it has one.
-    pub fn parameter(&self) -> Option<&Parameter> {
-        match &self.rule {
-            Rule::Constant(transmat) => Some(transmat),
-            Rule::Logit(logit) => Some(&logit.coefficients),
-            Rule::FromData => None,
-        }
+    /// The names of the columns that the probabilities depend on.
+    pub fn covariates(&self) -> &[String] {
+        self.kind.covariates()
     }
 
-    /// The rule's parameter, for changing.
-    pub fn parameter_mut(&mut self) -> Option<&mut Parameter> {
-        match &mut self.rule {
-            Rule::Constant(transmat) => Some(transmat),
-            Rule::Logit(logit) => Some(&mut logit.coefficients),
-            Rule::FromData => None,
-        }
-    }
-
-    /// Tells a rule with covariates their typical values, about which its statistics are taken.
-    pub fn set_centre(&mut self, centre: Vec<f64>) {
-        if let Rule::Logit(logit) = &mut self.rule
-            && centre.len() == logit.covariates().len()
-        {
-            logit.set_centre(centre);
-        }
-    }
-
-    /// The number of columns that the rule reads.
+    /// The number of columns that the transitions read.
     pub fn width(&self) -> usize {
-        match &self.rule {
-            Rule::Constant(_) => 0,
-            Rule::Logit(logit) => logit.covariates().len(),
-            Rule::FromData => self.moves.count(),
+        self.parameters.width()
+    }
+
+    /// The values that those columns may hold.
+    pub(crate) fn support(&self) -> Support {
+        self.kind.columns(self.moves()).1
+    }
+
+    /// Whether the probabilities are the same at every row.
+    pub fn is_constant(&self) -> bool {
+        self.width() == 0
+    }
+
+    /// The probability of each move, if it is the same at every row.
+    pub fn constant(&self) -> Option<Cow<'_, [f64]>> {
+        self.is_constant().then(|| self.kind.probabilities(&self.parameters, &[]))
+    }
+
+    /// The probability of each move into a row that has these values in the columns that the transitions read.
+    pub fn at(&self, columns: &[f64]) -> Result<Cow<'_, [f64]>> {
+        let (width, found, support) = (self.width(), columns.len(), self.support());
+        require!(found == width, "the transitions read {width} column(s), but {found} value(s) were given");
+        if let Some(value) = columns.iter().find(|&&value| !support.admits(value)) {
+            return Err(Error::Input(format!("the transitions were given {value}, which is not {support}")));
+        }
+        Ok(self.kind.probabilities(&self.parameters, columns))
+    }
+
+    /// Tells the transitions the typical value of each covariate. Statistics merge only if they were taken about
+    /// the same centre.
+    pub fn set_centre(&mut self, centre: &[f64]) {
+        for (to, from) in self.parameters.centre.iter_mut().zip(centre) {
+            // Single precision is near enough, and leaves room for multiples of the centre to be exact.
+            *to = f64::from_bits(from.to_bits() >> 29 << 29);
         }
     }
 
-    /// The probability of each move into a row that has these values in the rule's columns.
-    pub fn at(&self, columns: &[f64]) -> std::borrow::Cow<'_, [f64]> {
-        match &self.rule {
-            Rule::Constant(transmat) => transmat.values().into(),
-            Rule::Logit(logit) => logit.probabilities(&self.moves, columns).into(),
-            Rule::FromData => columns.to_vec().into(),
-        }
+    /// The parameter that holds the probability of each move itself, if the kind has one.
+    pub fn matrix(&self) -> Option<&Parameter> {
+        let Some(Cow::Borrowed(probabilities)) = self.constant() else { return None };
+        self.parameters.list().iter().find(|parameter| std::ptr::eq(parameter.values(), probabilities))
+    }
+
+    pub(crate) fn log_probabilities(&self, columns: &Frames, out: &mut [Row]) {
+        self.kind.log_probabilities(&self.parameters, columns, out);
+    }
+
+    pub(crate) fn statistics_len(&self) -> usize {
+        self.kind.statistics_len(&self.parameters)
+    }
+
+    pub(crate) fn maximize(&mut self, counts: Counts, sums: &mut [f64]) -> Result<()> {
+        self.kind.maximize(&mut self.parameters, counts, sums)
+    }
+
+    pub(crate) fn guess(&mut self, counts: &[f64]) -> Result<()> {
+        self.kind.guess(&mut self.parameters, counts)
+    }
+
+    /// The transitions once old state `order[k]` is state k. The parameters follow their axes, and the outcome is
+    /// verified, because a kind's form may itself depend on the states' numbers.
+    pub(crate) fn permuted(&self, order: &[usize]) -> Result<Self> {
+        let (mut permuted, (moves, sources)) = (self.clone(), self.moves().permuted(order));
+        permuted.parameters.moves = moves;
+        permuted
+            .parameters
+            .list_mut()
+            .iter_mut()
+            .for_each(|parameter| *parameter = parameter.permuted(order));
+        let columns: Vec<_> = (0..self.width()).map(|column| 1.0 / (column + 2) as f64).collect();
+        let (old, new) = (self.at(&columns)?, permuted.at(&columns)?);
+        require!(
+            new.iter()
+                .zip(sources)
+                .all(|(new, source)| (new - old[source]).abs() <= 1e-9 * new.max(old[source])),
+            "the states of {} transitions cannot be renumbered in this way",
+            self.kind.name()
+        );
+        drop(new);
+        Ok(permuted)
     }
 }

@@ -24,7 +24,7 @@ pub fn stationary_distribution(moves: &Moves, probabilities: &[f64]) -> Result<V
 }
 
 /// The gradient of Σ firstⱼ ln πⱼ in the probability of each move, for changes that keep the rows' sums.
-pub(crate) fn stationary_gradient(moves: &Moves, probabilities: &[f64], firsts: &[f64]) -> Result<Vec<f64>> {
+pub(super) fn stationary_gradient(moves: &Moves, probabilities: &[f64], firsts: &[f64]) -> Result<Vec<f64>> {
     let chain = Reduction::new(moves, probabilities)?;
     let shares = chain.shares();
     let potentials = chain.start_potentials(&shares, firsts);

@@ -19,7 +19,7 @@ fn models() -> Vec<Model> {
 
     let (all, onward) = (Moves::all(2).unwrap(), Moves::from_mask(&[true, true, false, true]).unwrap());
     let mut logit = Transitions::logit(onward.clone(), vec!["depth".into()]).unwrap();
-    logit.parameter_mut().unwrap().set(&[0.0, -0.0, -2.5, 1e300, 0.0, 0.0]).unwrap();
+    logit.parameters_mut().list_mut()[0].set(&[0.0, -0.0, -2.5, 1e300, 0.0, 0.0]).unwrap();
     let parts = [
         (Start::given(&[0.25, 0.75]).unwrap(), Transitions::dense(&[0.9, 0.1, 0.3, 0.7]).unwrap()),
         (Start::Stationary, Transitions::sparse(onward, &[0.9, 0.1, 1.0]).unwrap()),
@@ -110,7 +110,9 @@ fn a_failed_save_leaves_the_old_file_and_nothing_else() {
     let saved = model.to_json().unwrap();
     fs::create_dir(folder.path().join("taken")).unwrap();
     assert!(matches!(model.save(folder.path().join("taken")), Err(Error::File { .. })));
-    model.transitions.parameter_mut().unwrap().values_mut()[0] = f64::NAN;
+    model = model
+        .rebuilt(|parts| parts.transitions.parameters_mut().list_mut()[0].values_mut()[0] = f64::NAN)
+        .unwrap();
     assert!(model.save(&path).unwrap_err().to_string().contains("transmat"));
     assert_eq!(Model::load(&path).unwrap().to_json().unwrap(), saved);
     assert_eq!(fs::read_dir(&folder).unwrap().count(), 2);

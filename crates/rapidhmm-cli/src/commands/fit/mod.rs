@@ -136,6 +136,7 @@ impl SearchOptions {
             fit::Progress::Step { step, log_likelihood } => {
                 progress.detail(format!("step {step}, log-likelihood {log_likelihood:.4}"))
             }
+            _ => {}
         };
         let n_init = self.starts.map(|starts| starts as usize);
         let options = FitOptions {
@@ -144,6 +145,7 @@ impl SearchOptions {
             n_init,
             seed: self.seed,
             progress: Some(&show),
+            ..FitOptions::default()
         };
         let criterion = if self.criterion == "aic" { Criterion::Aic } else { Criterion::Bic };
         let build = |states| {

@@ -159,10 +159,11 @@ impl<'a> Plan<'a> {
         let mut model =
             Model::new(start, transitions, self.parts.iter().map(emission).collect::<Result<_>>()?)?;
         if let Some(count) = self.options.pseudocount {
-            for table in model.parameters_mut().filter(|parameter| parameter.domain() == Domain::Simplex) {
+            model.update_all(|table| {
                 let size = table.values().len();
-                table.set_prior(Prior { total: vec![count; size], weight: vec![0.0; size] })?;
-            }
+                let prior = Prior { total: vec![count; size], weight: vec![0.0; size] };
+                if table.domain() == Domain::Simplex { table.set_prior(prior) } else { Ok(()) }
+            })?;
         }
         Ok(model)
     }

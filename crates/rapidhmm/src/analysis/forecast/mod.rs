@@ -150,7 +150,7 @@ impl Forecast {
             self.inputs.iter().map(|inputs| vec![inputs.clone(); states]).collect();
         for (step, row) in (1..).zip(self.rows.chunks_exact(model.transition_columns().end)) {
             runtime::poll()?;
-            let chances = model.transitions.at(&row[model.transition_columns()]);
+            let chances = model.weights_at(&row[model.transition_columns()])?;
             let flows =
                 moves.iter().zip(&*chances).map(|((from, to), chance)| (from, to, shares[from] * chance));
             let flows = flows.filter(|flow| flow.2 > 0.0);

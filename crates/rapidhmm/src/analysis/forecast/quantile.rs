@@ -72,7 +72,7 @@ impl Forecast {
         for (step, row) in self.steps().enumerate() {
             let choices = Choices::new(
                 model.transitions.moves(),
-                &model.transitions.at(&row[model.transition_columns()]),
+                &model.transitions.at(&row[model.transition_columns()])?,
             );
             let row = in_every_lane(row);
             runtime::for_each(bundles.chunks_mut(TASK_BUNDLES), |task, bundles| {

@@ -1,9 +1,11 @@
 //! The tables of the hidden chain.
 
-use super::{ACROSS, MOST_LINES, MOST_STATES, Table, estimate, largest, left_out, number, probability};
-use crate::Model;
+use super::{
+    ACROSS, MOST_LINES, MOST_STATES, Table, estimate, held_mark, largest, left_out, number, probability,
+};
 use crate::analysis::StandardErrors;
-use crate::transition::{Logit, Rule};
+use crate::analysis::places::PlaceNames;
+use crate::{Axis, End, Model, Moves, Owner, Parameter};
 
 /// The stationary distribution takes up to the cube of the states, and a summary has to be quick.
 const MOST_MOVES: usize = 250_000;
@@ -11,12 +13,14 @@ const MOST_MOVES: usize = 250_000;
 const LIKELIEST: usize = 4;
 
 impl Model {
-    /// The expected number of rows in a visit to each state, if the transitions are constant.
+    /// The expected number of rows in a visit to each state, if the transitions are constant. A visit also ends if the
+    /// sequence stops.
     pub fn dwell_times(&self) -> Option<Vec<f64>> {
-        let (moves, probabilities) = (self.transitions.moves(), self.transitions.constant()?);
+        let (moves, weights) = (self.transitions.moves(), self.constant_weights()?);
         let leaving = |origin: usize| {
-            let row = moves.targets(origin).zip(&probabilities[moves.out_of(origin)]);
-            row.filter(|&(target, _)| target != origin).map(|(_, probability)| probability).sum::<f64>()
+            let row = moves.targets(origin).zip(&weights[moves.out_of(origin)]);
+            let onward: f64 = row.filter(|&(target, _)| target != origin).map(|(_, weight)| weight).sum();
+            onward + self.end.parameter().map_or(0.0, |endprob| endprob.values()[origin])
         };
         Some((0..self.states()).map(|state| leaving(state).abs().recip()).collect())
     }
@@ -34,11 +38,23 @@ pub(super) fn states(model: &Model, errors: &StandardErrors) -> Table {
         table.header.push(name.into());
         table.rows.iter_mut().enumerate().for_each(|(state, row)| row.push(cell(state)));
     };
-    let mut start_errors = errors.get(None, "startprob");
-    if let crate::Start::Free(startprob) = &model.start {
-        let errors = start_errors.take();
-        add("start", &|state| probability(startprob.values()[state], errors, state));
+    for (name, parameter) in [("start", model.start.parameter()), ("end", model.end.parameter())] {
+        if let Some(parameter) = parameter {
+            let (values, errors) = (parameter.plain_estimates(), errors.get(None, parameter.name()));
+            add(name, &|state| probability(values[state], errors, state) + held_mark(parameter, state));
+        }
     }
+    if let End::Weights(weights) = &model.end {
+        add("end", &|state| number(weights[state], 4));
+    }
+    // The chain is described as the data alone have it, so that a state which was never left shows as absorbing.
+    let mut plain = model.clone();
+    plain.parameters_mut().for_each(|parameter| {
+        let values = parameter.plain_estimates();
+        parameter.values_mut().copy_from_slice(&values);
+    });
+    let (model, start_errors) =
+        (&plain, errors.get(None, "startprob").filter(|_| model.start.parameter().is_none()));
     if model.transitions.moves().count() <= MOST_MOVES
         && let Ok(shares) = model.stationary_distribution()
     {
@@ -53,39 +69,75 @@ pub(super) fn states(model: &Model, errors: &StandardErrors) -> Table {
 }
 
 pub(super) fn transitions(model: &Model, errors: &StandardErrors) -> Table {
-    let (moves, states) = (model.transitions.moves(), model.states());
+    let (transitions, names) = (&model.transitions, PlaceNames::of(model, Owner::Transitions));
     let mut table = Table { title: "Transitions".into(), ..Table::default() };
-    let Some(parameter) = model.transitions.parameter() else {
-        table.notes.push("The data give the probabilities for each row.".into());
-        return table;
-    };
-    let (values, errors) = (parameter.values(), errors.get(None, parameter.name()));
-    if let Rule::Logit(logit) = model.transitions.rule() {
-        let terms = logit.covariates().len() + 1;
-        let is_baseline = |number: usize, origin: usize| {
-            number == Logit::reference(moves, origin)
-                && values[number * terms..][..terms].iter().all(|&x| x == 0.0)
-        };
-        let listed = moves.iter().enumerate().filter(|&(number, (origin, _))| !is_baseline(number, origin));
-        let shown = listed.clone().take(MOST_LINES).map(|(number, (origin, target))| {
-            let cells =
-                (number * terms..).take(terms.min(ACROSS)).map(|at| estimate(values[at], 4, errors, at));
-            [format!("{origin} → {target}")].into_iter().chain(cells).collect()
+    if let Some(probabilities) = transitions.constant() {
+        let (matrix, moves) = (transitions.matrix(), transitions.moves());
+        let values = matrix.map_or(probabilities.into_owned(), Parameter::plain_estimates);
+        let errors = matrix.and_then(|matrix| errors.get(None, matrix.name()));
+        let mark = |number| matrix.map_or("", |matrix| held_mark(matrix, number));
+        add_matrix(&mut table, moves, &values, |number| {
+            probability(values[number], errors, number) + mark(number)
         });
-        table.title = "Transitions: coefficients of the log-odds".into();
-        table.header = ["move", "intercept"].map(String::from).to_vec();
-        table.header.extend(logit.covariates().iter().take(ACROSS - 1).cloned());
-        table.rows = shown.collect();
-        table
-            .notes
-            .push("Odds are against staying, or against the first move where a state cannot stay.".into());
-        table.notes.extend(left_out(listed.count(), MOST_LINES, "move"));
-        table.notes.extend(left_out(terms, ACROSS, "covariate"));
-        return table;
+    } else if transitions.parameters().list().is_empty() {
+        table.notes.push("The data give the probabilities for each row.".into());
     }
+    for parameter in transitions.parameters().list() {
+        let cell =
+            |index: usize| estimate(parameter.values()[index], 4, errors.get(None, parameter.name()), index);
+        match parameter.axes() {
+            _ if transitions.matrix().is_some_and(|matrix| matrix.name() == parameter.name()) => {}
+            [Axis::Move(moves), terms @ Axis::Term(_)] if table.rows.is_empty() => {
+                let names = Vec::from_iter((0..terms.size()).filter_map(|term| names.term(terms, term)));
+                add_coefficients(&mut table, moves, parameter, names, cell);
+            }
+            _ => {
+                let count = parameter.values().len();
+                let cells: Vec<_> =
+                    (0..count.min(MOST_LINES)).map(|at| cell(at) + held_mark(parameter, at)).collect();
+                table.notes.push(format!("{}: {}", parameter.name(), cells.join(", ")));
+                table.notes.extend(left_out(count, MOST_LINES, "value"));
+            }
+        }
+    }
+    table
+}
+
+/// A row for each move, and a column for each term. A move whose coefficients are all held at zero is a baseline.
+fn add_coefficients(
+    table: &mut Table,
+    moves: &Moves,
+    coefficients: &Parameter,
+    terms: Vec<String>,
+    cell: impl Fn(usize) -> String,
+) {
+    let row = |number: usize| number * terms.len()..(number + 1) * terms.len();
+    let is_baseline =
+        |number: usize| row(number).all(|at| coefficients.is_held(at) && coefficients.values()[at] == 0.0);
+    let listed = moves.iter().enumerate().filter(|&(number, _)| !is_baseline(number));
+    let shown = listed.clone().take(MOST_LINES).map(|(number, (origin, target))| {
+        let cells = row(number).take(MOST_LINES).map(|at| cell(at) + held_mark(coefficients, at));
+        [format!("{origin} -> {target}")].into_iter().chain(cells).collect()
+    });
+    table.title = "Transitions: coefficients of the log-odds".into();
+    table.header = ["move".into()].into_iter().chain(terms.iter().take(MOST_LINES).cloned()).collect();
+    table.rows = shown.collect();
+    table.notes.push(
+        "Odds are against each state's move that is not listed, which is staying if it can stay.".into(),
+    );
+    let hidden =
+        [left_out(listed.count(), MOST_LINES, "move"), left_out(terms.len(), MOST_LINES, "covariate")];
+    table
+        .notes
+        .extend(hidden.into_iter().flatten().map(|note| note + " The table of estimates has them all."));
+}
+
+/// A row for each origin: all of its moves, or the likeliest if there are many states.
+fn add_matrix(table: &mut Table, moves: &Moves, values: &[f64], cell: impl Fn(usize) -> String) {
+    let states = moves.states();
     for origin in 0..states.min(MOST_STATES) {
         let (numbers, targets) = (moves.out_of(origin), moves.targets(origin).collect::<Vec<_>>());
-        let cell = |index: usize| probability(values[numbers.start + index], errors, numbers.start + index);
+        let cell = |index: usize| cell(numbers.start + index);
         let mut row = vec![origin.to_string()];
         if states <= ACROSS {
             row.extend((0..states).map(|target| targets.binary_search(&target).map_or("-".into(), cell)));
@@ -103,5 +155,4 @@ pub(super) fn transitions(model: &Model, errors: &StandardErrors) -> Table {
         table.header.resize(table.rows.iter().map(Vec::len).fold(2, usize::max), "next".into());
     }
     table.notes.extend(left_out(states, MOST_STATES, "state"));
-    table
 }

@@ -10,7 +10,7 @@ use html_escape::encode_quoted_attribute as escape;
 pub use table::Table;
 
 use super::{StandardErrors, Uncertainty};
-use crate::{Model, Start};
+use crate::Model;
 
 /// A big model is shown in part: this many states, and this many lines of any one list.
 const MOST_STATES: usize = 24;
@@ -29,6 +29,7 @@ const ACROSS: usize = 8;
 /// # Ok::<(), rapidhmm::Error>(())
 /// ```
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct Summary {
     /// The heading.
     pub title: String,
@@ -50,7 +51,7 @@ impl Model {
 
     /// The model as tables, with each estimate's standard error.
     pub fn summary_with(&self, errors: &StandardErrors) -> Summary {
-        let start = if let Start::Stationary = self.start { " and a stationary start" } else { "" };
+        let start = if self.start.parameter().is_none() { " and a stationary start" } else { "" };
         let shown = self.emissions.iter().enumerate().take(MOST_LINES);
         let mut emissions: Vec<_> =
             shown.flat_map(|(index, _)| emission::tables(self, index, errors)).collect();
@@ -106,7 +107,7 @@ fn rounded(value: f64, digits: usize) -> String {
     if value == 0.0 {
         "0".into()
     } else if value.is_infinite() {
-        "∞".into()
+        "inf".into()
     } else if (-4.0..decimals.max(7.0) + 1.0).contains(&magnitude) {
         format!("{value:.*}", (decimals - magnitude) as usize)
     } else {
@@ -139,6 +140,11 @@ fn estimate(value: f64, digits: usize, errors: Option<&[Uncertainty]>, index: us
 fn probability(value: f64, errors: Option<&[Uncertainty]>, index: usize) -> String {
     let digits = if value < 1.0 { (1.0 - (1.0 - value).log10().floor()).clamp(4.0, 12.0) } else { 4.0 };
     estimate(if value < 1e-12 { 0.0 } else { value }, digits as usize, errors, index)
+}
+
+/// What follows a single value that is held, in a parameter that is not held as a whole.
+fn held_mark(parameter: &crate::Parameter, index: usize) -> &'static str {
+    if !parameter.fixed && parameter.is_held(index) { " (fixed)" } else { "" }
 }
 
 fn counted(count: usize, noun: &str) -> String {

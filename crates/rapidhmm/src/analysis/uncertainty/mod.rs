@@ -1,14 +1,15 @@
 //! Standard errors from the curvature of the log-likelihood.
 
-mod coordinates;
-mod gradient;
+mod directions;
+mod estimates;
 mod surface;
 
 use nalgebra::{DMatrix, DVector};
 
-use self::coordinates::Coordinates;
+use self::directions::Directions;
+pub use self::estimates::{EstimatedValue, Estimates};
 use self::surface::{Probe, Surface};
-use crate::{Data, Model, Result, Start, runtime};
+use crate::{Data, Model, Result, runtime};
 
 /// On a unit diagonal, a curvature below `WEAK` is measured again along its own direction, and one below `FLAT`
 /// cannot be told from rounding.
@@ -19,10 +20,11 @@ const REFINEMENTS: usize = 3;
 
 /// How sure an estimate is.
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
 pub enum Uncertainty {
     /// Its standard error.
     Error(f64),
-    /// It is not estimated: it is held fixed, or the model's form dictates it.
+    /// It is not estimated: it is held, it was given as zero, or the data never showed its event.
     Fixed,
     /// It is on the edge of its range, as a probability of zero is, where a standard error has no meaning.
     /// The others' errors take it as known.
@@ -44,6 +46,7 @@ impl Uncertainty {
 
 /// The uncertainty of one parameter.
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct ParameterErrors {
     /// The emission that it belongs to; none for the start and the transitions.
     pub emission: Option<usize>,
@@ -80,28 +83,10 @@ impl Model {
     /// # Ok::<(), rapidhmm::Error>(())
     /// ```
     pub fn standard_errors(&self, data: &Data) -> Result<StandardErrors> {
-        self.check()?;
-        let mut coordinates = Coordinates::of(self)?;
-        let surface = Surface::new(self, data, coordinates.places.clone(), coordinates.rooms.clone())?;
-        let probes = runtime::map(coordinates.len(), |index| {
-            surface.probe(coordinates.first_step(index, data.frames()))
-        })?;
-        let probes = coordinates.keep_interior(probes);
-        if !probes.is_empty() {
-            coordinates.record(&errors(&surface, probes)?);
-        }
-
-        let stationary =
-            matches!(self.start, Start::Stationary).then(|| (None, "startprob", vec![self.states()]));
-        let owners = self.emissions.iter().enumerate().flat_map(|(index, emission)| {
-            std::iter::repeat_n(Some(index), emission.parameters().list().len())
-        });
-        let chain = std::iter::repeat_n(None, self.parameters().count() - owners.clone().count());
-        let named = chain
-            .chain(owners)
-            .zip(self.parameters())
-            .map(|(owner, one)| (owner, one.name(), one.shape().to_vec()));
-        let mut all = coordinates.uncertainties.into_iter();
+        let stationary = self.start.parameter().is_none().then(|| (None, "startprob", vec![self.states()]));
+        let named =
+            self.owned_parameters().map(|(owner, one)| (owner.emission(), one.name(), one.shape().to_vec()));
+        let mut all = Curvature::of(self, data)?.directions.uncertainties.into_iter();
         let parameters = stationary.into_iter().chain(named).map(|(emission, name, shape)| {
             let errors = all.by_ref().take(shape.iter().product()).collect();
             ParameterErrors { emission, name, shape, errors }
@@ -110,11 +95,66 @@ impl Model {
     }
 }
 
-/// The standard error at each of the surface's places; NaN where the likelihood has no peak.
+/// The curvature of the log-likelihood at a model, along its principal axes.
+struct Curvature {
+    directions: Directions,
+    /// A row for each of the directions' places, and a column for each axis.
+    axes: DMatrix<f64>,
+    curvatures: DVector<f64>,
+}
+
+impl Curvature {
+    fn of(model: &Model, data: &Data) -> Result<Self> {
+        let mut directions = Directions::of(model)?;
+        let surface = Surface::new(model, data, directions.places.clone(), directions.rooms.clone())?;
+        let probes = runtime::map(directions.len(), |index| {
+            surface.probe(directions.first_step(index, data.frames()))
+        })?;
+        let probes = directions.keep_interior(probes);
+        let (axes, curvatures) = if probes.is_empty() {
+            (DMatrix::zeros(0, 0), DVector::zeros(0))
+        } else {
+            principal_axes(&surface, probes)?
+        };
+        let error = |slot: usize| {
+            let (mut peaked, mut flat) = (0.0, 0.0);
+            let unit = axes.row(slot).amax().max(f64::MIN_POSITIVE);
+            for (load, &curvature) in axes.row(slot).iter().zip(&curvatures) {
+                let sum = if curvature > FLAT { &mut peaked } else { &mut flat };
+                *sum += (load / unit).powi(2) / curvature.abs().max(FLAT * FLAT);
+            }
+            // A value that loads on a flat axis has no peak, and so no standard error.
+            if flat <= 0.01 * peaked { unit * f64::sqrt(peaked) } else { f64::NAN }
+        };
+        directions.record(&Vec::from_iter((0..axes.nrows()).map(error)));
+        Ok(Self { directions, axes, curvatures })
+    }
+
+    /// The inverse of the information, for the free values in their order.
+    fn covariance(&self) -> Vec<f64> {
+        let Directions { free, places, uncertainties, .. } = &self.directions;
+        let slot = |place: usize| {
+            let has_error = matches!(uncertainties[place], Uncertainty::Error(_));
+            places.iter().position(|&moving| moving == place).filter(|_| has_error)
+        };
+        let slots: Vec<_> = free.iter().map(|&place| slot(place)).collect();
+        let loads =
+            DMatrix::from_fn(free.len(), self.curvatures.len().max(1), |row, axis| match slots[row] {
+                Some(slot) if self.curvatures[axis] > FLAT => {
+                    self.axes[(slot, axis)] / self.curvatures[axis].sqrt()
+                }
+                Some(_) => 0.0,
+                None => f64::NAN,
+            });
+        (&loads * loads.transpose()).as_slice().to_vec()
+    }
+}
+
+/// The principal axes of the information, each as a step in the surface's places, and the curvature along each.
 ///
 /// Parameters that move together, as an intercept does with the slope on a covariate far from zero, leave a
 /// curvature that is a small difference of large ones. Stepping along the principal axes measures it directly.
-fn errors(surface: &Surface, mut probes: Vec<Probe>) -> Result<Vec<f64>> {
+fn principal_axes(surface: &Surface, mut probes: Vec<Probe>) -> Result<(DMatrix<f64>, DVector<f64>)> {
     let mut round = 0;
     loop {
         let mut information = surface.information(&probes)?;
@@ -127,16 +167,7 @@ fn errors(surface: &Surface, mut probes: Vec<Probe>) -> Result<Vec<f64>> {
         let (axes, curvatures) =
             (DMatrix::from_columns(&steps) * principal.eigenvectors, principal.eigenvalues);
         if curvatures.amin() > WEAK || round == REFINEMENTS {
-            let error = |place: usize| {
-                let (mut peaked, mut flat) = (0.0, 0.0);
-                let unit = axes.row(place).amax().max(f64::MIN_POSITIVE);
-                for (load, &curvature) in axes.row(place).iter().zip(&curvatures) {
-                    let sum = if curvature > FLAT { &mut peaked } else { &mut flat };
-                    *sum += (load / unit).powi(2) / curvature.abs().max(FLAT * FLAT);
-                }
-                if flat <= 0.01 * peaked { unit * f64::sqrt(peaked) } else { f64::NAN }
-            };
-            return Ok((0..axes.nrows()).map(error).collect());
+            return Ok((axes, curvatures));
         }
         let length = |axis: usize| (surface.wanted_drop() / curvatures[axis].abs().max(FLAT)).sqrt();
         probes = runtime::map(probes.len(), |axis| surface.probe(axes.column(axis) * length(axis)))?;

@@ -4,8 +4,7 @@
 
 use nalgebra::{DMatrix, DVector};
 
-use super::gradient::{gradient, values};
-use crate::{Data, Error, Model, Result, Start, runtime};
+use crate::{Data, Error, Model, Result, Statistics, runtime};
 
 /// The least drop that counts as one.
 pub(super) const FAINTEST: f64 = 1e-13;
@@ -13,6 +12,20 @@ pub(super) const FAINTEST: f64 = 1e-13;
 pub(super) const REACH: f64 = 0.01;
 /// How often a step's length is corrected.
 const TRIES: usize = 24;
+
+/// The values of all parameters end to end. A stationary start comes first, so that it gets errors too.
+pub(super) fn values(model: &Model) -> Result<Vec<f64>> {
+    let mut values =
+        if model.start.parameter().is_none() { model.stationary_distribution()? } else { Vec::new() };
+    values.extend(model.parameters().flat_map(|parameter| parameter.values()));
+    Ok(values)
+}
+
+/// The gradient in each of the [`values`], taken as free; none if a family does not give its own.
+fn gradient(model: &Model, statistics: &Statistics) -> Result<Option<Vec<f64>>> {
+    let stationary = vec![0.0; if model.start.parameter().is_none() { model.states() } else { 0 }];
+    Ok(model.gradient(statistics)?.map(|gradient| [stationary, gradient].concat()))
+}
 
 /// The log-likelihood as a function of some of the model's values.
 pub(super) struct Surface<'a> {
@@ -119,7 +132,7 @@ impl<'a> Surface<'a> {
     fn point(&self, step: &DVector<f64>) -> Result<Option<Point>> {
         runtime::poll()?;
         let mut model = self.model.clone();
-        let mut first = if let Start::Stationary = model.start { model.states() } else { 0 };
+        let mut first = if model.start.parameter().is_none() { model.states() } else { 0 };
         for parameter in model.parameters_mut() {
             let own = first..first + parameter.values().len();
             first = own.end;

@@ -8,7 +8,7 @@ use super::{COEFFICIENTS, COVARIANCE, CovarianceType, MEAN, NormalSet, move_mean
 use crate::emission::Estimate;
 use crate::emission::univariate::NEGLIGIBLE;
 use crate::emission::weighted::Weighted;
-use crate::{Parameter, Result};
+use crate::{Axis, Parameter, Result, Status};
 
 /// Sums of products of residuals and the weight behind them, both shaped like `covariance`. A matrix has
 /// its weight on the diagonal.
@@ -24,8 +24,12 @@ impl NormalSet {
         if list[COVARIANCE].fixed {
             return;
         }
-        let Scatter { sums, counts } = self.add_scatter(self.prior_scatter(list), statistics);
+        let Scatter { mut sums, mut counts } = self.add_scatter(self.prior_scatter(list), statistics);
         let (covariance, width) = (&mut list[COVARIANCE], self.width);
+        covariance.pool(&mut sums);
+        covariance.pool(&mut counts);
+        // A variance with no weight behind it stays as it is.
+        covariance.marked(Status::Held).for_each(|index| counts[index] = 0.0);
         let floors: Vec<_> = (0..width).map(|column| Estimate::of(covariance, 0, column).floor).collect();
         if self.has_matrices() {
             for (index, values) in covariance.values_mut().chunks_exact_mut(width * width).enumerate() {
@@ -49,8 +53,15 @@ impl NormalSet {
 
     /// Moves the means and coefficients to their best values, and rewrites the statistics about them.
     pub(super) fn locate(self, list: &mut [Parameter], statistics: &mut [f64]) {
-        if self.is_joint() {
+        let is_constrained =
+            [MEAN, COEFFICIENTS].iter().any(|&at| list.get(at).is_some_and(Parameter::is_constrained));
+        if self.is_joint() && is_constrained {
+            let steps = self.constrained_steps(list, statistics).into_iter().enumerate();
+            return steps.for_each(|(component, steps)| self.shift(component, &steps, list, statistics));
+        } else if self.is_joint() {
             return (0..self.components).for_each(|component| self.regress(component, list, statistics));
+        } else if list[MEAN].is_tied() {
+            return self.pool_means(list, statistics);
         }
         for (cell, [count, sum, squares]) in
             statistics[..self.statistics_len()].as_chunks_mut().0.iter_mut().enumerate()
@@ -64,20 +75,36 @@ impl NormalSet {
     /// Regresses a component's residuals on (1, regressors). All columns have the same regressors, so
     /// least squares is best whatever the covariance.
     fn regress(self, component: usize, list: &mut [Parameter], statistics: &mut [f64]) {
-        let (Self { width, regressors, .. }, terms, side) = (self, 1 + self.regressors, self.side());
-        let products = self.products(statistics, component);
+        let (design, targets) = self.normal_equations(component, list, statistics);
+        if design[(0, 0)] > NEGLIGIBLE {
+            let free = DVector::from_fn(design.nrows(), |term, _| f64::from(!list[owner(term)].fixed));
+            let steps = least_squares(&design.component_mul(&(&free * free.transpose())), &targets);
+            self.shift(component, &steps, list, statistics);
+        }
+    }
+
+    /// Σ γ zzᵀ and Σ γ z residualᵀ of a component for z = (1, regressors), with the prior on its mean.
+    pub(super) fn normal_equations(
+        self,
+        component: usize,
+        list: &[Parameter],
+        statistics: &[f64],
+    ) -> (DMatrix<f64>, DMatrix<f64>) {
+        let (width, terms, products) =
+            (self.width, 1 + self.regressors, self.products(statistics, component));
         let mut design = products.view((0, 0), (terms, terms)).into_owned();
         let mut targets = products.view((0, terms), (terms, width)).into_owned();
         for (column, (weight, offset)) in self.mean_prior(list, component).into_iter().enumerate() {
             design[(0, 0)] += weight / width as f64;
             targets[(0, column)] += weight * offset;
         }
-        if design[(0, 0)] <= NEGLIGIBLE {
-            return;
-        }
-        let owner = |term| if term == 0 { MEAN } else { COEFFICIENTS };
-        let free = DVector::from_fn(terms, |term, _| f64::from(!list[owner(term)].fixed));
-        let steps = least_squares(&design.component_mul(&(&free * free.transpose())), &targets);
+        (design, targets)
+    }
+
+    /// Adds `steps`, which are terms × columns, to a component's mean and coefficients, and rewrites its statistics.
+    fn shift(self, component: usize, steps: &DMatrix<f64>, list: &mut [Parameter], statistics: &mut [f64]) {
+        let (Self { width, regressors, .. }, terms, side) = (self, 1 + self.regressors, self.side());
+        let products = self.products(statistics, component);
         let mut change = DMatrix::identity(side, side);
         for (term, column) in (0..terms).flat_map(|term| (0..width).map(move |column| (term, column))) {
             let cell = component * width + column;
@@ -228,24 +255,33 @@ impl NormalSet {
         if self.is_joint() {
             // Missing values are filled in from the parameters, so these have to be near the data already.
             let apart = Self { kind: CovarianceType::Diag, regressors: 0, ..self };
-            let mut rough = apart.declare(&[self.components])?;
+            let mut rough = apart.declare(&[Axis::State(self.components)])?;
             rough[MEAN] = list[MEAN].clone();
             rough[COVARIANCE].floor = list[COVARIANCE].floor.clone();
             fit(apart, &mut rough)?;
             list[MEAN].values_mut().copy_from_slice(rough[MEAN].values());
             if self.regressors > 0 && !list[COEFFICIENTS].fixed {
+                let before = list[COEFFICIENTS].clone();
                 list[COEFFICIENTS].values_mut().fill(0.0);
+                list[COEFFICIENTS].conform_to(&before);
             }
             if !list[COVARIANCE].fixed {
+                let before = list[COVARIANCE].clone();
                 let values = list[COVARIANCE].values_mut();
                 values.fill(0.0);
                 for (cell, &variance) in rough[COVARIANCE].values().iter().enumerate() {
                     values[self.variance(cell / self.width, cell % self.width)] = variance;
                 }
+                list[COVARIANCE].conform_to(&before);
             }
         }
         fit(self, list)
     }
+}
+
+/// The parameter that holds a term of the regression.
+fn owner(term: usize) -> usize {
+    if term == 0 { MEAN } else { COEFFICIENTS }
 }
 
 /// Solves the normal equations, and takes no step in a direction that the data leave open.

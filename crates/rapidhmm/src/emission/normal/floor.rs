@@ -72,7 +72,7 @@ impl NormalSet {
         list[ORIGIN].fixed = true;
         // Moving the origin changes the means, which only those that are free to change can follow.
         let is_placed = list[ORIGIN].values().iter().any(|&origin| origin != 0.0);
-        if is_placed || list[MEAN].fixed || list[MEAN].prior().is_some() {
+        if is_placed || list[MEAN].fixed || list[MEAN].is_constrained() || list[MEAN].prior().is_some() {
             return;
         }
         for regressor in 0..self.regressors {

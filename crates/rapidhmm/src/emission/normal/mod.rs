@@ -6,6 +6,7 @@
 
 mod collapse;
 mod column;
+mod constrained;
 mod estimate;
 mod factor;
 mod floor;
@@ -25,7 +26,7 @@ use super::{Density, Law};
 use crate::error::require;
 use crate::limits::MAX_VALUES;
 use crate::simd::Row;
-use crate::{Domain, Frames, Parameter, Result};
+use crate::{Axis, Domain, Frames, Parameter, Result};
 
 /// The form of a Gaussian's covariance, which sets the shape of the parameter `covariance`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
@@ -40,6 +41,16 @@ pub enum CovarianceType {
     Tied,
     /// A matrix for each state: states × columns × columns.
     Full,
+}
+
+impl CovarianceType {
+    /// The name of a family with this covariance, which is worth a mention only where it makes a difference.
+    pub(super) fn title(self, family: &str, width: usize) -> String {
+        if width == 1 && self != Self::Tied {
+            return family.into();
+        }
+        format!("{family}, {} covariance", format!("{self:?}").to_lowercase())
+    }
 }
 
 impl TryFrom<String> for CovarianceType {
@@ -78,23 +89,22 @@ pub(super) struct NormalSet {
 
 impl NormalSet {
     /// Declares the parameters. `axes` is the shape of the components; a tied matrix lacks the last axis.
-    pub fn declare(self, axes: &[usize]) -> Result<Vec<Parameter>> {
-        let array = |name, domain, axes: &[usize], inner: &[usize]| {
-            let parameter = Parameter::new(name, domain, &[axes, inner].concat())?;
-            Ok::<_, crate::Error>(if axes.is_empty() { parameter.shared() } else { parameter })
+    pub fn declare(self, axes: &[Axis]) -> Result<Vec<Parameter>> {
+        let array = |name, domain, axes: &[Axis], inner: &[Axis]| {
+            Parameter::new(name, domain, &[axes, inner].concat())
         };
-        let (width, square) = (self.width, [self.width; 2]);
-        let mut list = vec![
-            array("mean", Domain::Real, axes, &[width])?,
-            match self.kind {
-                CovarianceType::Spherical => array("covariance", Domain::Positive, axes, &[])?,
-                CovarianceType::Diag => array("covariance", Domain::Positive, axes, &[width])?,
-                CovarianceType::Tied => {
-                    array("covariance", Domain::Covariance, &axes[..axes.len() - 1], &square)?
-                }
-                CovarianceType::Full => array("covariance", Domain::Covariance, axes, &square)?,
-            },
-        ];
+        let (width, column, regressor) =
+            (self.width, || Axis::Column(self.width), || Axis::Regressor(self.regressors));
+        let covariance = match self.kind {
+            CovarianceType::Spherical => array("covariance", Domain::Positive, axes, &[]),
+            CovarianceType::Diag => array("covariance", Domain::Positive, axes, &[column()]),
+            CovarianceType::Tied => {
+                array("covariance", Domain::Covariance, &axes[..axes.len() - 1], &[column(), column()])
+            }
+            CovarianceType::Full => array("covariance", Domain::Covariance, axes, &[column(), column()]),
+        };
+        let mut list =
+            vec![array("mean", Domain::Real, axes, &[column()])?, covariance?.with_caption("variance")];
         if self.regressors > 0 {
             require!(
                 self.side().saturating_pow(2).saturating_mul(self.components) <= MAX_VALUES,
@@ -102,8 +112,8 @@ impl NormalSet {
                 self.regressors,
                 self.components
             );
-            list.push(array("coefficients", Domain::Real, axes, &[width, self.regressors])?);
-            list.push(array("origin", Domain::Real, &[], &[self.regressors])?);
+            list.push(array("coefficients", Domain::Real, axes, &[column(), regressor()])?);
+            list.push(array("origin", Domain::Real, &[], &[regressor()])?);
             list[ORIGIN].fixed = true;
         }
         Ok(list)

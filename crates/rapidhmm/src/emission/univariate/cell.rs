@@ -9,6 +9,7 @@ pub(in crate::emission) const NEGLIGIBLE: f64 = 1e-100;
 
 /// One value of a parameter, with the settings that say how it is fitted.
 #[derive(Clone, Copy, Debug, Default)]
+#[non_exhaustive]
 pub struct Estimate {
     /// The present value.
     pub value: f64,
@@ -22,6 +23,8 @@ pub struct Estimate {
     pub prior_total: f64,
     /// What a prior adds to the count.
     pub prior_weight: f64,
+    /// The value that it gets whatever the M-step proposes, because the states share it.
+    pub(in crate::emission) pinned: Option<f64>,
 }
 
 impl Estimate {
@@ -35,7 +38,8 @@ impl Estimate {
         };
         Self {
             value: parameter.values()[index],
-            fixed: parameter.fixed,
+            fixed: parameter.is_held(index),
+            pinned: None,
             floor: parameter.floor.get(column).map_or(least, |floor| floor.max(least)),
             ceiling: if parameter.domain() == Domain::Probability { 1.0 } else { f64::MAX },
             prior_total: parameter.prior().map_or(0.0, |prior| prior.total[index]),
@@ -46,7 +50,7 @@ impl Estimate {
     /// Takes the nearest value within bounds, unless the parameter is fixed or `value` is not finite.
     pub fn set(&mut self, value: f64) {
         if !self.fixed && value.is_finite() {
-            self.value = value.max(self.floor).min(self.ceiling);
+            self.value = self.pinned.unwrap_or(value.max(self.floor).min(self.ceiling));
         }
     }
 
@@ -98,6 +102,26 @@ impl Cell {
         }
         cell.sums.iter_mut().zip(&statistics[1..]).for_each(|(to, from)| *to = *from);
         cell
+    }
+
+    /// Holds the values that all states share, since no single cell can estimate them.
+    pub(super) fn without_shared(&mut self, parameters: &Parameters) -> &mut Self {
+        self.estimates
+            .iter_mut()
+            .zip(parameters.list())
+            .for_each(|(one, parameter)| one.fixed |= parameter.is_tied());
+        self
+    }
+
+    /// Holds all values but one, which may be pinned to a target.
+    pub(super) fn free_only(&mut self, which: usize, pinned: Option<f64>) -> &mut Self {
+        self.estimates.iter_mut().enumerate().for_each(|(place, estimate)| estimate.fixed = place != which);
+        self.estimates[which].pinned = pinned;
+        self
+    }
+
+    pub(super) fn value(&self, which: usize) -> f64 {
+        self.estimates[which].value
     }
 
     pub(super) fn write(&self, parameters: &mut Parameters, index: usize, statistics: &mut [f64]) {

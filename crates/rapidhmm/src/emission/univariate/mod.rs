@@ -2,6 +2,7 @@
 //! state; the loops over states and columns, and the missing values, are taken care of here.
 
 mod cell;
+mod sharing;
 mod table;
 
 use std::fmt::Debug;
@@ -14,7 +15,7 @@ use super::collapse::{UNUSED, judge};
 use super::family::refuse_prior;
 use super::{Collapse, Density, Family, Points, Spread, Tails, fit_weighted};
 use crate::simd::{Simd, Vector};
-use crate::{Domain, Parameter, Parameters, Result, Rng, Support};
+use crate::{Axis, Domain, Parameter, Parameters, Result, Rng, Support};
 
 /// The most parameters that a [`Univariate`] family has, and the most sums that its [`Law`] keeps.
 const MOST: usize = 6;
@@ -145,7 +146,7 @@ impl<U: Univariate> Family for U {
     fn parameters(&self, states: usize, width: usize) -> Result<Vec<Parameter>> {
         const { assert!(U::PARAMETERS.len() <= MOST && U::Law::SUMS <= MOST) };
         let declare = |&(name, domain, initial)| {
-            let mut parameter = Parameter::new(name, domain, &[states, width])?;
+            let mut parameter = Parameter::new(name, domain, &[Axis::State(states), Axis::Column(width)])?;
             parameter.values_mut().fill(initial);
             Ok(parameter)
         };
@@ -156,18 +157,25 @@ impl<U: Univariate> Family for U {
         if !U::TAKES_PRIORS {
             parameters.list().iter().try_for_each(|parameter| refuse_prior(parameter, U::NAME))?;
         }
+        sharing::check::<U>(parameters)?;
         Ok(U::table(parameters))
     }
 
     fn maximize(&self, parameters: &mut Parameters, statistics: &mut [f64]) {
+        let shared = sharing::steps::<U>(parameters, statistics);
         for (index, sums) in statistics.chunks_exact_mut(1 + U::Law::SUMS).enumerate() {
             let mut cell = Cell::read(parameters, index, sums);
             if cell.count > NEGLIGIBLE || U::TAKES_PRIORS {
-                U::update(&mut cell);
+                U::update(cell.without_shared(parameters));
                 U::widen(&mut cell);
                 cell.write(parameters, index, sums);
             }
         }
+        shared.iter().for_each(|step| step.take::<U>(parameters, statistics));
+    }
+
+    fn may_overshoot(&self, parameters: &Parameters) -> bool {
+        parameters.list().iter().any(Parameter::is_tied)
     }
 
     fn log_prior(&self, parameters: &Parameters) -> f64 {
@@ -196,6 +204,7 @@ impl<U: Univariate> Family for U {
             U::widen(&mut cell);
             cell.write(parameters, index, &mut [0.0]);
         }
+        parameters.list_mut().iter_mut().for_each(|parameter| parameter.conform_to(&parameter.clone()));
         fit_weighted(self, parameters, inputs, weights, 2)
     }
 

@@ -5,11 +5,12 @@
 //! heads for the nearest fixed point, this one follows EM away from a saddle.
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 
 use nalgebra::{DMatrix, DVector};
 
-use super::coordinates;
 use super::metric::Metric;
+use crate::parameter::Coordinates;
 use crate::simd::{Columns, LANES, Scratch, add_gram};
 use crate::{Model, Result, Statistics};
 
@@ -35,6 +36,7 @@ type Step = (Vec<f64>, Vec<f64>);
 
 #[derive(Clone)]
 pub(in crate::fit) struct Accelerator {
+    coordinates: Arc<Coordinates>,
     steps: VecDeque<Step>,
     seen: usize,
     metric: Metric,
@@ -43,19 +45,26 @@ pub(in crate::fit) struct Accelerator {
 }
 
 impl Accelerator {
-    pub fn new() -> Self {
-        Self { steps: VecDeque::new(), seen: 0, metric: Metric::default(), weights: Vec::new(), doublings: 2 }
+    pub fn new(coordinates: Arc<Coordinates>) -> Self {
+        Self {
+            coordinates,
+            steps: VecDeque::new(),
+            seen: 0,
+            metric: Metric::default(),
+            weights: Vec::new(),
+            doublings: 2,
+        }
     }
 
     /// Takes the M-step, and learns from it.
     pub fn maximize(&mut self, model: &mut Model, statistics: &mut Statistics) -> Result<()> {
         let measures = self.seen < FIRST_MEASURES || self.seen.is_multiple_of(MEASURE_EVERY);
         if measures {
-            self.metric.observe(model, statistics);
+            self.metric.observe(model, &self.coordinates, statistics)?;
         }
-        let from = coordinates::read(model, self.steps.back().map_or(&[], |step| &step.1));
-        model.maximize(statistics)?;
-        let to = coordinates::read(model, &from);
+        let from = self.coordinates.read(model.parameters(), self.steps.back().map_or(&[], |step| &step.1));
+        model.take_m_step(statistics)?;
+        let to = self.coordinates.read(model.parameters(), &from);
         if measures {
             self.weights = self.metric.weights(&from, &to);
         }
@@ -100,7 +109,7 @@ impl Accelerator {
         }
         target.iter().all(|coordinate| coordinate.is_finite()).then(|| {
             let mut leap = model.clone();
-            coordinates::write(&mut leap, to, &target);
+            leap.step_towards(&self.coordinates, to, &target);
             leap
         })
     }

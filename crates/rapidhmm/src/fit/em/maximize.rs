@@ -1,14 +1,13 @@
 //! The M-step of a whole model, and the objective that it climbs.
 
-use crate::emission::{dirichlet_log_prior, maximize_simplex};
 use crate::error::require;
-use crate::transition::{Rule, with_prior};
-use crate::{Domain, Model, Parameter, Result, Start, Statistics};
+use crate::parameter::Coordinates;
+use crate::{Emission, Model, Parameter, Result, Statistics};
 
 impl Model {
-    /// The M-step: moves the parameters that are not fixed to the maximum of Q, or towards it, given the
-    /// statistics that [`expect`](Self::expect) found under this model. Sums that were taken about the old
-    /// parameters are rewritten about the new ones.
+    /// The M-step: moves the free values to the maximum of Q, or towards it, given the statistics that
+    /// [`expect`](Self::expect) found under this model. Sums that were taken about the old parameters are
+    /// rewritten about the new ones.
     ///
     /// ```
     /// use rapidhmm::{Data, Emission, Model, emission::Categorical};
@@ -20,51 +19,67 @@ impl Model {
     /// # Ok::<(), rapidhmm::Error>(())
     /// ```
     pub fn maximize(&mut self, statistics: &mut Statistics) -> Result<()> {
+        self.check_statistics(statistics)?;
+        let mut stepped = self.clone();
+        stepped.take_m_step(statistics)?;
+        stepped.mark_bounds(self, |_| 0.0);
+        *self = stepped;
+        Ok(())
+    }
+
+    /// Fails unless the statistics have the sizes that an E-step under this model gives, and are all numbers.
+    pub(crate) fn check_statistics(&self, statistics: &Statistics) -> Result<()> {
+        let Statistics { start, end, moves, covariates, emissions, .. } = statistics;
+        let lens = self.densities()?.into_iter().map(|density| density.statistics_len());
         require!(
-            statistics.start.len() == self.states()
-                && statistics.moves.len() == self.transitions.moves().count()
-                && statistics.emissions.len() == self.emissions.len(),
+            start.len() == self.states()
+                && (end.len() == self.states() || self.end.parameter().is_none())
+                && moves.len() == self.transitions.moves().count()
+                && covariates.len() == self.transitions.statistics_len()
+                && emissions.iter().map(Vec::len).eq(lens),
             "the statistics are those of another model"
         );
-        if let Start::Free(startprob) = &mut self.start
-            && !startprob.fixed
-        {
-            let counts = with_prior(startprob, &statistics.start);
-            maximize_simplex(startprob.values_mut(), counts.iter().copied(), None);
+        let mut sums = [start, end, moves, covariates].into_iter().chain(emissions).flatten();
+        require!(!sums.any(|sum| sum.is_nan()), "the statistics must be numbers, but one is NaN");
+        Ok(())
+    }
+
+    /// [`maximize`](Self::maximize), for statistics that are known to be this model's.
+    pub(crate) fn take_m_step(&mut self, statistics: &mut Statistics) -> Result<()> {
+        if self.end.parameter().is_some() {
+            let visits = self.occupancy(statistics);
+            self.parts.end.maximize(&statistics.end, visits);
         }
-        let firsts = matches!(self.start, Start::Stationary).then_some(&statistics.start[..]);
-        self.transitions.maximize(&statistics.moves, firsts, &mut statistics.covariates)?;
-        for (emission, sums) in self.emissions.iter_mut().zip(&mut statistics.emissions) {
-            emission.family().clone().maximize(emission.parameters_mut(), sums);
+        let counts = self.counts(&statistics.start, &statistics.moves);
+        self.parts.transitions.maximize(counts, &mut statistics.covariates)?;
+        if let Some(startprob) = self.parts.start.parameter_mut() {
+            startprob.set_in_proportion(&startprob.with_prior(&statistics.start, false));
+        }
+        for (emission, sums) in self.parts.emissions.iter_mut().zip(&mut statistics.emissions) {
+            emission.maximize(sums)?;
         }
         Ok(())
     }
 
     /// The term that the priors add to the log-likelihood in the objective of a fit.
     pub fn log_prior(&self) -> f64 {
-        let start =
-            if let Start::Free(startprob) = &self.start { dirichlet_log_prior(startprob) } else { 0.0 };
-        let moves =
-            if let Rule::Constant(transmat) = self.transitions.rule() { Some(transmat) } else { None };
         let emissions =
             self.emissions.iter().map(|emission| emission.family().log_prior(emission.parameters()));
-        start + moves.map_or(0.0, dirichlet_log_prior) + emissions.sum::<f64>()
+        self.start.parameter().map_or(0.0, Parameter::dirichlet_log_prior)
+            + self.transitions.kind().log_prior(self.transitions.parameters())
+            + self.end.log_prior()
+            + emissions.sum::<f64>()
     }
 
-    /// Whether a Dirichlet prior is below one. Its density then has no upper bound, and the M-step, which
-    /// sets rare outcomes to zero, climbs no objective.
-    pub(in crate::fit) fn has_sparse_prior(&self) -> bool {
-        let below_one = |parameter: &Parameter| {
-            !parameter.fixed && parameter.prior().is_some_and(|prior| prior.total.iter().any(|&x| x < 0.0))
-        };
-        let simplexes = self.parameters().filter(|parameter| parameter.domain() == Domain::Simplex);
-        simplexes.chain(self.transitions.parameter()).any(below_one)
+    /// Whether some part's M-step can lower the likelihood, so that a fit has to check it.
+    pub(super) fn may_overshoot(&self) -> bool {
+        self.transitions.kind().may_overshoot()
+            || self.emissions.iter().any(|emission| emission.family().may_overshoot(emission.parameters()))
     }
 
-    /// Σ γₜ: the expected number of frames in each state.
-    pub(in crate::fit) fn occupancy(&self, statistics: &Statistics) -> Vec<f64> {
-        let (moves, mut visits) = (self.transitions.moves(), statistics.start.clone());
-        moves.iter().zip(&statistics.moves).for_each(|((_, target), count)| visits[target] += count);
-        visits
+    /// Moves the free values from the point `from` towards `to`, as far as is safe in one step.
+    pub(super) fn step_towards(&mut self, coordinates: &Coordinates, from: &[f64], to: &[f64]) {
+        coordinates.step(self.parameters_mut(), from, to);
+        self.parts.emissions.iter_mut().for_each(Emission::keep_to_resolution);
     }
 }

@@ -1,7 +1,6 @@
 //! Expectation-maximisation from one start: the M-step, its acceleration, and the rule that ends a run.
 
 mod accelerator;
-pub(super) mod coordinates;
 mod maximize;
 mod metric;
 mod run;

@@ -1,12 +1,13 @@
 //! EM from one start.
 
+use std::sync::Arc;
+
 use super::accelerator::Accelerator;
-use super::coordinates;
 use crate::fit::em::Trace;
 use crate::fit::search::halving::Competitor;
 use crate::fit::{Dataset, FitOptions, FitReport};
-use crate::transition::Rule;
-use crate::{Error, Model, Result, Statistics, runtime};
+use crate::parameter::Coordinates;
+use crate::{Error, Model, Parameter, Result, Statistics, runtime};
 
 /// How often a step that went wrong is halved before it is given up.
 const MOST_HALVINGS: usize = 8;
@@ -18,6 +19,9 @@ const SLACK: f64 = 1e-12;
 pub(in crate::fit) struct EmRun {
     /// Where the latest M-step led.
     pub model: Model,
+    coordinates: Arc<Coordinates>,
+    /// Whether the steps are to be Baum-Welch's and nothing more.
+    is_plain: bool,
     trace: Trace,
     accelerator: Option<Accelerator>,
     /// Where that M-step began, if it is of a kind that can go wrong.
@@ -31,15 +35,29 @@ pub(in crate::fit) struct EmRun {
 impl EmRun {
     /// Baum-Welch as the books have it.
     pub fn plain(model: Model, trace: Trace) -> Self {
-        let (has_sparse_prior, trace) =
-            (model.has_sparse_prior(), trace.for_parameters(model.free_parameters()));
-        Self { model, trace, accelerator: None, before: None, has_sparse_prior, flaws: 0, evaluations: 0 }
+        let (has_sparse_prior, trace) = (
+            model.parameters().any(Parameter::has_sparse_prior),
+            trace.for_parameters(model.free_parameters()),
+        );
+        let coordinates = Arc::new(Coordinates::of(model.parameters()));
+        Self {
+            model,
+            coordinates,
+            is_plain: true,
+            trace,
+            accelerator: None,
+            before: None,
+            has_sparse_prior,
+            flaws: 0,
+            evaluations: 0,
+        }
     }
 
     /// Baum-Welch that leaps ahead whenever that raises the objective.
     pub fn accelerated(model: Model, trace: Trace) -> Self {
         let plain = Self::plain(model, trace);
-        Self { accelerator: (!plain.has_sparse_prior).then(Accelerator::new), ..plain }
+        let accelerator = (!plain.has_sparse_prior).then(|| Accelerator::new(plain.coordinates.clone()));
+        Self { accelerator, is_plain: false, ..plain }
     }
 
     /// One E-step and one M-step.
@@ -51,22 +69,23 @@ impl EmRun {
         };
         self.trace.push(statistics.log_likelihood, self.objective(&self.model, statistics.log_likelihood));
         // A Newton step can overshoot, and a sparse prior can remove an outcome that the data need.
-        if self.has_sparse_prior || matches!(self.model.transitions.rule(), Rule::Logit(_)) {
+        if self.has_sparse_prior || self.model.may_overshoot() {
             self.before = Some(self.model.clone());
         }
         match &mut self.accelerator {
             Some(accelerator) => accelerator.maximize(&mut self.model, &mut statistics)?,
-            None => self.model.maximize(&mut statistics)?,
+            None => self.model.take_m_step(&mut statistics)?,
         }
         if self.accelerator.is_some() || self.has_sparse_prior || self.trace.is_finished() {
-            self.flaws = self.model.flaws(&statistics);
+            self.flaws = self.model.flaws(&mut statistics, data.frames());
         }
         Ok(())
     }
 
-    /// Takes the remaining steps, and scores the result.
+    /// Takes the remaining steps, and scores the result. `original` is the model as the user gave it.
     pub fn finish(
         mut self,
+        original: &Model,
         data: &dyn Dataset,
         options: &FitOptions,
         starts: usize,
@@ -76,7 +95,15 @@ impl EmRun {
             self.step(data)?;
             told = self.trace.tell(options, told);
         }
-        let log_likelihood = self.settle(|model| data.log_likelihood(model), |&score| score)?;
+        let mut log_likelihood = self.trace.log_likelihood();
+        if self.is_plain || self.before.is_some() {
+            log_likelihood = self.settle(|model| data.log_likelihood(model), |&score| score)?;
+        }
+        if self.is_plain {
+            self.model.mark_bounds(original, |_| 0.0);
+        } else {
+            log_likelihood = self.model.keep_inside(original, data, log_likelihood)?;
+        }
         Ok((self.model, self.trace.into_report(log_likelihood, starts, self.flaws > 0)))
     }
 
@@ -115,11 +142,11 @@ impl EmRun {
                 {
                     return Ok(good);
                 }
-                let from = coordinates::read(&before, &[]);
-                let to = coordinates::read(&self.model, &from);
+                let from = self.coordinates.read(before.parameters(), &[]);
+                let to = self.coordinates.read(self.model.parameters(), &from);
                 let middle: Vec<_> = from.iter().zip(to).map(|(from, to)| from.midpoint(to)).collect();
                 self.model = before.clone();
-                coordinates::write(&mut self.model, &from, &middle);
+                self.model.step_towards(&self.coordinates, &from, &middle);
             }
             self.model = before;
         }

@@ -57,6 +57,11 @@ impl Trace {
         self.objectives.len()
     }
 
+    /// The latest log-likelihood.
+    pub fn log_likelihood(&self) -> f64 {
+        self.log_likelihoods.last().copied().unwrap_or(f64::NEG_INFINITY)
+    }
+
     /// The latest objective.
     pub fn objective(&self) -> f64 {
         self.objectives.last().copied().unwrap_or(f64::NEG_INFINITY)

@@ -15,8 +15,7 @@ use self::rows::SampledRows;
 use self::template::Template;
 use self::topology::{MOST_FOR_FLOWS, Topology};
 use crate::fit::Dataset;
-use crate::transition::{Logit, Rule};
-use crate::{Emission, Model, Result, Rng, Support};
+use crate::{Model, Result, Rng, Support};
 
 /// The rows that guesses are made from: at least the first number, and more for a model of many parameters,
 /// while the tables of inputs and of weights stay within the second.
@@ -102,12 +101,11 @@ impl Initializer {
         let rows = (8 * model.free_parameters()).max(FEWEST_ROWS).min(MOST_VALUES / width.max(states));
         let table =
             SampledRows::new(model, data, rows.max((2 * states).min(8 * MOST_VALUES / states)).max(16))?;
-        let template = Template::new(model, &table.data, &table.inputs, table.is_whole);
+        let template = Template::new(model, &table.data, &table.inputs);
         let pooled = template.guess(&template.model, |pooled| {
             let weights = vec![1.0 / states as f64; table.rows() * states];
-            for (emission, inputs) in pooled.emissions.iter_mut().zip(&table.inputs) {
-                let family = emission.family().clone();
-                family.guess(emission.parameters_mut(), inputs, &weights, &mut Rng::seed_from_u64(0))?;
+            for (emission, inputs) in pooled.parts.emissions.iter_mut().zip(&table.inputs) {
+                emission.guess(inputs, &weights, &mut Rng::seed_from_u64(0))?;
             }
             template.open(pooled, 1.0 / (table.rows() + 1) as f64);
             Ok(())
@@ -145,7 +143,7 @@ impl Initializer {
         };
         self.template.guess(&self.pooled, |model| {
             self.guess_emissions(model, &weights, blur, rng)?;
-            guess_transitions(model, flow);
+            guess_transitions(model, flow)?;
             self.template.open(model, 1.0 / (self.table.rows() + 1) as f64);
             Ok(())
         })
@@ -160,20 +158,16 @@ impl Initializer {
         rng: &mut Rng,
     ) -> Result<()> {
         let states = model.states() as f64;
-        for (emission, inputs) in model.emissions.iter_mut().zip(&self.table.inputs) {
+        for (emission, inputs) in model.parts.emissions.iter_mut().zip(&self.table.inputs) {
             let family = emission.family().clone();
             let is_symbolic = matches!(family.support(), Support::Symbol(_) | Support::Binary);
             let blur = if is_symbolic { blur.max(SYMBOL_BLUR) } else { blur };
             let blurred: Vec<_> =
                 weights.iter().map(|weight| weight * (1.0 - blur) + blur / states).collect();
-            family.guess(emission.parameters_mut(), inputs, &blurred, rng)?;
+            emission.guess(inputs, &blurred, rng)?;
         }
         Ok(())
     }
-}
-
-pub(in crate::fit) fn is_mixture(emission: &Emission) -> bool {
-    emission.family().components() > 1
 }
 
 /// The numbers that a row brings: the emissions' inputs and the transitions' columns.
@@ -182,23 +176,10 @@ pub(in crate::fit) fn row_width(model: &Model) -> usize {
     model.transition_columns().end + lagged.sum::<usize>()
 }
 
-/// Sets the transitions, unless they are fixed, in proportion to the flows along the moves that exist.
-pub(in crate::fit) fn guess_transitions(model: &mut Model, flow: impl Fn(usize, usize) -> f64) {
-    let (moves, is_logit) =
-        (model.transitions.moves().clone(), matches!(model.transitions.rule(), Rule::Logit(_)));
-    let Some(parameter) = model.transitions.parameter_mut().filter(|parameter| !parameter.fixed) else {
-        return;
-    };
-    let terms = parameter.values().len() / moves.count();
-    for origin in 0..moves.states() {
-        let numbers = moves.out_of(origin);
-        let extra = EXTRA_MOVES / numbers.len() as f64;
-        let counts: Vec<_> = moves.targets(origin).map(|target| flow(origin, target) + extra).collect();
-        let (total, reference) =
-            (counts.iter().sum::<f64>(), counts[Logit::reference(&moves, origin) - numbers.start]);
-        for (number, count) in numbers.zip(counts) {
-            parameter.values_mut()[number * terms] =
-                if is_logit { (count / reference).ln() } else { count / total };
-        }
-    }
+/// Guesses the transitions from the flows along the moves that exist.
+pub(in crate::fit) fn guess_transitions(model: &mut Model, flow: impl Fn(usize, usize) -> f64) -> Result<()> {
+    let moves = model.transitions.moves();
+    let count = |(origin, target)| flow(origin, target) + EXTRA_MOVES / moves.out_of(origin).len() as f64;
+    let counts: Vec<_> = moves.iter().map(count).collect();
+    model.parts.transitions.guess(&counts)
 }

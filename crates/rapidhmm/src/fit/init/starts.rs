@@ -22,8 +22,7 @@ impl Initializer {
         match (index, special) {
             (0, [true, _]) => self.template.guess(&self.pooled, |model| {
                 let states = model.states() as f64;
-                guess_transitions(model, |origin, target| 1.0 + states * f64::from(origin == target));
-                Ok(())
+                guess_transitions(model, |origin, target| 1.0 + states * f64::from(origin == target))
             }),
             (0, [_, true]) => self.fit_states(Partition::of_labels(&self.table, self.pooled.states()), rng),
             _ => {

@@ -23,11 +23,11 @@ pub(in crate::fit) struct Topology {
 impl Topology {
     pub fn new(model: &Model) -> Result<Self> {
         let (states, moves) = (model.states(), model.transitions.moves());
-        if !moves.is_listed() && !model.transitions.parameter().is_some_and(|parameter| parameter.given) {
+        if !moves.is_listed() && !model.transitions.parameters().list().iter().any(|one| one.given) {
             return Ok(Self { order: None, preferences: None });
         }
         let even = moves.iter().map(|(origin, _)| 1.0 / moves.out_of(origin).len() as f64);
-        let probabilities = model.transitions.constant().map_or_else(|| even.collect(), <[f64]>::to_vec);
+        let probabilities = model.transitions.constant().map_or_else(|| even.collect(), Vec::from);
         let (mut ahead, mut behind) = (vec![Vec::new(); states], vec![Vec::new(); states]);
         for ((origin, target), _) in
             moves.iter().zip(&probabilities).filter(|(_, probability)| **probability > 0.0)

@@ -116,7 +116,12 @@ impl<'a> Search<'a> {
         self.explore(stage)?;
         let lost =
             || self.failure.unwrap_or_else(|| Error::Input("no start could be fitted to the data".into()));
-        self.optima.into_iter().next().ok_or_else(lost)?.finish(stage.data, self.options, self.plan.starts)
+        self.optima.into_iter().next().ok_or_else(lost)?.finish(
+            &self.initializer.template.model,
+            stage.data,
+            self.options,
+            self.plan.starts,
+        )
     }
 
     /// Brings the optima of the stage before to this one, and looks for better ones while there is doubt.

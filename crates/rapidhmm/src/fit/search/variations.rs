@@ -4,7 +4,7 @@ use rand::RngExt;
 
 use super::state_split::StateSplit;
 use crate::fit::init::{Initializer, Partition};
-use crate::{Model, Result, Rng, Start};
+use crate::{Model, Result, Rng};
 
 /// A log-density this far below a row's best counts as no worse, so that one outlier decides nothing.
 const WORST: f64 = 100.0;
@@ -135,10 +135,11 @@ impl Initializer {
         if renewed.is_empty() || attempt % 4 == 3 {
             renewed = vec![rng.random_range(0..states)];
         }
-        for (emission, guessed) in model.emissions.iter_mut().zip(&guess.emissions) {
+        for (emission, guessed) in model.parts.emissions.iter_mut().zip(&guess.emissions) {
+            let renewed: Vec<_> = renewed.iter().map(|&state| emission.distribution_of(state)).collect();
             let pairs = emission.parameters_mut().list_mut().iter_mut().zip(guessed.parameters().list());
             for (parameter, guessed) in pairs.filter(|(parameter, _)| !parameter.is_shared()) {
-                let each = guessed.values().len() / states;
+                let each = guessed.state_len();
                 for own in renewed.iter().map(|state| state * each..(state + 1) * each) {
                     parameter.values_mut()[own.clone()].copy_from_slice(&guessed.values()[own]);
                 }
@@ -152,8 +153,9 @@ impl Initializer {
     /// one, although each may lead to another optimum.
     pub fn perturb(&self, model: &Model, attempt: usize, rng: &mut Rng) -> Model {
         let (mut model, states) = (model.clone(), model.states());
-        if let Start::Free(startprob) = &mut model.start
+        if let Some(startprob) = model.parts.start.parameter_mut()
             && !startprob.fixed
+            && !startprob.is_constrained()
         {
             let favourite = (attempt > 0).then(|| rng.random_range(0..states));
             for (state, probability) in

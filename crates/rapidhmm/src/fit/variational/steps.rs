@@ -3,7 +3,6 @@
 use super::wishart::Wishart;
 use super::{Hyperparameters, dirichlet};
 use crate::error::require;
-use crate::transition::Rule;
 use crate::{Data, Emission, Error, Model, Prior, Result, Start, Statistics, Transitions};
 
 /// A model, its priors and its data.
@@ -18,16 +17,22 @@ pub(super) struct VariationalFit<'a> {
 
 impl<'a> VariationalFit<'a> {
     pub fn new(original: &Model, data: &'a Data, prior: &Hyperparameters) -> Result<Self> {
-        original.check()?;
         let (states, moves, emission) =
             (original.states(), original.transitions.moves(), &original.emissions[0]);
         let (family, wishart) = (emission.family(), Wishart::of(emission));
         require!(
-            matches!((&original.start, original.transitions.rule()), (Start::Free(_), Rule::Constant(_)))
+            original.start.parameter().is_some()
+                && original.transitions.matrix().is_some()
                 && original.emissions.len() == 1
                 && family.conjugate().is_some(),
             "a variational fit needs a free start, constant transitions and one categorical or Gaussian \
              emission without regressors"
+        );
+        require!(
+            original.end.weights().is_none()
+                && emission.emission_of().is_none()
+                && !original.parameters().any(crate::Parameter::is_constrained),
+            "a variational fit takes no end, no emission_of, and no single values that are held or shared"
         );
         let bare = Emission::of(family.clone(), states, emission.width())?;
         let mut model = Model::new(Start::free(states)?, Transitions::new(moves.clone())?, vec![bare])?;
@@ -84,7 +89,7 @@ impl<'a> VariationalFit<'a> {
     pub fn anchored(&self, given: &Hyperparameters) -> Model {
         let mut model = self.model.clone();
         model.parameters_mut().for_each(|parameter| parameter.fixed = false);
-        let first = &mut model.emissions[0].parameters_mut().list_mut()[0];
+        let first = &mut model.parts.emissions[0].parameters_mut().list_mut()[0];
         let symbols = first.values().len() / self.model.states();
         let values = if self.wishart.is_some() {
             given.means.clone()
@@ -144,7 +149,7 @@ impl<'a> VariationalFit<'a> {
             None => {
                 let rows = posterior.emissionprob.chunks(symbols);
                 divergence += dirichlet::divergence(rows.clone(), prior.emissionprob.chunks(symbols));
-                let table = model.emissions[0].parameters_mut().list_mut()[0].values_mut();
+                let table = model.parts.emissions[0].parameters_mut().list_mut()[0].values_mut();
                 table.chunks_mut(symbols).zip(rows).map(|(out, row)| dirichlet::factorize(row, out)).collect()
             }
         };
@@ -184,7 +189,7 @@ impl<'a> VariationalFit<'a> {
             posterior.transmat = sum(&prior.transmat, &statistics.moves);
         }
 
-        let emission = &mut model.emissions[0];
+        let emission = &mut model.parts.emissions[0];
         let priors = match &self.wishart {
             Some(wishart) => wishart.as_data(prior).into(),
             None => vec![Prior { total: prior.emissionprob.clone(), weight: prior.emissionprob.clone() }],

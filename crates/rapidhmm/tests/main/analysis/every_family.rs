@@ -14,7 +14,7 @@ fn samples_forecasts_streams_and_residuals_agree() {
             continue;
         }
         // Weights that do not sum to one describe no way to draw a sequence.
-        let has_weights = model.transitions.parameter().unwrap().domain() == Domain::Probability;
+        let has_weights = model.transitions.parameters().list()[0].domain() == Domain::Probability;
         if has_weights || !model.covariate_columns().is_empty() {
             continue;
         }
@@ -47,7 +47,8 @@ fn standard_errors_measure_how_far_a_fit_strays() {
         let is_mixture = truth.emissions[0].family().name() == "gaussian-mixture";
         if is_mixture
             || !truth.covariate_columns().is_empty()
-            || truth.transitions.parameter().unwrap().domain() != Domain::Simplex
+            || truth.transitions.moves().is_listed()
+            || truth.transitions.parameters().list()[0].domain() != Domain::Simplex
         {
             continue;
         }

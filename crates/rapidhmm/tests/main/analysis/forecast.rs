@@ -18,7 +18,7 @@ fn a_switching_autoregression_matches_a_sum_over_all_paths() {
     let mut paths =
         [0, 1].map(|state| (filtered[state], state, [past[116], past[112]], [0.0; 2], 0.0)).to_vec();
     for (step, given) in future.chunks(2).enumerate() {
-        let chances = model.transitions.at(&given[1..]);
+        let chances = model.transitions.at(&given[1..]).unwrap();
         let longer = paths.iter().flat_map(|&(weight, from, m, v, c)| {
             [0, 1].map(|to| {
                 let &[push, a, b] = &parameters["coefficients"][3 * to..][..3] else { unreachable!() };

@@ -40,7 +40,7 @@ fn two_states(emission: Emission) -> Model {
 /// Reads the columns: level, push, count, pull. The covariate `pull` drives the transitions.
 fn everything() -> Model {
     let mut transitions = Transitions::logit(Moves::all(2).unwrap(), vec!["pull".into()]).unwrap();
-    transitions.parameter_mut().unwrap().set(&[0.0, 0.0, -2.0, 1.0, -1.5, -0.7, 0.0, 0.0]).unwrap();
+    transitions.parameters_mut().list_mut()[0].set(&[0.0, 0.0, -2.0, 1.0, -1.5, -0.7, 0.0, 0.0]).unwrap();
     Model::new(Start::given(&[0.4, 0.6]).unwrap(), transitions, vec![autoregression(), poisson(&[1.0, 4.0])])
         .unwrap()
 }

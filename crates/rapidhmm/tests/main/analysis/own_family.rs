@@ -114,8 +114,10 @@ impl Density for Nervous {
 
 #[test]
 fn their_samples_have_standard_normal_residuals() {
-    let mut model = two_states(Emission::new(Nervous, 2, 1).unwrap());
-    model.emissions.push(Emission::new(Exponential(1.0), 2, 1).unwrap().with("rate", &[0.2, 3.0]).unwrap());
+    let waits = Emission::new(Exponential(1.0), 2, 1).unwrap().with("rate", &[0.2, 3.0]).unwrap();
+    let model = two_states(Emission::new(Nervous, 2, 1).unwrap())
+        .rebuilt(|parts| parts.emissions.push(waits))
+        .unwrap();
     let values = model.sample(30_000, 0).unwrap().values;
     let data = Data::matrix(&values, 2).unwrap();
     let residuals = model.residuals(&data, 0).unwrap();

@@ -81,7 +81,7 @@ fn a_stationary_start_counts_with_or_without_a_gradient() {
 #[test]
 fn logit_transitions_and_regressions_match_differences_of_the_likelihood() {
     let (mut model, values) = (everything(), simulate_everything(1500, 6));
-    model.parameters_mut().next().unwrap().fixed = true;
+    model.hold("startprob").unwrap();
     let data = Data::matrix(&values, 4).unwrap();
     let found: Vec<Uncertainty> =
         model.standard_errors(&data).unwrap().0.into_iter().flat_map(|one| one.errors).collect();
@@ -91,8 +91,13 @@ fn logit_transitions_and_regressions_match_differences_of_the_likelihood() {
     assert_eq!(truth.len(), 4 + 10 + 2);
     let expected = by_differences(&truth, |x| {
         let mut moved = model.clone();
-        let all = moved.parameters_mut().flat_map(Parameter::values_mut).zip(&found);
-        all.filter(|(_, error)| is_free(error)).zip(x).for_each(|((value, _), x)| *value = *x);
+        let (mut errors, mut x) = (found.iter(), x.iter());
+        let change = |parameter: &mut Parameter| {
+            let free = parameter.values_mut().iter_mut().filter(|_| is_free(errors.next().unwrap()));
+            free.for_each(|value| *value = *x.next().unwrap());
+            Ok(())
+        };
+        moved.update_all(change).unwrap();
         moved.log_likelihood(&data).unwrap()
     });
     assert_ratios(
@@ -130,13 +135,9 @@ fn a_covariate_far_from_zero_leaves_its_slope_as_sure() {
     let slopes = [0.0, 2000.0, 1e6].map(|offset| {
         let (mut model, mut values) = (everything(), simulate_everything(1500, 6));
         values.chunks_mut(4).for_each(|row| row[3] += offset);
-        model
-            .transitions
-            .parameter_mut()
-            .unwrap()
-            .values_mut()
-            .chunks_mut(2)
-            .for_each(|x| x[0] -= offset * x[1]);
+        let mut coefficients = model.parameter("transition_coefficients").unwrap().values().to_vec();
+        coefficients.chunks_mut(2).for_each(|x| x[0] -= offset * x[1]);
+        model.set("transition_coefficients", &coefficients).unwrap();
         errors(&model, &Data::matrix(&values, 4).unwrap(), None, "transition_coefficients")[3]
     });
     assert_ratios(&slopes, &[slopes[0]; 3], 1e-3);
@@ -155,7 +156,7 @@ fn values_without_an_error_say_why() {
     };
     assert_eq!(
         [kinds(None, "startprob"), kinds(None, "transmat"), kinds(Some(0), "rate")],
-        ["BBB", "EEBBBBUUU", "BEU"]
+        ["FFF", "EEFBBFUUU", "BEU"]
     );
     assert_ratios(&[errors.get(Some(0), "rate").unwrap()[1].value()], &[(9.0_f64 / 50.0).sqrt()], 1e-3);
 }

@@ -1,14 +1,13 @@
 //! The M-steps of the start and the transitions.
 
-use rapidhmm::transition::Rule;
-use rapidhmm::{Block, Moves, Prior};
+use rapidhmm::{Block, Likelihood, Moves, Prior};
 
 use super::*;
 
 fn with_concentration(mut model: Model, concentration: f64) -> Model {
-    for parameter in model.parameters_mut().take(2) {
-        let total = vec![concentration - 1.0; parameter.values().len()];
-        parameter.set_prior(Prior { weight: total.clone(), total }).unwrap();
+    for name in ["startprob", "transmat"] {
+        let total = vec![concentration - 1.0; model.parameter(name).unwrap().values().len()];
+        model.update(name, |parameter| parameter.set_prior(Prior { weight: total.clone(), total })).unwrap();
     }
     model
 }
@@ -20,7 +19,7 @@ fn a_dirichlet_prior_adds_to_the_counts_and_spares_zeros() {
     let data = Data::column(&[0_u8, 0, 0, 1, 1, 0]).unwrap();
     let (plain, _) = fitted(start.clone(), &data, steps(1));
     let counted = [2.0 / 3.0, 1.0 / 3.0, 0.0, 0.5, 0.5, 0.0, 0.2, 0.2, 0.6];
-    assert_near(plain.transitions.constant().unwrap(), &counted, 1e-12);
+    assert_near(&plain.transitions.constant().unwrap(), &counted, 1e-12);
     let (smoothed, _) = fitted(with_concentration(start, 2.0), &data, steps(1));
     let third = 1.0 / 3.0;
     let expected = [0.5, 0.25, 0.25, 0.6, 0.4, 0.0, 0.4, 0.4, 0.2, third, third, third];
@@ -48,15 +47,16 @@ fn a_stationary_start_ends_at_a_true_maximum() {
     // In many short sequences, the first states weigh as much as the moves.
     for (sequences, length) in [(1, 200), (150, 2)] {
         let data = simulate(&truth, sequences, length, 1);
-        let start = Model { start: Start::Stationary, ..truth.clone() };
+        let start = truth.clone().rebuilt(|parts| parts.start = Start::Stationary).unwrap();
         let (best, report) = fitted(start, &data, steps(300));
         assert_rises(&report.history);
         for (from, to) in (0..9).flat_map(|from| (0..3).map(move |k| (from, from / 3 * 3 + k))) {
             let mut moved = best.clone();
-            let matrix = moved.transitions.parameter_mut().unwrap().values_mut();
+            let mut matrix = best.transitions.constant().unwrap().into_owned();
             let share = 1e-3 * matrix[from];
             matrix[from] -= share;
             matrix[to] += share;
+            moved.set("transmat", &matrix).unwrap();
             assert!(moved.log_likelihood(&data).unwrap() < report.log_likelihood + 1e-7);
         }
     }
@@ -68,8 +68,10 @@ fn driven() -> (Model, Vec<f64>, Vec<f64>) {
     let row = |i: usize| {
         if i.is_multiple_of(4) { [0.0; 3] } else { [-2.0, i as f64 / 3.0 - 1.2, (i % 3) as f64 - 1.0] }
     };
-    transitions.parameter_mut().unwrap().set(&(0..9).flat_map(row).collect::<Vec<_>>()).unwrap();
-    let truth = Model { transitions, ..model(&sticky(3, 0.5), normals(&[0.0, 3.0, 6.0], &[1.0; 3])) };
+    transitions.parameters_mut().list_mut()[0].set(&(0..9).flat_map(row).collect::<Vec<_>>()).unwrap();
+    let truth = model(&sticky(3, 0.5), normals(&[0.0, 3.0, 6.0], &[1.0; 3]))
+        .rebuilt(|parts| parts.transitions = transitions)
+        .unwrap();
     let covariates: Vec<_> = std::iter::repeat_with(noise(2)).take(2 * 1500).collect();
     let rows =
         truth.sampler(3).unwrap().draw(1500, Some(&Data::matrix(&covariates, 2).unwrap())).unwrap().values;
@@ -85,28 +87,29 @@ fn the_logit_gradient_matches_differences() {
     let (truth, rows, covariates) = driven();
     let data = beside(&rows, covariates.iter().map(|value| value + 2.0).collect());
     let (model, _) = fitted(truth, &data, steps(1));
-    let Rule::Logit(logit) = model.transitions.rule() else { unreachable!() };
-    let gradient = logit.gradient(model.transitions.moves(), &model.expect(&data).unwrap().covariates);
+    let likelihood = Likelihood::new(&model, &data);
+    let point = likelihood.start();
     let slope = |index: usize| {
         let [up, down] = [1e-5, -1e-5].map(|change| {
-            let mut moved = model.clone();
-            moved.transitions.parameter_mut().unwrap().values_mut()[index] += change;
-            moved.log_likelihood(&data).unwrap()
+            let mut moved = point.clone();
+            moved[index] += change;
+            likelihood.model_at(&moved).unwrap().log_likelihood(&data).unwrap()
         });
         (up - down) / 2e-5
     };
-    assert_near(&gradient, &(0..27).map(slope).collect::<Vec<_>>(), 1e-5);
+    let gradient = likelihood.value_and_gradient(&point).unwrap().1;
+    assert_near(&gradient, &(0..point.len()).map(slope).collect::<Vec<_>>(), 1e-5);
 }
 
 #[test]
 fn covariates_are_fitted_whatever_their_units_and_offsets() {
     let (truth, rows, covariates) = driven();
     let transitions = Transitions::logit(Moves::all(3).unwrap(), vec!["a".into(), "b".into()]).unwrap();
-    let start = Model { transitions, ..blank(&truth) };
+    let start = blank(&truth).rebuilt(|parts| parts.transitions = transitions).unwrap();
     let data = beside(&rows, covariates.clone());
     let best = assert_reaches(start.clone(), &truth, &data);
-    let coefficients = best.transitions.parameter().unwrap().values();
-    assert_near(coefficients, truth.transitions.parameter().unwrap().values(), 0.6);
+    let coefficients = best.transitions.parameters().list()[0].values();
+    assert_near(coefficients, truth.transitions.parameters().list()[0].values(), 0.6);
     assert!(coefficients.chunks(3).step_by(4).all(|staying| staying == [0.0; 3]));
 
     let moved = covariates.chunks(2).flat_map(|pair| [pair[0] * 1e-9, pair[1] * 30.0 + 1e9]);
@@ -118,7 +121,9 @@ fn covariates_are_fitted_whatever_their_units_and_offsets() {
 fn newton_steps_never_fall_from_a_wild_start_or_with_an_outlying_covariate() {
     let (mut start, rows, mut covariates) = driven();
     (covariates[100], covariates[701]) = (300.0, -1e4);
-    start.transitions.parameter_mut().unwrap().values_mut().iter_mut().for_each(|value| *value *= -4.0);
+    let wild =
+        Vec::from_iter(start.transitions.parameters().list()[0].values().iter().map(|value| value * -4.0));
+    start.set("transition_coefficients", &wild).unwrap();
     let (_, report) = fitted(start, &beside(&rows, covariates), steps(60));
     assert_rises(&[&report.history[..], &[report.log_likelihood]].concat());
     assert!(report.log_likelihood > report.history[0] + 1000.0);

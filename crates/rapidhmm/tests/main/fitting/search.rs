@@ -176,20 +176,20 @@ fn labels_for_every_state_go_with_a_mask() {
     let start = Model::new(Start::free(3).unwrap(), Transitions::new(moves).unwrap(), emissions).unwrap();
     let (model, _) =
         fitted(start, &data.with_labels(Block::column(labels.to_vec())).unwrap(), FitOptions::default());
-    assert_near(model.transitions.constant().unwrap(), &[2.0 / 3.0, 1.0 / 3.0, 0.0, 0.5, 0.5, 1.0], 1e-4);
+    assert_near(&model.transitions.constant().unwrap(), &[2.0 / 3.0, 1.0 / 3.0, 0.0, 0.5, 0.5, 1.0], 1e-4);
 }
 
 #[test]
 fn outcomes_that_no_sample_holds_stay_possible() {
     let symbols = model(&sticky(2, 0.9), dice(2, &[0.8, 0.2, 0.0, 0.2, 0.8, 0.0]));
     let steps = Emission::new(Gamma, 2, 1).unwrap().with("mean", &[1.0, 20.0]).unwrap();
-    for (truth, rare, extra) in [(symbols, 2.0, 0), (model(&sticky(2, 0.9), steps), 0.0, 2)] {
+    for (truth, rare) in [(symbols, 2.0), (model(&sticky(2, 0.9), steps), 0.0)] {
         let mut rows = truth.sample(100_000, 7).unwrap().values;
         let (without, _) = fitted(blank(&truth), &Data::column(&rows).unwrap(), FitOptions::default());
         rows[99_998] = rare;
         let (with, report) = fitted(blank(&truth), &Data::column(&rows).unwrap(), FitOptions::default());
         assert!(report.converged && report.log_likelihood.is_finite());
-        assert_eq!(with.free_parameters(), without.free_parameters() + extra);
+        assert_eq!(with.free_parameters(), without.free_parameters() + 2);
     }
 }
 

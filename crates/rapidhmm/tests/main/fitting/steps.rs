@@ -56,7 +56,7 @@ fn acceleration_reaches_the_same_optimum_in_far_fewer_steps() {
 fn no_steps_only_guess_what_is_missing() {
     let truth = clouds(CovarianceType::Diag);
     let (data, mut start) = (simulate(&truth, 1, 300, 3), blank(&truth));
-    start.transitions = truth.transitions.clone();
+    start.set("transmat", &truth.transitions.constant().unwrap()).unwrap();
     let (guess, report) = fitted(start, &data, steps(0));
     assert_eq!(guess.transitions.constant(), truth.transitions.constant());
     assert!(report.history.is_empty() && !report.converged && guess.parameters().all(|p| p.given));
@@ -67,9 +67,9 @@ fn no_steps_only_guess_what_is_missing() {
 fn fixed_parameters_are_held_whether_given_or_guessed() {
     let truth = clouds(CovarianceType::Diag);
     let (data, mut start) = (simulate(&truth, 1, 300, 4), blank(&truth));
-    start.transitions = truth.transitions.clone();
-    start.transitions.parameter_mut().unwrap().fixed = true;
-    start.emissions[0].parameters_mut().get_mut("mean").unwrap().fixed = true;
+    start.set("transmat", &truth.transitions.constant().unwrap()).unwrap();
+    start.hold("transmat").unwrap();
+    start.hold("mean").unwrap();
     let (guess, _) = fitted(start.clone(), &data, steps(0));
     let (fit, _) = fitted(start, &data, FitOptions { n_init: Some(1), ..Default::default() });
     assert_eq!(fit.transitions.constant(), truth.transitions.constant());

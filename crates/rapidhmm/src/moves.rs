@@ -109,6 +109,37 @@ impl Moves {
         Some(numbers.start + offset)
     }
 
+    /// The origin and the target of one move.
+    pub fn ends(&self, number: usize) -> (usize, usize) {
+        match &self.listed {
+            Some(listed) => {
+                (listed.starts.partition_point(|&start| start <= number) - 1, listed.targets[number])
+            }
+            None => (number / self.states, number % self.states),
+        }
+    }
+
+    /// The moves once old state `order[k]` is state k, with the old number of each.
+    pub(crate) fn permuted(&self, order: &[usize]) -> (Self, Vec<usize>) {
+        let mut renamed = vec![0; self.states];
+        order.iter().enumerate().for_each(|(new, &old)| renamed[old] = new);
+        let (mut starts, mut moves) = (vec![0], Vec::with_capacity(self.count()));
+        for &origin in order {
+            let first = moves.len();
+            moves.extend(self.targets(origin).map(|target| renamed[target]).zip(self.out_of(origin)));
+            moves[first..].sort_unstable();
+            starts.push(moves.len());
+        }
+        let (targets, numbers) = moves.into_iter().unzip();
+        (
+            Self {
+                states: self.states,
+                listed: self.is_listed().then(|| Arc::new(Listed { starts, targets })),
+            },
+            numbers,
+        )
+    }
+
     /// The origin and target of each move in turn.
     pub fn iter(&self) -> impl Iterator<Item = (usize, usize)> + Clone {
         (0..self.states).flat_map(|origin| self.targets(origin).map(move |target| (origin, target)))

@@ -1,0 +1,67 @@
+//! Keeps a fit from ruling out what its data did not show.
+
+use super::Dataset;
+use crate::{Model, Owner, Result};
+
+/// The log-likelihood that each parameter may give up, in order to keep unseen events possible.
+pub(super) const PRICE: f64 = 1e-5;
+/// The most that all may give up together. A row of a multinomial, or one with a weight, counts many times, so the
+/// first attempt can cost more than this and is then made again with less room.
+const MOST_PRICE: f64 = 4e-5;
+const ATTEMPTS: usize = 3;
+/// An event that an earlier fit all but ruled out starts the next with this expected count. From much less, EM would
+/// gain so slowly at first that it seemed to have converged.
+pub(super) const REOPENED: f64 = 0.01;
+
+/// The probability under which an event of some part of the model is expected `count` times in the data.
+fn share(owner: Owner, count: f64, data: &dyn Dataset) -> f64 {
+    count / if owner == Owner::Start { data.sequences().count() } else { data.frames() } as f64
+}
+
+impl Model {
+    /// Makes every event possible that `original` does not rule out. In each distribution, the rare ones get about
+    /// the probability that `share` gives for that part of the model.
+    pub(super) fn open(&mut self, original: &Self, share: impl Fn(Owner) -> f64) {
+        for (parameter, (owner, original)) in self.parameters_mut().zip(original.owned_parameters()) {
+            parameter.open(original, share(owner));
+        }
+    }
+
+    /// Records which estimates are on the edge of their range, or within `share` of it.
+    pub(super) fn mark_bounds(&mut self, original: &Self, share: impl Fn(Owner) -> f64) {
+        for (parameter, (owner, original)) in self.parameters_mut().zip(original.owned_parameters()) {
+            parameter.mark_bounds(original, share(owner), owner.emission().is_some());
+        }
+    }
+
+    /// Gives the estimates that an earlier fit left on the edge of their range this expected count in the data.
+    pub(super) fn reopen(&mut self, data: &dyn Dataset, count: f64) {
+        let owners: Vec<_> = self.owned_parameters().map(|(owner, _)| owner).collect();
+        for (parameter, owner) in self.parameters_mut().zip(owners) {
+            parameter.reopen(share(owner, count, data));
+        }
+    }
+
+    /// Moves the estimates of a finished fit just inside their range, and returns the log-likelihood there. `reached`
+    /// is that before the last M-step, and `original` is the model as the user gave it.
+    pub(super) fn keep_inside(&mut self, original: &Self, data: &dyn Dataset, reached: f64) -> Result<f64> {
+        let (mut price, mut attempt) = (PRICE, 1);
+        loop {
+            let mut inside = self.clone();
+            inside.mark_bounds(original, |owner| share(owner, price, data));
+            for (parameter, (owner, original)) in inside.parameters_mut().zip(original.owned_parameters()) {
+                // A prior below one asks for exact zeros.
+                if !parameter.has_sparse_prior() {
+                    parameter.open(original, share(owner, price, data));
+                }
+            }
+            let log_likelihood = data.log_likelihood(&inside)?;
+            let lost = reached - log_likelihood;
+            if lost <= MOST_PRICE || attempt == ATTEMPTS || self.log_prior() != 0.0 {
+                *self = inside;
+                return Ok(log_likelihood);
+            }
+            (price, attempt) = (price * (PRICE / lost).max(1e-12), attempt + 1);
+        }
+    }
+}
