@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from ._native import __version__
     from ._selection import Selection, select
     from ._settings import NotFittedError
+    from .chains import Kronecker, StayOrJump
     from .families import (
         Bernoulli,
         Beta,
@@ -39,12 +40,14 @@ __all__ = [
     "Gamma",
     "Gaussian",
     "GaussianMixture",
+    "Kronecker",
     "LogNormal",
     "Multinomial",
     "NegativeBinomial",
     "NotFittedError",
     "Poisson",
     "Selection",
+    "StayOrJump",
     "StudentT",
     "VonMises",
     "__version__",
@@ -62,8 +65,10 @@ __all__ = [
 #: The module of each name that is neither a submodule (in lower case) nor a family.
 _HOMES = {
     "HMM": "_general",
+    "Kronecker": "chains",
     "NotFittedError": "_settings",
     "Selection": "_selection",
+    "StayOrJump": "chains",
     "__version__": "_native",
     "load": "_file",
     "select": "_selection",

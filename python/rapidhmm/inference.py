@@ -4,35 +4,59 @@
 
 - states × states, dense or SciPy sparse;
 - a matrix for each row, that of the move into it, so that the matrix of a sequence's first row is not used;
-- a matrix for each step, that is, for each row but the first of each sequence.
+- a matrix for each step, that is, for each row but the first of each sequence;
+- a stack of matrices, from which `transmat_index` picks one for each row;
+- a `StayOrJump` or a `Kronecker`.
 
-With `normalized=False`, `startprob` and `transmat` are weights from 0 to 1 that need not sum to one.
+Every function takes the keywords in `Options`.
 """
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypedDict, Unpack
 
-import numpy as np
+from . import _native
+from ._recursions import read
+from ._typing import FloatArray, IntArray, Matrix, Observations
 
-from . import _chain, _native
-from ._data import Fields, Table
-from ._native import Data, Model
-from ._typing import AnyArray, FloatArray, IntArray, Matrix, Observations
+__all__ = ["Options", "Posterior", "filter", "forward_backward", "log_likelihood", "viterbi"]
 
-__all__ = ["Posterior", "filter", "forward_backward", "log_likelihood", "viterbi"]
+
+class Options(TypedDict, total=False):
+    """The keywords of every function."""
+
+    #: A weight for each last state of a sequence. They need not sum to one, and `filter` ignores them.
+    endprob: Any
+    #: The column of `log_likelihoods` for each state; or rows × states of them, which are read in place if they are bytes.
+    emission_of: Any
+    #: For each row, which of the matrices in `transmat` makes the move into it.
+    transmat_index: Any
+    #: For each sequence, a factor on its part of the total log-likelihood and of the counts.
+    weights: Any
+    #: If false, `startprob` and `transmat` are weights from 0 to 1 that need not sum to one.
+    normalized: bool
+    #: If true, `startprob`, `endprob` and the matrices of `transmat` are logarithms of weights, of any size.
+    log: bool
+    #: The most threads to use.
+    n_jobs: int | None
 
 
 class Posterior(NamedTuple):
-    """What the data say of the states. Each array is the gradient of `log_likelihood` in a logarithm."""
+    """What the data say of the states. The counts are the gradients of `log_likelihood` in the log-weights."""
 
     log_likelihood: float
-    #: The probability of each state at each row: the gradient in `log_likelihoods`.
+    #: The probability of each state at each row: the gradient of its sequence's log-likelihood in that state's
+    #: log-likelihood at the row.
     posteriors: FloatArray
-    #: The expected number of each move, in the shape and form of `transmat`: the gradient in its logarithm.
+    #: The expected number of each move, in the shape and form of `transmat`; None with `counts=False`. A `Kronecker`
+    #: has a matrix for each factor. A `StayOrJump` has two rows: the stays in each state, and the jumps to each.
     transition_counts: Matrix
-    #: The expected number of sequences that begin in each state: the gradient in ln `startprob`.
+    #: The expected number of sequences that begin in each state.
     start_counts: FloatArray
+    #: The expected number of sequences that end in each state.
+    end_counts: FloatArray
+    #: The log-likelihood of each sequence.
+    log_likelihoods: FloatArray
 
 
 def forward_backward(
@@ -41,105 +65,32 @@ def forward_backward(
     log_likelihoods: Observations,
     lengths: Any = None,
     *,
-    normalized: bool = True,
-    n_jobs: int | None = None,
+    counts: bool = True,
+    **options: Unpack[Options],
 ) -> Posterior:
     """The log-likelihood, the state probabilities and the expected counts."""
-    model, data, steps = _bind(startprob, transmat, log_likelihoods, lengths, normalized, n_jobs)
-    total, posteriors, counts, starts = _native.expect(model, data)
-    if steps is None:
-        return Posterior(total, posteriors, _chain.as_matrix(model, counts, transmat), starts)
-    return Posterior(total, posteriors, counts.reshape(-1, model.states, model.states)[steps], starts)
+    inputs = read(startprob, transmat, log_likelihoods, lengths, **options)
+    count_len = inputs.transitions.count_len() if counts else 0
+    total, posteriors, moves, vectors = _native.own_forward_backward(inputs, count_len)
+    return Posterior(total, posteriors, inputs.transitions.shape_counts(moves) if counts else None, *vectors)
 
 
 def viterbi(
-    startprob: Any,
-    transmat: Matrix,
-    log_likelihoods: Observations,
-    lengths: Any = None,
-    *,
-    normalized: bool = True,
-    n_jobs: int | None = None,
+    startprob: Any, transmat: Matrix, log_likelihoods: Observations, lengths: Any = None, **options: Unpack[Options]
 ) -> tuple[float, IntArray]:
     """The log joint probability of the data and the likeliest path, and that path."""
-    model, data, _ = _bind(startprob, transmat, log_likelihoods, lengths, normalized, n_jobs)
-    return _native.decode(model, data, "viterbi")
+    return _native.own_viterbi(read(startprob, transmat, log_likelihoods, lengths, **options))
 
 
 def log_likelihood(
-    startprob: Any,
-    transmat: Matrix,
-    log_likelihoods: Observations,
-    lengths: Any = None,
-    *,
-    normalized: bool = True,
-    n_jobs: int | None = None,
+    startprob: Any, transmat: Matrix, log_likelihoods: Observations, lengths: Any = None, **options: Unpack[Options]
 ) -> float:
     """The log-likelihood alone; -inf if no path can produce the data."""
-    return _native.score(*_bind(startprob, transmat, log_likelihoods, lengths, normalized, n_jobs)[:2])
+    return _native.own_log_likelihood(read(startprob, transmat, log_likelihoods, lengths, **options))
 
 
 def filter(
-    startprob: Any,
-    transmat: Matrix,
-    log_likelihoods: Observations,
-    lengths: Any = None,
-    *,
-    normalized: bool = True,
-    n_jobs: int | None = None,
+    startprob: Any, transmat: Matrix, log_likelihoods: Observations, lengths: Any = None, **options: Unpack[Options]
 ) -> FloatArray:
     """The probability of each state at each row, given the rows up to it."""
-    return _native.filter(*_bind(startprob, transmat, log_likelihoods, lengths, normalized, n_jobs)[:2])[1]
-
-
-def _bind(
-    startprob: Any,
-    transmat: Matrix,
-    log_likelihoods: Observations,
-    lengths: Any,
-    normalized: bool,
-    n_jobs: int | None,
-) -> tuple[Model, Data, AnyArray | slice | None]:
-    """The model, its data, and for transitions that change with time the rows that have a matrix."""
-    changes = np.ndim(transmat) == 3
-    model = _native.own_model(startprob, None if changes else transmat, normalized, n_jobs)
-    table, states = Table(log_likelihoods, lengths), model.states
-    logs = table.matrix([Fields()])
-    if logs.shape[1] != states:
-        raise ValueError(
-            f"log_likelihoods must have a column for each of {states} states, but has {logs.shape[1]}"
-        )
-    names = [f"log_likelihoods[{state}]" for state in range(states)]
-    if not changes:
-        return model, table.wrap(names, [logs]), None
-    matrices, steps = _for_each_row(np.asarray(transmat), states, np.array(table.lengths()), normalized)
-    names += [f"transmat[{origin}, {target}]" for origin in range(states) for target in range(states)]
-    return model, table.wrap(names, [logs, matrices.reshape(len(logs), -1)]), steps
-
-
-def _for_each_row(
-    transmat: AnyArray, states: int, lengths: IntArray, normalized: bool
-) -> tuple[AnyArray, AnyArray | slice]:
-    """A matrix for each row, and the rows that were given one."""
-    rows = int(lengths.sum())
-    is_step = np.ones(rows, bool)
-    is_step[lengths.cumsum() - lengths] = False
-    for_rows, for_steps = (rows, states, states), (rows - len(lengths), states, states)
-    if transmat.shape not in (for_rows, for_steps):
-        raise ValueError(
-            f"transmat must have shape {for_rows} or {for_steps}, but has shape {transmat.shape}"
-        )
-    if normalized:
-        sums = transmat @ np.ones(states)
-        is_wrong = np.abs(sums - 1) > 1e-5
-        for step, origin in np.argwhere(is_wrong & is_step[:, None] if len(transmat) == rows else is_wrong)[
-            :1
-        ]:
-            raise ValueError(
-                f"transmat must sum to 1, but row {origin} of matrix {step} sums to {sums[step, origin]}"
-            )
-    if len(transmat) == rows:
-        return transmat, slice(None)
-    matrices = np.zeros(for_rows, transmat.dtype)
-    matrices[is_step] = transmat
-    return matrices, is_step
+    return _native.own_filter(read(startprob, transmat, log_likelihoods, lengths, **options))

@@ -17,6 +17,7 @@ mod matrix;
 mod model;
 mod online;
 mod parts;
+mod recursions;
 mod remote;
 mod runtime;
 mod sample;
@@ -42,6 +43,7 @@ mod _native {
         model::Model,
         online::{Online, partial_fit, remember},
         parts::count,
+        recursions::{own_filter, own_forward_backward, own_log_likelihood, own_log_likelihoods, own_viterbi},
         remote::{expect_packed, pack, unpack},
         sample::sample,
         schema::Schema,

@@ -41,6 +41,11 @@ impl<'py> Matrix<'py> {
         Ok(Self { moves, values: Floats::new(&rows.getattr("data")?, name)?, name })
     }
 
+    /// The value of each of its moves.
+    pub fn values(&self) -> &[f64] {
+        self.values.values()
+    }
+
     /// The moves whose value is not zero.
     pub fn nonzero(&self) -> Result<Moves> {
         let (mut starts, mut targets) = (vec![0], Vec::new());

@@ -26,6 +26,7 @@
 //! | the log-likelihood with its gradient | [`Likelihood`] |
 //! | starts, stopping, and choosing the number of states | [`fit`] |
 //! | samples, streams, forecasts, residuals and standard errors | [`analysis`] |
+//! | the recursions on likelihoods of your own | [`inference`] |
 //! | saving and loading | [`ModelFile`] |
 //! | threads and interruption | [`Runtime`] |
 //! | the recursions as the books print them | [`textbook`] |
@@ -38,7 +39,7 @@ pub mod emission;
 mod error;
 mod file;
 pub mod fit;
-mod inference;
+pub mod inference;
 pub mod limits;
 pub mod memory;
 mod model;

@@ -7,6 +7,7 @@ use std::sync::mpsc::RecvTimeoutError;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::Duration;
 
+use crate::inference::ForcedPlan;
 use crate::pool::Loan;
 use crate::simd::{self, Level};
 use crate::{Error, Result};
@@ -21,6 +22,9 @@ use crate::{Error, Result};
 #[derive(Clone, Default)]
 pub struct Runtime {
     threads: Option<usize>,
+    /// The cores that the machine is taken to have.
+    cores: Option<usize>,
+    plan: Option<ForcedPlan>,
     level: Option<Level>,
     interrupt: Option<Arc<dyn Fn() -> bool + Send + Sync>>,
 }
@@ -32,12 +36,24 @@ thread_local! {
 impl Runtime {
     /// As many threads as `OMP_NUM_THREADS` allows, or else one a core, and the widest vectors at hand.
     pub const fn new() -> Self {
-        Self { threads: None, level: None, interrupt: None }
+        Self { threads: None, cores: None, plan: None, level: None, interrupt: None }
     }
 
-    /// Uses at most this many threads, the calling one among them.
+    /// Uses at most this many threads, the calling one among them, and never more than one a core.
     pub fn threads(self, threads: usize) -> Self {
         Self { threads: Some(threads.max(1)), ..self }
+    }
+
+    /// Acts as if the machine had this many cores, so that a test can run more threads than it has.
+    #[doc(hidden)]
+    pub fn pretend_cores(self, cores: usize) -> Self {
+        Self { cores: Some(cores.max(1)), ..self }
+    }
+
+    /// Runs the recursions in this way, whatever it costs, so that a test can cover each. The last digits may change.
+    #[doc(hidden)]
+    pub fn force_plan(self, plan: ForcedPlan) -> Self {
+        Self { plan: Some(plan), ..self }
     }
 
     /// Uses this instruction set, one of [`simd::levels`].
@@ -71,12 +87,16 @@ impl Runtime {
 
     /// The number of threads that these settings come to.
     pub fn thread_count(&self) -> usize {
-        const MOST: usize = 1024;
         static CORES: OnceLock<usize> = OnceLock::new();
         let from_environment = || std::env::var("OMP_NUM_THREADS").ok()?.parse().ok().filter(|&n| n > 0);
         let cores = || *CORES.get_or_init(|| std::thread::available_parallelism().map_or(1, usize::from));
-        self.threads.or_else(from_environment).unwrap_or_else(cores).min(MOST)
+        self.threads.or_else(from_environment).unwrap_or(usize::MAX).min(self.cores.unwrap_or_else(cores))
     }
+}
+
+/// The plan that a test has asked for.
+pub(crate) fn forced_plan() -> Option<ForcedPlan> {
+    CURRENT.with_borrow(|runtime| runtime.plan)
 }
 
 /// Fails if the caller has asked to stop.

@@ -1,21 +1,25 @@
 //! One step of the forward recursion, with the states spread over the lanes.
 //!
+//! ```text
+//! predict:   multiply by the transitions in ordinary arithmetic, leaving the faint states out
+//!            if some state's sum is so small that they could matter, multiply again in log space
+//! update:    multiply by the likelihoods and divide by the sum, in log space if any product would be faint
+//! ```
+//!
 //! The tuned engine redoes a stretch once it finds that a state had underflowed. A stream sees each row once, so
 //! its probabilities are *packed*: one that is too faint to multiply is held as its logarithm, which the sign
 //! gives away. A step in which none is faint takes no logarithm.
 
-use std::sync::OnceLock;
-
-use crate::simd::{LANES, LogSumExp, Mask, Row, Semiring, Simd, SumProduct, Vector, WideMatrix};
-use crate::{Model, Result};
+use crate::inference::operator::{Direction, Product, Step, operator};
+use crate::inference::{LaneLayout, Operator, Structure};
+use crate::simd::{LANES, LogSumExp, Mask, Row, Scratch, Simd, SumProduct, Vector};
+use crate::Result;
 
 /// The least probability that is held as it is.
 const FAINT: f64 = 1e-200;
 /// A sum above this owes nothing that matters to the faint terms that it leaves out.
-const SOUND: f64 = 1e-180;
+const EXACT: f64 = 1e-180;
 const NEVER: f64 = f64::NEG_INFINITY;
-
-const LANE_NUMBERS: Row = Row([0., 1., 2., 3., 4., 5., 6., 7., 8., 9., 10., 11., 12., 13., 14., 15.]);
 
 /// Packs probabilities, given their logarithms.
 #[inline(always)]
@@ -29,144 +33,75 @@ pub(super) fn logs<S: Simd>(packed: Vector<S>) -> Vector<S> {
     if packed.gt(0.0).any() { packed.gt(0.0).select(packed.ln(), packed) } else { packed }
 }
 
-/// A move into a state.
-#[derive(Clone, Copy)]
-pub(super) struct Arrival {
-    pub origin: usize,
-    /// The move's number in [`Moves`](crate::Moves).
-    pub number: usize,
+/// Packed probabilities as plain numbers, in which the faint ones are zero.
+#[inline(always)]
+pub(super) fn plain<S: Simd>(packed: Vector<S>) -> Vector<S> {
+    packed.max(0.0)
 }
 
-/// The start and the transitions, packed for one step at a time. A vector of states is padded with -∞.
-pub(super) struct Chain {
+/// The start and the transitions, ready for one step at a time. A vector of states is padded with -∞.
+pub(super) struct StreamChain<'a> {
     pub start: Vec<Row>,
-    /// For each state, the moves into it that can happen.
-    pub arrivals: Vec<Vec<Arrival>>,
-    /// 1 for each state that has such a move.
-    reachable: Vec<Row>,
-    /// Constant transitions as a matrix: plain, and in logarithms.
-    matrices: [OnceLock<WideMatrix>; 2],
+    /// 1 for each state that some move leads into.
+    is_entered: Vec<Row>,
+    /// The transitions with no floor under their weights, and in logarithms.
+    pub plain: Box<dyn Operator<SumProduct> + 'a>,
+    pub in_logs: Box<dyn Operator<LogSumExp> + 'a>,
 }
 
-/// The weight of each move into a row.
-#[derive(Clone, Copy)]
-pub(super) enum Weights<'a> {
-    Constant(&'a [f64]),
-    Packed(&'a [f64]),
-}
-
-impl Chain {
-    pub fn new(model: &Model) -> Result<Self> {
-        let (states, constant) = (model.states(), model.constant_weights());
-        let mut arrivals = vec![Vec::new(); states];
-        for (number, (origin, target)) in model.transitions.moves().iter().enumerate() {
-            if constant.as_ref().is_none_or(|weights| weights[number] > 0.0) {
-                arrivals[target].push(Arrival { origin, number });
-            }
+impl<'a> StreamChain<'a> {
+    pub fn new(start: &[f64], transitions: &Structure<'a>) -> Self {
+        let packed: Vec<_> = start.iter().map(|&start| if start < EXACT { start.ln() } else { start }).collect();
+        let mut is_entered = vec![Row::default(); start.len().div_ceil(LANES)];
+        transitions.each_entered(|state| Row::flatten_mut(&mut is_entered)[state] = 1.0);
+        Self {
+            start: packed.chunks(LANES).map(|part| Row::padded(part, NEVER)).collect(),
+            is_entered,
+            plain: operator(transitions, 0.0),
+            in_logs: operator(transitions, 0.0),
         }
-        let (mut start, mut reachable) =
-            (vec![Row::splat(NEVER); states.div_ceil(LANES)], vec![Row::default(); states.div_ceil(LANES)]);
-        for (state, &probability) in model.start_probabilities()?.iter().enumerate() {
-            Row::flatten_mut(&mut start)[state] =
-                if probability < SOUND { probability.ln() } else { probability };
-            Row::flatten_mut(&mut reachable)[state] = f64::from(!arrivals[state].is_empty());
-        }
-        Ok(Self { start, arrivals, reachable, matrices: Default::default() })
     }
 
-    /// Writes the distribution one move after `filtered`. `spare` is as long as each of them.
+    /// The product that [`predict`](Self::predict) takes.
+    pub fn forward(&self) -> Result<Product<'_, SumProduct>> {
+        self.plain.product(Direction::Forward, LaneLayout::States)
+    }
+
+    /// Writes the distribution one move after `filtered`. `weights` are the packed ones of the moves, if they are
+    /// computed. `spare` has room for them and for a distribution.
     #[inline(always)]
     pub fn predict<S: Simd>(
         &self,
         s: S,
-        weights: Weights,
+        forward: Product<SumProduct>,
+        weights: &[f64],
         filtered: &[Row],
         spare: &mut [Row],
         predicted: &mut [Row],
     ) {
-        for (plain, packed) in spare.iter_mut().zip(filtered) {
-            *plain = packed.load(s).max(0.0).row();
+        let (shares, step_weights) = spare.split_at_mut(filtered.len());
+        for (share, packed) in shares.iter_mut().zip(filtered) {
+            *share = plain(packed.load(s)).row();
         }
-        let mut in_doubt = Mask::splat(s, false);
-        self.multiply::<SumProduct, S>(
-            s,
-            weights,
-            spare,
-            #[inline(always)]
-            |r, sum| {
-                in_doubt = in_doubt | sum.lt(SOUND) & self.reachable[r].load(s).gt(0.0);
-                predicted[r] = sum.lt(SOUND).select(NEVER, sum).row();
-            },
-        );
-        if in_doubt.any() {
-            for (log, packed) in spare.iter_mut().zip(filtered) {
-                *log = logs(packed.load(s)).row();
+        for (weights, packed) in step_weights.iter_mut().zip(weights.chunks(LANES)) {
+            *weights = plain(Row::padded(packed, NEVER).load(s)).row();
+        }
+        let mut is_inexact = Mask::splat(s, false);
+        forward.apply(s, Step { weights: step_weights, row: 0 }, shares, #[inline(always)] |r, sum| {
+            is_inexact = is_inexact | sum.lt(EXACT) & self.is_entered[r].load(s).gt(0.0);
+            predicted[r] = sum.lt(EXACT).select(NEVER, sum).row();
+        });
+        if is_inexact.any() {
+            for (share, packed) in shares.iter_mut().zip(filtered) {
+                *share = logs(packed.load(s)).row();
             }
-            self.multiply::<LogSumExp, S>(
-                s,
-                weights,
-                spare,
-                #[inline(always)]
-                |r, log| {
-                    predicted[r] = predicted[r].load(s).gt(0.0).select(predicted[r].load(s), log).row();
-                },
-            );
-        }
-    }
-
-    /// Hands `finish` each row of the product of the transitions with a vector of states.
-    #[inline(always)]
-    fn multiply<R: Semiring, S: Simd>(
-        &self,
-        s: S,
-        weights: Weights,
-        vector: &[Row],
-        mut finish: impl FnMut(usize, Vector<S>),
-    ) {
-        if let Weights::Constant(_) = weights {
-            let matrix = self.matrices[usize::from(R::LOGARITHMIC)].get_or_init(|| {
-                let (states, moves) =
-                    (self.arrivals.len(), self.arrivals.iter().map(Vec::len).sum::<usize>());
-                let entry = |&Arrival { origin, number }: &Arrival| (origin, weights.get::<R>(number));
-                WideMatrix::from_rows::<R, _>(states, 4 * moves < states * states, |state| {
-                    self.arrivals[state].iter().map(entry)
-                })
-            });
-            return matrix.multiply::<R, S>(s, vector, finish);
-        }
-        for (r, states) in self.arrivals.chunks(LANES).enumerate() {
-            let mut sums = Vector::splat(s, R::ZERO);
-            for (&lane, arrivals) in LANE_NUMBERS.iter().zip(states) {
-                let mut sum = Vector::splat(s, R::ZERO);
-                for &Arrival { origin, number } in arrivals {
-                    let share = Vector::splat(s, Row::flatten(vector)[origin]);
-                    sum = R::times_plus(share, Vector::splat(s, weights.get::<R>(number)), sum);
-                }
-                sums = LANE_NUMBERS.load(s).eq(lane).select(sum, sums);
+            for (weights, packed) in step_weights.iter_mut().zip(weights.chunks(LANES)) {
+                *weights = logs(Row::padded(packed, NEVER).load(s)).row();
             }
-            finish(r, sums);
-        }
-    }
-}
-
-impl Weights<'_> {
-    /// One move's weight in the arithmetic `R`.
-    #[inline(always)]
-    pub fn get<R: Semiring>(self, number: usize) -> f64 {
-        match self {
-            Self::Packed(weights) if weights[number] < 0.0 => {
-                if R::LOGARITHMIC {
-                    weights[number]
-                } else {
-                    0.0
-                }
-            }
-            Self::Packed(weights) | Self::Constant(weights) => {
-                if R::LOGARITHMIC {
-                    weights[number].ln()
-                } else {
-                    weights[number]
-                }
+            let (step, mut sums) = (Step { weights: step_weights, row: 0 }, Scratch::new(predicted.len()));
+            self.in_logs.multiply(Direction::Forward, LaneLayout::States, step, shares, &mut sums);
+            for (predicted, log) in predicted.iter_mut().zip(&*sums) {
+                *predicted = predicted.load(s).gt(0.0).select(predicted.load(s), log.load(s)).row();
             }
         }
     }
@@ -209,7 +144,7 @@ pub(super) fn update<S: Simd>(
 ) -> bool {
     let mut peak = Vector::splat(s, f64::MIN);
     for (r, row) in filtered.iter_mut().enumerate() {
-        let is_state = LANE_NUMBERS.load(s).lt((states - r * LANES) as u32 as f64);
+        let is_state = LaneLayout::States.holds_state(s, r, states);
         *row = is_state.select(Vector::from_slice(s, &evidence[r * LANES..]), NEVER).row();
         peak = peak.max(row.load(s));
     }

@@ -5,9 +5,13 @@
 
 use std::sync::Arc;
 
-use super::belief::{Arrival, logs};
-use super::live_filter::{LiveFilter, Step};
-use crate::simd::{LANES, Mask, Matrix, Row, Scratch, Simd, SumProduct, Vector, WideMatrix};
+use super::belief::{logs, plain};
+use super::live_filter::{self, LiveFilter};
+use crate::Result;
+use crate::inference::LaneLayout;
+use crate::inference::operator::{Direction, Step};
+use crate::simd::{LANES, Mask, Row, Scratch, Simd, Vector};
+use crate::vectorized;
 
 /// A smoothed probability below this is not worth following back through a faint prediction.
 const NEGLIGIBLE: f64 = 1e-20;
@@ -17,10 +21,8 @@ const NEGLIGIBLE: f64 = 1e-20;
 #[derive(Clone)]
 pub(super) struct History {
     filter: Arc<LiveFilter>,
-    /// Constant transitions, with a row for each origin.
-    matrix: Option<Arc<Matrix>>,
-    /// The same for a lone distribution, if it has enough moves to repay spreading its states over the lanes.
-    wide: Option<Arc<WideMatrix>>,
+    /// How a lone distribution goes back: spread over the lanes, if it has enough moves to repay that.
+    lone_layout: LaneLayout,
     states: usize,
     tracks: Vec<f64>,
     /// The room in each track, and where in it row 0 is.
@@ -30,27 +32,25 @@ pub(super) struct History {
 
 /// Which rows the lanes of a walk are at.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Lanes {
+pub(super) enum LaneRows {
     /// Only the first counts.
     Lone,
     /// All at the same row.
-    Level,
+    Same,
     /// Each at the row after its neighbour's.
-    Staggered,
+    Consecutive,
 }
 
 impl History {
-    pub fn new(filter: Arc<LiveFilter>) -> Self {
-        let model = filter.prepared.model();
-        let (states, moves) = (model.states(), model.transitions.moves());
-        let weights = model.constant_weights().unwrap_or_default().into_owned();
-        let row = |origin| moves.targets(origin).zip(weights[moves.out_of(origin)].iter().copied());
-        let is_sparse = 4 * weights.len() < states * states;
-        let matrix = (!weights.is_empty())
-            .then(|| Arc::new(Matrix::from_rows::<SumProduct, _>(states, states, is_sparse, row)));
-        let wide = (weights.len() >= LANES * states)
-            .then(|| Arc::new(WideMatrix::from_rows::<SumProduct, _>(states, false, row)));
-        Self { filter, matrix, wide, states, tracks: Vec::new(), stride: 0, first: 0 }
+    pub fn new(filter: Arc<LiveFilter>) -> Result<Self> {
+        let transitions = &filter.chain().plain;
+        let (states, terms) = (transitions.profile().states, transitions.profile().terms);
+        let is_wide = filter.varying_weights() == 0 && terms >= LANES * states;
+        let lone_layout = if is_wide { LaneLayout::States } else { LaneLayout::Segments };
+        for layout in [LaneLayout::Segments, lone_layout] {
+            transitions.prepare(Direction::Backward, layout)?;
+        }
+        Ok(Self { filter, lone_layout, states, tracks: Vec::new(), stride: 0, first: 0 })
     }
 
     pub fn states(&self) -> usize {
@@ -80,7 +80,7 @@ impl History {
         self.first = 0;
     }
 
-    pub fn write(&mut self, row: usize, step: &Step) {
+    pub fn write(&mut self, row: usize, step: &live_filter::Step) {
         let mut at = self.first + row;
         let mut put = |value: f64| (self.tracks[at], at) = (value, at + self.stride);
         step.filtered.iter().for_each(|&share| put(share));
@@ -101,8 +101,8 @@ impl History {
 
     /// The same for each lane.
     #[inline(always)]
-    pub fn filtered<S: Simd>(&self, s: S, state: usize, row: usize, lanes: Lanes) -> Vector<S> {
-        self.load(s, state, row, lanes).max(0.0)
+    pub fn filtered<S: Simd>(&self, s: S, state: usize, row: usize, lanes: LaneRows) -> Vector<S> {
+        plain(self.load(s, state, row, lanes))
     }
 
     /// Takes a distribution in each lane from `row` to the row before. `spare` is as long as `smoothed`.
@@ -111,103 +111,74 @@ impl History {
         &self,
         s: S,
         row: usize,
-        lanes: Lanes,
+        lanes: LaneRows,
         smoothed: &mut [Row],
         spare: &mut [Row],
     ) {
-        let mut is_stranded = Mask::splat(s, false);
+        let mut is_faint = Mask::splat(s, false);
         for (state, (ratio, share)) in spare.iter_mut().zip(&*smoothed).enumerate() {
             let inverse = self.load(s, self.states + state, row, lanes);
-            is_stranded = is_stranded | inverse.eq(0.0) & share.load(s).gt(NEGLIGIBLE);
+            is_faint = is_faint | inverse.eq(0.0) & share.load(s).gt(NEGLIGIBLE);
             *ratio = (share.load(s) * inverse).row();
         }
-        let stranded = is_stranded.any().then(|| self.stranded(s, row, lanes, smoothed));
-        if let (Some(wide), Lanes::Lone) = (&self.wide, lanes) {
-            let mut ratios = Scratch::new(self.states.div_ceil(LANES));
-            Row::flatten_mut(&mut ratios).iter_mut().zip(&*spare).for_each(|(to, ratio)| *to = ratio[0]);
-            wide.multiply::<SumProduct, S>(
-                s,
-                &ratios,
-                #[inline(always)]
-                |r, sums| {
-                    for (origin, sum) in (r * LANES..self.states).zip(sums.row().0) {
-                        smoothed[origin] = Row::splat(sum * self.share(origin, row - 1));
-                    }
-                },
-            );
-        } else if let Some(matrix) = &self.matrix {
-            matrix.multiply::<SumProduct, S>(
-                s,
-                spare,
-                #[inline(always)]
-                |origin, sum| {
-                    smoothed[origin] = (sum * self.filtered(s, origin, row - 1, lanes)).row();
-                },
-            );
-        } else {
-            let moves = self.filter.prepared.model().transitions.moves();
-            for (origin, share) in smoothed.iter_mut().enumerate() {
-                let mut sum = Vector::splat(s, 0.0);
-                for (number, target) in moves.out_of(origin).zip(moves.targets(origin)) {
-                    sum = self
-                        .load(s, 2 * self.states + number, row, lanes)
-                        .max(0.0)
-                        .mul_add(spare[target].load(s), sum);
-                }
-                *share = (sum * self.filtered(s, origin, row - 1, lanes)).row();
-            }
+        let from_faint = is_faint.any().then(|| self.back_from_faint(row, lanes, smoothed));
+
+        let (transitions, mut weights) = (&self.filter.chain().plain, Scratch::new(self.filter.varying_weights()));
+        for (number, weight) in weights.iter_mut().enumerate() {
+            *weight = plain(self.load(s, 2 * self.states + number, row, lanes)).row();
         }
-        if let Some(stranded) = stranded {
-            for (share, more) in smoothed.iter_mut().zip(&*stranded) {
-                *share = (share.load(s) + more.load(s)).row();
-            }
+        let step = Step { weights: &weights, row: 0 };
+        if lanes == LaneRows::Lone && self.lone_layout == LaneLayout::States {
+            let height = self.states.div_ceil(LANES);
+            let (mut ratios, mut sums) = (Scratch::filled(height, 0.0), Scratch::new(height));
+            LaneLayout::Segments.read(0, spare, &mut Row::flatten_mut(&mut ratios)[..self.states]);
+            transitions.multiply(Direction::Backward, LaneLayout::States, step, &ratios, &mut sums);
+            smoothed.iter_mut().zip(Row::flatten(&sums)).for_each(|(share, &sum)| *share = Row::splat(sum));
+        } else {
+            transitions.multiply(Direction::Backward, LaneLayout::Segments, step, spare, smoothed);
+        }
+        for (origin, share) in smoothed.iter_mut().enumerate() {
+            *share = (share.load(s) * self.filtered(s, origin, row - 1, lanes)).row();
+        }
+        for (share, more) in smoothed.iter_mut().zip(from_faint.as_deref().unwrap_or_default()) {
+            *share = (share.load(s) + more.load(s)).row();
         }
     }
 
-    /// What the states with faint predictions hand to each state at the row before, by way of logarithms.
+    /// What the states whose predictions are faint hand to each state at the row before, by way of logarithms.
     #[inline(never)]
-    fn stranded<S: Simd>(&self, s: S, row: usize, lanes: Lanes, smoothed: &[Row]) -> Scratch {
-        let (mut handed, mut terms) = (Scratch::filled(self.states, 0.0), Scratch::new(self.states));
-        let constant = self.filter.prepared.model().constant_weights();
-        let constant = constant.as_deref();
-        s.vectorize(
-            #[inline(always)]
-            || {
-                for (state, arrivals) in self.filter.chain.arrivals.iter().enumerate() {
-                    let share = self
-                        .load(s, self.states + state, row, lanes)
-                        .eq(0.0)
-                        .select(smoothed[state].load(s), 0.0);
-                    if !share.gt(NEGLIGIBLE).any() {
-                        continue;
-                    }
-                    let (mut top, mut total) =
-                        (Vector::splat(s, f64::MIN), Vector::splat(s, f64::MIN_POSITIVE));
-                    for (term, &Arrival { origin, number }) in terms.iter_mut().zip(arrivals) {
-                        let weight = match constant {
-                            Some(weights) => Vector::splat(s, weights[number].ln()),
-                            None => logs(self.load(s, 2 * self.states + number, row, lanes)),
-                        };
-                        *term = (logs(self.load(s, origin, row - 1, lanes)) + weight).row();
-                        top = top.max(term.load(s));
-                    }
-                    for term in &mut terms[..arrivals.len()] {
-                        *term = (term.load(s) - top).exp().row();
-                        total += term.load(s);
-                    }
-                    for (term, arrival) in terms.iter().zip(arrivals) {
-                        handed[arrival.origin] =
-                            (term.load(s) / total).mul_add(share, handed[arrival.origin].load(s)).row();
-                    }
+    fn back_from_faint(&self, row: usize, lanes: LaneRows, smoothed: &[Row]) -> Scratch {
+        let (states, transitions) = (self.states, &self.filter.chain().in_logs);
+        let (mut handed, mut shares) = (Scratch::filled(states, 0.0), Scratch::new(states));
+        let (mut before, mut weights) = (Scratch::new(states), Scratch::new(self.filter.varying_weights()));
+        vectorized!(s => {
+            for state in 0..states {
+                shares[state] = self.load(s, states + state, row, lanes).eq(0.0).select(smoothed[state].load(s), 0.0).row();
+                before[state] = logs(self.load(s, state, row - 1, lanes)).row();
+            }
+            for (number, weight) in weights.iter_mut().enumerate() {
+                *weight = logs(self.load(s, 2 * states + number, row, lanes)).row();
+            }
+        });
+        let mut spare = Vec::new();
+        for lane in 0..if lanes == LaneRows::Lone { 1 } else { LANES } {
+            for state in (0..states).filter(|&state| shares[state][lane] > NEGLIGIBLE) {
+                let origins = transitions.origins(Step { weights: &weights, row: 0 }, lane, state, &mut spare);
+                let terms = origins.iter().map(|edge| before[edge.other as usize][lane] + edge.weight);
+                let top = terms.clone().fold(f64::MIN, f64::max);
+                let terms = terms.map(|term| (term - top).exp());
+                let total = terms.clone().sum::<f64>().max(f64::MIN_POSITIVE);
+                for (edge, term) in origins.iter().zip(terms) {
+                    handed[edge.other as usize][lane] += term / total * shares[state][lane];
                 }
-            },
-        );
+            }
+        }
         handed
     }
 
     #[inline(always)]
-    fn load<S: Simd>(&self, s: S, track: usize, row: usize, lanes: Lanes) -> Vector<S> {
+    fn load<S: Simd>(&self, s: S, track: usize, row: usize, lanes: LaneRows) -> Vector<S> {
         let values = &self.tracks[track * self.stride + self.first + row..];
-        if lanes == Lanes::Staggered { Vector::from_slice(s, values) } else { Vector::splat(s, values[0]) }
+        if lanes == LaneRows::Consecutive { Vector::from_slice(s, values) } else { Vector::splat(s, values[0]) }
     }
 }

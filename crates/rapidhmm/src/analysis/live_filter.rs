@@ -1,8 +1,9 @@
 //! The forward recursion for a caller that cannot go back.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
-use super::belief::{Chain, Likelihood, Weights, pack, update};
+use super::belief::{Likelihood, StreamChain, pack, update};
 use super::prepared::Prepared;
 use crate::inference::{Evidence, Output, Tile};
 use crate::model::Observed;
@@ -12,11 +13,23 @@ use crate::{Data, Error, Model, Result, runtime, vectorized};
 /// Roughly how many multiply-adds a tile's evidence takes: enough to repay handing it to another thread.
 const TILE_COST: usize = 1 << 18;
 
-/// A model made ready for filtering.
-pub(super) struct LiveFilter {
-    pub prepared: Prepared,
-    pub chain: Chain,
+/// What a filter's chain borrows from.
+struct Source {
+    prepared: Prepared,
+    /// The weight of each move, if that has to be worked out from the model's parameters.
+    weights: Option<Vec<f64>>,
 }
+
+self_cell::self_cell!(
+    struct SourceAndChain {
+        owner: Source,
+        #[covariant]
+        dependent: StreamChain,
+    }
+);
+
+/// A model made ready for filtering.
+pub(super) struct LiveFilter(SourceAndChain);
 
 /// Where a filter has got to.
 #[derive(Clone)]
@@ -51,13 +64,32 @@ struct Lines {
 
 impl LiveFilter {
     pub fn new(model: &Model) -> Result<Self> {
-        Ok(Self { prepared: Prepared::of(model)?, chain: Chain::new(model)? })
+        let weights = match model.listed_weights() {
+            Some(Cow::Owned(weights)) => Some(weights),
+            _ => None,
+        };
+        let chain = SourceAndChain::try_new(Source { prepared: Prepared::of(model)?, weights }, |source| {
+            let model = source.prepared.model();
+            let weights = source.weights.as_deref().or_else(|| match model.listed_weights() {
+                Some(Cow::Borrowed(weights)) => Some(weights),
+                _ => None,
+            });
+            Result::Ok(StreamChain::new(&model.start_probabilities()?, &model.structure(weights)))
+        });
+        chain.map(Self)
+    }
+
+    pub fn model(&self) -> &Model {
+        self.0.borrow_owner().prepared.model()
+    }
+
+    pub fn chain(&self) -> &StreamChain<'_> {
+        self.0.borrow_dependent()
     }
 
     /// How many weights each [`Step`] has.
     pub fn varying_weights(&self) -> usize {
-        let transitions = &self.prepared.model().transitions;
-        if transitions.is_constant() { 0 } else { transitions.moves().count() }
+        self.chain().plain.profile().weights_per_step
     }
 
     /// Filters some rows of the data's one sequence, and shows `visit` every step.
@@ -68,8 +100,8 @@ impl LiveFilter {
         rows: Range<usize>,
         visit: &mut dyn FnMut(Step),
     ) -> Result<()> {
-        let (model, varying) = (self.prepared.model(), self.varying_weights());
-        let observed = Observed::new(model, self.prepared.densities(), data)?;
+        let (model, varying) = (self.model(), self.varying_weights());
+        let observed = Observed::new(model, self.0.borrow_owner().prepared.densities(), data)?;
         let tile_rows = (TILE_COST / (observed.cost() + varying)).max(1).next_multiple_of(LANES);
         let tiles = runtime::map(rows.len().div_ceil(tile_rows), |index| {
             runtime::poll()?;
@@ -83,10 +115,9 @@ impl LiveFilter {
         })?;
         observed.check()?;
 
-        let constant = model.constant_weights();
-        let (states, constant, mut work) =
-            (model.states(), constant.as_deref(), Scratch::new(2 * self.chain.start.len()));
-        let (predicted, spare) = work.split_at_mut(self.chain.start.len());
+        let (states, chain) = (model.states(), self.chain());
+        let (forward, mut work) = (chain.forward()?, Scratch::new(2 * chain.start.len() + varying.div_ceil(LANES)));
+        let (predicted, spare) = work.split_at_mut(chain.start.len());
         let Position { filtered, likelihood } = position;
         for (first, lines) in rows.step_by(tile_rows).zip(&tiles) {
             runtime::poll()?;
@@ -94,10 +125,10 @@ impl LiveFilter {
                 for row in 0..lines.rows {
                     let weights = &Row::flatten(&lines.weights)[row * varying..][..varying];
                     if filtered.is_empty() {
-                        predicted.copy_from_slice(&self.chain.start);
-                        filtered.clone_from(&self.chain.start);
+                        predicted.copy_from_slice(&chain.start);
+                        filtered.clone_from(&chain.start);
                     } else {
-                        self.chain.predict(s, constant.map_or(Weights::Packed(weights), Weights::Constant), filtered, spare, predicted);
+                        chain.predict(s, forward, weights, filtered, spare, predicted);
                     }
                     if !update(s, predicted, &Row::flatten(&lines.evidence)[row * states..], states, filtered, likelihood) {
                         return Err(Error::Impossible { sequence: 0, row: first + row });
@@ -113,7 +144,7 @@ impl LiveFilter {
     /// The `rows` from row `first`, which is at `position` in its sequence.
     fn read(&self, observed: &Observed, first: usize, position: usize, rows: usize) -> Lines {
         let Tile { spans, steps, .. } = Tile::along(first, position, rows);
-        let mut evidence = Scratch::new(steps * self.prepared.model().states());
+        let mut evidence = Scratch::new(steps * self.model().states());
         observed.log_likelihoods(&spans, steps, &mut evidence);
         let mut weights = Scratch::new(steps * self.varying_weights());
         if !weights.is_empty() {
@@ -130,6 +161,8 @@ impl LiveFilter {
 /// The table of a tile along some rows, as one line after another, with a vector's worth of padding.
 fn by_row(table: &[Row], rows: usize) -> Scratch {
     let mut lines = Scratch::new(table.len() + 1);
-    Output::new(Row::flatten_mut(&mut lines)).scatter(&Tile::along(0, 0, rows), table);
+    let out = Output::new(Row::flatten_mut(&mut lines));
+    // SAFETY: no other thread has this output.
+    unsafe { out.scatter(&Tile::along(0, 0, rows), table) };
     lines
 }

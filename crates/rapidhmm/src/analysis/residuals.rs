@@ -7,8 +7,8 @@ use rand::{RngExt, SeedableRng};
 use super::predictive::{Predictive, tabulate};
 use super::prepared::ObservedColumn;
 use crate::emission::Tails;
-use crate::inference::{Outcome, Predict, Problem, Tile, sum_paths, sum_paths_in_logs};
-use crate::model::{Observed, table, total};
+use crate::inference::{Outcome, Output, Predict, Problem, Tile, sum_paths, sum_paths_in_logs};
+use crate::model::Observed;
 use crate::simd::{LANES, Row, Scratch, Simd, Vector};
 use crate::{Data, Model, Result, Rng, Support, memory, vectorized};
 
@@ -48,10 +48,10 @@ impl Model {
 
     /// As [`residuals`](Self::residuals), into the caller's table.
     pub fn residuals_into(&self, data: &Data, seed: u64, out: &mut [f64]) -> Result<()> {
-        let doubt = self.write_residuals(data, seed, out, |problem, job| sum_paths(problem, job))?.doubt;
+        let error_bound = self.write_residuals(data, seed, out, |problem, job| sum_paths(problem, job))?.error_bound;
         // The mass that keeps faint states from underflowing is nothing beside one, but may be much beside a tail.
-        if doubt > 0.0 {
-            let trusted = vectorized!(s => Vector::splat(s, doubt / TOLERANCE).normal_reach().largest());
+        if error_bound > 0.0 {
+            let trusted = vectorized!(s => Vector::splat(s, error_bound / TOLERANCE).normal_reach().largest());
             if out.iter().any(|residual| residual.abs() > trusted) {
                 self.write_residuals(data, seed, out, |problem, job| sum_paths_in_logs(problem, job))?;
             }
@@ -67,12 +67,17 @@ impl Model {
         solve: fn(Problem, &Predict) -> Result<Outcome>,
     ) -> Result<Outcome> {
         let columns = ObservedColumn::all(self)?;
-        let out = table(data, columns.len(), out)?;
+        let out = Output::table(data, columns.len(), out)?;
         let outcome = self.infer(data, |problem, observed| {
             let residuals = Residuals::new(self, observed, &columns, data.frames(), seed);
-            solve(problem, &Predict(&|tile, predicted| out.scatter(tile, &residuals.of(tile, predicted))))
+            let write = |tile: &Tile, predicted: &[Row]| {
+                let table = residuals.of(tile, predicted);
+                // SAFETY: no two threads have the same row at once.
+                unsafe { out.scatter(tile, &table) };
+            };
+            solve(problem, &Predict(&write))
         })?;
-        total(&outcome)?;
+        outcome.total()?;
         Ok(outcome)
     }
 }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use nalgebra::{DMatrix, DVector};
 
-use super::history::{History, Lanes};
+use super::history::{History, LaneRows};
 use super::live_filter::{LiveFilter, Step};
 use crate::limits::MAX_VALUES;
 use crate::simd::{LANES, Row, Scratch};
@@ -31,9 +31,9 @@ pub(super) struct Smoother {
 }
 
 impl Smoother {
-    pub fn new(filter: Arc<LiveFilter>, lag: usize) -> Self {
-        let walk_cost = lag.saturating_mul(filter.prepared.model().transitions.moves().count() + STEP_COST);
-        Self { history: History::new(filter), lag, waiting: 0, walk_cost, products: Products::default() }
+    pub fn new(filter: Arc<LiveFilter>, lag: usize) -> Result<Self> {
+        let walk_cost = lag.saturating_mul(filter.chain().plain.profile().terms + STEP_COST);
+        Ok(Self { history: History::new(filter)?, lag, waiting: 0, walk_cost, products: Products::default() })
     }
 
     /// Makes room for more rows. They count only once they are [`answer`](Self::answer)ed.
@@ -72,7 +72,7 @@ impl Smoother {
         let (history, states) = (&self.history, self.history.states());
         let (mut smoothed, mut spare) = (Scratch::new(states), Scratch::new(states));
         vectorized!(s => for (row, out) in (first..).step_by(LANES).zip(out.chunks_mut(LANES * states)) {
-            let lanes = if out.len() == states { Lanes::Lone } else { Lanes::Staggered };
+            let lanes = if out.len() == states { LaneRows::Lone } else { LaneRows::Consecutive };
             let is_live = Row(std::array::from_fn(|lane| f64::from(lane * states < out.len()))).load(s);
             for (state, share) in smoothed.iter_mut().enumerate() {
                 *share = (history.filtered(s, state, row + self.lag, lanes) * is_live).row();
@@ -97,7 +97,7 @@ impl Smoother {
                     .zip(&filtered(history, row))
                     .for_each(|(out, &share)| *out = Row::splat(share));
             } else {
-                step_back(history, row + 1, Lanes::Lone, &mut smoothed);
+                step_back(history, row + 1, LaneRows::Lone, &mut smoothed);
             }
             line.iter_mut().zip(&*smoothed).for_each(|(out, shares)| *out = shares[0]);
         }
@@ -137,7 +137,7 @@ fn step_matrix(history: &History, row: usize) -> DMatrix<f64> {
     for first in (0..states).step_by(LANES) {
         let (mut columns, count) = (Scratch::filled(states, 0.0), LANES.min(states - first));
         (0..count).for_each(|lane| columns[first + lane][lane] = 1.0);
-        step_back(history, row, Lanes::Level, &mut columns);
+        step_back(history, row, LaneRows::Same, &mut columns);
         for (lane, column) in
             matrix.as_mut_slice()[first * states..].chunks_exact_mut(states).take(count).enumerate()
         {
@@ -147,7 +147,7 @@ fn step_matrix(history: &History, row: usize) -> DMatrix<f64> {
     matrix
 }
 
-fn step_back(history: &History, row: usize, lanes: Lanes, smoothed: &mut [Row]) {
+fn step_back(history: &History, row: usize, lanes: LaneRows, smoothed: &mut [Row]) {
     vectorized!(s => history.step_back(s, row, lanes, smoothed, &mut Scratch::new(history.states())));
 }
 

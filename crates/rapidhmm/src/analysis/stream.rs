@@ -36,11 +36,10 @@ impl Model {
     /// A stream that answers for each row once `lag` more have arrived. With a lag of 0 its answers are those
     /// of [`filter`](Self::filter); a longer lag trades delay for certainty.
     pub fn stream(&self, lag: usize) -> Result<Stream> {
-        let moves = self.transitions.moves();
-        let most = MAX_VALUES / moves.count();
-        require!(lag <= most, "the lag of a stream on this model is at most {most}, not {lag}");
         let filter = Arc::new(LiveFilter::new(self)?);
-        let smoother = (lag > 0).then(|| Smoother::new(filter.clone(), lag));
+        let most = MAX_VALUES / filter.chain().plain.profile().terms.max(self.states());
+        require!(lag <= most, "the lag of a stream on this model is at most {most}, not {lag}");
+        let smoother = (lag > 0).then(|| Smoother::new(filter.clone(), lag)).transpose()?;
         Ok(Stream { filter, position: Position::BEGINNING, smoother, past: Vec::new() })
     }
 }
@@ -123,6 +122,6 @@ impl Stream {
 
     /// The model that the stream follows.
     pub fn model(&self) -> &Model {
-        self.filter.prepared.model()
+        self.filter.model()
     }
 }

@@ -49,7 +49,7 @@ impl Streams {
         stream.position = Position::BEGINNING;
         stream.past.clear();
         if let Some((filtered, past)) = slot.and_then(|slot| slot.split_at_checked(states)) {
-            stream.position.filtered.clone_from(&stream.filter.chain.start);
+            stream.position.filtered.clone_from(&stream.filter.chain().start);
             Row::flatten_mut(&mut stream.position.filtered)[..states].copy_from_slice(filtered);
             stream.past.extend(past);
         }

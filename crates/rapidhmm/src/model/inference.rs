@@ -1,14 +1,15 @@
 //! What a model says about data: likelihoods, state probabilities and expected counts.
 
+use std::borrow::Cow;
 use std::sync::{Mutex, PoisonError};
 
 use super::evidence::Observed;
 use crate::error::require;
 use crate::inference::{
-    Evidence, Filter, Outcome, Output, Problem, Score, Smooth, Smoothed, Tile, score_each, sum_paths,
+    Evidence, Filter, Output, Problem, Scale, Score, Smooth, Smoothed, Structure, Tile, WeightedMoves, sum_paths, sum_paths_each,
 };
 use crate::simd::{LANES, Row, Scratch};
-use crate::{Data, Error, Model, Result, Statistics, runtime};
+use crate::{Data, Error, Model, Result, Statistics, memory, runtime};
 
 impl Model {
     /// ln p(data), summed over the sequences by their weights; -∞ if one that counts is impossible.
@@ -31,24 +32,22 @@ impl Model {
 
     /// The log-likelihood of each sequence, whatever its weight.
     pub fn score_sequences(&self, data: &Data) -> Result<Vec<f64>> {
-        self.infer(data, |problem, _| score_each(problem))
+        Ok(self.infer(data, |problem, _| sum_paths_each(problem, &Score))?.1)
     }
 
     /// p(state at t | data up to t), rows × states.
     pub fn filter(&self, data: &Data) -> Result<Vec<f64>> {
-        let mut filtered = vec![0.0; data.rows() * self.states()];
+        let mut filtered = self.zeros_by_state(data)?;
         self.filter_into(data, &mut filtered)?;
         Ok(filtered)
     }
 
     /// As [`filter`](Self::filter), into the caller's array. Returns the log-likelihood.
     pub fn filter_into(&self, data: &Data, filtered: &mut [f64]) -> Result<f64> {
-        let out = table(data, self.states(), filtered)?;
-        total(
-            &self.infer(data, |problem, _| {
-                sum_paths(problem, &Filter(&|tile, table| out.scatter(tile, table)))
-            })?,
-        )
+        let out = Output::table(data, self.states(), filtered)?;
+        // SAFETY: no two threads have the same row at once.
+        let job = Filter(&|tile, table| unsafe { out.scatter(tile, table) });
+        self.infer(data, |problem, _| sum_paths(problem, &job))?.total()
     }
 
     /// The state probabilities at the last row of the last sequence, given that sequence.
@@ -74,20 +73,20 @@ impl Model {
 
     /// p(state at t | the whole sequence), rows × states.
     pub fn posteriors(&self, data: &Data) -> Result<Vec<f64>> {
-        let mut posteriors = vec![0.0; data.rows() * self.states()];
+        let mut posteriors = self.zeros_by_state(data)?;
         self.posteriors_into(data, &mut posteriors)?;
         Ok(posteriors)
     }
 
     /// As [`posteriors`](Self::posteriors), into the caller's array. Returns the log-likelihood.
     pub fn posteriors_into(&self, data: &Data, posteriors: &mut [f64]) -> Result<f64> {
-        let out = table(data, self.states(), posteriors)?;
-        self.smooth(data, &|smoothed| out.scatter(smoothed.tile, smoothed.states))
+        let out = Output::table(data, self.states(), posteriors)?;
+        self.smooth(data, Smooth { posteriors: Some(&out), ..Smooth::default() })
     }
 
     /// The E-step: the expected counts and sums from which the parameters are re-estimated.
     pub fn expect(&self, data: &Data) -> Result<Statistics> {
-        self.expect_and(data, &|_| ())
+        self.expect_and(data, Smooth::default())
     }
 
     /// The E-step, which also writes the posteriors (rows × states). For transitions that change with time,
@@ -107,21 +106,26 @@ impl Model {
             posteriors.fill(0.0);
             joint.iter_mut().for_each(|joint| joint.fill(0.0));
         }
-        let posteriors = table(data, self.states(), posteriors)?;
-        let joint = joint.map(|joint| table(data, self.transitions.moves().count(), joint)).transpose()?;
-        self.expect_and(data, &|smoothed| {
-            posteriors.scatter(smoothed.tile, smoothed.states);
-            if let Some(joint) = joint.as_ref().filter(|_| !smoothed.moves.is_empty()) {
-                joint.scatter(smoothed.tile, smoothed.moves);
+        let posteriors = Output::table(data, self.states(), posteriors)?;
+        let joint = joint.map(|joint| Output::table(data, self.transitions.moves().count(), joint)).transpose()?;
+        let write_joint = joint.map(|joint| {
+            move |smoothed: &Smoothed| {
+                if !smoothed.moves.is_empty() {
+                    // SAFETY: no two threads have the same row at once.
+                    unsafe { joint.scatter(smoothed.tile, smoothed.moves) };
+                }
             }
-        })
+        });
+        let look = write_joint.as_ref().map(|write| write as _);
+        self.expect_and(data, Smooth { posteriors: Some(&posteriors), look, ..Smooth::default() })
     }
 
     /// Writes ln bₜ(j), rows × states.
     pub fn log_densities_into(&self, data: &Data, log_densities: &mut [f64]) -> Result<()> {
-        let out = table(data, self.states(), log_densities)?;
+        let out = Output::table(data, self.states(), log_densities)?;
         self.sum_over_tiles(data, |_, tile, logs| {
-            out.scatter(tile, logs);
+            // SAFETY: the tiles do not overlap.
+            unsafe { out.scatter(tile, logs) };
             0.0
         })?;
         Ok(())
@@ -139,13 +143,13 @@ impl Model {
         let (observed, sequences) = (Observed::new(self, &densities, data)?, data.sequences());
         let tile_len = LANES * (1024 / self.states()).clamp(1, 32);
         let rows = sequences.rows(0).start..sequences.last().end;
-        let (task_len, may_couple) = (TILES_IN_TASK * tile_len, self.may_couple(data));
+        let (task_len, may_pack) = (TILES_IN_TASK * tile_len, self.may_pack(data));
         let task = |index: usize| {
             runtime::poll()?;
             let (mut row, mut sum) = (rows.start + index * task_len, 0.0);
             let (end, mut sequence) = (rows.end.min(row + task_len), sequences.containing(row));
             while row < end {
-                let run = if may_couple { rows.clone() } else { sequences.rows(sequence) };
+                let run = if may_pack { rows.clone() } else { sequences.rows(sequence) };
                 let within = row.max(run.start)..end.min(run.end);
                 for first in within.clone().step_by(tile_len) {
                     let tile = Tile::along(first, first - run.start, tile_len.min(within.end - first));
@@ -163,29 +167,45 @@ impl Model {
     }
 
     /// Whether a lane may read on from a sequence into the next: no rows lie between, and none looks back.
-    fn may_couple(&self, data: &Data) -> bool {
+    fn may_pack(&self, data: &Data) -> bool {
         !data.sequences().have_gaps() && self.most_lags() == 0
     }
 
-    /// Hands the posteriors to `look`, and returns the log-likelihood.
-    pub(super) fn smooth(&self, data: &Data, look: &(dyn Fn(&Smoothed) + Sync)) -> Result<f64> {
-        let job = Smooth { states: self.states(), sum_lens: &[], look, accumulate: &|_, _| () };
-        total(&self.infer(data, |problem, _| sum_paths(problem, &job))?)
+    /// A table of rows × states.
+    fn zeros_by_state(&self, data: &Data) -> Result<Vec<f64>> {
+        let (rows, states) = (data.rows(), self.states());
+        memory::zeros(rows.saturating_mul(states), format_args!("{rows} rows of {states} states"))
     }
 
-    fn expect_and(&self, data: &Data, look: &(dyn Fn(&Smoothed) + Sync)) -> Result<Statistics> {
+    /// Finds the posteriors for the job's outputs, and returns the log-likelihood.
+    pub(super) fn smooth(&self, data: &Data, outputs: Smooth) -> Result<f64> {
+        self.infer(data, |problem, _| sum_paths(problem, &Smooth { states: self.states(), ..outputs }))?.total()
+    }
+
+    /// The E-step, which also serves the job's outputs.
+    fn expect_and(&self, data: &Data, outputs: Smooth) -> Result<Statistics> {
         let outcome = self.infer(data, |problem, observed| {
-            let (states, accumulate) = (self.states(), &|smoothed: &Smoothed, sums: &mut [Vec<f64>]| {
-                observed.accumulate(smoothed, sums)
-            });
+            let states = self.states();
             let sum_lens: Vec<_> =
-                [states, states, problem.moves.count()].into_iter().chain(observed.sum_lens()).collect();
-            sum_paths(problem, &Smooth { states, sum_lens: &sum_lens, look, accumulate })
+                [states, states, problem.transitions.count_len()].into_iter().chain(observed.sum_lens()).collect();
+            let accumulate = |smoothed: &Smoothed, sums: &mut [Vec<f64>]| observed.accumulate(smoothed, sums);
+            sum_paths(problem, &Smooth { states, sum_lens: &sum_lens, accumulate: Some(&accumulate), ..outputs })
         })?;
         let log_likelihood = outcome.total_of_counted()?;
         let mut sums = outcome.sums.into_iter();
         let [start, end, moves, covariates] = std::array::from_fn(|_| sums.next().unwrap_or_default());
         Ok(Statistics { log_likelihood, start, end, moves, covariates, emissions: sums.collect() })
+    }
+
+    /// The weight of each move, if the engine takes the transitions in that form.
+    pub(crate) fn listed_weights(&self) -> Option<Cow<'_, [f64]>> {
+        self.constant_weights()
+    }
+
+    /// The transitions as the engine takes them, given the [`listed_weights`](Self::listed_weights).
+    pub(crate) fn structure<'a>(&'a self, weights: Option<&'a [f64]>) -> Structure<'a> {
+        let moves = self.transitions.moves();
+        weights.map_or(Structure::Computed(moves), |weights| Structure::Constant(WeightedMoves::trusted(moves, weights)))
     }
 
     /// Sets up the engine's problem for `solve`, and fails if the data turned out to be bad.
@@ -196,31 +216,20 @@ impl Model {
     ) -> Result<T> {
         let densities = self.densities()?;
         let observed = Observed::new(self, &densities, data)?;
-        let weights = self.constant_weights();
+        let weights = self.listed_weights();
         let problem = Problem {
             start: &self.start_probabilities()?,
             end: self.end_weights(),
-            moves: self.transitions.moves(),
-            weights: weights.as_deref(),
+            scale: Scale::Weight,
+            transitions: &self.structure(weights.as_deref()),
+            emission_of: None,
             evidence: &observed,
             sequences: data.sequences(),
             sequence_weights: data.weights(),
-            may_couple: self.may_couple(data),
+            may_pack: self.may_pack(data),
         };
         let outcome = solve(problem, &observed)?;
         observed.check()?;
         Ok(outcome)
     }
-}
-
-/// The caller's array as an output with `width` values a row.
-pub(crate) fn table<'a, T: Copy>(data: &Data, width: usize, array: &'a mut [T]) -> Result<Output<'a, T>> {
-    let (rows, len) = (data.rows(), array.len());
-    require!(rows.checked_mul(width) == Some(len), "the output must hold {rows} × {width} values, not {len}");
-    Ok(Output::new(array))
-}
-
-/// The sum of the scores, if every sequence is possible.
-pub(crate) fn total(outcome: &Outcome) -> Result<f64> {
-    outcome.total()
 }

@@ -15,7 +15,6 @@ use std::borrow::Cow;
 pub use columns::{Column, Role};
 pub use ends::{End, Start};
 pub(crate) use evidence::Observed;
-pub(crate) use inference::{table, total};
 pub use likelihood::Likelihood;
 pub use parameters::Owner;
 pub use paths::StateIndex;

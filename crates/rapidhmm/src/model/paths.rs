@@ -2,9 +2,8 @@
 
 use rand::{RngExt, SeedableRng};
 
-use super::inference::{table, total};
 use crate::error::require;
-use crate::inference::{Choice, Evidence, Output, Smoothed, Trace, best_paths, sum_paths};
+use crate::inference::{Choice, Evidence, Output, Smooth, Smoothed, Trace, best_paths, sum_paths};
 use crate::limits::MAX_VALUES;
 use crate::simd::{LANES, Scratch, Vector};
 use crate::{Data, Model, Result, Rng, vectorized};
@@ -48,11 +47,10 @@ impl Model {
 
     /// As [`viterbi`](Self::viterbi), into the caller's array.
     pub fn viterbi_into<T: StateIndex>(&self, data: &Data, path: &mut [T]) -> Result<f64> {
-        let out = self.paths(data, 1, path)?;
-        self.trace(
-            data,
-            &Trace { paths: 1, choice: Choice::Best, write: &|_, row, states| write(&out, row, states) },
-        )
+        let out = Output::paths(data, self.states(), 1, path)?;
+        // SAFETY: no two threads have the same row at once.
+        let write = |_, row, states: &[u64]| unsafe { out.write_states(row, states) };
+        self.trace(data, &Trace { paths: 1, choice: Choice::Best, write: &write })
     }
 
     /// `count` draws from p(path | data), one after the other.
@@ -71,10 +69,11 @@ impl Model {
     /// As [`sample_paths`](Self::sample_paths), with as many paths as fill the caller's array.
     pub fn sample_paths_into<T: StateIndex>(&self, data: &Data, seed: u64, paths: &mut [T]) -> Result<()> {
         let (rows, count) = (data.rows(), (paths.len() / data.rows()).max(1));
-        let out = self.paths(data, count, paths)?;
+        let out = Output::paths(data, self.states(), count, paths)?;
         // Draws are keyed by seed plus place, so neighbouring seeds are first moved far apart.
         let choice = Choice::Drawn { seed: Rng::seed_from_u64(seed).random() };
-        let write = |path: usize, row: usize, states: &[u64]| write(&out, path * rows + row, states);
+        // SAFETY: no two threads have the same row at once.
+        let write = |path: usize, row: usize, states: &[u64]| unsafe { out.write_states(path * rows + row, states) };
         self.trace(data, &Trace { paths: count, choice, write: &write }).map(drop)
     }
 
@@ -87,8 +86,10 @@ impl Model {
 
     /// As [`likeliest_states`](Self::likeliest_states), into the caller's array.
     pub fn likeliest_states_into<T: StateIndex>(&self, data: &Data, path: &mut [T]) -> Result<f64> {
-        let out = self.paths(data, 1, path)?;
-        self.smooth(data, &|smoothed| write_likeliest(&out, smoothed))?;
+        let out = Output::paths(data, self.states(), 1, path)?;
+        // SAFETY: no two threads have the same row at once.
+        let look = |smoothed: &Smoothed| unsafe { write_likeliest(&out, smoothed) };
+        self.smooth(data, Smooth { look: Some(&look), ..Smooth::default() })?;
         self.path_log_probability(data, path)
     }
 
@@ -134,36 +135,18 @@ impl Model {
         })
     }
 
-    fn paths<'a, T: StateIndex>(
-        &self,
-        data: &Data,
-        count: usize,
-        paths: &'a mut [T],
-    ) -> Result<Output<'a, T>> {
-        let states = self.states();
-        require!(
-            states - 1 <= T::MOST as usize,
-            "{} cannot hold {states} states",
-            std::any::type_name::<T>()
-        );
-        table(data, count, paths)
-    }
-
     fn trace(&self, data: &Data, job: &Trace) -> Result<f64> {
-        total(&self.infer(data, |problem, _| match job.choice {
+        self.infer(data, |problem, _| match job.choice {
             Choice::Best => best_paths(problem, job),
             Choice::Drawn { .. } => sum_paths(problem, job),
-        })?)
+        })?.total()
     }
 }
 
-fn write<T: StateIndex>(out: &Output<T>, at: usize, states: &[u64]) {
-    out.fill(at, states.len(), |out| {
-        out.iter_mut().zip(states).for_each(|(to, &state)| *to = T::from_state(state as u32))
-    });
-}
-
-fn write_likeliest<T: StateIndex>(out: &Output<T>, Smoothed { tile, states, .. }: &Smoothed) {
+/// # Safety
+///
+/// Nothing else may write the tile's rows during the call.
+unsafe fn write_likeliest<T: StateIndex>(out: &Output<T>, Smoothed { tile, states, .. }: &Smoothed) {
     for (step, posteriors) in states.chunks_exact(states.len() / tile.steps).enumerate() {
         let likeliest = vectorized!(s => {
             let (mut largest, mut likeliest) = (Vector::splat(s, -1.0), Vector::splat(s, 0.0));
@@ -174,7 +157,8 @@ fn write_likeliest<T: StateIndex>(out: &Output<T>, Smoothed { tile, states, .. }
             likeliest.indices()
         });
         for lane in (0..LANES).filter(|&lane| (step as f64) < tile.lengths[lane]) {
-            write(out, tile.spans.rows[lane] + step, &[likeliest[lane] as u64]);
+            // SAFETY: the row is one of the tile's.
+            unsafe { out.write_states(tile.spans.rows[lane] + step, &[likeliest[lane] as u64]) };
         }
     }
 }

@@ -14,9 +14,9 @@ struct Panel {
     terms: Range<usize>,
 }
 
-/// Cuts a matrix into panels of the given heights. For each column in which a panel has an entry, `emit`
-/// gets the panel's height and that part of the column, padded with `zero`.
-fn pack<I: Iterator<Item = (usize, f64)>>(
+/// Cuts a matrix whose row `i` has the (column, weight) entries `row(i)` into panels of the given heights. For
+/// each column in which a panel has an entry, `emit` gets that part of the column, padded with `zero`.
+fn pack_listed<I: Iterator<Item = (usize, f64)>>(
     heights: impl Iterator<Item = usize>,
     width: usize,
     zero: f64,
@@ -28,7 +28,7 @@ fn pack<I: Iterator<Item = (usize, f64)>>(
     for height in heights {
         let begin = columns.len();
         for offset in 0..height {
-            for (column, weight) in row(first + offset).filter(|&(_, weight)| weight != zero) {
+            for (column, weight) in row(first + offset) {
                 let (listed, weights) = &mut pending[column];
                 weights[offset] = weight;
                 if !std::mem::replace(listed, true) {
@@ -38,6 +38,31 @@ fn pack<I: Iterator<Item = (usize, f64)>>(
         }
         for &column in &columns[begin..] {
             emit(&std::mem::replace(&mut pending[column as usize], (false, [zero; LANES])).1[..height]);
+        }
+        panels.push(Panel { height, terms: begin..columns.len() });
+        first += height;
+    }
+    (panels, columns)
+}
+
+/// As [`pack_listed`], for a matrix whose entries are `entry(row, column)`.
+fn pack_dense(
+    heights: impl Iterator<Item = usize>,
+    width: usize,
+    zero: f64,
+    entry: impl Fn(usize, usize) -> f64,
+    mut emit: impl FnMut(&[f64]),
+) -> (Vec<Panel>, Vec<u32>) {
+    let (mut panels, mut columns, mut first) = (Vec::new(), Vec::with_capacity(width), 0);
+    let mut part = [zero; LANES];
+    for height in heights {
+        let (begin, part) = (columns.len(), &mut part[..height]);
+        for column in 0..width {
+            (first..).zip(&mut *part).for_each(|(row, weight)| *weight = entry(row, column));
+            if part.iter().any(|&weight| weight != zero) {
+                columns.push(column as u32);
+                emit(part);
+            }
         }
         panels.push(Panel { height, terms: begin..columns.len() });
         first += height;
@@ -55,30 +80,38 @@ pub struct Matrix {
 impl Matrix {
     /// Packs the `height` × `width` matrix whose entries are `entry(row, column)`.
     pub fn from_fn(height: usize, width: usize, entry: impl Fn(usize, usize) -> f64) -> Self {
-        let entry = &entry;
-        Self::from_rows::<super::SumProduct, _>(height, width, false, |i| {
-            (0..width).map(move |j| (j, entry(i, j)))
-        })
+        Self::dense(height, width, 0.0, entry)
     }
 
-    /// Packs the matrix whose row `i` has the (column, weight) entries `row(i)`. The rows of a `sparse`
-    /// one share few columns, so each gets a panel to itself.
-    pub(crate) fn from_rows<R: Semiring, I: Iterator<Item = (usize, f64)>>(
-        height: usize,
-        width: usize,
-        sparse: bool,
+    /// As [`from_fn`](Self::from_fn), where `zero` stands for no entry.
+    pub(crate) fn dense(height: usize, width: usize, zero: f64, entry: impl Fn(usize, usize) -> f64) -> Self {
+        let heights = panel_heights(height, vectorized!(s => tallest_panel(s)));
+        let mut weights = Vec::with_capacity(height * width);
+        let (panels, columns) = pack_dense(heights, width, zero, entry, |part| weights.extend_from_slice(part));
+        Self { panels, columns, weights }
+    }
+
+    /// Packs the square matrix whose row `i` has the (column, weight) entries `row(i)`, which are `count` in all.
+    /// Neighbouring rows share a panel if they share most of their columns, as in a wide band.
+    pub(crate) fn listed<I: Iterator<Item = (usize, f64)>>(
+        size: usize,
+        count: usize,
+        zero: f64,
         row: impl Fn(usize) -> I,
     ) -> Self {
-        let tallest = if sparse { 1 } else { vectorized!(s => tallest_panel(s)) };
-        let mut left = height;
-        let heights = std::iter::from_fn(|| {
-            let height = [8, 4, 3, 2, 1].into_iter().find(|&height| height <= left.min(tallest))?;
-            left -= height;
-            Some(height)
-        });
-        let mut weights = Vec::with_capacity(if sparse { height } else { height * width });
-        let (panels, columns) = pack(heights, width, R::ZERO, row, |part| weights.extend_from_slice(part));
-        Self { panels, columns, weights }
+        let packed = |tallest: usize| {
+            let (heights, mut weights) = (panel_heights(size, tallest), Vec::with_capacity(count));
+            let (panels, columns) = pack_listed(heights, size, zero, &row, |part| weights.extend_from_slice(part));
+            Self { panels, columns, weights }
+        };
+        let may_share = count >= size * (size / 4).min(4);
+        let shared = may_share.then(|| packed(vectorized!(s => tallest_panel(s))));
+        shared.filter(|matrix| matrix.weights.len() <= 3 * count).unwrap_or_else(|| packed(1))
+    }
+
+    /// The stored weights, padding included, for changing each of them alike.
+    pub(crate) fn weights_mut(&mut self) -> &mut [f64] {
+        &mut self.weights
     }
 
     /// Calls `finish(i, Σⱼ weight(i, j) · input[j])` for each row `i` in turn.
@@ -103,6 +136,15 @@ impl Matrix {
             weights = &weights[columns.len() * panel.height..];
         }
     }
+}
+
+/// The heights of the panels that cover so many rows.
+fn panel_heights(mut rows: usize, tallest: usize) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let height = [8, 4, 3, 2, 1].into_iter().find(|&height| height <= rows.min(tallest))?;
+        rows -= height;
+        Some(height)
+    })
 }
 
 /// The most rows whose sums fit in the registers.
@@ -132,44 +174,45 @@ fn multiply_panel<R: Semiring, S: Simd, const HEIGHT: usize>(
 }
 
 /// A matrix that multiplies a single vector, with its own rows spread over the lanes.
-///
-/// A term is part of a column, and multiplies one entry of the vector. In a banded matrix it is part of a
-/// diagonal, and multiplies a window of the vector; its index is then that of the window plus the size.
 pub struct WideMatrix {
-    size: usize,
+    width: usize,
     panels: Vec<Panel>,
-    terms: Vec<u32>,
+    columns: Vec<u32>,
     weights: Vec<Row>,
     /// Whether each panel has every column, in order.
     is_full: bool,
 }
 
 impl WideMatrix {
-    /// Packs the square matrix whose row `i` has the (column, weight) entries `row(i)`.
-    pub fn from_rows<R: Semiring, I: Iterator<Item = (usize, f64)>>(
-        size: usize,
-        sparse: bool,
+    /// Packs the square matrix whose entries are `entry(row, column)`, where `zero` stands for no entry.
+    pub fn dense(size: usize, zero: f64, entry: impl Fn(usize, usize) -> f64) -> Self {
+        let mut weights = Vec::with_capacity(size.div_ceil(LANES) * size);
+        let emit = |part: &[f64]| weights.push(Row::padded(part, zero));
+        let (panels, columns) = pack_dense(Self::heights(size), size, zero, entry, emit);
+        Self { width: size, is_full: columns.len() == panels.len() * size, panels, columns, weights }
+    }
+
+    /// Packs the `height` × `width` matrix whose row `i` has the (column, weight) entries `row(i)`.
+    pub fn listed<I: Iterator<Item = (usize, f64)>>(
+        height: usize,
+        width: usize,
+        zero: f64,
         row: impl Fn(usize) -> I,
     ) -> Self {
-        let packed = |by_diagonal: bool| {
-            let term = move |i: usize, column: usize| match column.checked_sub(i % LANES) {
-                Some(window) if by_diagonal && window + LANES <= size.next_multiple_of(LANES) => {
-                    size + window
-                }
-                _ => column,
-            };
-            let heights = (0..size).step_by(LANES).map(|first| LANES.min(size - first));
-            let (mut weights, width) = (Vec::with_capacity(size), if by_diagonal { 2 * size } else { size });
-            let row = |i: usize| row(i).map(move |(column, weight)| (term(i, column), weight));
-            let (panels, terms) = pack(heights, width, R::ZERO, row, |part| {
-                weights.push(Row::splat(R::ZERO));
-                weights.last_mut().into_iter().for_each(|row| row[..part.len()].copy_from_slice(part));
-            });
-            let is_full = terms.iter().map(|&term| term as usize).eq(panels.iter().flat_map(|_| 0..size));
-            Self { size, panels, terms, weights, is_full }
-        };
-        let (by_column, by_diagonal) = (packed(false), (sparse && size > LANES).then(|| packed(true)));
-        by_diagonal.filter(|packed| packed.terms.len() < by_column.terms.len()).unwrap_or(by_column)
+        let mut weights = Vec::with_capacity(width);
+        let emit = |part: &[f64]| weights.push(Row::padded(part, zero));
+        let (panels, columns) = pack_listed(Self::heights(height), width, zero, row, emit);
+        let is_full = columns.iter().map(|&column| column as usize).eq(panels.iter().flat_map(|_| 0..width));
+        Self { width, panels, columns, weights, is_full }
+    }
+
+    fn heights(rows: usize) -> impl Iterator<Item = usize> {
+        (0..rows).step_by(LANES).map(move |first| LANES.min(rows - first))
+    }
+
+    /// The stored weights, padding included, for changing each of them alike.
+    pub fn weights_mut(&mut self) -> &mut [f64] {
+        Row::flatten_mut(&mut self.weights)
     }
 
     /// Calls `finish(r, sums)` with entries `16 r..16 (r + 1)` of the product, for each `r` in turn.
@@ -182,48 +225,34 @@ impl WideMatrix {
     ) {
         let input = Row::flatten(input);
         for (r, panel) in self.panels.iter().enumerate() {
-            let (terms, weights) = (&self.terms[panel.terms.clone()], &self.weights[panel.terms.clone()]);
+            let weights = &self.weights[panel.terms.clone()];
             let sum = if self.is_full {
-                dot::<R, S, _>(
-                    s,
-                    weights,
-                    &input[..self.size],
-                    #[inline(always)]
-                    |value| Vector::splat(s, value),
-                )
+                dot::<R, S, _>(s, weights, &input[..self.width], #[inline(always)] |value| value)
             } else {
-                dot::<R, S, _>(
-                    s,
-                    weights,
-                    terms,
-                    #[inline(always)]
-                    |term| match (term as usize).checked_sub(self.size) {
-                        None => Vector::splat(s, input[term as usize]),
-                        Some(window) => Vector::from_slice(s, &input[window..]),
-                    },
-                )
+                let columns = &self.columns[panel.terms.clone()];
+                dot::<R, S, _>(s, weights, columns, #[inline(always)] |column| input[column as usize])
             };
             finish(r, sum);
         }
     }
 }
 
-/// Σ weight · `values(term)`, in two sums so that each waits for half as many terms.
+/// Σ weight · `value(term)`, in two sums so that each waits for half as many terms.
 #[inline(always)]
 fn dot<R: Semiring, S: Simd, T: Copy>(
     s: S,
     weights: &[Row],
     terms: &[T],
-    values: impl Fn(T) -> Vector<S>,
+    value: impl Fn(T) -> f64,
 ) -> Vector<S> {
     let ((weights, odd_weight), (terms, odd_term)) = (weights.as_chunks::<2>(), terms.as_chunks::<2>());
     let mut sums = [Vector::splat(s, R::ZERO); 2];
     if let ([weight], [term]) = (odd_weight, odd_term) {
-        sums[0] = R::times(weight.load(s), values(*term));
+        sums[0] = R::times(weight.load(s), Vector::splat(s, value(*term)));
     }
     for (weights, terms) in weights.iter().zip(terms) {
         for i in 0..2 {
-            sums[i] = R::times_plus(weights[i].load(s), values(terms[i]), sums[i]);
+            sums[i] = R::times_plus(weights[i].load(s), Vector::splat(s, value(terms[i])), sums[i]);
         }
     }
     R::plus(sums[0], sums[1])

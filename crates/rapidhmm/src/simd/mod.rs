@@ -15,6 +15,7 @@
 //! assert_eq!(rows[3][15], 2.0);
 //! ```
 
+mod banded;
 mod elementary;
 mod gram;
 mod matrix;
@@ -29,6 +30,7 @@ mod vector;
 use std::cell::Cell;
 use std::sync::OnceLock;
 
+pub(crate) use banded::BandedMatrix;
 #[doc(hidden)]
 pub use fearless_simd::dispatch;
 pub use fearless_simd::{Level, Simd};
@@ -38,6 +40,7 @@ pub(crate) use matrix::WideMatrix;
 pub use scratch::Scratch;
 pub(crate) use semiring::{LogSumExp, MaxPlus};
 pub use semiring::{Semiring, SumProduct};
+pub(crate) use slice::map_in_place;
 pub use slice::{ln_in_place, sum};
 pub(crate) use transpose::prefetch;
 pub use transpose::{GROUP, add_groups, into_lanes, out_of_lanes};

@@ -3,7 +3,7 @@
 use super::{Simd, Vector};
 
 /// A way to add and multiply probabilities.
-pub trait Semiring: 'static {
+pub trait Semiring: Send + Sync + 'static {
     /// Whether numbers stand for their exponentials.
     const LOGARITHMIC: bool;
     /// Whether alternatives add up, as opposed to the best one standing for all.

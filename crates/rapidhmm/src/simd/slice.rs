@@ -1,6 +1,6 @@
 //! Vector operations on plain slices, for parameters too large to treat a number at a time.
 
-use super::{LANES, Row, Vector};
+use super::{LANES, Row, Simd, Vector};
 use crate::vectorized;
 
 /// The sum of the values.
@@ -21,11 +21,16 @@ pub fn sum(values: &[f64]) -> f64 {
 
 /// Replaces each value by its natural logarithm.
 pub fn ln_in_place(values: &mut [f64]) {
+    vectorized!(s => map_in_place(s, values, #[inline(always)] |values| values.ln()));
+}
+
+/// Replaces the values, sixteen at a time, by what `map` makes of them.
+#[inline(always)]
+pub(crate) fn map_in_place<S: Simd>(s: S, values: &mut [f64], map: impl Fn(Vector<S>) -> Vector<S>) {
     let (rows, rest) = values.as_chunks_mut::<LANES>();
-    let mut last = [1.0; LANES];
-    last[..rest.len()].copy_from_slice(rest);
-    vectorized!(s => for row in rows.iter_mut().chain([&mut last]) {
-        *row = Row(*row).load(s).ln().row().0;
-    });
+    let mut last = Row::padded(rest, 1.0).0;
+    for row in rows.iter_mut().chain([&mut last]) {
+        *row = map(Row(*row).load(s)).row().0;
+    }
     rest.copy_from_slice(&last[..rest.len()]);
 }

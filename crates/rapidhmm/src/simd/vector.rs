@@ -23,6 +23,15 @@ impl Row {
         Self([value; LANES])
     }
 
+    /// The number of each lane, from 0.
+    pub(crate) const NUMBERS: Self = Self([0., 1., 2., 3., 4., 5., 6., 7., 8., 9., 10., 11., 12., 13., 14., 15.]);
+
+    /// The first [`LANES`] of these values, with `padding` in the lanes left over.
+    #[inline(always)]
+    pub(crate) fn padded(values: &[f64], padding: f64) -> Self {
+        Self(std::array::from_fn(|lane| values.get(lane).copied().unwrap_or(padding)))
+    }
+
     /// The row in registers.
     #[inline(always)]
     pub fn load<S: Simd>(&self, s: S) -> Vector<S> {

@@ -1,11 +1,12 @@
-//! The tuned engine against the textbook, at each instruction set, over shapes that straddle lanes, tiles,
-//! segments and pieces.
+//! The tuned engine against the textbook, at each instruction set and under every plan, over shapes that straddle
+//! lanes, tiles, segments and chunks.
 
 use proptest::prelude::{ProptestConfig, any, prop_assert, proptest};
 use proptest::test_runner::RngSeed;
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 use rapidhmm::emission::{Categorical, Precomputed};
+use rapidhmm::inference::ForcedPlan;
 use rapidhmm::textbook::{Method, Trellis};
 use rapidhmm::{Block, Data, Emission, Error, Model, Moves, Rng, Runtime, Start, Transitions, simd};
 
@@ -22,7 +23,7 @@ enum Chain {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Evidence {
+pub enum Evidence {
     Mild,
     /// Too faint for the chain to forget.
     Faint,
@@ -44,13 +45,13 @@ struct Case {
     data: Data<'static>,
 }
 
-fn normalized(mut weights: Vec<f64>) -> Vec<f64> {
+pub fn normalized(mut weights: Vec<f64>) -> Vec<f64> {
     let total: f64 = weights.iter().sum();
     weights.iter_mut().for_each(|weight| *weight /= total);
     weights
 }
 
-fn hostile_simplex(rng: &mut Rng, len: usize) -> Vec<f64> {
+pub fn hostile_simplex(rng: &mut Rng, len: usize) -> Vec<f64> {
     let mut weights: Vec<_> =
         (0..len).map(|_| *[0.0, 1e-300, 1e-120, 1e-40, 1e-20, 0.3, 0.5, 1.0].choose(rng).unwrap()).collect();
     weights[rng.random_range(0..len)] = 1.0;
@@ -75,7 +76,7 @@ fn matrix(rng: &mut Rng, chain: Chain, k: usize) -> Vec<f64> {
     (0..k).flat_map(row).collect()
 }
 
-fn log_likelihoods(rng: &mut Rng, evidence: Evidence, k: usize, rows: usize) -> Vec<f64> {
+pub fn log_likelihoods(rng: &mut Rng, evidence: Evidence, k: usize, rows: usize) -> Vec<f64> {
     let mut favoured = 0;
     // Only one outlier is huge: two could cancel, and leave an answer that rests on their last digits.
     let huge = rng.random_range(0..rows);
@@ -112,7 +113,7 @@ impl Case {
             lengths.fill(first);
         }
         if rng.random_bool(0.4) {
-            // Long enough to be cut into pieces.
+            // Long enough to be cut into chunks.
             lengths[count / 2] = rng.random_range(3000..6000);
         }
         Self::new(rng, chain, evidence, states, lengths)
@@ -187,10 +188,7 @@ impl Case {
         let (trellises, model, data) = (self.trellises(), &self.model, &self.data);
         let scores: Vec<_> =
             trellises.iter().map(|t| t.forward(Method::Log).unwrap().log_likelihood).collect();
-        let at_each_level = |check: &dyn Fn() -> Result<(), String>| {
-            simd::levels().into_iter().try_for_each(|level| Runtime::new().level(level).install(check))
-        };
-        at_each_level(&|| {
+        in_every_way(&|| {
             close("scores", &model.score_sequences(data).unwrap(), &scores, 1e-10, 1e-11)?;
             close("total", &[model.log_likelihood(data).unwrap()], &[scores.iter().sum()], 1e-10, 1e-11)
         })?;
@@ -212,7 +210,7 @@ impl Case {
         let counts: Vec<_> = model.transitions.moves().iter().map(count).collect();
         let (best, paths): (Vec<_>, Vec<_>) =
             trellises.iter().map(|trellis| trellis.viterbi().unwrap()).unzip();
-        at_each_level(&|| {
+        in_every_way(&|| {
             close("filter", &model.filter(data).unwrap(), &filtered, 0.0, 1e-9)?;
             close(
                 "last",
@@ -233,7 +231,15 @@ impl Case {
     }
 }
 
-fn close(what: &str, found: &[f64], expected: &[f64], relative: f64, absolute: f64) -> Result<(), String> {
+/// Runs a check at each instruction set with the plan that the engine chooses, and then under every other plan.
+pub fn in_every_way(check: &dyn Fn() -> Result<(), String>) -> Result<(), String> {
+    simd::levels().into_iter().try_for_each(|level| Runtime::new().level(level).install(check))?;
+    ForcedPlan::ALL.into_iter().try_for_each(|plan| {
+        Runtime::new().force_plan(plan).install(check).map_err(|fault| format!("{fault} under {plan:?}"))
+    })
+}
+
+pub fn close(what: &str, found: &[f64], expected: &[f64], relative: f64, absolute: f64) -> Result<(), String> {
     assert_eq!(found.len(), expected.len());
     let agree = |i: usize| {
         found[i] == expected[i]
@@ -276,6 +282,7 @@ fn the_thread_count_changes_no_bit() {
     let results = [1, 2, 5].map(|threads| {
         let (model, data) = (&case.model, &case.data);
         Runtime::new()
+            .pretend_cores(threads)
             .threads(threads)
             .install(|| (model.expect(data).unwrap(), model.posteriors(data).unwrap()))
     });
@@ -283,7 +290,13 @@ fn the_thread_count_changes_no_bit() {
 }
 
 #[test]
-fn drawn_paths_follow_the_posterior_across_seams() {
+fn no_more_threads_run_than_there_are_cores() {
+    let cores = std::thread::available_parallelism().unwrap().get();
+    assert_eq!(Runtime::new().threads(100_000).thread_count(), cores);
+}
+
+#[test]
+fn drawn_paths_follow_the_posterior_across_checkpoints() {
     const PATHS: usize = 1500;
     let kinds = [
         (Chain::Mixing, Evidence::Mild, 3, vec![4000, 5]),
@@ -349,7 +362,7 @@ fn an_interrupt_stops_the_engine() {
 }
 
 #[test]
-fn a_symbol_on_the_verge_of_doubt_silences_no_segment() {
+fn a_symbol_that_is_nearly_too_rare_for_scaling_leaves_no_segment_out() {
     for (rare, rows) in (30..50).flat_map(|digits| (960..976).map(move |rows| (10_f64.powi(-digits), rows))) {
         let table = [0.7, 0.3, rare, 0.3, 0.7, rare];
         let emission = Emission::new(Categorical { symbols: 3 }, 2, 1).unwrap().with("probabilities", &table);
@@ -420,7 +433,7 @@ fn sequences_whose_scores_overflow_together_still_count() {
 }
 
 #[test]
-fn sequences_with_many_states_are_swept_a_few_at_a_time() {
+fn sequences_with_many_states_are_run_a_few_at_a_time() {
     // Each state leads to the next, and the data say where each sequence begins.
     let (states, len, count) = (2000, 45, 500);
     let ring: Vec<_> =

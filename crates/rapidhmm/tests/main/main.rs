@@ -5,4 +5,5 @@ mod engine;
 mod families;
 mod fitting;
 mod model_file;
+mod structures;
 mod textbook;

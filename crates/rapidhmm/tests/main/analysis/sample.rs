@@ -39,7 +39,7 @@ fn any_pieces_on_any_number_of_threads_make_the_same_sequence() {
         pieces.iter().flat_map(piece).collect::<Vec<_>>()
     };
     let whole = Runtime::new().threads(1).install(|| draw(std::slice::from_ref(&(0..40_000))));
-    assert!(whole == Runtime::new().threads(3).install(|| draw(&[0..1, 1..50, 50..40_000])));
+    assert!(whole == Runtime::new().pretend_cores(3).threads(3).install(|| draw(&[0..1, 1..50, 50..40_000])));
 }
 
 #[test]

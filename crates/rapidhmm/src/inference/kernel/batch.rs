@@ -1,7 +1,7 @@
 //! Segments that run together, and the two ways to lay their vectors out.
 
 use crate::data::Spans;
-use crate::simd::{GROUP, LANES, Row, Scratch, Semiring, Simd, Vector, into_lanes, out_of_lanes};
+use crate::simd::{GROUP, LANES, Mask, Row, Scratch, Semiring, Simd, Vector, into_lanes, out_of_lanes};
 use crate::vectorized;
 
 /// A set of lanes, a bit for each.
@@ -10,7 +10,7 @@ pub type Lanes = u16;
 /// The most steps in a tile of a batch.
 pub const MOST_TILE_STEPS: usize = 32;
 
-/// Consecutive rows of one sequence, or of a train of them.
+/// Consecutive rows of one sequence, or of several that are packed end to end.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Segment {
     /// The sequence that `row` is in.
@@ -23,16 +23,16 @@ pub struct Segment {
     pub is_last: bool,
 }
 
-/// How the *column* of a lattice, its vectors for one step, lies in rows.
+/// What the lanes run across in a *column* of a lattice, which holds its vectors for one step.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Layout {
+pub enum LaneLayout {
     /// A row for each state, and a segment in each lane.
-    Chains,
+    Segments,
     /// One segment alone, with its states spread over the lanes.
     States,
 }
 
-impl Layout {
+impl LaneLayout {
     /// The most segments in a batch.
     pub fn width(self) -> usize {
         if self == Self::States { 1 } else { LANES }
@@ -41,6 +41,39 @@ impl Layout {
     /// The lanes that one of a batch's segments takes.
     pub fn lanes_of(self, segment: usize) -> Lanes {
         if self == Self::States { Lanes::MAX } else { 1 << segment }
+    }
+
+    /// The rows in a column.
+    pub fn height(self, states: usize) -> usize {
+        if self == Self::States { states.div_ceil(LANES) } else { states }
+    }
+
+    /// Where a segment's entry for a state is among the numbers of a column.
+    #[inline(always)]
+    pub fn index(self, lane: usize, state: usize) -> usize {
+        if self == Self::States { state } else { state * LANES + lane }
+    }
+
+    /// Copies one segment's vector out of a column.
+    pub fn read(self, lane: usize, column: &[Row], vector: &mut [f64]) {
+        match self {
+            Self::Segments => vector.iter_mut().zip(column).for_each(|(value, row)| *value = row[lane]),
+            Self::States => vector.copy_from_slice(&Row::flatten(column)[..vector.len()]),
+        }
+    }
+
+    /// Copies one segment's vector into a column.
+    pub fn write(self, lane: usize, vector: &[f64], column: &mut [Row]) {
+        match self {
+            Self::Segments => column.iter_mut().zip(vector).for_each(|(row, &value)| row[lane] = value),
+            Self::States => Row::flatten_mut(column)[..vector.len()].copy_from_slice(vector),
+        }
+    }
+
+    /// The lanes of a column's row that hold a state rather than padding.
+    #[inline(always)]
+    pub fn holds_state<S: Simd>(self, s: S, row: usize, states: usize) -> Mask<S> {
+        Row::NUMBERS.load(s).lt(float(if self == Self::States { states - row * LANES } else { LANES }))
     }
 
     /// Completes a sum over a column's rows, so that each lane holds the sum over all states of its segment.
@@ -54,13 +87,13 @@ impl Layout {
 #[derive(Clone, Copy)]
 pub struct Batch<'a> {
     pub segments: &'a [Segment],
-    pub layout: Layout,
+    pub layout: LaneLayout,
     pub states: usize,
     /// The length of the longest segment.
     pub len: usize,
-    /// The lanes that begin a sequence at the first step, and at each later one as far as any does.
+    /// The lanes that begin a sequence at the first step, and those that begin a packed one at each later step.
     opening: Lanes,
-    joints: &'a [Lanes],
+    restarts: &'a [Lanes],
 }
 
 /// A run of a lattice's columns, as the evidence sees it: `steps` steps with another frame in every lane.
@@ -87,9 +120,9 @@ impl Tile {
 }
 
 impl<'a> Batch<'a> {
-    pub fn new(segments: &'a [Segment], joints: &'a [Lanes], layout: Layout, states: usize) -> Self {
+    pub fn new(segments: &'a [Segment], restarts: &'a [Lanes], layout: LaneLayout, states: usize) -> Self {
         let len = segments.iter().map(|segment| segment.len).max().unwrap_or(0);
-        let mut batch = Self { segments, layout, states, len, opening: 0, joints };
+        let mut batch = Self { segments, layout, states, len, opening: 0, restarts };
         for lane in 0..layout.width() {
             batch.opening |= if batch.segment(lane).position == 0 { layout.lanes_of(lane) } else { 0 };
         }
@@ -99,16 +132,16 @@ impl<'a> Batch<'a> {
     /// The lanes in which step `t` is the first frame of a sequence.
     #[inline(always)]
     pub fn begins(&self, t: usize) -> Lanes {
-        if t == 0 { self.opening } else { self.joints.get(t).copied().unwrap_or(0) }
+        if t == 0 { self.opening } else { self.restarts.get(t).copied().unwrap_or(0) }
     }
 
     /// The steps of a tile's table that hold the first frame of a sequence, and in which lanes.
     #[inline(always)]
     pub fn begins_in(&self, tile: &Tile) -> impl Iterator<Item = (usize, Lanes)> {
-        let steps = if self.joints.is_empty() { usize::from(tile.columns.start == 0) } else { tile.steps };
+        let steps = if self.restarts.is_empty() { usize::from(tile.columns.start == 0) } else { tile.steps };
         let lanes = move |step: usize| match self.layout {
-            Layout::Chains => self.begins(tile.columns.start + step),
-            Layout::States => {
+            LaneLayout::Segments => self.begins(tile.columns.start + step),
+            LaneLayout::States => {
                 let columns = tile.columns.clone().skip(step).step_by(tile.steps);
                 (0..).zip(columns).fold(0, |lanes, (lane, t)| lanes | (self.begins(t) & (1 << lane)))
             }
@@ -122,11 +155,11 @@ impl<'a> Batch<'a> {
         let mut mark = |t: usize, lanes: Lanes| {
             let column = t - tile.columns.start;
             match self.layout {
-                Layout::Chains => ends[column] |= lanes,
-                Layout::States => ends[column % tile.steps] |= 1 << (column / tile.steps),
+                LaneLayout::Segments => ends[column] |= lanes,
+                LaneLayout::States => ends[column % tile.steps] |= 1 << (column / tile.steps),
             }
         };
-        for (t, &lanes) in tile.columns.clone().zip(self.joints.iter().skip(tile.columns.start + 1)) {
+        for (t, &lanes) in tile.columns.clone().zip(self.restarts.iter().skip(tile.columns.start + 1)) {
             if lanes != 0 {
                 mark(t, lanes);
             }
@@ -141,19 +174,7 @@ impl<'a> Batch<'a> {
 
     /// The rows in a column.
     pub fn height(&self) -> usize {
-        match self.layout {
-            Layout::Chains => self.states,
-            Layout::States => self.states.div_ceil(LANES),
-        }
-    }
-
-    /// Where a segment's entry for a state is among the numbers of a column.
-    #[inline(always)]
-    pub fn index(&self, lane: usize, state: usize) -> usize {
-        match self.layout {
-            Layout::Chains => state * LANES + lane,
-            Layout::States => state,
-        }
+        self.layout.height(self.states)
     }
 
     /// The segment that a lane belongs to. Idle lanes shadow the first.
@@ -166,37 +187,36 @@ impl<'a> Batch<'a> {
     #[inline]
     pub fn per_lane(&self, value: impl Fn(&Segment) -> usize) -> Row {
         match self.layout {
-            Layout::Chains => Row(std::array::from_fn(|lane| float(value(self.segment(lane))))),
-            Layout::States => Row::splat(float(value(&self.segments[0]))),
+            LaneLayout::Segments => Row(std::array::from_fn(|lane| float(value(self.segment(lane))))),
+            LaneLayout::States => Row::splat(float(value(&self.segments[0]))),
         }
     }
 
     /// A number for each lane, from the index of its segment; `idle` in the lanes that have none.
     pub fn per_segment(&self, idle: f64, value: impl Fn(usize) -> f64) -> Row {
         match self.layout {
-            Layout::Chains => {
+            LaneLayout::Segments => {
                 Row(std::array::from_fn(|i| if i < self.segments.len() { value(i) } else { idle }))
             }
-            Layout::States => Row::splat(value(0)),
+            LaneLayout::States => Row::splat(value(0)),
         }
     }
 
-    /// The steps in a tile that goes to a job: enough to repay a sum across the lanes for every statistic.
-    pub fn tile_steps(&self) -> usize {
-        (8192 / self.states).clamp(2, MOST_TILE_STEPS)
+    /// The columns in a tile that goes to a job: enough to repay a sum across the lanes for every statistic.
+    pub fn job_tile_len(&self) -> usize {
+        self.tile_len((8192 / self.states).clamp(2, MOST_TILE_STEPS))
     }
 
     /// The most columns in a tile of at most `steps` steps.
     pub fn tile_len(&self, steps: usize) -> usize {
-        self.len.min(if self.layout == Layout::States { steps * LANES } else { steps })
+        self.len.min(if self.layout == LaneLayout::States { steps * LANES } else { steps })
     }
 
-    /// Covers the lattice with tiles of at most `steps` steps.
-    pub fn tiles(&self, steps: usize) -> impl DoubleEndedIterator<Item = Tile> {
-        let most = self.tile_len(steps);
+    /// Covers the lattice with tiles of at most `most` columns.
+    pub fn tiles(&self, most: usize) -> impl DoubleEndedIterator<Item = Tile> {
         (0..self.len).step_by(most).map(move |first| {
             let len = most.min(self.len - first);
-            if self.layout == Layout::States {
+            if self.layout == LaneLayout::States {
                 let Segment { row, position, .. } = self.segments[0];
                 return Tile {
                     columns: first..first + len,
@@ -224,7 +244,7 @@ impl<'a> Batch<'a> {
 
     /// Has `write` make a table of the tile, one row a state for each step, and stores it as `columns`.
     pub fn fill_columns(&self, tile: &Tile, columns: &mut [Row], write: impl FnOnce(&mut [Row])) {
-        if self.layout == Layout::Chains {
+        if self.layout == LaneLayout::Segments {
             return write(columns);
         }
         let mut table = Scratch::new(tile.steps * self.states);
@@ -244,9 +264,9 @@ impl<'a> Batch<'a> {
     }
 
     /// The tile's `columns` as a table, one row a state for each step. Lanes left over hold `padding`.
-    pub fn table<'c>(&self, tile: &Tile, columns: &'c [Row], padding: f64) -> Table<'c> {
-        if self.layout == Layout::Chains {
-            return Table::Borrowed(columns);
+    pub fn table<'c>(&self, tile: &Tile, columns: &'c [Row], padding: f64) -> LaneTable<'c> {
+        if self.layout == LaneLayout::Segments {
+            return LaneTable::Borrowed(columns);
         }
         let mut table = Scratch::new(tile.steps * self.states);
         let groups_in_column = self.height() * LANES / GROUP;
@@ -256,7 +276,7 @@ impl<'a> Batch<'a> {
                 *groups.get((lane * tile.steps + step) * groups_in_column + state / GROUP).unwrap_or(&padding)
             });
         });
-        Table::Made(table)
+        LaneTable::Made(table)
     }
 }
 
@@ -267,12 +287,12 @@ fn float(count: usize) -> f64 {
 }
 
 /// Rows that are either part of a lattice or were rearranged from it.
-pub enum Table<'a> {
+pub enum LaneTable<'a> {
     Borrowed(&'a [Row]),
     Made(Scratch),
 }
 
-impl std::ops::Deref for Table<'_> {
+impl std::ops::Deref for LaneTable<'_> {
     type Target = [Row];
 
     fn deref(&self) -> &[Row] {

@@ -1,18 +1,17 @@
-//! Arrays of sums over frames, which merge by addition.
+//! Reusing the arrays in which tasks add up their sums.
 
 use std::sync::{Mutex, PoisonError};
 
-/// No arrays at all stand for zeros.
-pub type Sums = Vec<Vec<f64>>;
+use crate::inference::kernel::Sums;
 
 /// Hands out zeros to tasks, and takes back what has been merged: touching fresh pages can cost more than the
 /// work that fills them.
-pub struct Ledger<'a> {
+pub struct SumsPool<'a> {
     lens: &'a [usize],
     spare: Mutex<Vec<Sums>>,
 }
 
-impl<'a> Ledger<'a> {
+impl<'a> SumsPool<'a> {
     pub fn new(lens: &'a [usize]) -> Self {
         Self { lens, spare: Mutex::default() }
     }

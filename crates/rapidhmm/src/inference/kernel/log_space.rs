@@ -1,6 +1,6 @@
 //! Shifts that keep the digits of the recursions in log space, beside logarithms of any size.
 
-use super::batch::Layout;
+use super::batch::LaneLayout;
 use crate::simd::{MaxPlus, Row, Semiring, Simd, SumProduct, Vector};
 
 /// Logarithms past this size have too few digits after the point.
@@ -12,7 +12,7 @@ const MOST_SHIFTS: usize = 24;
 #[inline(always)]
 pub fn renormalize<R: Semiring, S: Simd>(
     s: S,
-    layout: Layout,
+    layout: LaneLayout,
     filtered: &mut [Row],
     evidence: &mut [Row],
 ) -> Vector<S> {
@@ -32,7 +32,7 @@ pub fn renormalize<R: Semiring, S: Simd>(
 /// Shifts ln α̂ so that Σ α̂ β̂ = 1. The only state that leads anywhere may have fallen so far behind that
 /// its logarithm has no digits to spare, and taking the largest term out first brings it back exactly.
 #[inline(always)]
-pub fn balance<R: Semiring, S: Simd>(s: S, layout: Layout, filtered: &mut [Row], beta: &[Row]) {
+pub fn balance<R: Semiring, S: Simd>(s: S, layout: LaneLayout, filtered: &mut [Row], beta: &[Row]) {
     // What rounding leaves of a huge term may be huge again, though sixteen digits smaller.
     for _ in 0..MOST_SHIFTS {
         let mut largest = Vector::splat(s, R::ZERO);
@@ -59,9 +59,10 @@ pub fn balance<R: Semiring, S: Simd>(s: S, layout: Layout, filtered: &mut [Row],
     }
 }
 
-/// Divides γ by its sum. A state whose ln α̂ and ln β̂ are huge and cancel is deaf to the last shift of `balance`.
+/// Divides γ by its sum. `balance` alone does not make that sum one: where a state's ln α̂ is huge and cancels its
+/// ln β̂, the last small shift of ln α̂ is lost to rounding.
 #[inline(always)]
-pub fn normalize<S: Simd>(s: S, layout: Layout, smoothed: &mut [Row]) {
+pub fn normalize<S: Simd>(s: S, layout: LaneLayout, smoothed: &mut [Row]) {
     let mut total = Vector::splat(s, 0.0);
     for gamma in &*smoothed {
         total += gamma.load(s);
@@ -72,9 +73,10 @@ pub fn normalize<S: Simd>(s: S, layout: Layout, smoothed: &mut [Row]) {
     }
 }
 
-/// Shifts the logarithms of the ratios so that the states that matter keep their digits.
+/// Shifts the logarithms of the ratios so that the largest among the states with any posterior probability is zero.
+/// Otherwise a huge common term would round away the differences between them. The other states' ratios become -∞.
 #[inline(always)]
-pub fn anchor<S: Simd>(s: S, layout: Layout, ratios: &mut [Row], smoothed: &[Row]) {
+pub fn anchor<S: Simd>(s: S, layout: LaneLayout, ratios: &mut [Row], smoothed: &[Row]) {
     let mut largest = Vector::splat(s, f64::MIN);
     for (ratio, gamma) in ratios.iter().zip(smoothed) {
         largest = gamma.load(s).gt(0.0).select(largest.max(ratio.load(s)), largest);

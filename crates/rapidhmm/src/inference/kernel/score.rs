@@ -4,30 +4,30 @@ use std::f64::consts::LN_2;
 
 use super::batch::Batch;
 use super::chain::Chain;
-use super::guard;
+use super::underflow;
 use crate::simd::{LANES, Row, Semiring, Simd, SumProduct, Vector};
 use crate::vectorized;
 
 /// What the forward pass found out about one segment.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Verdict {
+pub struct SegmentScore {
     /// Σ ln cₜ; exactly -∞ if no path gets through.
     pub log_likelihood: f64,
     /// A bound on the share of the result that underflow may have spoilt.
-    pub doubt: f64,
+    pub error_bound: f64,
     /// The first row that no path reaches.
     pub dead_end: Option<usize>,
 }
 
-impl Verdict {
-    /// Joined to another verdict, it casts doubt and changes nothing else.
-    pub const IN_DOUBT: Self = Self { log_likelihood: 0.0, doubt: 1.0, dead_end: None };
+impl SegmentScore {
+    /// Joined to another score, it makes that inexact and changes nothing else.
+    pub const INEXACT: Self = Self { log_likelihood: 0.0, error_bound: 1.0, dead_end: None };
 
-    /// The verdict on this segment and the next together.
+    /// The score of this segment and the next together.
     pub fn and(self, next: Self) -> Self {
         Self {
             log_likelihood: self.log_likelihood + next.log_likelihood,
-            doubt: self.doubt.max(next.doubt),
+            error_bound: self.error_bound.max(next.error_bound),
             dead_end: self.dead_end.or(next.dead_end),
         }
     }
@@ -36,20 +36,22 @@ impl Verdict {
         self.log_likelihood > f64::NEG_INFINITY
     }
 
-    pub fn is_doubtful(self) -> bool {
-        self.is_possible() && self.doubt > guard::TOLERATED_DOUBT
+    /// Whether the segment has to be redone in log space.
+    pub fn is_inexact(self) -> bool {
+        self.is_possible() && self.error_bound > underflow::TOLERATED_ERROR
     }
 
-    pub fn is_sound(self) -> bool {
-        self.is_possible() && !self.is_doubtful()
+    /// Whether the segment is possible, and its lattice can be relied on.
+    pub fn is_exact(self) -> bool {
+        self.is_possible() && !self.is_inexact()
     }
 }
 
 /// The running totals of each lane.
-pub struct Tally {
+pub struct RunningScore {
     /// The logarithms that were taken out of the likelihoods.
     pub shifts: Row,
-    pub doubt: Row,
+    pub error_bound: Row,
     /// The product of the cₜ is `mantissa` · 2^`exponent`; in log space their sum is `mantissa`.
     mantissa: Row,
     exponent: Row,
@@ -58,12 +60,12 @@ pub struct Tally {
     dead_end: Row,
 }
 
-impl Tally {
+impl RunningScore {
     pub fn new<R: Semiring>() -> Self {
         let (zero, one) = (Row::default(), Row::splat(R::ONE));
         Self {
             shifts: zero,
-            doubt: zero,
+            error_bound: zero,
             mantissa: one,
             exponent: zero,
             least_scale: one,
@@ -88,23 +90,23 @@ impl Tally {
         }
     }
 
-    pub fn verdicts<R: Semiring>(&self, chain: &Chain<R>, batch: &Batch) -> [Verdict; LANES] {
-        let (logs, doubts) = vectorized!(s => {
+    pub fn scores<R: Semiring>(&self, chain: &Chain<R>, batch: &Batch) -> [SegmentScore; LANES] {
+        let (logs, bounds) = vectorized!(s => {
             let shifts = batch.layout.over_states::<SumProduct, _>(self.shifts.load(s));
             if R::LOGARITHMIC {
-                return ((self.mantissa.load(s) + shifts).row(), self.doubt);
+                return ((self.mantissa.load(s) + shifts).row(), self.error_bound);
             }
             let least_scale = self.least_scale.load(s);
             let logs = self.exponent.load(s).mul_add(LN_2, self.mantissa.load(s).ln()) + shifts;
-            let unguarded = least_scale.lt(guard::LEAST_UNGUARDED_SCALE).select(1.0, 0.0);
-            let doubts = if chain.is_guarded { self.doubt } else { unguarded.row() };
-            (least_scale.gt(0.0).select(logs, f64::NEG_INFINITY).row(), doubts)
+            let untracked = least_scale.lt(underflow::LEAST_UNTRACKED_SCALE).select(1.0, 0.0);
+            let bounds = if chain.tracks_error { self.error_bound } else { untracked.row() };
+            (least_scale.gt(0.0).select(logs, f64::NEG_INFINITY).row(), bounds)
         });
         std::array::from_fn(|lane| {
             let step = self.dead_end[lane];
             let segment = batch.segments.get(lane).filter(|_| step.is_finite());
             let dead_end = segment.map(|segment| segment.row + step as usize);
-            Verdict { log_likelihood: logs[lane], doubt: doubts[lane], dead_end }
+            SegmentScore { log_likelihood: logs[lane], error_bound: bounds[lane], dead_end }
         })
     }
 }

@@ -1,15 +1,23 @@
 //! State paths, traced back through a lattice: the best one, or draws from the posterior.
 //!
-//! Given state j at frame t, state i at the frame before has the weight α̂ₜ₋₁(i) Aᵢⱼ. Looking that up along
-//! the path alone spares the forward pass its back pointers. The message to an earlier segment is each path's
-//! state at that segment's last frame.
+//! ```text
+//! j = the state that the later segment sends, or a choice by α̂ at the last frame
+//! for each frame t, from the last to the first:
+//!     path[t] = j
+//!     weigh each state i by α̂ₜ₋₁(i) Aᵢⱼ, or by α̂ₜ₋₁(i) alone if a packed sequence ends at t - 1
+//!     j = the heaviest, or one drawn by weight
+//! send j to the earlier segment
+//! ```
+//!
+//! Looking the origins up along the path alone spares the forward pass its back pointers.
 
 use rand::{RngExt, SeedableRng};
 
-use super::batch::Layout;
-use super::forward::Lattice;
+use super::batch::LaneLayout;
+use super::forward::{Keep, Lattice};
+use super::messages::Messages;
+use super::operator::Edge;
 use super::origins::Origins;
-use super::seams::Relay;
 use super::{Job, Sums};
 use crate::simd::{GROUP, LANES, Mask, Row, Scratch, Semiring, Simd, Vector, out_of_lanes};
 use crate::{Result, Rng, runtime, vectorized};
@@ -24,7 +32,8 @@ pub enum Choice {
     Drawn { seed: u64 },
 }
 
-/// Hands stretches of paths to a function, with the path's index and the stretch's first row.
+/// Hands stretches of paths to a function, with the path's index and the stretch's first row. No two threads have
+/// the same row at once.
 pub struct Trace<'a> {
     pub paths: usize,
     pub choice: Choice,
@@ -32,6 +41,8 @@ pub struct Trace<'a> {
 }
 
 impl Job for Trace<'_> {
+    const KEEPS: Keep = Keep::Filtered;
+
     fn message_len(&self) -> usize {
         self.paths
     }
@@ -40,7 +51,7 @@ impl Job for Trace<'_> {
     fn visit<R: Semiring>(
         &self,
         lattice: &mut Lattice<R>,
-        mut relay: Relay,
+        mut messages: Messages,
         _: Option<&mut Sums>,
     ) -> Result<()> {
         let batch = lattice.batch;
@@ -48,19 +59,19 @@ impl Job for Trace<'_> {
         for first in (0..self.paths).step_by(paths_at_once) {
             let count = batch.segments.len() * paths_at_once.min(self.paths - first);
             let walker = |lane: usize| match batch.layout {
-                Layout::Chains => (lane, first),
-                Layout::States => (0, first + lane),
+                LaneLayout::Segments => (lane, first),
+                LaneLayout::States => (0, first + lane),
             };
             let (mut given, mut keys) = (Row::splat(f64::NAN), [0; LANES]);
             for lane in 0..count {
                 let (segment, path) = walker(lane);
-                given[lane] = relay.message(segment).map_or(f64::NAN, |message| message[path]);
+                given[lane] = messages.of(segment).map_or(f64::NAN, |message| message[path]);
                 keys[lane] = (batch.segments[segment].row * self.paths + path) as u64;
             }
 
             // For each lane, its state in each column of the lattice.
             let mut found = Scratch::new(count * stride / LANES);
-            if !R::SUMS && batch.layout == Layout::States {
+            if !R::SUMS && batch.layout == LaneLayout::States {
                 follow_alone(lattice, given[0], bytemuck::cast_slice_mut(&mut found));
             } else {
                 let (mut trail, groups) =
@@ -83,7 +94,7 @@ impl Job for Trace<'_> {
             for (lane, states) in bytemuck::cast_slice::<_, u64>(&found).chunks_exact(stride).enumerate() {
                 let (segment, path) = walker(lane);
                 (self.write)(path, batch.segments[segment].row, &states[1..=batch.segments[segment].len]);
-                relay.message(segment).into_iter().for_each(|message| message[path] = states[0] as f64);
+                messages.of(segment).into_iter().for_each(|message| message[path] = states[0] as f64);
             }
             if first > 0 {
                 runtime::poll()?;
@@ -108,7 +119,7 @@ impl Trace<'_> {
         let batch = &lattice.batch;
         let (lengths, given) = (batch.per_lane(|segment| segment.len).load(s), given.load(s));
         let mut state = Vector::splat(s, 0.0);
-        let origins = Origins::new(lattice);
+        let mut origins = Origins::new(lattice);
         for (column, trail) in trail.iter_mut().enumerate().rev() {
             let is_last = lengths.eq(column as f64);
             let ends = is_last | Mask::from_bits(s, batch.begins(column));
@@ -129,7 +140,7 @@ impl Trace<'_> {
                 }
                 _ => heaviest::<R, S>(s, weights).0,
             };
-            let origin = if is_listed { origins.listed(state, chosen).load(s) } else { chosen };
+            let origin = if is_listed { origins.listed(chosen).load(s) } else { chosen };
             state = (is_last & !given.is_nan()).select(given, origin);
             *trail = bytemuck::cast(state.indices().map(|state| state as u64));
         }
@@ -173,29 +184,25 @@ fn draw<R: Semiring, S: Simd>(s: S, weights: &mut [Row], uniform: Vector<S>) -> 
 
 /// Follows the best path of a lone segment, which would leave all lanes but one idle.
 fn follow_alone<R: Semiring>(lattice: &Lattice<R>, given: f64, states: &mut [u64]) {
-    let (batch, incoming) = (&lattice.batch, &lattice.chain.incoming);
-    let columns = Row::flatten(&lattice.filtered).chunks_exact(batch.height() * LANES);
-    let heavier = |best: (u32, f64), next: (u32, f64)| {
-        (
-            std::hint::select_unpredictable(next.1 > best.1, next.0, best.0),
-            if next.1 > best.1 { next.1 } else { best.1 },
-        )
-    };
-    let (mut state, mut edges) = (0, incoming.of(0));
+    let (batch, operator) = (&lattice.batch, &lattice.chain.operator);
+    let (stored, mut spare) = (operator.stored_origins(), Vec::new());
+    let (mut state, mut edges) = (0, stored.map(|stored| stored.of(0)));
+    let columns = lattice.filtered.chunks_exact(batch.height());
     for (column, (before, out)) in columns.zip(&mut states[..=batch.len]).enumerate().rev() {
+        let scores = &Row::flatten(before)[..batch.states];
         let origin = if column == batch.len && !given.is_nan() {
-            given as u32
+            given as usize
         } else if column == batch.len || batch.begins(column) != 0 {
-            (0..).zip(before[..batch.states].iter().copied()).fold((0, R::ZERO), heavier).0
+            (1..batch.states).fold(0, |best, state| if scores[state] > scores[best] { state } else { best })
+        } else if let Some(edges) = edges {
+            Edge::heaviest::<R>(edges, scores)
         } else {
-            let weighed =
-                edges.iter().map(|edge| (edge.other, R::product(before[edge.other as usize], edge.weight)));
-            weighed.fold((0, R::ZERO), heavier).0
+            operator.best_origin(lattice.step(column), state, before, &mut spare)
         };
         // A path mostly stays where it is. Betting on that lets the processor work on many steps at once.
         if origin != state {
-            (state, edges) = (origin, incoming.of(origin as usize));
+            (state, edges) = (origin, stored.map(|stored| stored.of(origin)));
         }
-        *out = origin.into();
+        *out = origin as u64;
     }
 }

@@ -1,0 +1,65 @@
+//! The arithmetic of one [`batch`]: up to sixteen stretches of the data that advance together.
+//!
+//! The [`forward`] recursion fills a lattice, and a [`Job`] then uses it: [`backward`] for posteriors and counts,
+//! [`traceback`] for paths, [`filter`] for what the past alone says. They all reach the transitions through an
+//! [`operator`], and [`underflow`] tells them when scaling was not enough.
+
+pub mod backward;
+pub mod batch;
+pub mod chain;
+pub mod filter;
+pub mod forward;
+pub mod likelihoods;
+mod log_space;
+pub mod messages;
+pub mod operator;
+mod origins;
+pub mod score;
+pub mod traceback;
+pub mod underflow;
+
+use self::chain::Chain;
+use self::forward::{Keep, Lattice};
+use self::messages::Messages;
+use crate::simd::{Row, Scratch, Semiring};
+use crate::{Result, vectorized};
+
+/// Arrays of sums over frames, which merge by addition. No arrays at all stand for zeros.
+pub type Sums = Vec<Vec<f64>>;
+
+/// What to do with the forward lattice of each batch.
+///
+/// A job may pass a message from each segment to the one before it in the sequence. A message of NaNs stands
+/// for none: the segment is, or is taken to be, the last. A segment may be visited more than once, with
+/// better messages each time, so outputs are overwritten; it is added to the sums exactly once.
+pub trait Job: Sync {
+    /// How much of the lattice the job looks at.
+    const KEEPS: Keep;
+    /// Whether it uses α̂ as it stands at each frame, and not only by way of the last.
+    const CAUSAL: bool = false;
+
+    /// The numbers in a message.
+    fn message_len(&self) -> usize {
+        0
+    }
+
+    /// The length of each array of sums.
+    fn sum_lens(&self) -> &[usize] {
+        &[]
+    }
+
+    /// Does the job for one batch.
+    fn visit<R: Semiring>(&self, lattice: &mut Lattice<R>, messages: Messages, sums: Option<&mut Sums>) -> Result<()>;
+
+    /// Completes the sums that the visits made.
+    fn finish<R: Semiring>(&self, _chain: &Chain<R>, _sums: &mut Sums) {}
+}
+
+/// The rows times each lane's weight.
+fn weighted(rows: &[Row], weights: &Row) -> Scratch {
+    let mut products = Scratch::new(rows.len());
+    vectorized!(s => for (product, row) in products.iter_mut().zip(rows) {
+        *product = (row.load(s) * weights.load(s)).row();
+    });
+    products
+}

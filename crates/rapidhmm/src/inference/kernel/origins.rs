@@ -1,0 +1,118 @@
+//! Where each lane's state may have come from, and with what weight: α̂ₜ₋₁(i) Aᵢⱼ.
+
+use super::batch::LaneLayout;
+use super::forward::Lattice;
+use super::operator::{Edge, Edges, Step};
+use crate::simd::{GROUP, LANES, Mask, Row, Scratch, Semiring, Simd, Vector, into_lanes};
+
+/// Up to so many states, trying them all is quicker than fetching each lane's own weights.
+const FEW_STATES: usize = 4;
+
+pub struct Origins<'a, R> {
+    lattice: &'a Lattice<'a, R>,
+    /// The operator's weights into each state, in whichever form it stores them.
+    lines: Option<&'a [[f64; GROUP]]>,
+    edges: Option<&'a Edges>,
+    /// The origin at each place of the lists that were last weighed; no rows unless the lists are short.
+    listed: Scratch,
+    spare: Vec<Edge>,
+}
+
+impl<'a, R: Semiring> Origins<'a, R> {
+    pub fn new(lattice: &'a Lattice<R>) -> Self {
+        let (operator, states) = (&lattice.chain.operator, lattice.batch.states);
+        let lists_are_short = lattice.chain.profile.is_sparse && states > LANES;
+        Self {
+            lattice,
+            lines: operator.stored_lines(),
+            edges: lists_are_short.then(|| operator.stored_origins()).flatten(),
+            listed: Scratch::filled(if lists_are_short { states } else { 0 }, 0.0),
+            spare: Vec::new(),
+        }
+    }
+
+    /// Whether to weigh only the moves that lead to each lane's state. Where a lane `ends`, any state will do.
+    #[inline(always)]
+    pub fn are_listed<S: Simd>(&self, ends: Mask<S>) -> bool {
+        !self.listed.is_empty() && !ends.any()
+    }
+
+    /// Fills a row for each state of a column, with its weight as the origin of each lane's `state`, or as the
+    /// last state where the lane `ends`.
+    #[inline(always)]
+    pub fn weigh_all<'w, S: Simd>(
+        &self,
+        s: S,
+        column: usize,
+        state: Vector<S>,
+        ends: Mask<S>,
+        weights: &'w mut [Row],
+    ) -> &'w mut [Row] {
+        let (batch, states) = (&self.lattice.batch, weights.len());
+        match self.lines {
+            Some(lines) if states <= FEW_STATES => {
+                for (target, line) in lines[..states].iter().enumerate() {
+                    for (weight, &own) in weights.iter_mut().zip(line) {
+                        *weight = state.eq(target as f64).select(own, weight.load(s)).row();
+                    }
+                }
+            }
+            Some(lines) => {
+                let (groups_in_line, targets) = (states.div_ceil(GROUP), state.indices());
+                into_lanes(s, weights, #[inline(always)] |lane, origin| lines[targets[lane] * groups_in_line + origin / GROUP]);
+            }
+            None => {
+                // A copy lets `weights` stay in registers in the other cases.
+                let mut found = Scratch::new(states);
+                self.lattice.chain.operator.weigh_origins(self.step(column), &state.row(), &mut found);
+                weights.copy_from_slice(&found);
+            }
+        }
+        let filtered = &self.lattice.filtered[column * batch.height()..];
+        for (origin, weight) in weights.iter_mut().enumerate() {
+            let before = match batch.layout {
+                LaneLayout::Segments => filtered[origin].load(s),
+                LaneLayout::States => Vector::splat(s, Row::flatten(filtered)[origin]),
+            };
+            *weight = R::times(before, ends.select(R::ONE, weight.load(s))).row();
+        }
+        weights
+    }
+
+    /// Fills a row for each place in the lists of the moves into each lane's `state`.
+    #[inline(always)]
+    pub fn weigh_listed<'w, S: Simd>(&mut self, column: usize, state: Vector<S>, weights: &'w mut [Row]) -> &'w mut [Row] {
+        let (Lattice { chain, batch, filtered, .. }, step) = (self.lattice, self.step(column));
+        let (filtered, mut filled) = (Row::flatten(&filtered[column * batch.height()..]), 0);
+        for (lane, target) in state.indices().into_iter().enumerate() {
+            let edges = match self.edges {
+                Some(edges) => edges.of(target),
+                None => chain.operator.origins(step, lane, target, &mut self.spare),
+            };
+            for (place, edge) in edges.iter().enumerate() {
+                if place == filled {
+                    (weights[place], filled) = (Row::splat(R::ZERO), filled + 1);
+                }
+                weights[place][lane] = R::product(filtered[batch.layout.index(lane, edge.other as usize)], edge.weight);
+                self.listed[place][lane] = edge.other.into();
+            }
+        }
+        &mut weights[..filled]
+    }
+
+    /// The origins at these `places` in the lists that were last weighed.
+    #[inline(always)]
+    pub fn listed<S: Simd>(&self, places: Vector<S>) -> Row {
+        let (places, mut origins) = (places.indices(), Row::default());
+        for lane in 0..LANES {
+            origins[lane] = self.listed[places[lane]][lane];
+        }
+        origins
+    }
+
+    /// The step out of a column. None leads out of the last one, where every lane ends or is idle.
+    #[inline(always)]
+    fn step(&self, column: usize) -> Step<'a> {
+        self.lattice.step(column.min(self.lattice.batch.len - 1))
+    }
+}
