@@ -20,7 +20,9 @@ class Factors(NamedTuple):
     given: Matrix
 
     def count_len(self) -> int:
-        return sum(matrix.size for matrix, _ in self.factors)
+        # The counts of a product end with the arrivals in each state.
+        arrivals = math.prod(states for _, states in self.factors) if len(self.factors) > 1 else 0
+        return int(sum(matrix.size for matrix, _ in self.factors) + arrivals)
 
     def shape_counts(self, counts: FloatArray) -> Any:
         is_product = isinstance(self.given, Kronecker)

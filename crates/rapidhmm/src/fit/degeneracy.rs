@@ -32,8 +32,8 @@ impl Model {
     /// Whether what follows a state differs from what follows every other. A state that only takes one value
     /// out of another's rounded distribution is followed by the same states as that one.
     fn has_distinct_transitions(&self, state: usize, statistics: &Statistics) -> bool {
-        let moves = self.transitions.moves();
-        let counts = |origin: usize| moves.targets(origin).zip(&statistics.moves[moves.out_of(origin)]);
+        let (moves, flows) = (self.transitions.moves(), self.flows(statistics));
+        let counts = |origin: usize| moves.targets(origin).zip(&flows[moves.out_of(origin)]);
         let total = |origin: usize| counts(origin).map(|(_, count)| count).sum::<f64>();
         let (mut shares, own_total) = (vec![0.0; self.states()], total(state));
         counts(state).for_each(|(target, count)| shares[target] = count / own_total);

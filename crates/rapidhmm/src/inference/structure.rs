@@ -61,13 +61,13 @@ impl Structure<'_> {
     }
 
     /// The number of expected counts. There is one for each move, for each entry of a stack, or for each move of
-    /// each factor in turn. A chain that stays or jumps has the stays in each state, and then the jumps to each.
+    /// each factor in turn followed by the arrivals in each state. A chain that stays or jumps has the stays in each state, and then the jumps to each.
     pub fn count_len(&self) -> usize {
         match self {
             Self::Constant(WeightedMoves { moves, .. }) | Self::Computed(moves) => moves.count(),
             Self::Stack(stack) => stack.matrices.len(),
             Self::StayOrJump { target, .. } => 2 * target.len(),
-            Self::Kronecker(factors) => factors.iter().map(|factor| factor.moves.count()).sum(),
+            Self::Kronecker(factors) => factors.iter().map(|factor| factor.moves.count()).sum::<usize>() + self.states(),
         }
     }
 }

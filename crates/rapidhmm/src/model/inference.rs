@@ -193,19 +193,25 @@ impl Model {
         })?;
         let log_likelihood = outcome.total_of_counted()?;
         let mut sums = outcome.sums.into_iter();
-        let [start, end, moves, covariates] = std::array::from_fn(|_| sums.next().unwrap_or_default());
+        let [start, end, mut moves, covariates] = std::array::from_fn(|_| sums.next().unwrap_or_default());
+        if self.end.parameter().is_some() {
+            moves = self.transitions.kind().gather_counts(self.transitions.parameters(), moves);
+        }
         Ok(Statistics { log_likelihood, start, end, moves, covariates, emissions: sums.collect() })
     }
 
-    /// The weight of each move, if the engine takes the transitions in that form.
+    /// The weight of each move, if the engine takes the transitions in that form. The probabilities of stopping
+    /// belong to no kind's own structure, so with them it always does.
     pub(crate) fn listed_weights(&self) -> Option<Cow<'_, [f64]>> {
-        self.constant_weights()
+        let has_structure = self.end.parameter().is_none() && self.transitions.structure().is_some();
+        if has_structure { None } else { self.constant_weights() }
     }
 
     /// The transitions as the engine takes them, given the [`listed_weights`](Self::listed_weights).
     pub(crate) fn structure<'a>(&'a self, weights: Option<&'a [f64]>) -> Structure<'a> {
         let moves = self.transitions.moves();
-        weights.map_or(Structure::Computed(moves), |weights| Structure::Constant(WeightedMoves::trusted(moves, weights)))
+        let listed = weights.map(|weights| Structure::Constant(WeightedMoves::trusted(moves, weights)));
+        listed.or_else(|| self.transitions.structure()).unwrap_or(Structure::Computed(moves))
     }
 
     /// Sets up the engine's problem for `solve`, and fails if the data turned out to be bad.

@@ -2,6 +2,8 @@
 //!
 //! By Fisher's identity the gradient equals that of Q at the parameters of the E-step, so one E-step gives both.
 
+use std::borrow::Cow;
+
 use nalgebra::DVector;
 
 use crate::error::require;
@@ -127,6 +129,16 @@ impl Model {
     /// The expected counts of first states and of moves, as the transitions see them.
     pub(crate) fn counts<'a>(&self, starts: &'a [f64], moves: &'a [f64]) -> Counts<'a> {
         Counts { moves, stationary_starts: self.start.parameter().is_none().then_some(starts) }
+    }
+
+    /// How often each move is made. A kind with a structure does not count single moves, so its states' visits are
+    /// shared out by the moves' probabilities.
+    pub(crate) fn flows<'a>(&self, statistics: &'a Statistics) -> Cow<'a, [f64]> {
+        let Some(probabilities) = self.transitions.structure().and_then(|_| self.transitions.constant()) else {
+            return statistics.moves.as_slice().into();
+        };
+        let (visits, moves) = (self.occupancy(statistics), self.transitions.moves().iter());
+        moves.zip(probabilities.iter()).map(|((origin, _), probability)| visits[origin] * probability).collect()
     }
 
     /// Σ γₜ: the expected number of rows in each state.

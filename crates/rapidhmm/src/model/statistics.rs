@@ -13,7 +13,8 @@ pub struct Statistics {
     /// The expected number of sequences that end in each state.
     #[serde(default)]
     pub end: Vec<f64>,
-    /// Σ ξₜ: the expected number of times that each move is made.
+    /// Σ ξₜ: the expected number of times that each move is made. A kind of transition with a
+    /// [structure](crate::TransitionKind::structure) has that structure's counts instead.
     pub moves: Vec<f64>,
     /// The further sums that transitions driven by covariates need.
     pub covariates: Vec<f64>,

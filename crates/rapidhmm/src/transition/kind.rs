@@ -8,6 +8,7 @@ use nalgebra::DVector;
 
 use super::stationary::{stationary_distribution, stationary_gradient};
 use crate::error::require;
+use crate::inference::Structure;
 use crate::parameter::{ascend, central_differences};
 use crate::simd::{LANES, Row};
 use crate::{Frames, Moves, Parameter, Parameters, Result, Support};
@@ -71,6 +72,18 @@ pub trait TransitionKind: Debug + Send + Sync {
     ) {
     }
 
+    /// The form in which the recursions should take a constant kind, if that is quicker than a probability for each
+    /// move. The expected counts are then [those of that form](Structure::count_len), so such a kind also needs its own
+    /// [`gather_counts`](Self::gather_counts), [`arrivals`](Self::arrivals), M-step and gradient.
+    fn structure<'a>(&'a self, _parameters: &'a ChainParameters) -> Option<Structure<'a>> {
+        None
+    }
+
+    /// The expected counts in the form of the [`structure`](Self::structure), given one for each move.
+    fn gather_counts(&self, _parameters: &ChainParameters, by_move: Vec<f64>) -> Vec<f64> {
+        by_move
+    }
+
     /// The expected number of moves into each state, given the expected `counts` of the moves.
     fn arrivals(&self, parameters: &ChainParameters, counts: &[f64]) -> Vec<f64> {
         let mut arrivals = vec![0.0; parameters.states()];
@@ -127,6 +140,7 @@ pub trait TransitionKind: Debug + Send + Sync {
 
     /// A first guess at the free values, from a positive count for each move. By default, an M-step on the counts.
     fn guess(&self, parameters: &mut ChainParameters, counts: &[f64]) -> Result<()> {
+        let counts = &self.gather_counts(parameters, counts.to_vec());
         self.maximize(parameters, Counts { moves: counts, stationary_starts: None }, &mut [])
     }
 }
@@ -183,7 +197,7 @@ impl DerefMut for ChainParameters {
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub struct Counts<'a> {
-    /// Σ ξₜ: the expected number of times that each move is made.
+    /// Σ ξₜ: the expected number of times that each move is made, or the counts of the kind's own structure.
     pub moves: &'a [f64],
     /// If sequences begin in the stationary distribution, the expected number that begin in each state. These then
     /// bear on the transitions too.

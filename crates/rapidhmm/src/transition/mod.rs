@@ -2,9 +2,11 @@
 
 mod from_data;
 mod kind;
+mod kronecker;
 mod logit;
 mod matrix;
 mod stationary;
+mod stay_or_jump;
 
 use std::borrow::Cow;
 use std::sync::Arc;
@@ -12,13 +14,16 @@ use std::sync::Arc;
 use from_data::FromData;
 pub(crate) use kind::log_slopes;
 pub use kind::{ChainParameters, Counts, TransitionKind};
+use kronecker::Kronecker;
 use logit::Logit;
 use matrix::Matrix;
 pub use stationary::stationary_distribution;
+use stay_or_jump::StayOrJump;
 
 pub use crate::Moves;
 use crate::error::require;
 use crate::file::from_options;
+use crate::inference::Structure;
 use crate::simd::Row;
 use crate::{Error, Frames, Parameter, Parameters, Result, Support};
 
@@ -30,6 +35,8 @@ pub fn kind(name: &str, options: serde_json::Value) -> Result<Arc<dyn Transition
         "weights" => plain(Arc::new(Matrix { is_normalized: false })),
         "from-data" => plain(Arc::new(FromData)),
         "logit" => Ok(Arc::new(from_options::<Logit>(name, options)?)),
+        "stay-or-jump" => plain(Arc::new(StayOrJump)),
+        "kronecker" => Ok(Arc::new(Kronecker::new(&from_options::<kronecker::Options>(name, options)?.sizes)?)),
         _ => Err(Error::Input(format!("there is no kind of transition named {name:?}"))),
     }
 }
@@ -83,6 +90,26 @@ impl Transitions {
             kind: Arc::new(FromData),
             parameters: ChainParameters { parameters, moves, centre: Vec::new() },
         }
+    }
+
+    /// A chain that stays or, with probability `jump`, draws its next state from `target`. A step costs as much as
+    /// the number of states. Neither parameter is yet given.
+    pub fn stay_or_jump(states: usize) -> Result<Self> {
+        Self::of(Arc::new(StayOrJump), Moves::all(states)?)
+    }
+
+    /// Independent chains with these numbers of states, whose row-major index is the state. Their matrices, not yet
+    /// given, are the parameters `factor_0`, `factor_1` and so on.
+    ///
+    /// ```
+    /// let transitions = rapidhmm::Transitions::kronecker(&[2, 3])?.with("factor_0", &[0.9, 0.1, 0.4, 0.6])?;
+    /// assert_eq!(transitions.at(&[])?[3], 0.1 / 3.0);
+    /// # Ok::<(), rapidhmm::Error>(())
+    /// ```
+    pub fn kronecker(sizes: &[usize]) -> Result<Self> {
+        let kind = Kronecker::new(sizes)?;
+        let moves = Moves::all(kind.states())?;
+        Self::of(Arc::new(kind), moves)
     }
 
     /// Gives one parameter its values.
@@ -157,8 +184,19 @@ impl Transitions {
 
     /// The parameter that holds the probability of each move itself, if the kind has one.
     pub fn matrix(&self) -> Option<&Parameter> {
-        let Some(Cow::Borrowed(probabilities)) = self.constant() else { return None };
+        let constant = self.structure().is_none().then(|| self.constant());
+        let Some(Some(Cow::Borrowed(probabilities))) = constant else { return None };
         self.parameters.list().iter().find(|parameter| std::ptr::eq(parameter.values(), probabilities))
+    }
+
+    /// The form in which the recursions take the transitions, if the kind has one of its own.
+    pub(crate) fn structure(&self) -> Option<Structure<'_>> {
+        self.kind.structure(&self.parameters)
+    }
+
+    /// The number of expected counts that an E-step finds.
+    pub(crate) fn count_len(&self) -> usize {
+        self.structure().map_or(self.moves().count(), |structure| structure.count_len())
     }
 
     pub(crate) fn log_probabilities(&self, columns: &Frames, out: &mut [Row]) {

@@ -5,5 +5,6 @@ mod engine;
 mod families;
 mod fitting;
 mod model_file;
+mod structured_models;
 mod structures;
 mod textbook;

@@ -139,6 +139,9 @@ impl Case {
                     counts[first + number] += share;
                     first += moves.count();
                 }
+                if factors.len() > 1 {
+                    counts[counts.len() - self.states + j] += share;
+                }
             }
             Form::Indexed(..) | Form::ByRow(_) => counts[(self.number(row) * self.states + i) * self.states + j] += share,
             Form::StayOrJump(jump, _) => {

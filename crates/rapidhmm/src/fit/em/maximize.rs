@@ -34,7 +34,7 @@ impl Model {
         require!(
             start.len() == self.states()
                 && (end.len() == self.states() || self.end.parameter().is_none())
-                && moves.len() == self.transitions.moves().count()
+                && moves.len() == self.transitions.count_len()
                 && covariates.len() == self.transitions.statistics_len()
                 && emissions.iter().map(Vec::len).eq(lens),
             "the statistics are those of another model"

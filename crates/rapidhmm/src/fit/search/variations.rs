@@ -50,7 +50,7 @@ impl Initializer {
             false => (0..states).map(|state| losses[state * states + partners[state]]).collect(),
         };
         let merges = ranking(costs.into_iter()).into_iter().map(|state| (state, partners[state])).collect();
-        let flows = model.transitions.moves().to_dense(&statistics.moves)?;
+        let flows = model.transitions.moves().to_dense(&model.flows(&statistics))?;
         Ok(Decoding { states, posteriors, flows, labels, fits, merges })
     }
 

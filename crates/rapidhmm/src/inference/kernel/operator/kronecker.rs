@@ -143,15 +143,24 @@ impl<R: Semiring> Operator<R> for Kronecker<'_, R> {
 
     fn count(&self, counting: &Counting, _: &mut [Row], counts: &mut [f64]) {
         let (states, len) = (self.profile.states, counting.before.len());
-        // The input of each factor's stage at every step, the first factor's last.
+        // The result of each factor's stage at every step. The first factor's comes last, and is the prediction.
         let mut inputs = Vec::<Scratch>::new();
-        for factor in self.factors[1..].iter().rev() {
+        for factor in self.factors.iter().rev() {
             let (input, mut next) = (inputs.last().map_or(counting.before, |input| input), Scratch::new(len));
             for (input, next) in input.chunks_exact(states).zip(next.chunks_exact_mut(states)) {
                 self.stage(factor, Direction::Forward, input, next, (1, states / factor.profile().states));
             }
             inputs.push(next);
         }
+
+        let (predicted, arrivals) = (inputs.pop().unwrap_or_else(|| unreachable!("there is a factor")), counts.len() - states);
+        vectorized!(s => for (state, count) in counts[arrivals..].iter_mut().enumerate() {
+            let mut sum = Vector::splat(s, 0.0);
+            for at in (state..len).step_by(states) {
+                sum += R::probability(R::times(predicted[at].load(s), counting.ratios[at].load(s)));
+            }
+            *count += counting.total(sum);
+        });
 
         let (mut ratios, mut turned, mut first) = (Scratch::new(len), Scratch::new(len), 0);
         ratios.copy_from_slice(counting.ratios);
