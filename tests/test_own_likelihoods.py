@@ -140,7 +140,9 @@ def test_states_read_the_columns_that_they_are_given(shape, dtype):
 
 def test_an_index_gathers_the_counts_of_the_rows_that_share_a_matrix():
     index = np.array([-1, 1, 4, 1, 1, 0])
-    shared, apart = assert_alike((START, STEPS, LOGS, {"transmat_index": index}), (START, STEPS[index], LOGS, {}))
+    shared, apart = assert_alike(
+        (START, STEPS, LOGS, {"transmat_index": index}), (START, STEPS[index], LOGS, {})
+    )
     assert_allclose(shared, [apart[index == number].sum(0) for number in range(5)])
 
 
@@ -152,7 +154,9 @@ def test_the_unused_matrices_of_first_rows_may_be_nan():
 
 def test_logarithms_of_weights_may_be_too_large_to_exponentiate():
     plain = inference.forward_backward(START, STEPS[0], LOGS, endprob=START)
-    logs = inference.forward_backward(np.log(START) + 900, np.log(STEPS[0]) + 2000, LOGS, endprob=np.log(START) - 800, log=True)
+    logs = inference.forward_backward(
+        np.log(START) + 900, np.log(STEPS[0]) + 2000, LOGS, endprob=np.log(START) - 800, log=True
+    )
     assert logs.log_likelihood == approx(plain.log_likelihood + 900 + 5 * 2000 - 800, rel=1e-14)
     assert_allclose(logs.transition_counts, plain.transition_counts)
 
@@ -160,7 +164,9 @@ def test_logarithms_of_weights_may_be_too_large_to_exponentiate():
 def test_a_chain_that_stays_or_jumps_equals_its_matrices():
     jump = np.array([np.nan, 0.1, np.nan, 0.5, 0, 0.9])
     matrices = (1 - jump)[:, None, None] * np.eye(3) + jump[:, None, None] * START
-    (stays, jumps), full = assert_alike((START, StayOrJump(jump, START), LOGS, [2, 4], {}), (START, matrices, LOGS, [2, 4], {}))
+    (stays, jumps), full = assert_alike(
+        (START, StayOrJump(jump, START), LOGS, [2, 4], {}), (START, matrices, LOGS, [2, 4], {})
+    )
     assert_allclose(stays + jumps, full.sum((0, 1)))
 
 
@@ -168,7 +174,8 @@ def test_a_kronecker_chain_has_counts_for_each_factor():
     ring = np.array([[0.5, 0.5], [1, 0]])
     start, logs = np.full(6, 1 / 6), np.random.default_rng(2).normal(size=(9, 6))
     (first, second), full = assert_alike(
-        (start, Kronecker(STEPS[0], sparse.coo_array(ring)), logs, {}), (start, np.kron(STEPS[0], ring), logs, {})
+        (start, Kronecker(STEPS[0], sparse.coo_array(ring)), logs, {}),
+        (start, np.kron(STEPS[0], ring), logs, {}),
     )
     assert_allclose(first, full.reshape(3, 2, 3, 2).sum((1, 3)))
     assert isinstance(second, sparse.coo_array)

@@ -17,7 +17,9 @@ def check_shapes(log_start: Any, log_transmat: Any, log_likelihoods: Any, length
     """Fails unless the arrays, of any library, have shapes that fit together."""
     shape = tuple(log_likelihoods.shape)
     if len(shape) != 3 or 0 in shape:
-        raise ValueError(f"log_likelihoods must be sequences × rows × states, none of them 0, but has shape {shape}")
+        raise ValueError(
+            f"log_likelihoods must be sequences × rows × states, none of them 0, but has shape {shape}"
+        )
     sequences, _, states = shape
     for name, array, expected in [
         ("log_start", log_start, (states,)),
@@ -43,7 +45,12 @@ def values(log_start: AnyArray, log_transmat: AnyArray, batch: AnyArray, lengths
 
 
 def gradients(
-    log_start: AnyArray, log_transmat: AnyArray, batch: AnyArray, lengths: IntArray, found: AnyArray, factors: AnyArray
+    log_start: AnyArray,
+    log_transmat: AnyArray,
+    batch: AnyArray,
+    lengths: IntArray,
+    found: AnyArray,
+    factors: AnyArray,
 ) -> tuple[FloatArray, FloatArray, AnyArray]:
     """The gradients of the sum of `factors` times the log-likelihoods, which `values` has `found`.
 
@@ -52,7 +59,11 @@ def gradients(
     factors, is_row = np.where(found == -np.inf, 0, factors), _is_row(batch, lengths)
     if not np.isfinite(factors).all():
         # A loss scaler looks for these, to learn that its scale is too large.
-        return np.full(log_start.shape, np.nan), np.full(log_transmat.shape, np.nan), np.full_like(batch, np.nan)
+        return (
+            np.full(log_start.shape, np.nan),
+            np.full(log_transmat.shape, np.nan),
+            np.full_like(batch, np.nan),
+        )
     result = forward_backward(log_start, log_transmat, batch[is_row], lengths, weights=factors, log=True)
     in_batch = np.zeros_like(batch)
     in_batch[is_row] = result.posteriors * np.repeat(factors, lengths)[:, None]

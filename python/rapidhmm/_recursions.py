@@ -1,5 +1,7 @@
-"""The arguments of `rapidhmm.inference` in the form that the native recursions read. Shapes are checked here, and
-values there."""
+"""The arguments of `rapidhmm.inference` in the form that the native recursions read.
+
+Shapes are checked here, and values there.
+"""
 
 from __future__ import annotations
 
@@ -27,7 +29,9 @@ class Factors(NamedTuple):
     def shape_counts(self, counts: FloatArray) -> Any:
         is_product = isinstance(self.given, Kronecker)
         shaped, first = [], 0
-        for (matrix, _), given in zip(self.factors, self.given.factors if is_product else [self.given], strict=True):
+        for (matrix, _), given in zip(
+            self.factors, self.given.factors if is_product else [self.given], strict=True
+        ):
             part, first = counts[first : first + matrix.size], first + matrix.size
             if _is_sparse(matrix):
                 layout = part, matrix.indices.copy(), matrix.indptr.copy()
@@ -124,7 +128,9 @@ def _vector(values: Any, name: str, entry: str) -> FloatArray:
     """One number for each state, row or sequence. Axes of length one are dropped."""
     vector = _numbers(values, name)
     if vector.size != max(vector.shape, default=1) or not vector.size:
-        raise ValueError(f"{name} must have one axis, with an entry for each {entry}, but has shape {vector.shape}")
+        raise ValueError(
+            f"{name} must have one axis, with an entry for each {entry}, but has shape {vector.shape}"
+        )
     return vector.reshape(-1)
 
 
@@ -136,8 +142,10 @@ def _whole_numbers(values: Any, name: str) -> AnyArray:
 
 
 def _table(log_likelihoods: Any, lengths: Any) -> tuple[AnyArray, Any]:
-    """Rows × columns, and the lengths of the sequences. These may also come as a list of tables, or stacked."""
-    is_list = isinstance(log_likelihoods, list | tuple) and log_likelihoods and np.ndim(log_likelihoods[0]) == 2
+    """Rows × columns, and the lengths of the sequences. There may be a table for each sequence."""
+    is_list = (
+        isinstance(log_likelihoods, list | tuple) and log_likelihoods and np.ndim(log_likelihoods[0]) == 2
+    )
     if is_list or getattr(log_likelihoods, "ndim", 2) == 3:
         if lengths is not None:
             raise ValueError("log_likelihoods holds a table for each sequence, so lengths must be left out")
@@ -153,7 +161,9 @@ def _columns(emission_of: Any, rows: int, states: int) -> AnyArray:
     """The column of each state, or of each state at each row, end to end. Bytes are not copied."""
     columns = _whole_numbers(emission_of, "emission_of")
     if columns.shape not in ((states,), (rows, states)):
-        raise ValueError(f"emission_of must have shape ({states},) or ({rows}, {states}), but has shape {columns.shape}")
+        raise ValueError(
+            f"emission_of must have shape ({states},) or ({rows}, {states}), but has shape {columns.shape}"
+        )
     if columns.dtype.kind == "i" and columns.min(initial=0) < 0:
         raise ValueError(f"emission_of holds {columns.min()}, but the columns are numbered from 0")
     if columns.itemsize == 1:
@@ -164,28 +174,38 @@ def _columns(emission_of: Any, rows: int, states: int) -> AnyArray:
     return columns.astype(np.uint8 if most < 256 else np.uint32, order="C").reshape(-1)
 
 
-def _transitions(transmat: Matrix, index: Any, states: int, rows: int, lengths: Any) -> Factors | Stack | Jumps:
+def _transitions(
+    transmat: Matrix, index: Any, states: int, rows: int, lengths: Any
+) -> Factors | Stack | Jumps:
     is_array = not (isinstance(transmat, StayOrJump | Kronecker) or _is_sparse(transmat))
     if is_array:
         transmat = _numbers(transmat, "transmat")
     if is_array and transmat.ndim == 3:
         if transmat.shape[1:] != (states, states):
-            raise ValueError(f"transmat must hold matrices of {states} × {states}, but has shape {transmat.shape}")
+            raise ValueError(
+                f"transmat must hold matrices of {states} × {states}, but has shape {transmat.shape}"
+            )
         if index is not None:
             index = np.ascontiguousarray(_whole_numbers(index, "transmat_index"), np.int64)
             if index.ndim != 1:
                 raise ValueError(f"transmat_index must have shape ({rows},), but has shape {index.shape}")
         return Stack(transmat, index)
     if index is not None:
-        raise ValueError(f"transmat_index needs transmat to be a dense stack, of shape (matrices, {states}, {states})")
+        raise ValueError(
+            f"transmat_index needs transmat to be a dense stack, of shape (matrices, {states}, {states})"
+        )
     if isinstance(transmat, StayOrJump):
         return _jumps(transmat, states, rows, lengths)
     if not isinstance(transmat, Kronecker):
         return Factors([(_matrix(transmat, "transmat"), states)], transmat)
-    factors = [_matrix(factor, f"factor {number} of transmat") for number, factor in enumerate(transmat.factors)]
+    factors = [
+        _matrix(factor, f"factor {number} of transmat") for number, factor in enumerate(transmat.factors)
+    ]
     sizes = [factor.shape[0] for factor in factors]
     if math.prod(sizes) != states:
-        raise ValueError(f"the factors of transmat have {' × '.join(map(str, sizes))} states, but startprob has {states}")
+        raise ValueError(
+            f"the factors of transmat have {' × '.join(map(str, sizes))} states, but startprob has {states}"
+        )
     return Factors(list(zip(factors, sizes, strict=True)), transmat)
 
 
@@ -194,7 +214,9 @@ def _matrix(matrix: Matrix, name: str) -> Matrix:
     if not _is_sparse(matrix):
         matrix = _numbers(matrix, name)
     elif len(matrix.shape) > 2:
-        raise ValueError(f"{name} is a sparse stack of shape {matrix.shape}; a stack must be dense, so call toarray()")
+        raise ValueError(
+            f"{name} is a sparse stack of shape {matrix.shape}; a stack must be dense, so call toarray()"
+        )
     if len(matrix.shape) != 2 or matrix.shape[0] != matrix.shape[1]:
         raise ValueError(f"{name} must be states × states, but has shape {matrix.shape}")
     if _is_sparse(matrix) and not (matrix := matrix.tocsr()).has_canonical_format:
@@ -206,7 +228,7 @@ def _matrix(matrix: Matrix, name: str) -> Matrix:
 def _jumps(chain: StayOrJump, states: int, rows: int, lengths: Any) -> Jumps:
     jump = _vector(chain.jump, "jump", "row")
     if len(jump) == rows > 1:
-        # No move leads into a first row, so its entry may be anything. Lengths that are wrong are refused later.
+        # No move leads into a first row, so its entry may be anything. Bad lengths are refused later.
         ends = np.cumsum([] if lengths is None else lengths).astype(np.int64)
         jump = jump.copy()
         jump[0] = jump[ends[(ends > 0) & (ends < rows)]] = 0.5

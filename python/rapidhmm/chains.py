@@ -12,11 +12,12 @@ __all__ = ["Kronecker", "StayOrJump"]
 class StayOrJump:
     """A chain that stays where it is or, with probability `jump`, draws its next state afresh from `target`.
 
-    A step costs as much as the number of states. Li and Stephens's model of copying haplotypes is such a chain.
+    A step costs as much as the number of states. Li and Stephens's model of haplotypes is such a chain.
 
     Args:
         jump: One probability or, in `rapidhmm.inference`, one for the move into each row.
-        target: The probability of each state after a jump, which may be the same state. It is uniform by default.
+        target: The probability of each state after a jump, which may be the same state. It is
+            uniform by default.
     """
 
     def __init__(self, jump: Any, target: Any = None) -> None:
@@ -31,8 +32,8 @@ class StayOrJump:
 class Kronecker:
     """Independent chains side by side, whose transition matrix is the Kronecker product of the `factors`.
 
-    A state of the whole chain is the row-major index of the factors' states, as `numpy.unravel_index` reads it. A
-    step costs the number of states times the sum of the factors' moves a state.
+    A state of the whole chain is the row-major index of the factors' states, as `numpy.unravel_index`
+    reads it. A step costs the number of states times the sum of the factors' moves a state.
 
     Args:
         factors: The transition matrix of each chain, dense or SciPy sparse.

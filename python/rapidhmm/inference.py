@@ -27,7 +27,7 @@ class Options(TypedDict, total=False):
 
     #: A weight for each last state of a sequence. They need not sum to one, and `filter` ignores them.
     endprob: Any
-    #: The column of `log_likelihoods` for each state; or rows × states of them, which are read in place if they are bytes.
+    #: The column of `log_likelihoods` for each state, or rows × states of them. Bytes are read in place.
     emission_of: Any
     #: For each row, which of the matrices in `transmat` makes the move into it.
     transmat_index: Any
@@ -42,14 +42,15 @@ class Options(TypedDict, total=False):
 
 
 class Posterior(NamedTuple):
-    """What the data say of the states. The counts are the gradients of `log_likelihood` in the log-weights."""
+    """What the data say of the states. The counts are gradients of `log_likelihood` in the log-weights."""
 
     log_likelihood: float
-    #: The probability of each state at each row: the gradient of its sequence's log-likelihood in that state's
-    #: log-likelihood at the row.
+    #: The probability of each state at each row: the gradient of its sequence's log-likelihood in that
+    #: state's log-likelihood at the row.
     posteriors: FloatArray
-    #: The expected number of each move, in the shape and form of `transmat`; None with `counts=False`. A `Kronecker`
-    #: has a matrix for each factor. A `StayOrJump` has two rows: the stays in each state, and the jumps to each.
+    #: The expected number of each move, in the shape and form of `transmat`; None with `counts=False`.
+    #: A `Kronecker` has a matrix for each factor. A `StayOrJump` has two rows: the stays in each state, and
+    #: the jumps to each.
     transition_counts: Matrix
     #: The expected number of sequences that begin in each state.
     start_counts: FloatArray
@@ -76,21 +77,33 @@ def forward_backward(
 
 
 def viterbi(
-    startprob: Any, transmat: Matrix, log_likelihoods: Observations, lengths: Any = None, **options: Unpack[Options]
+    startprob: Any,
+    transmat: Matrix,
+    log_likelihoods: Observations,
+    lengths: Any = None,
+    **options: Unpack[Options],
 ) -> tuple[float, IntArray]:
     """The log joint probability of the data and the likeliest path, and that path."""
     return _native.own_viterbi(read(startprob, transmat, log_likelihoods, lengths, **options))
 
 
 def log_likelihood(
-    startprob: Any, transmat: Matrix, log_likelihoods: Observations, lengths: Any = None, **options: Unpack[Options]
+    startprob: Any,
+    transmat: Matrix,
+    log_likelihoods: Observations,
+    lengths: Any = None,
+    **options: Unpack[Options],
 ) -> float:
     """The log-likelihood alone; -inf if no path can produce the data."""
     return _native.own_log_likelihood(read(startprob, transmat, log_likelihoods, lengths, **options))
 
 
 def filter(
-    startprob: Any, transmat: Matrix, log_likelihoods: Observations, lengths: Any = None, **options: Unpack[Options]
+    startprob: Any,
+    transmat: Matrix,
+    log_likelihoods: Observations,
+    lengths: Any = None,
+    **options: Unpack[Options],
 ) -> FloatArray:
     """The probability of each state at each row, given the rows up to it."""
     return _native.own_filter(read(startprob, transmat, log_likelihoods, lengths, **options))

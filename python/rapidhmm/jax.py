@@ -15,15 +15,15 @@ __all__ = ["log_likelihood"]
 
 
 def log_likelihood(log_start: Any, log_transmat: Any, log_likelihoods: Any, lengths: Any = None) -> jax.Array:
-    """The log-weight of all paths through each sequence of a padded batch: an HMM's log-likelihood, or a CRF's
-    log partition function. It works under `jit` and `vmap`, and can be differentiated once in reverse mode, in its
-    first three arguments.
+    """The log-weight of all paths through each sequence of a padded batch: an HMM's log-likelihood, or a
+    CRF's log partition function. It works under `jit` and `vmap`, and can be differentiated once in reverse
+    mode, in its first three arguments.
 
     The arithmetic is in double precision on the CPU. The result has the type of `log_likelihoods`.
 
     Args:
         log_start: The log-weight of each first state.
-        log_transmat: States × states log-weights of the moves. Neither these nor the start need be normalised.
+        log_transmat: States × states log-weights of the moves. No weights need to be normalised.
         log_likelihoods: Sequences × rows × states. The padding may hold anything.
         lengths: The rows in each sequence; by default, all.
     """
@@ -41,7 +41,9 @@ def _on_host(function: Callable[..., Any], results: Any, *arguments: jax.Array) 
     def call(*arrays: Any) -> Any:
         # NumPy has no `bfloat16` of its own.
         widened = (np.asarray(a, np.float32 if a.dtype == jnp.bfloat16 else None) for a in arrays)
-        return jax.tree.map(lambda found, like: found.astype(like.dtype, copy=False), function(*widened), results)
+        return jax.tree.map(
+            lambda found, like: found.astype(like.dtype, copy=False), function(*widened), results
+        )
 
     return jax.pure_callback(call, results, *arguments, vmap_method="sequential")
 

@@ -43,7 +43,9 @@ mod _native {
         model::Model,
         online::{Online, partial_fit, remember},
         parts::count,
-        recursions::{own_filter, own_forward_backward, own_log_likelihood, own_log_likelihoods, own_viterbi},
+        recursions::{
+            own_filter, own_forward_backward, own_log_likelihood, own_log_likelihoods, own_viterbi,
+        },
         remote::{expect_packed, pack, unpack},
         sample::sample,
         schema::Schema,

@@ -32,9 +32,17 @@ pub struct Inputs<'py> {
 #[derive(FromPyObject)]
 enum Given<'py> {
     /// One matrix, or the factors of a Kronecker product, each with its number of states.
-    Factors { factors: Vec<(Any<'py>, usize)> },
-    Stack { matrices: Any<'py>, index: Option<PyReadonlyArray1<'py, i64>> },
-    StayOrJump { jump: PyReadonlyArray1<'py, f64>, target: PyReadonlyArray1<'py, f64> },
+    Factors {
+        factors: Vec<(Any<'py>, usize)>,
+    },
+    Stack {
+        matrices: Any<'py>,
+        index: Option<PyReadonlyArray1<'py, i64>>,
+    },
+    StayOrJump {
+        jump: PyReadonlyArray1<'py, f64>,
+        target: PyReadonlyArray1<'py, f64>,
+    },
 }
 
 #[derive(FromPyObject)]
@@ -63,7 +71,8 @@ impl<'py> Inputs<'py> {
     /// Checks the values and does the `work`, without the GIL.
     fn run<T: Send>(&self, work: impl FnOnce(&Recursions) -> rapidhmm::Result<T> + Send) -> Result<T> {
         let (py, start) = (self.startprob.py(), Floats::new(&self.startprob, "startprob")?);
-        let (start, table, mut blocks) = (start.values(), Numbers::new(&self.log_likelihoods, "log_likelihoods")?, Vec::new());
+        let (start, table, mut blocks) =
+            (start.values(), Numbers::new(&self.log_likelihoods, "log_likelihoods")?, Vec::new());
         table.add_blocks(py, &mut blocks)?;
         let mut data = rapidhmm::Data::new(blocks)?;
         if let Some(lengths) = &self.lengths {
@@ -83,11 +92,16 @@ impl<'py> Inputs<'py> {
             Given::StayOrJump { jump, target } => Borrowed::StayOrJump(slice(jump)?, slice(target)?),
         };
         let emission_of = match &self.emission_of {
-            Some(Columns::Bytes(columns)) => Some(EmissionOf::from_bytes(slice(columns)?, start.len(), data.width())?),
-            Some(Columns::Words(columns)) => Some(EmissionOf::new(slice(columns)?, start.len(), data.width())?),
+            Some(Columns::Bytes(columns)) => {
+                Some(EmissionOf::from_bytes(slice(columns)?, start.len(), data.width())?)
+            }
+            Some(Columns::Words(columns)) => {
+                Some(EmissionOf::new(slice(columns)?, start.len(), data.width())?)
+            }
             None => None,
         };
-        let (end, weights) = (self.endprob.as_ref().map(slice).transpose()?, self.weights.as_ref().map(slice).transpose()?);
+        let (end, weights) =
+            (self.endprob.as_ref().map(slice).transpose()?, self.weights.as_ref().map(slice).transpose()?);
         let scale = match (self.log, self.normalized) {
             (true, _) => Scale::Log,
             (false, true) => Scale::Probability,
@@ -96,7 +110,8 @@ impl<'py> Inputs<'py> {
 
         Ok(detached(py, threads(self.n_jobs)?, || {
             let (mut stack, states) = (None, start.len());
-            let mut recursions = Recursions::new(start, scale, transitions.check(states, scale, &data, &mut stack)?, &data)?;
+            let mut recursions =
+                Recursions::new(start, scale, transitions.check(states, scale, &data, &mut stack)?, &data)?;
             recursions = end.into_iter().try_fold(recursions, Recursions::with_end)?;
             recursions = emission_of.into_iter().try_fold(recursions, Recursions::with_emission_of)?;
             work(&weights.into_iter().try_fold(recursions, Recursions::with_weights)?)
@@ -118,13 +133,23 @@ impl<'a> Borrowed<'a> {
                 Structure::Constant(WeightedMoves::new("transmat", factors[0].0, factors[0].1, scale)?)
             }
             Self::Factors(factors) => {
-                let check = |(index, (moves, weights))| WeightedMoves::new(&format!("factor {index} of transmat"), moves, weights, scale);
-                Structure::Kronecker(factors.into_iter().enumerate().map(check).collect::<rapidhmm::Result<_>>()?)
+                let check = |(index, (moves, weights))| {
+                    WeightedMoves::new(&format!("factor {index} of transmat"), moves, weights, scale)
+                };
+                Structure::Kronecker(
+                    factors.into_iter().enumerate().map(check).collect::<rapidhmm::Result<_>>()?,
+                )
             }
-            Self::Stack(matrices, None) => Structure::Stack(stack.insert(Stack::by_row(matrices, states, scale, data.sequences())?)),
-            Self::Stack(matrices, Some(index)) => {
-                Structure::Stack(stack.insert(Stack::by_index(matrices, states, scale, data.sequences(), index)?))
+            Self::Stack(matrices, None) => {
+                Structure::Stack(stack.insert(Stack::by_row(matrices, states, scale, data.sequences())?))
             }
+            Self::Stack(matrices, Some(index)) => Structure::Stack(stack.insert(Stack::by_index(
+                matrices,
+                states,
+                scale,
+                data.sequences(),
+                index,
+            )?)),
             Self::StayOrJump(jump, target) => Structure::StayOrJump { jump, target },
         })
     }

@@ -10,10 +10,10 @@
 //! its probabilities are *packed*: one that is too faint to multiply is held as its logarithm, which the sign
 //! gives away. A step in which none is faint takes no logarithm.
 
+use crate::Result;
 use crate::inference::operator::{Direction, Product, Step, operator};
 use crate::inference::{LaneLayout, Operator, Structure};
 use crate::simd::{LANES, LogSumExp, Mask, Row, Scratch, Simd, SumProduct, Vector};
-use crate::Result;
 
 /// The least probability that is held as it is.
 const FAINT: f64 = 1e-200;
@@ -51,7 +51,8 @@ pub(super) struct StreamChain<'a> {
 
 impl<'a> StreamChain<'a> {
     pub fn new(start: &[f64], transitions: &Structure<'a>) -> Self {
-        let packed: Vec<_> = start.iter().map(|&start| if start < EXACT { start.ln() } else { start }).collect();
+        let packed: Vec<_> =
+            start.iter().map(|&start| if start < EXACT { start.ln() } else { start }).collect();
         let mut is_entered = vec![Row::default(); start.len().div_ceil(LANES)];
         transitions.each_entered(|state| Row::flatten_mut(&mut is_entered)[state] = 1.0);
         Self {
@@ -87,10 +88,16 @@ impl<'a> StreamChain<'a> {
             *weights = plain(Row::padded(packed, NEVER).load(s)).row();
         }
         let mut is_inexact = Mask::splat(s, false);
-        forward.apply(s, Step { weights: step_weights, row: 0 }, shares, #[inline(always)] |r, sum| {
-            is_inexact = is_inexact | sum.lt(EXACT) & self.is_entered[r].load(s).gt(0.0);
-            predicted[r] = sum.lt(EXACT).select(NEVER, sum).row();
-        });
+        forward.apply(
+            s,
+            Step { weights: step_weights, row: 0 },
+            shares,
+            #[inline(always)]
+            |r, sum| {
+                is_inexact = is_inexact | sum.lt(EXACT) & self.is_entered[r].load(s).gt(0.0);
+                predicted[r] = sum.lt(EXACT).select(NEVER, sum).row();
+            },
+        );
         if is_inexact.any() {
             for (share, packed) in shares.iter_mut().zip(filtered) {
                 *share = logs(packed.load(s)).row();

@@ -123,7 +123,8 @@ impl History {
         }
         let from_faint = is_faint.any().then(|| self.back_from_faint(row, lanes, smoothed));
 
-        let (transitions, mut weights) = (&self.filter.chain().plain, Scratch::new(self.filter.varying_weights()));
+        let (transitions, mut weights) =
+            (&self.filter.chain().plain, Scratch::new(self.filter.varying_weights()));
         for (number, weight) in weights.iter_mut().enumerate() {
             *weight = plain(self.load(s, 2 * self.states + number, row, lanes)).row();
         }
@@ -163,7 +164,8 @@ impl History {
         let mut spare = Vec::new();
         for lane in 0..if lanes == LaneRows::Lone { 1 } else { LANES } {
             for state in (0..states).filter(|&state| shares[state][lane] > NEGLIGIBLE) {
-                let origins = transitions.origins(Step { weights: &weights, row: 0 }, lane, state, &mut spare);
+                let origins =
+                    transitions.origins(Step { weights: &weights, row: 0 }, lane, state, &mut spare);
                 let terms = origins.iter().map(|edge| before[edge.other as usize][lane] + edge.weight);
                 let top = terms.clone().fold(f64::MIN, f64::max);
                 let terms = terms.map(|term| (term - top).exp());
@@ -179,6 +181,10 @@ impl History {
     #[inline(always)]
     fn load<S: Simd>(&self, s: S, track: usize, row: usize, lanes: LaneRows) -> Vector<S> {
         let values = &self.tracks[track * self.stride + self.first + row..];
-        if lanes == LaneRows::Consecutive { Vector::from_slice(s, values) } else { Vector::splat(s, values[0]) }
+        if lanes == LaneRows::Consecutive {
+            Vector::from_slice(s, values)
+        } else {
+            Vector::splat(s, values[0])
+        }
     }
 }

@@ -116,7 +116,8 @@ impl LiveFilter {
         observed.check()?;
 
         let (states, chain) = (model.states(), self.chain());
-        let (forward, mut work) = (chain.forward()?, Scratch::new(2 * chain.start.len() + varying.div_ceil(LANES)));
+        let (forward, mut work) =
+            (chain.forward()?, Scratch::new(2 * chain.start.len() + varying.div_ceil(LANES)));
         let (predicted, spare) = work.split_at_mut(chain.start.len());
         let Position { filtered, likelihood } = position;
         for (first, lines) in rows.step_by(tile_rows).zip(&tiles) {

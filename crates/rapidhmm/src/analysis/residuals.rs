@@ -48,10 +48,12 @@ impl Model {
 
     /// As [`residuals`](Self::residuals), into the caller's table.
     pub fn residuals_into(&self, data: &Data, seed: u64, out: &mut [f64]) -> Result<()> {
-        let error_bound = self.write_residuals(data, seed, out, |problem, job| sum_paths(problem, job))?.error_bound;
+        let error_bound =
+            self.write_residuals(data, seed, out, |problem, job| sum_paths(problem, job))?.error_bound;
         // The mass that keeps faint states from underflowing is nothing beside one, but may be much beside a tail.
         if error_bound > 0.0 {
-            let trusted = vectorized!(s => Vector::splat(s, error_bound / TOLERANCE).normal_reach().largest());
+            let trusted =
+                vectorized!(s => Vector::splat(s, error_bound / TOLERANCE).normal_reach().largest());
             if out.iter().any(|residual| residual.abs() > trusted) {
                 self.write_residuals(data, seed, out, |problem, job| sum_paths_in_logs(problem, job))?;
             }

@@ -12,10 +12,10 @@ mod recursions;
 mod schedule;
 mod structure;
 
-pub use kernel::likelihoods::EmissionOf;
 pub(crate) use kernel::backward::{Smooth, Smoothed};
 pub(crate) use kernel::batch::{LaneLayout, Tile};
 pub(crate) use kernel::filter::{Filter, Predict, Score};
+pub use kernel::likelihoods::EmissionOf;
 pub(crate) use kernel::operator::{self, Operator};
 pub(crate) use kernel::traceback::{Choice, Trace};
 pub(crate) use kernel::underflow::FLOOR;

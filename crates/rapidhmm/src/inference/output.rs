@@ -28,7 +28,10 @@ impl<'a, T: Copy> Output<'a, T> {
     /// The caller's array, if it has `width` values for each row of the data.
     pub fn table(data: &Data, width: usize, array: &'a mut [T]) -> Result<Self> {
         let (rows, len) = (data.rows(), array.len());
-        require!(rows.checked_mul(width) == Some(len), "the output must hold {rows} × {width} values, not {len}");
+        require!(
+            rows.checked_mul(width) == Some(len),
+            "the output must hold {rows} × {width} values, not {len}"
+        );
         Ok(Self::new(array))
     }
 
@@ -48,7 +51,11 @@ impl<'a, T: Copy> Output<'a, T> {
 impl<'a, T: StateIndex> Output<'a, T> {
     /// The caller's array, if it can hold `count` paths through the data among so many states.
     pub fn paths(data: &Data, states: usize, count: usize, array: &'a mut [T]) -> Result<Self> {
-        require!(states - 1 <= T::MOST as usize, "{} cannot hold {states} states", std::any::type_name::<T>());
+        require!(
+            states - 1 <= T::MOST as usize,
+            "{} cannot hold {states} states",
+            std::any::type_name::<T>()
+        );
         Self::table(data, count, array)
     }
 
@@ -58,7 +65,9 @@ impl<'a, T: StateIndex> Output<'a, T> {
     ///
     /// Nothing else may write those places during the call.
     pub unsafe fn write_states(&self, at: usize, states: &[u64]) {
-        let copy = |out: &mut [T]| out.iter_mut().zip(states).for_each(|(to, &state)| *to = T::from_state(state as u32));
+        let copy = |out: &mut [T]| {
+            out.iter_mut().zip(states).for_each(|(to, &state)| *to = T::from_state(state as u32))
+        };
         // SAFETY: the caller has these places alone.
         unsafe { self.fill(at, states.len(), copy) };
     }

@@ -55,29 +55,47 @@ pub struct Posterior {
 
 impl<'a> Recursions<'a> {
     /// `scale` is that of the `start`. The data's sequences, and their weights if they have any, are used.
-    pub fn new(start: &'a [f64], scale: Scale, transitions: Structure<'a>, data: &'a Data<'a>) -> Result<Self> {
+    pub fn new(
+        start: &'a [f64],
+        scale: Scale,
+        transitions: Structure<'a>,
+        data: &'a Data<'a>,
+    ) -> Result<Self> {
         let (states, rows) = (transitions.states(), data.rows());
         require!((1..=MAX_STATES).contains(&states), "a chain has 1 to {MAX_STATES} states, not {states}");
         check_vector("startprob", start, states, scale)?;
-        require!(data.labels().is_none(), "the recursions take no labels: give -inf to the states that they rule out");
+        require!(
+            data.labels().is_none(),
+            "the recursions take no labels: give -inf to the states that they rule out"
+        );
         match &transitions {
             Structure::Computed(_) => return Err(Error::Input("computed transitions need a model".into())),
-            Structure::Stack(stack) => { require!(stack.suits(data.sequences()), "the stack of matrices was made for other sequences"); }
+            Structure::Stack(stack) => {
+                require!(stack.suits(data.sequences()), "the stack of matrices was made for other sequences");
+            }
             Structure::StayOrJump { jump, target } => {
                 check_vector("target", target, states, Scale::Probability)?;
                 let len = jump.len();
-                require!(len == 1 || len == rows, "jump must be one number or one for each of {rows} rows, not {len}");
+                require!(
+                    len == 1 || len == rows,
+                    "jump must be one number or one for each of {rows} rows, not {len}"
+                );
                 if let Some(row) = jump.iter().position(|jump| !(0.0..=1.0).contains(jump)) {
                     let place = if len > 1 { format!(" at row {row}") } else { String::new() };
-                    return Err(Error::parameter("jump", format!("must be between 0 and 1, but holds {}{place}", jump[row])));
+                    return Err(Error::parameter(
+                        "jump",
+                        format!("must be between 0 and 1, but holds {}{place}", jump[row]),
+                    ));
                 }
             }
-            Structure::Kronecker(factors) => { require!(
-                (1..=Structure::MOST_FACTORS).contains(&factors.len()),
-                "a Kronecker product has 1 to {} factors, not {}",
-                Structure::MOST_FACTORS,
-                factors.len()
-            ); }
+            Structure::Kronecker(factors) => {
+                require!(
+                    (1..=Structure::MOST_FACTORS).contains(&factors.len()),
+                    "a Kronecker product has 1 to {} factors, not {}",
+                    Structure::MOST_FACTORS,
+                    factors.len()
+                );
+            }
             Structure::Constant(_) => {}
         }
         Ok(Self { start, end: None, scale, transitions, data, emission_of: None, weights: data.weights() })
@@ -103,7 +121,10 @@ impl<'a> Recursions<'a> {
         let (count, given) = (self.data.sequences().count(), weights.len());
         require!(given == count, "weights must have an entry for each of {count} sequences, but has {given}");
         if let Some(sequence) = weights.iter().position(|weight| !weight.is_finite()) {
-            return Err(Error::parameter("weights", format!("must be finite, but entry {sequence} is {}", weights[sequence])));
+            return Err(Error::parameter(
+                "weights",
+                format!("must be finite, but entry {sequence} is {}", weights[sequence]),
+            ));
         }
         Ok(Self { weights: Some(weights), ..self })
     }
@@ -141,19 +162,25 @@ impl<'a> Recursions<'a> {
         let out = Output::paths(self.data, self.states(), 1, path)?;
         // SAFETY: no two threads have the same row at once.
         let write = |_, row, states: &[u64]| unsafe { out.write_states(row, states) };
-        self.solve(|problem| best_paths(problem, &Trace { paths: 1, choice: Choice::Best, write: &write }))?.total()
+        self.solve(|problem| best_paths(problem, &Trace { paths: 1, choice: Choice::Best, write: &write }))?
+            .total()
     }
 
     /// Writes p(state at t | the whole sequence), rows × states, and the [expected counts](Structure::count_len) of
     /// the moves if they are wanted. An impossible sequence whose weight is zero gets zeros.
-    pub fn forward_backward(&self, posteriors: &mut [f64], mut counts: Option<&mut [f64]>) -> Result<Posterior> {
+    pub fn forward_backward(
+        &self,
+        posteriors: &mut [f64],
+        mut counts: Option<&mut [f64]>,
+    ) -> Result<Posterior> {
         let (states, len, sequences) = (self.states(), self.transitions.count_len(), self.data.sequences());
         let given = counts.as_ref().map_or(len, |counts| counts.len());
         require!(given == len, "the counts must hold {len} values, not {given}");
         // A matrix that one row has to itself needs no sum, and the sums of a whole stack would be large.
         let by_matrix = match &self.transitions {
             Structure::Stack(stack @ Stack { is_shared: false, .. }) => counts.take().map(|counts| {
-                let is_cleared = |sequence: usize| self.weights.is_some_and(|weights| weights[sequence] == 0.0);
+                let is_cleared =
+                    |sequence: usize| self.weights.is_some_and(|weights| weights[sequence] == 0.0);
                 stack.clear_unwritten(sequences, is_cleared, counts);
                 Output::new(counts)
             }),
@@ -179,7 +206,10 @@ impl<'a> Recursions<'a> {
             }
             let weight = self.weights.map_or(1.0, |weights| weights[sequence]);
             for (row, counts) in [(rows.start, &mut start_counts), (rows.end - 1, &mut end_counts)] {
-                counts.iter_mut().zip(&posteriors[row * states..]).for_each(|(count, gamma)| *count += weight * gamma);
+                counts
+                    .iter_mut()
+                    .zip(&posteriors[row * states..])
+                    .for_each(|(count, gamma)| *count += weight * gamma);
             }
         }
         Ok(Posterior { log_likelihood, log_likelihoods, start_counts, end_counts })
@@ -193,7 +223,10 @@ impl<'a> Recursions<'a> {
             "log_likelihoods must have a column for each of {states} states, but has {width}; if states share \
              columns, give emission_of"
         );
-        let evidence = Given { reader: Reader::new(data.columns(0..width).map(|block| (block, Support::LogLikelihood))), width };
+        let evidence = Given {
+            reader: Reader::new(data.columns(0..width).map(|block| (block, Support::LogLikelihood))),
+            width,
+        };
         let outcome = solve(Problem {
             start: self.start,
             end: self.end,
@@ -206,8 +239,11 @@ impl<'a> Recursions<'a> {
             may_pack: !data.sequences().have_gaps(),
         })?;
         for row in data.sequences().iter().take_while(|_| evidence.reader.has_refused()).flatten() {
-            if let Some((column, value)) = data.row(row).enumerate().find(|&(_, value)| !Support::LogLikelihood.admits(value)) {
-                let (name, expected) = (format!("log_likelihoods[{column}]"), Support::LogLikelihood.to_string());
+            if let Some((column, value)) =
+                data.row(row).enumerate().find(|&(_, value)| !Support::LogLikelihood.admits(value))
+            {
+                let (name, expected) =
+                    (format!("log_likelihoods[{column}]"), Support::LogLikelihood.to_string());
                 return Err(Error::Observation { row, column, name, value, expected });
             }
         }
@@ -218,8 +254,12 @@ impl<'a> Recursions<'a> {
 /// Fails unless there is a value on this scale for each state.
 fn check_vector(name: &str, values: &[f64], states: usize, scale: Scale) -> Result<()> {
     let len = values.len();
-    require!(len == states, "{name} must have an entry for each of the transitions' {states} states, but has {len}");
-    let checked = scale.check(values, [values].into_iter(), |state| format!(" for state {state}"), |_| "it".into());
+    require!(
+        len == states,
+        "{name} must have an entry for each of the transitions' {states} states, but has {len}"
+    );
+    let checked =
+        scale.check(values, [values].into_iter(), |state| format!(" for state {state}"), |_| "it".into());
     checked.map(drop).map_err(|problem| Error::parameter(name, problem))
 }
 

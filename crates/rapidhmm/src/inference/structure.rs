@@ -67,7 +67,9 @@ impl Structure<'_> {
             Self::Constant(WeightedMoves { moves, .. }) | Self::Computed(moves) => moves.count(),
             Self::Stack(stack) => stack.matrices.len(),
             Self::StayOrJump { target, .. } => 2 * target.len(),
-            Self::Kronecker(factors) => factors.iter().map(|factor| factor.moves.count()).sum::<usize>() + self.states(),
+            Self::Kronecker(factors) => {
+                factors.iter().map(|factor| factor.moves.count()).sum::<usize>() + self.states()
+            }
         }
     }
 }
@@ -230,7 +232,11 @@ impl<'a> Stack<'a> {
         index: &[i64],
     ) -> Result<Self> {
         let (rows, count) = (sequences.last().end, matrices.len() / (states * states).max(1));
-        require!(index.len() == rows, "transmat_index must have an entry for each of {rows} rows, but has {}", index.len());
+        require!(
+            index.len() == rows,
+            "transmat_index must have an entry for each of {rows} rows, but has {}",
+            index.len()
+        );
         let number = |row: usize| {
             let number = index[row];
             require!(
@@ -246,14 +252,22 @@ impl<'a> Stack<'a> {
     pub(super) fn suits(&self, sequences: &Sequences) -> bool {
         self.index.len() == sequences.last().end
             && sequences.starts().iter().all(|&row| self.index[row] == Self::NO_MATRIX)
-            && self.index.iter().filter(|&&number| number != Self::NO_MATRIX).count() == sequences.frames() - sequences.count()
+            && self.index.iter().filter(|&&number| number != Self::NO_MATRIX).count()
+                == sequences.frames() - sequences.count()
     }
 
     /// Where each row has its own matrix, zeroes the counts that no row will write: those of matrices that are not
     /// used, and those of the sequences that `may_fail`.
-    pub(super) fn clear_unwritten(&self, sequences: &Sequences, may_fail: impl Fn(usize) -> bool, counts: &mut [f64]) {
+    pub(super) fn clear_unwritten(
+        &self,
+        sequences: &Sequences,
+        may_fail: impl Fn(usize) -> bool,
+        counts: &mut [f64],
+    ) {
         let (size, mut next) = (self.moves.count(), 0);
-        for (_, rows) in sequences.iter().enumerate().filter(|(sequence, rows)| rows.len() > 1 && !may_fail(*sequence)) {
+        for (_, rows) in
+            sequences.iter().enumerate().filter(|(sequence, rows)| rows.len() > 1 && !may_fail(*sequence))
+        {
             counts[next * size..self.index[rows.start + 1] as usize * size].fill(0.0);
             next = self.index[rows.end - 1] as usize + 1;
         }
@@ -276,7 +290,8 @@ impl<'a> Stack<'a> {
             matrices.len()
         );
         let rows = sequences.last().end;
-        let mut index = crate::memory::filled(rows, Self::NO_MATRIX, format_args!("the matrices of {rows} rows"))?;
+        let mut index =
+            crate::memory::filled(rows, Self::NO_MATRIX, format_args!("the matrices of {rows} rows"))?;
         let mut is_used = vec![false; count];
         for rows in sequences.iter() {
             for row in rows.start + 1..rows.end {
@@ -295,13 +310,15 @@ impl<'a> Stack<'a> {
                     let row_name = |row| format!("row {} of matrix {}", row % states, first + row / states);
                     let place = |index| format!(" in {}", row_name(index / states));
                     let checked = scale.check(values, values.chunks(states), place, row_name);
-                    extent = extent.and(checked.map_err(|problem| crate::Error::parameter("transmat", problem))?);
+                    extent =
+                        extent.and(checked.map_err(|problem| crate::Error::parameter("transmat", problem))?);
                 }
                 first += run.len();
             }
             Ok(extent)
         };
-        let extent = runtime::map(count.div_ceil(together), check)?.into_iter().fold(Extent::EMPTY, Extent::and);
+        let extent =
+            runtime::map(count.div_ceil(together), check)?.into_iter().fold(Extent::EMPTY, Extent::and);
         Ok(Self { moves, matrices, scale, index, is_shared, extent })
     }
 }

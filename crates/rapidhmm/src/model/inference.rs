@@ -6,7 +6,8 @@ use std::sync::{Mutex, PoisonError};
 use super::evidence::Observed;
 use crate::error::require;
 use crate::inference::{
-    Evidence, Filter, Output, Problem, Scale, Score, Smooth, Smoothed, Structure, Tile, WeightedMoves, sum_paths, sum_paths_each,
+    Evidence, Filter, Output, Problem, Scale, Score, Smooth, Smoothed, Structure, Tile, WeightedMoves,
+    sum_paths, sum_paths_each,
 };
 use crate::simd::{LANES, Row, Scratch};
 use crate::{Data, Error, Model, Result, Statistics, memory, runtime};
@@ -107,7 +108,8 @@ impl Model {
             joint.iter_mut().for_each(|joint| joint.fill(0.0));
         }
         let posteriors = Output::table(data, self.states(), posteriors)?;
-        let joint = joint.map(|joint| Output::table(data, self.transitions.moves().count(), joint)).transpose()?;
+        let joint =
+            joint.map(|joint| Output::table(data, self.transitions.moves().count(), joint)).transpose()?;
         let write_joint = joint.map(|joint| {
             move |smoothed: &Smoothed| {
                 if !smoothed.moves.is_empty() {
@@ -179,17 +181,23 @@ impl Model {
 
     /// Finds the posteriors for the job's outputs, and returns the log-likelihood.
     pub(super) fn smooth(&self, data: &Data, outputs: Smooth) -> Result<f64> {
-        self.infer(data, |problem, _| sum_paths(problem, &Smooth { states: self.states(), ..outputs }))?.total()
+        self.infer(data, |problem, _| sum_paths(problem, &Smooth { states: self.states(), ..outputs }))?
+            .total()
     }
 
     /// The E-step, which also serves the job's outputs.
     fn expect_and(&self, data: &Data, outputs: Smooth) -> Result<Statistics> {
         let outcome = self.infer(data, |problem, observed| {
             let states = self.states();
-            let sum_lens: Vec<_> =
-                [states, states, problem.transitions.count_len()].into_iter().chain(observed.sum_lens()).collect();
+            let sum_lens: Vec<_> = [states, states, problem.transitions.count_len()]
+                .into_iter()
+                .chain(observed.sum_lens())
+                .collect();
             let accumulate = |smoothed: &Smoothed, sums: &mut [Vec<f64>]| observed.accumulate(smoothed, sums);
-            sum_paths(problem, &Smooth { states, sum_lens: &sum_lens, accumulate: Some(&accumulate), ..outputs })
+            sum_paths(
+                problem,
+                &Smooth { states, sum_lens: &sum_lens, accumulate: Some(&accumulate), ..outputs },
+            )
         })?;
         let log_likelihood = outcome.total_of_counted()?;
         let mut sums = outcome.sums.into_iter();

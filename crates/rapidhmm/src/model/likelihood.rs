@@ -134,11 +134,15 @@ impl Model {
     /// How often each move is made. A kind with a structure does not count single moves, so its states' visits are
     /// shared out by the moves' probabilities.
     pub(crate) fn flows<'a>(&self, statistics: &'a Statistics) -> Cow<'a, [f64]> {
-        let Some(probabilities) = self.transitions.structure().and_then(|_| self.transitions.constant()) else {
+        let Some(probabilities) = self.transitions.structure().and_then(|_| self.transitions.constant())
+        else {
             return statistics.moves.as_slice().into();
         };
         let (visits, moves) = (self.occupancy(statistics), self.transitions.moves().iter());
-        moves.zip(probabilities.iter()).map(|((origin, _), probability)| visits[origin] * probability).collect()
+        moves
+            .zip(probabilities.iter())
+            .map(|((origin, _), probability)| visits[origin] * probability)
+            .collect()
     }
 
     /// Σ γₜ: the expected number of rows in each state.

@@ -73,7 +73,8 @@ impl Model {
         // Draws are keyed by seed plus place, so neighbouring seeds are first moved far apart.
         let choice = Choice::Drawn { seed: Rng::seed_from_u64(seed).random() };
         // SAFETY: no two threads have the same row at once.
-        let write = |path: usize, row: usize, states: &[u64]| unsafe { out.write_states(path * rows + row, states) };
+        let write =
+            |path: usize, row: usize, states: &[u64]| unsafe { out.write_states(path * rows + row, states) };
         self.trace(data, &Trace { paths: count, choice, write: &write }).map(drop)
     }
 
@@ -139,7 +140,8 @@ impl Model {
         self.infer(data, |problem, _| match job.choice {
             Choice::Best => best_paths(problem, job),
             Choice::Drawn { .. } => sum_paths(problem, job),
-        })?.total()
+        })?
+        .total()
     }
 }
 

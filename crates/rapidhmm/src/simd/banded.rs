@@ -29,11 +29,16 @@ struct Rest {
 impl BandedMatrix {
     /// Packs the square matrix whose row `i` has the (column, weight) entries `row(i)`, if it has a few diagonals
     /// that are at least a quarter full.
-    pub fn new<I: Iterator<Item = (usize, f64)>>(size: usize, zero: f64, row: impl Fn(usize) -> I) -> Option<Self> {
+    pub fn new<I: Iterator<Item = (usize, f64)>>(
+        size: usize,
+        zero: f64,
+        row: impl Fn(usize) -> I,
+    ) -> Option<Self> {
         let mut counts = vec![0; 2 * size];
         (0..size).for_each(|i| row(i).for_each(|(column, _)| counts[size + column - i] += 1));
         let is_full = |&diagonal: &usize| 4 * counts[diagonal] >= size;
-        let offsets: Vec<_> = (0..2 * size).filter(is_full).map(|diagonal| diagonal as isize - size as isize).collect();
+        let offsets: Vec<_> =
+            (0..2 * size).filter(is_full).map(|diagonal| diagonal as isize - size as isize).collect();
         if !(1..=MOST_DIAGONALS).contains(&offsets.len()) {
             return None;
         }
@@ -55,7 +60,12 @@ impl BandedMatrix {
 
     /// Calls `finish(r, sums)` with entries `16 r..16 (r + 1)` of the product, for each `r` in turn.
     #[inline(always)]
-    pub fn multiply<R: Semiring, S: Simd>(&self, s: S, input: &[Row], mut finish: impl FnMut(usize, Vector<S>)) {
+    pub fn multiply<R: Semiring, S: Simd>(
+        &self,
+        s: S,
+        input: &[Row],
+        mut finish: impl FnMut(usize, Vector<S>),
+    ) {
         let rest = self.rest.multiply::<R>(input);
         let (input, mut next) = (Row::flatten(input), 0);
         let last_window = input.len() - LANES;
@@ -98,7 +108,8 @@ impl Rest {
         for (value, &column) in Row::flatten_mut(&mut values).iter_mut().zip(&self.columns) {
             *value = Row::flatten(input)[column as usize];
         }
-        let (mut sums, mut groups) = (Scratch::new(self.rows.len().div_ceil(LANES)), Scratch::new(self.groups.len()));
+        let (mut sums, mut groups) =
+            (Scratch::new(self.rows.len().div_ceil(LANES)), Scratch::new(self.groups.len()));
         vectorized!(s => {
             self.matrix.multiply::<R, _>(s, &values, #[inline(always)] |r, sum| sums[r] = sum.row());
             groups.fill(Row::splat(R::ZERO));

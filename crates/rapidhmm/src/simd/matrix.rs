@@ -87,7 +87,8 @@ impl Matrix {
     pub(crate) fn dense(height: usize, width: usize, zero: f64, entry: impl Fn(usize, usize) -> f64) -> Self {
         let heights = panel_heights(height, vectorized!(s => tallest_panel(s)));
         let mut weights = Vec::with_capacity(height * width);
-        let (panels, columns) = pack_dense(heights, width, zero, entry, |part| weights.extend_from_slice(part));
+        let (panels, columns) =
+            pack_dense(heights, width, zero, entry, |part| weights.extend_from_slice(part));
         Self { panels, columns, weights }
     }
 
@@ -101,7 +102,8 @@ impl Matrix {
     ) -> Self {
         let packed = |tallest: usize| {
             let (heights, mut weights) = (panel_heights(size, tallest), Vec::with_capacity(count));
-            let (panels, columns) = pack_listed(heights, size, zero, &row, |part| weights.extend_from_slice(part));
+            let (panels, columns) =
+                pack_listed(heights, size, zero, &row, |part| weights.extend_from_slice(part));
             Self { panels, columns, weights }
         };
         let may_share = count >= size * (size / 4).min(4);
@@ -227,10 +229,22 @@ impl WideMatrix {
         for (r, panel) in self.panels.iter().enumerate() {
             let weights = &self.weights[panel.terms.clone()];
             let sum = if self.is_full {
-                dot::<R, S, _>(s, weights, &input[..self.width], #[inline(always)] |value| value)
+                dot::<R, S, _>(
+                    s,
+                    weights,
+                    &input[..self.width],
+                    #[inline(always)]
+                    |value| value,
+                )
             } else {
                 let columns = &self.columns[panel.terms.clone()];
-                dot::<R, S, _>(s, weights, columns, #[inline(always)] |column| input[column as usize])
+                dot::<R, S, _>(
+                    s,
+                    weights,
+                    columns,
+                    #[inline(always)]
+                    |column| input[column as usize],
+                )
             };
             finish(r, sum);
         }

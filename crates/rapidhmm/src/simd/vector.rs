@@ -24,7 +24,8 @@ impl Row {
     }
 
     /// The number of each lane, from 0.
-    pub(crate) const NUMBERS: Self = Self([0., 1., 2., 3., 4., 5., 6., 7., 8., 9., 10., 11., 12., 13., 14., 15.]);
+    pub(crate) const NUMBERS: Self =
+        Self([0., 1., 2., 3., 4., 5., 6., 7., 8., 9., 10., 11., 12., 13., 14., 15.]);
 
     /// The first [`LANES`] of these values, with `padding` in the lanes left over.
     #[inline(always)]

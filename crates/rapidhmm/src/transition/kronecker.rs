@@ -9,8 +9,22 @@ use crate::inference::{Structure, WeightedMoves};
 use crate::{Axis, Domain, Moves, Parameter, Parameters, Result};
 
 const NAMES: [&str; Structure::MOST_FACTORS] = [
-    "factor_0", "factor_1", "factor_2", "factor_3", "factor_4", "factor_5", "factor_6", "factor_7", "factor_8",
-    "factor_9", "factor_10", "factor_11", "factor_12", "factor_13", "factor_14", "factor_15",
+    "factor_0",
+    "factor_1",
+    "factor_2",
+    "factor_3",
+    "factor_4",
+    "factor_5",
+    "factor_6",
+    "factor_7",
+    "factor_8",
+    "factor_9",
+    "factor_10",
+    "factor_11",
+    "factor_12",
+    "factor_13",
+    "factor_14",
+    "factor_15",
 ];
 
 /// The Kronecker product of the parameters `factor_0`, `factor_1` and so on, each a matrix of probabilities.
@@ -45,7 +59,10 @@ impl Kronecker {
 
     /// Each factor's state within a state of the whole chain, the last factor's first.
     fn digits(&self, state: usize) -> impl Iterator<Item = usize> {
-        self.factors.iter().rev().scan(state, |rest, moves| Some(std::mem::replace(rest, *rest / moves.states()) % moves.states()))
+        self.factors
+            .iter()
+            .rev()
+            .scan(state, |rest, moves| Some(std::mem::replace(rest, *rest / moves.states()) % moves.states()))
     }
 
     /// Calls `visit` with each factor's index and its own counts.
@@ -55,7 +72,9 @@ impl Kronecker {
             stride /= moves.states();
             let starts = counts.stationary_starts.map(|all| {
                 let mut starts = vec![0.0; moves.states()];
-                all.iter().enumerate().for_each(|(state, count)| starts[state / stride % moves.states()] += count);
+                all.iter()
+                    .enumerate()
+                    .for_each(|(state, count)| starts[state / stride % moves.states()] += count);
                 starts
             });
             visit(index, Counts { moves: &rest[..moves.count()], stationary_starts: starts.as_deref() })?;
@@ -77,7 +96,10 @@ impl TransitionKind for Kronecker {
     fn parameters(&self, moves: &Moves) -> Result<Vec<Parameter>> {
         let (states, product) = (moves.states(), self.states());
         require!(!moves.is_listed(), "a Kronecker product takes no mask; give its factors zeros instead");
-        require!(states == product, "the Kronecker product's factors make {product} states, but the model has {states}");
+        require!(
+            states == product,
+            "the Kronecker product's factors make {product} states, but the model has {states}"
+        );
         let factor = |(name, moves): (_, &Moves)| {
             Parameter::new(name, Domain::Simplex, &[Axis::Other(moves.states()), Axis::Other(moves.states())])
         };
@@ -99,7 +121,9 @@ impl TransitionKind for Kronecker {
 
     fn structure<'a>(&'a self, parameters: &'a ChainParameters) -> Option<Structure<'a>> {
         let factors = self.factors.iter().zip(parameters.list());
-        Some(Structure::Kronecker(factors.map(|(moves, factor)| WeightedMoves::trusted(moves, factor.values())).collect()))
+        Some(Structure::Kronecker(
+            factors.map(|(moves, factor)| WeightedMoves::trusted(moves, factor.values())).collect(),
+        ))
     }
 
     fn gather_counts(&self, parameters: &ChainParameters, by_move: Vec<f64>) -> Vec<f64> {
@@ -137,7 +161,9 @@ impl TransitionKind for Kronecker {
     fn gradient(&self, parameters: &ChainParameters, counts: Counts, _: &[f64]) -> Result<Vec<f64>> {
         let mut gradient = Vec::new();
         self.each_factor(counts, |index, counts| {
-            counts.slopes(&self.factors[index], parameters.list()[index].values()).map(|slopes| gradient.extend(slopes))
+            counts
+                .slopes(&self.factors[index], parameters.list()[index].values())
+                .map(|slopes| gradient.extend(slopes))
         })?;
         Ok(gradient)
     }

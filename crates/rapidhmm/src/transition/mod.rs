@@ -36,7 +36,9 @@ pub fn kind(name: &str, options: serde_json::Value) -> Result<Arc<dyn Transition
         "from-data" => plain(Arc::new(FromData)),
         "logit" => Ok(Arc::new(from_options::<Logit>(name, options)?)),
         "stay-or-jump" => plain(Arc::new(StayOrJump)),
-        "kronecker" => Ok(Arc::new(Kronecker::new(&from_options::<kronecker::Options>(name, options)?.sizes)?)),
+        "kronecker" => {
+            Ok(Arc::new(Kronecker::new(&from_options::<kronecker::Options>(name, options)?.sizes)?))
+        }
         _ => Err(Error::Input(format!("there is no kind of transition named {name:?}"))),
     }
 }

@@ -23,7 +23,10 @@ fn values(parameters: &ChainParameters) -> (f64, &[f64]) {
 fn totals(counts: Counts) -> (f64, f64, Vec<f64>) {
     let (stays, jumps) = counts.moves.split_at(counts.moves.len() / 2);
     let mut draws = jumps.to_vec();
-    draws.iter_mut().zip(counts.stationary_starts.unwrap_or_default()).for_each(|(draws, starts)| *draws += starts);
+    draws
+        .iter_mut()
+        .zip(counts.stationary_starts.unwrap_or_default())
+        .for_each(|(draws, starts)| *draws += starts);
     (stays.iter().sum(), jumps.iter().sum(), draws)
 }
 
@@ -33,7 +36,10 @@ impl TransitionKind for StayOrJump {
     }
 
     fn parameters(&self, moves: &Moves) -> Result<Vec<Parameter>> {
-        require!(!moves.is_listed(), "a chain that stays or jumps takes no mask; give its target zeros instead");
+        require!(
+            !moves.is_listed(),
+            "a chain that stays or jumps takes no mask; give its target zeros instead"
+        );
         Ok(vec![
             Parameter::new("jump", Domain::Probability, &[Axis::Other(1)])?,
             Parameter::new("target", Domain::Simplex, &[Axis::Target(moves.states())])?,
@@ -54,7 +60,11 @@ impl TransitionKind for StayOrJump {
         let ((jump, target), states) = (values(parameters), parameters.states());
         let mut counts = vec![0.0; 2 * states];
         for ((origin, to), count) in parameters.moves().iter().zip(by_move) {
-            let stays = if origin == to && jump < 1.0 { count * (1.0 - jump) / (1.0 - jump + jump * target[to]) } else { 0.0 };
+            let stays = if origin == to && jump < 1.0 {
+                count * (1.0 - jump) / (1.0 - jump + jump * target[to])
+            } else {
+                0.0
+            };
             counts[to] += stays;
             counts[states + to] += count - stays;
         }
@@ -83,7 +93,8 @@ impl TransitionKind for StayOrJump {
     fn log_prior(&self, parameters: &ChainParameters) -> f64 {
         let (jump, list) = (values(parameters).0, parameters.list());
         let staying = list[0].prior().filter(|_| jump < 1.0).map(|prior| prior.weight[0] - prior.total[0]);
-        list.iter().map(Parameter::dirichlet_log_prior).sum::<f64>() + staying.map_or(0.0, |extra| extra * (-jump).ln_1p())
+        list.iter().map(Parameter::dirichlet_log_prior).sum::<f64>()
+            + staying.map_or(0.0, |extra| extra * (-jump).ln_1p())
     }
 
     fn gradient(&self, parameters: &ChainParameters, counts: Counts, _: &[f64]) -> Result<Vec<f64>> {

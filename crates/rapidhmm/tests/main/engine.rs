@@ -239,7 +239,13 @@ pub fn in_every_way(check: &dyn Fn() -> Result<(), String>) -> Result<(), String
     })
 }
 
-pub fn close(what: &str, found: &[f64], expected: &[f64], relative: f64, absolute: f64) -> Result<(), String> {
+pub fn close(
+    what: &str,
+    found: &[f64],
+    expected: &[f64],
+    relative: f64,
+    absolute: f64,
+) -> Result<(), String> {
     assert_eq!(found.len(), expected.len());
     let agree = |i: usize| {
         found[i] == expected[i]

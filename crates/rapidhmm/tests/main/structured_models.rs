@@ -19,10 +19,17 @@ fn kinds() -> [Transitions; 2] {
 /// Each kind with a free and with a stationary start, and with probabilities of stopping.
 fn models() -> impl Iterator<Item = Model> {
     kinds().into_iter().flat_map(|transitions| {
-        let emission = Emission::new(Poisson, 6, 1).unwrap().with("rate", &[1.0, 8.0, 20.0, 40.0, 70.0, 110.0]);
-        let model = Model::new(Start::given(&[0.1, 0.2, 0.3, 0.1, 0.2, 0.1]).unwrap(), transitions, vec![emission.unwrap()]).unwrap();
+        let emission =
+            Emission::new(Poisson, 6, 1).unwrap().with("rate", &[1.0, 8.0, 20.0, 40.0, 70.0, 110.0]);
+        let model = Model::new(
+            Start::given(&[0.1, 0.2, 0.3, 0.1, 0.2, 0.1]).unwrap(),
+            transitions,
+            vec![emission.unwrap()],
+        )
+        .unwrap();
         let stationary = model.clone().rebuilt(|parts| parts.start = Start::Stationary).unwrap();
-        let stopping = model.clone().with_end(End::given(&[0.01, 0.02, 0.03, 0.01, 0.1, 0.01]).unwrap()).unwrap();
+        let stopping =
+            model.clone().with_end(End::given(&[0.01, 0.02, 0.03, 0.01, 0.1, 0.01]).unwrap()).unwrap();
         [model, stationary, stopping]
     })
 }
@@ -45,9 +52,14 @@ fn a_structure_gives_the_answers_of_its_full_matrix() {
         let data = data.with_weights(vec![1.0, 2.0, 0.5, 3.0]).unwrap();
         let answers = |model: &Model| {
             let (score, path) = model.viterbi(&data).unwrap();
-            let scores = vec![model.log_likelihood(&data).unwrap(), score, model.path_log_probability(&data, &path).unwrap()];
+            let scores = vec![
+                model.log_likelihood(&data).unwrap(),
+                score,
+                model.path_log_probability(&data, &path).unwrap(),
+            ];
             let statistics = model.expect(&data).unwrap();
-            let arrivals = model.transitions.kind().arrivals(model.transitions.parameters(), &statistics.moves);
+            let arrivals =
+                model.transitions.kind().arrivals(model.transitions.parameters(), &statistics.moves);
             [scores, arrivals, model.posteriors(&data).unwrap(), model.residuals(&data, 0).unwrap()].concat()
         };
         let expected = answers(&full);
@@ -79,14 +91,21 @@ fn drawn_paths_follow_the_posterior() {
 #[test]
 fn a_stream_follows_a_structure_even_through_faint_states() {
     for (model, lag) in models().flat_map(|model| [(model.clone(), 0), (model, 3)]) {
-        let counts: Vec<f64> = (0..60).map(|row| [2.0, 9.0, 900.0, 0.0, 25.0, 3000.0, 1.0][row / 2 % 7]).collect();
+        let counts: Vec<f64> =
+            (0..60).map(|row| [2.0, 9.0, 900.0, 0.0, 25.0, 3000.0, 1.0][row / 2 % 7]).collect();
         let answers = |model: &Model| {
             let mut stream = model.stream(lag).unwrap();
-            let mut answers: Vec<_> = [&counts[..1], &counts[1..5], &counts[5..6], &counts[6..]].into_iter().flat_map(|rows| stream.update(&Data::column(rows).unwrap()).unwrap()).collect();
+            let mut answers: Vec<_> = [&counts[..1], &counts[1..5], &counts[5..6], &counts[6..]]
+                .into_iter()
+                .flat_map(|rows| stream.update(&Data::column(rows).unwrap()).unwrap())
+                .collect();
             answers.extend(stream.flush().into_iter().chain([stream.log_likelihood()]));
             answers
         };
-        assert_eq!(close("stream", &answers(&model), &answers(&with_full_matrix(&model)), 1e-10, 1e-10), Ok(()));
+        assert_eq!(
+            close("stream", &answers(&model), &answers(&with_full_matrix(&model)), 1e-10, 1e-10),
+            Ok(())
+        );
     }
 }
 
@@ -105,7 +124,10 @@ fn the_gradient_is_the_slope_of_the_likelihood() {
             (at(1e-6) - at(-1e-6)) / 2e-6
         };
         let slopes: Vec<_> = (0..point.len()).map(slope).collect();
-        assert_eq!(close("gradient", &likelihood.value_and_gradient(&point).unwrap().1, &slopes, 1e-5, 1e-4), Ok(()));
+        assert_eq!(
+            close("gradient", &likelihood.value_and_gradient(&point).unwrap().1, &slopes, 1e-5, 1e-4),
+            Ok(())
+        );
     }
 }
 
@@ -127,7 +149,9 @@ fn steps_of_em_climb_to_a_point_where_the_gradient_vanishes() {
 
 #[test]
 fn a_structure_is_fitted_from_no_values_and_is_saved_whole() {
-    for (truth, blank) in models().step_by(3).zip([Transitions::stay_or_jump(6), Transitions::kronecker(&[2, 3])]) {
+    for (truth, blank) in
+        models().step_by(3).zip([Transitions::stay_or_jump(6), Transitions::kronecker(&[2, 3])])
+    {
         let data = draw(&truth);
         let mut model = truth.clone().rebuilt(|parts| parts.transitions = blank.unwrap()).unwrap();
         model.fit(&data, &FitOptions::default()).unwrap();

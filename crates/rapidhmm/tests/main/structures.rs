@@ -44,8 +44,11 @@ fn simplex(rng: &mut Rng, len: usize, is_hostile: bool) -> Vec<f64> {
 
 /// A dense matrix, or a band with a few moves elsewhere.
 fn factor(rng: &mut Rng, k: usize, is_hostile: bool) -> (Moves, Vec<f64>) {
-    let (below, above, strays) = (rng.random_range(0..3), rng.random_range(1..5), *[0.0, 0.01].choose(rng).unwrap());
-    let mask: Vec<_> = (0..k * k).map(|n| (n / k..=n / k + below + above).contains(&(n % k + below)) || rng.random_bool(strays)).collect();
+    let (below, above, strays) =
+        (rng.random_range(0..3), rng.random_range(1..5), *[0.0, 0.01].choose(rng).unwrap());
+    let mask: Vec<_> = (0..k * k)
+        .map(|n| (n / k..=n / k + below + above).contains(&(n % k + below)) || rng.random_bool(strays))
+        .collect();
     let moves = if rng.random() { Moves::all(k) } else { Moves::from_mask(&mask) }.unwrap();
     let weights = (0..k).flat_map(|origin| simplex(rng, moves.out_of(origin).len(), is_hostile)).collect();
     (moves, weights)
@@ -66,7 +69,8 @@ impl Case {
         let (count, budget) = (*[1, 1, 2, 5, 19].choose(rng).unwrap(), (60_000 / (k * k)).clamp(70, 700));
         let lengths: Vec<_> = (0..count).map(|_| rng.random_range(1..=budget / count)).collect();
         let rows: usize = lengths.iter().sum();
-        let matrices = |rng: &mut Rng, count| (0..count * k).flat_map(|_| simplex(rng, k, is_hostile)).collect();
+        let matrices =
+            |rng: &mut Rng, count| (0..count * k).flat_map(|_| simplex(rng, k, is_hostile)).collect();
         let form = match kind {
             0 | 1 => Form::Factors(sizes.iter().map(|&size| factor(rng, size, is_hostile)).collect()),
             2 => Form::Indexed(matrices(rng, 5), (0..rows).map(|_| rng.random_range(0..4)).collect()),
@@ -75,9 +79,14 @@ impl Case {
                 Form::ByRow(matrices(rng, rows - skipped))
             }
             _ => {
-                let jumps: &[f64] = if is_hostile { &[0.0, 1e-200, 1e-20, 0.3, 1.0] } else { &[1e-6, 0.01, 0.3, 0.9] };
-                let jump = (0..if rng.random() { rows } else { 1 }).map(|_| *jumps.choose(rng).unwrap()).collect();
-                Form::StayOrJump(jump, if rng.random() { vec![1.0 / k as f64; k] } else { simplex(rng, k, is_hostile) })
+                let jumps: &[f64] =
+                    if is_hostile { &[0.0, 1e-200, 1e-20, 0.3, 1.0] } else { &[1e-6, 0.01, 0.3, 0.9] };
+                let jump =
+                    (0..if rng.random() { rows } else { 1 }).map(|_| *jumps.choose(rng).unwrap()).collect();
+                Form::StayOrJump(
+                    jump,
+                    if rng.random() { vec![1.0 / k as f64; k] } else { simplex(rng, k, is_hostile) },
+                )
             }
         };
         let width = *[None, None, Some(2), Some(4), Some(7)].choose(rng).unwrap();
@@ -91,7 +100,9 @@ impl Case {
             scale: *[Scale::Probability, Scale::Log].choose(rng).unwrap(),
             start: simplex(rng, k, is_hostile),
             end: rng.random_bool(0.5).then(|| simplex(rng, k, true)),
-            weights: rng.random_bool(0.4).then(|| (0..count).map(|_| *[0.0, 1.0, 2.5, -1.5].choose(rng).unwrap()).collect()),
+            weights: rng
+                .random_bool(0.4)
+                .then(|| (0..count).map(|_| *[0.0, 1.0, 2.5, -1.5].choose(rng).unwrap()).collect()),
             emission_of: width.map(|width| (0..indices).map(|_| rng.random_range(0..width) as u8).collect()),
             data: Data::new([block]).unwrap().with_lengths(&lengths).unwrap(),
         }
@@ -122,7 +133,9 @@ impl Case {
             Form::Factors(factors) => self.moves_of(factors, i, j).map_or(f64::NEG_INFINITY, |numbers| {
                 factors.iter().zip(numbers).map(|((_, weights), number)| weights[number].ln()).sum()
             }),
-            Form::Indexed(all, _) | Form::ByRow(all) => all[(self.number(row) * self.states + i) * self.states + j].ln(),
+            Form::Indexed(all, _) | Form::ByRow(all) => {
+                all[(self.number(row) * self.states + i) * self.states + j].ln()
+            }
             Form::StayOrJump(jump, target) => {
                 let jump = jump[row % jump.len()];
                 if i == j { (1.0 - jump + jump * target[j]).ln() } else { jump.ln() + target[j].ln() }
@@ -135,7 +148,9 @@ impl Case {
         match &self.form {
             Form::Factors(factors) => {
                 let mut first = 0;
-                for ((moves, _), number) in factors.iter().zip(self.moves_of(factors, i, j).unwrap_or_default()) {
+                for ((moves, _), number) in
+                    factors.iter().zip(self.moves_of(factors, i, j).unwrap_or_default())
+                {
                     counts[first + number] += share;
                     first += moves.count();
                 }
@@ -143,10 +158,13 @@ impl Case {
                     counts[counts.len() - self.states + j] += share;
                 }
             }
-            Form::Indexed(..) | Form::ByRow(_) => counts[(self.number(row) * self.states + i) * self.states + j] += share,
+            Form::Indexed(..) | Form::ByRow(_) => {
+                counts[(self.number(row) * self.states + i) * self.states + j] += share
+            }
             Form::StayOrJump(jump, _) => {
                 let stay = 1.0 - jump[row % jump.len()];
-                let stays = if i == j && stay > 0.0 { share * stay / self.log_weight(row, i, j).exp() } else { 0.0 };
+                let stays =
+                    if i == j && stay > 0.0 { share * stay / self.log_weight(row, i, j).exp() } else { 0.0 };
                 counts[j] += stays;
                 counts[self.states + j] += share - stays;
             }
@@ -155,19 +173,25 @@ impl Case {
 
     /// ln bₜ(j), with the end weight if it is wanted and the row is a last one.
     fn log_likelihood(&self, row: usize, state: usize, ends: bool) -> f64 {
-        let column = self.emission_of.as_ref().map_or(state, |all| all[(row * self.states + state) % all.len()].into());
+        let column = self
+            .emission_of
+            .as_ref()
+            .map_or(state, |all| all[(row * self.states + state) % all.len()].into());
         let sequences = self.data.sequences();
         let is_last = ends && sequences.rows(sequences.containing(row)).end == row + 1;
-        self.data.row(row).nth(column).unwrap() + self.end.as_ref().filter(|_| is_last).map_or(0.0, |end| end[state].ln())
+        self.data.row(row).nth(column).unwrap()
+            + self.end.as_ref().filter(|_| is_last).map_or(0.0, |end| end[state].ln())
     }
 
     /// Each sequence as the textbook takes it; `None` if the product of two weights is too small for that.
     fn trellises(&self, ends: bool) -> Option<Vec<Trellis>> {
         let k = self.states;
         let trellis = |rows: std::ops::Range<usize>| {
-            let entries = (rows.start + 1..rows.end).flat_map(|row| (0..k * k).map(move |n| self.log_weight(row, n / k, n % k)));
+            let entries = (rows.start + 1..rows.end)
+                .flat_map(|row| (0..k * k).map(move |n| self.log_weight(row, n / k, n % k)));
             let matrices = entries.map(|log| (log > -700.0 || log == f64::NEG_INFINITY).then(|| log.exp()));
-            let logs: Vec<_> = rows.flat_map(|row| (0..k).map(move |j| self.log_likelihood(row, j, ends))).collect();
+            let logs: Vec<_> =
+                rows.flat_map(|row| (0..k).map(move |j| self.log_likelihood(row, j, ends))).collect();
             Some(Trellis::weighted(&self.start, &matrices.collect::<Option<Vec<_>>>()?, &logs).unwrap())
         };
         self.data.sequences().iter().map(trellis).collect()
@@ -178,13 +202,19 @@ impl Case {
         let (k, scale, sequences) = (self.states, self.scale, self.data.sequences());
         let offset = if scale == Scale::Log { LOG_OFFSET } else { 0.0 };
         let scaled = |values: &[f64], offset: f64| -> Vec<f64> {
-            values.iter().map(|&value| if scale == Scale::Log { value.ln() + offset } else { value }).collect()
+            values
+                .iter()
+                .map(|&value| if scale == Scale::Log { value.ln() + offset } else { value })
+                .collect()
         };
         let (values, stack);
         let (structure, offset) = match &self.form {
             Form::Factors(factors) => {
                 values = factors.iter().map(|(_, weights)| scaled(weights, offset)).collect::<Vec<_>>();
-                let parts = factors.iter().zip(&values).map(|((moves, _), values)| WeightedMoves::new("", moves, values, scale));
+                let parts = factors
+                    .iter()
+                    .zip(&values)
+                    .map(|((moves, _), values)| WeightedMoves::new("", moves, values, scale));
                 match &parts.collect::<Result<Vec<_>, _>>().unwrap()[..] {
                     [alone] => (Structure::Constant(*alone), offset),
                     parts => (Structure::Kronecker(parts.to_vec()), offset * parts.len() as f64),
@@ -215,22 +245,33 @@ impl Case {
             recursions = recursions.with_weights(weights).unwrap();
         }
         if let Some(columns) = &self.emission_of {
-            recursions = recursions.with_emission_of(EmissionOf::from_bytes(columns, k, self.data.width()).unwrap()).unwrap();
+            recursions = recursions
+                .with_emission_of(EmissionOf::from_bytes(columns, k, self.data.width()).unwrap())
+                .unwrap();
         }
         check(&recursions, offset)
     }
 
     /// Compares every result with the textbook's.
     fn verify(&self, recursions: &Recursions, offset: f64) -> Result<(), String> {
-        let (Some(trellises), Some(unended)) = (self.trellises(true), self.trellises(false)) else { return Ok(()) };
+        let (Some(trellises), Some(unended)) = (self.trellises(true), self.trellises(false)) else {
+            return Ok(());
+        };
         let (k, rows, sequences) = (self.states, self.data.rows(), self.data.sequences());
         let weight = |sequence: usize| self.weights.as_ref().map_or(1.0, |weights| weights[sequence]);
         let offsets = || sequences.iter().map(|rows| offset * (rows.len() - 1) as f64);
-        let total = |scores: &[f64]| -> f64 { (0..scores.len()).filter(|&n| weight(n) != 0.0).map(|n| weight(n) * scores[n]).sum() };
-        let scores: Vec<_> = trellises.iter().zip(offsets()).map(|(t, offset)| t.forward(Method::Log).unwrap().log_likelihood + offset).collect();
+        let total = |scores: &[f64]| -> f64 {
+            (0..scores.len()).filter(|&n| weight(n) != 0.0).map(|n| weight(n) * scores[n]).sum()
+        };
+        let scores: Vec<_> = trellises
+            .iter()
+            .zip(offsets())
+            .map(|(t, offset)| t.forward(Method::Log).unwrap().log_likelihood + offset)
+            .collect();
         in_every_way(&|| close("scores", &recursions.log_likelihoods().unwrap(), &scores, 1e-11, 1e-10))?;
 
-        let (mut smoothed, mut counts) = (vec![0.0; rows * k], vec![0.0; recursions.transitions().count_len()]);
+        let (mut smoothed, mut counts) =
+            (vec![0.0; rows * k], vec![0.0; recursions.transitions().count_len()]);
         let mut ends = vec![0.0; k];
         for (sequence, (trellis, rows)) in trellises.iter().zip(sequences.iter()).enumerate() {
             match trellis.expectations() {
@@ -238,14 +279,24 @@ impl Case {
                     smoothed[rows.start * k..rows.end * k].copy_from_slice(&expected.gamma.concat());
                     (0..k).for_each(|j| ends[j] += weight(sequence) * expected.gamma[rows.len() - 1][j]);
                     for (row, xi) in (rows.start + 1..).zip(&expected.xi) {
-                        (0..k * k).for_each(|n| self.count(row, n / k, n % k, weight(sequence) * xi[n / k][n % k], &mut counts));
+                        (0..k * k).for_each(|n| {
+                            self.count(row, n / k, n % k, weight(sequence) * xi[n / k][n % k], &mut counts)
+                        });
                     }
                 }
                 Err(Error::Impossible { row: position, .. }) if weight(sequence) != 0.0 => {
-                    return in_every_way(&|| match recursions.forward_backward(&mut smoothed.clone(), None) {
-                        Err(Error::Impossible { sequence: found, row }) if (found, row) == (sequence, rows.start + position) => Ok(()),
-                        other => Err(format!("sequence {sequence} fails at {position}, but the engine gave {other:?}")),
-                    });
+                    return in_every_way(
+                        &|| match recursions.forward_backward(&mut smoothed.clone(), None) {
+                            Err(Error::Impossible { sequence: found, row })
+                                if (found, row) == (sequence, rows.start + position) =>
+                            {
+                                Ok(())
+                            }
+                            other => Err(format!(
+                                "sequence {sequence} fails at {position}, but the engine gave {other:?}"
+                            )),
+                        },
+                    );
                 }
                 Err(_) => {}
             }
@@ -263,19 +314,32 @@ impl Case {
             return Ok(());
         }
 
-        let filtered: Vec<_> = unended.iter().flat_map(|trellis| trellis.filtered().unwrap().concat()).collect();
-        let best: Vec<_> = trellises.iter().zip(offsets()).map(|(t, offset)| t.viterbi().unwrap().0 + offset).collect();
+        let filtered: Vec<_> =
+            unended.iter().flat_map(|trellis| trellis.filtered().unwrap().concat()).collect();
+        let best: Vec<_> =
+            trellises.iter().zip(offsets()).map(|(t, offset)| t.viterbi().unwrap().0 + offset).collect();
         in_every_way(&|| {
             let (mut found, mut path) = (vec![f64::NAN; rows * k], vec![0_u32; rows]);
             recursions.filter_into(&mut found).unwrap();
             close("filter", &found, &filtered, 0.0, 1e-9)?;
-            close("best score", &[recursions.viterbi_into(&mut path).unwrap()], &[total(&best)], 1e-11, 1e-8)?;
+            close(
+                "best score",
+                &[recursions.viterbi_into(&mut path).unwrap()],
+                &[total(&best)],
+                1e-11,
+                1e-8,
+            )?;
             let term = |row: usize, first: usize| {
                 let (origin, state) = (path[row.max(1) - 1] as usize, path[row] as usize);
-                let arrival = if row == first { self.start[state].ln() } else { self.log_weight(row, origin, state) + offset };
+                let arrival = if row == first {
+                    self.start[state].ln()
+                } else {
+                    self.log_weight(row, origin, state) + offset
+                };
                 arrival + self.log_likelihood(row, state, true)
             };
-            let merits: Vec<f64> = sequences.iter().map(|rows| rows.clone().map(|row| term(row, rows.start)).sum()).collect();
+            let merits: Vec<f64> =
+                sequences.iter().map(|rows| rows.clone().map(|row| term(row, rows.start)).sum()).collect();
             close("best paths", &merits, &best, 1e-11, 1e-10)
         })
     }
@@ -304,14 +368,18 @@ fn a_product_of_many_tiny_factors_is_not_rounded_to_impossible() {
     let data = Data::matrix(&logs, 32).unwrap();
     let recursions = Recursions::new(&start, Scale::Weight, Structure::Kronecker(factors), &data).unwrap();
     let expected = [5.0 * 1e-90_f64.ln()];
-    assert_eq!(in_every_way(&|| close("score", &[recursions.log_likelihood().unwrap()], &expected, 1e-12, 0.0)), Ok(()));
+    assert_eq!(
+        in_every_way(&|| close("score", &[recursions.log_likelihood().unwrap()], &expected, 1e-12, 0.0)),
+        Ok(())
+    );
 }
 
 #[test]
 fn a_stack_too_large_to_convert_at_once_gives_the_same_answers() {
     let (k, rows, rng) = (70, 450, &mut Rng::seed_from_u64(0));
     let matrices: Vec<_> = (0..3 * k).flat_map(|_| simplex(rng, k, true)).collect();
-    let (index, by_row) = ((0..rows as i64).map(|row| row % 3).collect::<Vec<_>>(), matrices.repeat(rows / 3));
+    let (index, by_row) =
+        ((0..rows as i64).map(|row| row % 3).collect::<Vec<_>>(), matrices.repeat(rows / 3));
     let (start, logs) = (simplex(rng, k, false), log_likelihoods(rng, Evidence::Mild, k, rows));
     let data = Data::matrix(&logs, k).unwrap();
     let answers = |stack: rapidhmm::Result<Stack>| {

@@ -75,7 +75,8 @@ impl Job for Smooth<'_> {
         let (chain, batch, height) = (lattice.chain, lattice.batch, lattice.batch.height());
         let product = chain.operator.product(Direction::Backward, batch.layout)?;
         let last_betas = last_betas(lattice, &messages);
-        let (mut beta, mut smoothed) = (Scratch::filled(height, R::ZERO), Scratch::new(batch.job_tile_len() * height));
+        let (mut beta, mut smoothed) =
+            (Scratch::filled(height, R::ZERO), Scratch::new(batch.job_tile_len() * height));
         for tile in batch.tiles(batch.job_tile_len()).rev() {
             let smoothed = &mut smoothed[..tile.columns.len() * height];
             vectorized!(s => step_back(s, lattice, product, &tile, &last_betas, &mut beta, smoothed));
@@ -84,7 +85,9 @@ impl Job for Smooth<'_> {
             }
             match (sums.as_mut().and_then(|sums| sums.split_first_chunk_mut()), self.look) {
                 (Some((counts, own)), _) => self.add(lattice, &tile, smoothed, counts, own),
-                (None, Some(look)) => look(&Smoothed { tile: &tile, states: &batch.table(&tile, smoothed, 0.0), moves: &[] }),
+                (None, Some(look)) => {
+                    look(&Smoothed { tile: &tile, states: &batch.table(&tile, smoothed, 0.0), moves: &[] })
+                }
                 (None, None) => {}
             }
             chain.poll_after(&tile)?;
@@ -119,8 +122,12 @@ impl Smooth<'_> {
         own: &mut [Vec<f64>],
     ) {
         let (chain, batch, Range { start, end }) = (lattice.chain, lattice.batch, tile.columns.clone());
-        let weights = chain.problem.sequence_weights.map(|all| batch.per_segment(0.0, |lane| all[batch.segments[lane].sequence]));
-        let (rows, count) = (start * batch.height()..end * batch.height(), chain.weights_per_step(batch.layout));
+        let weights = chain
+            .problem
+            .sequence_weights
+            .map(|all| batch.per_segment(0.0, |lane| all[batch.segments[lane].sequence]));
+        let (rows, count) =
+            (start * batch.height()..end * batch.height(), chain.weights_per_step(batch.layout));
         let counting = Counting {
             tile,
             before: &batch.table(tile, &lattice.filtered[rows.clone()], R::ZERO),
@@ -132,14 +139,17 @@ impl Smooth<'_> {
         chain.operator.count(&counting, moves, counts);
 
         let is_computed = matches!(chain.problem.transitions, Structure::Computed(_));
-        let (mut states, mut moves) = (batch.table(tile, smoothed, 0.0), LaneTable::Borrowed(if is_computed { moves } else { &[] }));
+        let (mut states, mut moves) =
+            (batch.table(tile, smoothed, 0.0), LaneTable::Borrowed(if is_computed { moves } else { &[] }));
         self.look.inspect(|look| look(&Smoothed { tile, states: &states, moves: &moves }));
         if let Some(weights) = &weights {
-            (states, moves) = (LaneTable::Made(weighted(&states, weights)), LaneTable::Made(weighted(&moves, weights)));
+            (states, moves) =
+                (LaneTable::Made(weighted(&states, weights)), LaneTable::Made(weighted(&moves, weights)));
         }
         count_states(batch.begins_in(tile), &states, starts);
         count_states(batch.ends_in(tile), &states, ends);
-        self.accumulate.inspect(|accumulate| accumulate(&Smoothed { tile, states: &states, moves: &moves }, own));
+        self.accumulate
+            .inspect(|accumulate| accumulate(&Smoothed { tile, states: &states, moves: &moves }, own));
     }
 }
 

@@ -31,7 +31,8 @@ impl<'a, R: Semiring> Chain<'a, R> {
             }
             logs
         };
-        let is_uneven = |start: &f64| problem.scale == Scale::Log || *start < underflow::LEAST_UNTRACKED_WEIGHT;
+        let is_uneven =
+            |start: &f64| problem.scale == Scale::Log || *start < underflow::LEAST_UNTRACKED_WEIGHT;
         let operator = operator::<R>(problem.transitions, FLOOR);
         let profile = *operator.profile();
         Self {

@@ -85,14 +85,21 @@ struct Progress<'a, 'm, R> {
 
 impl<'a, R: Semiring> Lattice<'a, R> {
     /// Runs the batch from the vectors in `messages`, and replaces them with the vector at each segment's end.
-    pub fn new(chain: &'a Chain<'a, R>, batch: Batch<'a>, purpose: Purpose, messages: Messages) -> Result<Self> {
+    pub fn new(
+        chain: &'a Chain<'a, R>,
+        batch: Batch<'a>,
+        purpose: Purpose,
+        messages: Messages,
+    ) -> Result<Self> {
         let (height, tile_len) = (batch.height(), tile_len(chain, &batch));
         let columns = if purpose.keeps == Keep::Nothing { tile_len } else { batch.len };
         let mut lattice = Self {
             chain,
             batch,
             filtered: Scratch::new((columns + 1) * height),
-            evidence: Scratch::new(if purpose.keeps == Keep::Everything { columns } else { tile_len } * height),
+            evidence: Scratch::new(
+                if purpose.keeps == Keep::Everything { columns } else { tile_len } * height,
+            ),
             weights: Scratch::new(columns * chain.weights_per_step(batch.layout)),
             scores: Default::default(),
         };
@@ -160,7 +167,16 @@ impl<'a, R: Semiring> Lattice<'a, R> {
         let (chain, batch) = (self.chain, &self.batch);
         let (height, weight_count) = (batch.height(), chain.weights_per_step(batch.layout));
         let Progress {
-            purpose, product, start, messages, running, lengths, judged_from, predicted, filtered_error, predicted_error,
+            purpose,
+            product,
+            start,
+            messages,
+            running,
+            lengths,
+            judged_from,
+            predicted,
+            filtered_error,
+            predicted_error,
         } = progress;
         let (product, predicted, first_row) = (*product, &mut predicted[..height], batch.segments[0].row);
         let tracks_error = !R::LOGARITHMIC && chain.tracks_error;
@@ -175,23 +191,37 @@ impl<'a, R: Semiring> Lattice<'a, R> {
         for (column, (t, likelihoods)) in (first..).zip(tile.columns.clone().zip(likelihoods)) {
             let filtered;
             (filtered, later) = later.split_at_mut(height);
-            let step = Step { weights: &self.weights[column * weight_count..][..weight_count], row: first_row + t };
+            let step =
+                Step { weights: &self.weights[column * weight_count..][..weight_count], row: first_row + t };
 
             // Predict, and weigh by the likelihoods. `scale` becomes Σ α̂.
             let (begins, ends) = (batch.begins(t), batch.begins(t + 1));
             let mut scale = Vector::splat(s, R::ZERO);
             if begins != Lanes::MAX {
-                product.apply(s, step, previous, #[inline(always)] |j, sum| {
-                    let joint = R::times(sum, likelihoods[j].load(s));
-                    (predicted[j], filtered[j], scale) = (sum.row(), joint.row(), R::plus(scale, joint));
-                });
+                product.apply(
+                    s,
+                    step,
+                    previous,
+                    #[inline(always)]
+                    |j, sum| {
+                        let joint = R::times(sum, likelihoods[j].load(s));
+                        (predicted[j], filtered[j], scale) = (sum.row(), joint.row(), R::plus(scale, joint));
+                    },
+                );
                 if tracks_error {
                     let errors = &mut predicted_error[..];
-                    product.apply(s, step, filtered_error, #[inline(always)] |j, sum| errors[j] = sum.row());
+                    product.apply(
+                        s,
+                        step,
+                        filtered_error,
+                        #[inline(always)]
+                        |j, sum| errors[j] = sum.row(),
+                    );
                 }
             }
             if begins != 0 {
-                let (begins, columns) = (Mask::from_bits(s, begins), [&mut *predicted, predicted_error, filtered]);
+                let (begins, columns) =
+                    (Mask::from_bits(s, begins), [&mut *predicted, predicted_error, filtered]);
                 scale = begin::<R, S>(s, begins, start, batch.layout, columns, likelihoods);
             }
             let scale = batch.layout.over_states::<R, S>(scale);
@@ -203,7 +233,13 @@ impl<'a, R: Semiring> Lattice<'a, R> {
                 let (inverse, is_live) = (R::inverse(scale), lengths.load(s).gt(t as f64));
                 let mut scale = scale;
                 if tracks_error {
-                    let error = scale_with_error(s, inverse, [predicted, predicted_error], likelihoods, [filtered, filtered_error]);
+                    let error = scale_with_error(
+                        s,
+                        inverse,
+                        [predicted, predicted_error],
+                        likelihoods,
+                        [filtered, filtered_error],
+                    );
                     let is_judged = judged_from.load(s).le(t as f64) | Mask::from_bits(s, ends);
                     let error = batch.layout.over_states::<R, S>((is_live & is_judged).select(error, 0.0));
                     running.error_bound = error.max(running.error_bound.load(s)).row();
@@ -236,7 +272,11 @@ fn tile_len<R: Semiring>(chain: &Chain<R>, batch: &Batch) -> usize {
     // A lone segment's evidence is worked out for sixteen frames at once. Where states share their emissions that is
     // a small part of the work, and it may serve fewer frames.
     let fewest = if chain.problem.emission_of.is_some() { 4 } else { LANES };
-    if batch.layout == LaneLayout::States { len.min((8192 / batch.states).next_power_of_two().max(fewest)) } else { len }
+    if batch.layout == LaneLayout::States {
+        len.min((8192 / batch.states).next_power_of_two().max(fewest))
+    } else {
+        len
+    }
 }
 
 /// Takes the step from the start vector in the lanes that begin a sequence. Returns Σ α̂ over the rows.
@@ -293,7 +333,9 @@ fn scale_with_error<S: Simd>(
 /// Writes α̂ and its error to the messages of the segments that end at step `t`.
 #[inline(never)]
 fn send_on(batch: &Batch, t: usize, columns: [&[Row]; 2], messages: &mut Messages) {
-    for (lane, vector) in messages.iter_mut().enumerate().filter(|&(lane, _)| batch.segments[lane].len == t + 1) {
+    for (lane, vector) in
+        messages.iter_mut().enumerate().filter(|&(lane, _)| batch.segments[lane].len == t + 1)
+    {
         for (part, column) in vector.chunks_exact_mut(batch.states).zip(columns) {
             batch.layout.read(lane, column, part);
         }

@@ -59,7 +59,10 @@ impl<'a> EmissionOf<'a> {
             len > 0 && len.checked_rem(states) == Some(0),
             "emission_of must have an entry for each of {states} states, but has {len} entries"
         );
-        require!(most < width, "emission_of holds {most}, but the log-likelihoods have {width} columns, numbered from 0");
+        require!(
+            most < width,
+            "emission_of holds {most}, but the log-likelihoods have {width} columns, numbered from 0"
+        );
         Ok(Self { indices, states, is_by_row: len > states, width })
     }
 
@@ -134,7 +137,13 @@ fn look_up<T: Copy + Into<u32>>(line: &[f64], indices: &[T], values: &mut [f64])
 
 /// Writes a tile's likelihoods to its `columns` of a lattice. The logarithms that were taken out of them join
 /// `shifts`. Returns whether they hold π as well.
-pub fn load<R: Semiring>(chain: &Chain<R>, batch: &Batch, tile: &Tile, columns: &mut [Row], shifts: &mut Row) -> bool {
+pub fn load<R: Semiring>(
+    chain: &Chain<R>,
+    batch: &Batch,
+    tile: &Tile,
+    columns: &mut [Row],
+    shifts: &mut Row,
+) -> bool {
     let (evidence, emission_of) = (chain.problem.evidence, chain.problem.emission_of);
     let log_start = chain.log_start.as_ref().filter(|_| batch.begins_in(tile).next().is_some());
     let log_end = chain.log_end.as_ref().filter(|_| batch.ends_in(tile).next().is_some());
@@ -150,7 +159,8 @@ pub fn load<R: Semiring>(chain: &Chain<R>, batch: &Batch, tile: &Tile, columns: 
             return false;
         }
     }
-    let (mut holds_start, may_be_plain) = (false, !R::LOGARITHMIC && log_end.is_none() && !chain.start.is_empty());
+    let (mut holds_start, may_be_plain) =
+        (false, !R::LOGARITHMIC && log_end.is_none() && !chain.start.is_empty());
     batch.fill_columns(tile, columns, |table| {
         match emission_of {
             Some(emission_of) => emission_of.expand_table(tile, &narrow, table),
@@ -173,7 +183,8 @@ pub fn load<R: Semiring>(chain: &Chain<R>, batch: &Batch, tile: &Tile, columns: 
 /// joins `shifts`.
 fn exponentiate<R: Semiring>(tile: &Tile, table: &mut [Row], shifts: &mut Row) {
     if R::LOGARITHMIC {
- return; }
+        return;
+    }
     let states = table.len() / tile.steps;
     vectorized!(s => {
         let mut total = shifts.load(s);

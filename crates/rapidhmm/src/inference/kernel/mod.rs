@@ -49,7 +49,12 @@ pub trait Job: Sync {
     }
 
     /// Does the job for one batch.
-    fn visit<R: Semiring>(&self, lattice: &mut Lattice<R>, messages: Messages, sums: Option<&mut Sums>) -> Result<()>;
+    fn visit<R: Semiring>(
+        &self,
+        lattice: &mut Lattice<R>,
+        messages: Messages,
+        sums: Option<&mut Sums>,
+    ) -> Result<()>;
 
     /// Completes the sums that the visits made.
     fn finish<R: Semiring>(&self, _chain: &Chain<R>, _sums: &mut Sums) {}

@@ -59,7 +59,12 @@ impl<'a, R: Semiring> Origins<'a, R> {
             }
             Some(lines) => {
                 let (groups_in_line, targets) = (states.div_ceil(GROUP), state.indices());
-                into_lanes(s, weights, #[inline(always)] |lane, origin| lines[targets[lane] * groups_in_line + origin / GROUP]);
+                into_lanes(
+                    s,
+                    weights,
+                    #[inline(always)]
+                    |lane, origin| lines[targets[lane] * groups_in_line + origin / GROUP],
+                );
             }
             None => {
                 // A copy lets `weights` stay in registers in the other cases.
@@ -81,7 +86,12 @@ impl<'a, R: Semiring> Origins<'a, R> {
 
     /// Fills a row for each place in the lists of the moves into each lane's `state`.
     #[inline(always)]
-    pub fn weigh_listed<'w, S: Simd>(&mut self, column: usize, state: Vector<S>, weights: &'w mut [Row]) -> &'w mut [Row] {
+    pub fn weigh_listed<'w, S: Simd>(
+        &mut self,
+        column: usize,
+        state: Vector<S>,
+        weights: &'w mut [Row],
+    ) -> &'w mut [Row] {
         let (Lattice { chain, batch, filtered, .. }, step) = (self.lattice, self.step(column));
         let (filtered, mut filled) = (Row::flatten(&filtered[column * batch.height()..]), 0);
         for (lane, target) in state.indices().into_iter().enumerate() {
@@ -93,7 +103,8 @@ impl<'a, R: Semiring> Origins<'a, R> {
                 if place == filled {
                     (weights[place], filled) = (Row::splat(R::ZERO), filled + 1);
                 }
-                weights[place][lane] = R::product(filtered[batch.layout.index(lane, edge.other as usize)], edge.weight);
+                weights[place][lane] =
+                    R::product(filtered[batch.layout.index(lane, edge.other as usize)], edge.weight);
                 self.listed[place][lane] = edge.other.into();
             }
         }

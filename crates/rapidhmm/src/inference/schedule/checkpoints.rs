@@ -140,8 +140,7 @@ impl<'a, Note: Copy + Default + Send + Sync> Checkpoints<'a, Note> {
     pub fn settle<P: Pass<Note = Note>>(&mut self, pass: &P, mut patience: usize) -> Result<()> {
         let mut repairs_before = usize::MAX;
         while !self.is_settled() {
-            let mut chosen: Vec<_> =
-                self.runs.iter().map(|run| run.progress != Progress::Settled).collect();
+            let mut chosen: Vec<_> = self.runs.iter().map(|run| run.progress != Progress::Settled).collect();
             let repairs = self.runs.iter().filter(|run| run.progress == Progress::Stale).count();
             if repairs > 0 {
                 patience = patience
@@ -177,7 +176,8 @@ impl<'a, Note: Copy + Default + Send + Sync> Checkpoints<'a, Note> {
             self.runs.iter_mut().zip(chosen).filter_map(|(t, &on)| on.then_some(t)).collect();
         runs.sort_by_key(|run| std::cmp::Reverse(run.notes.len()));
         let is_heavy = plan.costs.batch_count(plan.chunking.frames) > 1;
-        let lanes = if is_heavy { plan.costs.layout(runs.iter().take(LANES).map(|_| 1)).width() } else { LANES };
+        let lanes =
+            if is_heavy { plan.costs.layout(runs.iter().take(LANES).map(|_| 1)).width() } else { LANES };
         let tasks: Vec<_> = runs.chunks_mut(lanes).map(Mutex::new).collect();
         let task = |index: usize| {
             let mut runs = tasks[index].lock().unwrap_or_else(PoisonError::into_inner);
@@ -236,8 +236,7 @@ fn run_in_step<P: Pass>(
             let lane = lanes.next().unwrap_or_default();
             run.notes[*step] = notes[lane];
             *step += 1;
-            let (old, new) =
-                (&mut run.vectors[*step * width..][..width], &vectors[lane * width..][..width]);
+            let (old, new) = (&mut run.vectors[*step * width..][..width], &vectors[lane * width..][..width]);
             let is_repair = run.progress == Progress::Stale;
             let has_forgotten = is_repair && pass.agree(old, new);
             if !has_forgotten {

@@ -38,10 +38,8 @@ pub fn run_chunked<R: Semiring, J: Job>(
     let mut forward = Checkpoints::new(plan, chunks.clone(), false, &guess);
     let (patience, may_forget) = (plan.chunking.patience, may_forget(chain, plan.chunking.frames));
     let has_floor = has_floor && may_forget;
-    forward.settle(
-        &Forward { chain, is_causal: J::CAUSAL, has_floor },
-        if may_forget { patience } else { 0 },
-    )?;
+    forward
+        .settle(&Forward { chain, is_causal: J::CAUSAL, has_floor }, if may_forget { patience } else { 0 })?;
 
     let mut scores = Vec::<(usize, SegmentScore)>::new();
     for (sequence, notes) in forward.notes() {
@@ -59,7 +57,8 @@ pub fn run_chunked<R: Semiring, J: Job>(
     let find =
         |scores: &[(usize, SegmentScore)], sequence| scores.partition_point(|&(other, _)| other < sequence);
     let is_exact = |&chunk: &usize| scores[find(&scores, plan.chunking.chunks[chunk].sequence)].1.is_exact();
-    let mut backward = Checkpoints::new(plan, chunks.filter(is_exact), true, &vec![f64::NAN; job.message_len()]);
+    let mut backward =
+        Checkpoints::new(plan, chunks.filter(is_exact), true, &vec![f64::NAN; job.message_len()]);
     let looking = Backward { chain, forward: &forward, job, pool, has_floor, adds: false };
     if job.sum_lens().is_empty() {
         backward.settle(&looking, patience)?;

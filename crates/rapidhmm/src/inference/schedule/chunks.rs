@@ -51,7 +51,14 @@ pub struct Chunking {
 
 impl Chunking {
     /// Chunking sequences, each a pack by itself, into about so many chunks, which are to run in this layout.
-    pub fn new(sequences: &Sequences, long: &[Pack], lanes: usize, layout: LaneLayout, forgetting: usize, costs: Costs) -> Self {
+    pub fn new(
+        sequences: &Sequences,
+        long: &[Pack],
+        lanes: usize,
+        layout: LaneLayout,
+        forgetting: usize,
+        costs: Costs,
+    ) -> Self {
         let mut chunking = Self { frames: long.iter().map(|pack| pack.len).sum(), ..Self::default() };
         let mut chunk_len = chunking.frames.div_ceil(lanes);
         let count = |chunk_len: usize| long.iter().map(|pack| pack.len.div_ceil(chunk_len)).sum::<usize>();
@@ -60,9 +67,11 @@ impl Chunking {
         }
         // A checkpoint holds α̂, its error and a message back. Past the checkpoints' budget, longer segments trade
         // its memory for the lattice's, until the two are even.
-        let (checkpoint_len, longest) = (3 * costs.states, long.iter().map(|pack| pack.len).fold(0, usize::max));
+        let (checkpoint_len, longest) =
+            (3 * costs.states, long.iter().map(|pack| pack.len).fold(0, usize::max));
         let grouped = chunking.frames.min(FEWEST_GROUPED * longest);
-        let thrifty_len = (grouped.saturating_mul(checkpoint_len) / CHECKPOINT_NUMBERS).min((grouped / layout.width()).isqrt());
+        let thrifty_len = (grouped.saturating_mul(checkpoint_len) / CHECKPOINT_NUMBERS)
+            .min((grouped / layout.width()).isqrt());
 
         let (mut begun, mut numbers) = (0, 0);
         for (index, sequence) in long.iter().map(|pack| pack.sequences.start).enumerate() {
@@ -79,7 +88,8 @@ impl Chunking {
                 numbers += (chunk.segment_count() + 1) * checkpoint_len;
                 chunking.chunks.push(chunk);
             }
-            if numbers > CHECKPOINT_NUMBERS && chunking.chunks.len() - begun >= FEWEST_GROUPED || index + 1 == long.len()
+            if numbers > CHECKPOINT_NUMBERS && chunking.chunks.len() - begun >= FEWEST_GROUPED
+                || index + 1 == long.len()
             {
                 chunking.groups.push(begun..chunking.chunks.len());
                 (begun, numbers) = (chunking.chunks.len(), 0);

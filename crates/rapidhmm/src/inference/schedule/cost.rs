@@ -71,14 +71,19 @@ pub struct Costs {
 
 impl Costs {
     pub fn new<R: Semiring, J: Job>(chain: &Chain<R>, job: &J) -> Self {
-        let (profile, evidence, emission_of) = (chain.profile, chain.problem.evidence.cost(), chain.problem.emission_of);
+        let (profile, evidence, emission_of) =
+            (chain.profile, chain.problem.evidence.cost(), chain.problem.emission_of);
         let (states, terms) = (profile.states, profile.terms);
         // A lone chain loads each weight for a single use, from its own cache or from further off.
         let loading = if terms <= CACHED_WEIGHTS { 5 * terms / 2 } else { 4 * terms };
         Self {
-            loading_in_lane: evidence + profile.cost_in_lanes + emission_of.map_or(0, |of| of.cost_in_lanes()),
+            loading_in_lane: evidence
+                + profile.cost_in_lanes
+                + emission_of.map_or(0, |of| of.cost_in_lanes()),
             // An addition and a comparison are not fused, as a multiply-add is.
-            in_lane: 64 + states * if states <= CACHED_STATES { 24 } else { 48 } + terms * if R::SUMS { 1 } else { 2 },
+            in_lane: 64
+                + states * if states <= CACHED_STATES { 24 } else { 48 }
+                + terms * if R::SUMS { 1 } else { 2 },
             loading_alone: profile.cost_alone.map(|cost| evidence + cost),
             // Likelihoods with a row for each state have to be transposed.
             alone: LONE_LATENCY + states * if emission_of.is_some() { 24 } else { 48 } + loading,
@@ -130,7 +135,9 @@ impl Costs {
     /// The length nearest to the `wanted` one at which a lattice stays in the cache, yet repays its set-up.
     pub fn cached_len(self, wanted: usize, layout: LaneLayout) -> usize {
         let shortest = SHORTEST_LATTICE * if layout == LaneLayout::States { 2 } else { 1 };
-        wanted.min(self.longest(CACHED_LATTICE_BYTES, layout)).max(shortest.min(self.longest(MOST_LATTICE_BYTES, layout)))
+        wanted
+            .min(self.longest(CACHED_LATTICE_BYTES, layout))
+            .max(shortest.min(self.longest(MOST_LATTICE_BYTES, layout)))
     }
 
     /// The longest sequence that can run whole in this layout.
@@ -159,7 +166,8 @@ impl Costs {
             });
             // Going back through a chunk means repeating its forward pass.
             let (len, passes) = (long.frames / lanes, if self.visits { 2.0 } else { 1.0 });
-            let cut = self.walk(len + forgetting.max(len / SEGMENTS_IN_CHUNK), layout, passes) + passes * CHECKPOINTING;
+            let cut = self.walk(len + forgetting.max(len / SEGMENTS_IN_CHUNK), layout, passes)
+                + passes * CHECKPOINTING;
             whole.into_iter().chain([(cut, Some((lanes, layout)))])
         });
         ways.min_by(|a, b| a.0.total_cmp(&b.0))?.1

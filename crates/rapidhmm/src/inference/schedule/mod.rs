@@ -96,10 +96,11 @@ pub fn best_paths(problem: Problem, job: &impl Job) -> Result<Outcome> {
 /// As [`sum_paths`], and gives the log-weight of all paths through each sequence, whatever its own weight.
 pub fn sum_paths_each(problem: Problem, job: &impl Job) -> Result<(Outcome, Vec<f64>)> {
     let (mut outcome, mut each) = (Outcome::default(), vec![0.0; problem.sequences.count()]);
-    let sums = run_unpacked::<SumProduct, LogSumExp>(problem, job, 0..each.len(), &mut |sequences, score| {
-        each[sequences.start] = score.log_likelihood;
-        outcome.record(&problem, sequences.start, score);
-    })?;
+    let sums =
+        run_unpacked::<SumProduct, LogSumExp>(problem, job, 0..each.len(), &mut |sequences, score| {
+            each[sequences.start] = score.log_likelihood;
+            outcome.record(&problem, sequences.start, score);
+        })?;
     Ok((Outcome { sums, ..outcome }, each))
 }
 
@@ -176,8 +177,15 @@ fn run<R: Semiring, J: Job>(
     let chain = Chain::<R>::new(Problem { end: problem.end.filter(|_| !J::CAUSAL), ..problem });
     let plan = Plan::new(&chain, chosen, job);
     if let len @ MANY_SUMS.. = job.sum_lens().iter().sum() {
-        let copies = if plan.tasks.len() + plan.chunking.chunks.len() > 1 { 1 + Runtime::current().thread_count() } else { 1 };
-        memory::check_room::<f64>(copies * len, format_args!("the expected counts of {} states", chain.states()))?;
+        let copies = if plan.tasks.len() + plan.chunking.chunks.len() > 1 {
+            1 + Runtime::current().thread_count()
+        } else {
+            1
+        };
+        memory::check_room::<f64>(
+            copies * len,
+            format_args!("the expected counts of {} states", chain.states()),
+        )?;
     }
     let mut record = |sequences: Range<usize>, mut score: SegmentScore| {
         if chain.profile.log_factor != 0.0 {
@@ -187,15 +195,11 @@ fn run<R: Semiring, J: Job>(
         record(sequences, score);
     };
     let (mut sums, pool) = (Sums::new(), SumsPool::new(job.sum_lens()));
-    let task = |index: usize| {
-        run_whole(&chain, &plan, job, &plan.batches[plan.tasks[index].clone()], pool.zeros())
-    };
+    let task =
+        |index: usize| run_whole(&chain, &plan, job, &plan.batches[plan.tasks[index].clone()], pool.zeros());
     let mut packs = plan.packs.iter();
     runtime::in_order(plan.tasks.len(), task, |(scores, more)| {
-        scores
-            .into_iter()
-            .zip(&mut packs)
-            .for_each(|(score, pack)| record(pack.sequences.clone(), score));
+        scores.into_iter().zip(&mut packs).for_each(|(score, pack)| record(pack.sequences.clone(), score));
         pool.add(&mut sums, more);
     })?;
     for chunks in &plan.chunking.groups {

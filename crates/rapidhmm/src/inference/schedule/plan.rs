@@ -61,7 +61,8 @@ impl Plan {
 
     /// Up to [`LANES`] segments as one batch or a batch each, with the index of each batch's first segment.
     pub fn batches<'a>(&self, segments: &'a [Segment]) -> impl Iterator<Item = (usize, Batch<'a>)> {
-        let (layout, states) = (self.costs.layout(segments.iter().map(|segment| segment.len)), self.costs.states);
+        let (layout, states) =
+            (self.costs.layout(segments.iter().map(|segment| segment.len)), self.costs.states);
         (0..).zip(
             segments.chunks(layout.width()).map(move |segments| Batch::new(segments, &[], layout, states)),
         )
@@ -71,12 +72,18 @@ impl Plan {
 /// The rows from one pack to the next, so that they fill a whole number of batches whose lattices stay in the
 /// cache. A pack may be twice as long, and must still fit.
 fn spacing(frames: usize, costs: Costs) -> usize {
-    let longest = costs.cached_len(usize::MAX, LaneLayout::Segments).min(costs.longest_whole(LaneLayout::Segments) / 2);
+    let longest =
+        costs.cached_len(usize::MAX, LaneLayout::Segments).min(costs.longest_whole(LaneLayout::Segments) / 2);
     frames.div_ceil(LANES * frames.div_ceil(LANES * longest))
 }
 
 /// Takes out and cuts the sequences that would leave lanes or threads idle or would not fit, if that pays.
-fn cut_long<R: Semiring>(chain: &Chain<R>, packs: &mut Vec<Pack>, frames: usize, costs: Costs) -> Option<Chunking> {
+fn cut_long<R: Semiring>(
+    chain: &Chain<R>,
+    packs: &mut Vec<Pack>,
+    frames: usize,
+    costs: Costs,
+) -> Option<Chunking> {
     let share = frames / if costs.batch_count(frames) > 1 { LANES + LANES / 2 } else { LANES };
     let share = share.min(costs.longest_whole(LaneLayout::Segments));
     let is_long = |pack: &Pack| pack.len > share && pack.sequences.len() == 1;

@@ -74,8 +74,9 @@ fn each_sequence_begins_afresh_on_any_number_of_threads() {
         .sequences()
         .iter()
         .flat_map(|rows| of(&Data::matrix(&values[rows.start * 4..rows.end * 4], 4).unwrap()));
-    let [one, three] =
-        [1, 3].map(|threads| Runtime::new().pretend_cores(threads).threads(threads).install(|| of(&data).collect::<Vec<_>>()));
+    let [one, three] = [1, 3].map(|threads| {
+        Runtime::new().pretend_cores(threads).threads(threads).install(|| of(&data).collect::<Vec<_>>())
+    });
     assert!(one == three);
     // The second column holds counts, whose draws go by the row.
     assert_near(&Vec::from_iter(one.into_iter().step_by(2)), &Vec::from_iter(apart.step_by(2)), 1e-11);

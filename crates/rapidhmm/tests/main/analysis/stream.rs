@@ -82,8 +82,9 @@ fn many_rows_at_once_get_the_answers_of_single_rows_on_any_number_of_threads() {
             let answers: Vec<f64> = pieces.flat_map(|piece| stream.update(&piece).unwrap()).collect();
             [answers, stream.flush()].concat()
         };
-        let [one, three] =
-            [1, 3].map(|threads| Runtime::new().pretend_cores(threads).threads(threads).install(|| feed(values.len())));
+        let [one, three] = [1, 3].map(|threads| {
+            Runtime::new().pretend_cores(threads).threads(threads).install(|| feed(values.len()))
+        });
         assert!(one == three);
         assert_near(&one, &feed(1), 1e-12);
         let (states, until) =

@@ -241,7 +241,10 @@ fn neither_threads_nor_the_holder_of_the_data_change_the_fit() {
     {
         let data = simulate(&truth, 5, length, 8);
         let on = |threads| {
-            Runtime::new().pretend_cores(threads).threads(threads).install(|| assert_reaches(blank(&truth), &truth, &data))
+            Runtime::new()
+                .pretend_cores(threads)
+                .threads(threads)
+                .install(|| assert_reaches(blank(&truth), &truth, &data))
         };
         let (alone, mut scattered) = (on(1), blank(&truth));
         assert_eq!(values(&alone), values(&on(3)));

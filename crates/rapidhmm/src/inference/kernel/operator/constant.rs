@@ -47,7 +47,8 @@ enum Wide {
 impl<'a, R: Semiring> Constant<'a, R> {
     pub fn new(given: WeightedMoves<'a>, floor: f64) -> Self {
         let (states, extent) = (given.moves.states(), Extent::of(given.weights, given.scale.zero()));
-        let (terms, conversion) = (given.weights.len() - extent.zeros, Conversion::new::<R>(given.scale, extent.most, floor));
+        let (terms, conversion) =
+            (given.weights.len() - extent.zeros, Conversion::new::<R>(given.scale, extent.most, floor));
         let profile = Profile {
             states,
             terms,
@@ -97,7 +98,8 @@ impl<'a, R: Semiring> Constant<'a, R> {
         let (Profile { states, terms, .. }, zero) = (self.profile, self.given.scale.zero());
         let strides = if direction == Direction::Forward { (1, states) } else { (states, 1) };
         let entry = |row: usize, column: usize| self.given.weights[row * strides.0 + column * strides.1];
-        let row = |state| self.edges(direction).of(state).iter().map(|edge| (edge.other as usize, edge.weight));
+        let row =
+            |state| self.edges(direction).of(state).iter().map(|edge| (edge.other as usize, edge.weight));
         if layout == LaneLayout::Segments {
             return Inlined::Tall(self.tall[direction as usize].get_or_init(|| {
                 if !self.is_dense() {
@@ -132,7 +134,13 @@ impl<'a, R: Semiring> Constant<'a, R> {
 
     /// A log-sum-exp product with one `exp` and one `ln` for each state rather than for each move. Returns false
     /// where underflow could have changed it, which leaves the slow way to the few steps that need it.
-    fn multiply_by_exponentials(&self, direction: Direction, layout: LaneLayout, column: &[Row], out: &mut [Row]) -> bool {
+    fn multiply_by_exponentials(
+        &self,
+        direction: Direction,
+        layout: LaneLayout,
+        column: &[Row],
+        out: &mut [Row],
+    ) -> bool {
         let Some(plain) = self.plain() else { return false };
         let mut factors = Scratch::new(column.len());
         vectorized!(s => {
@@ -179,7 +187,14 @@ impl<R: Semiring> Operator<R> for Constant<'_, R> {
         Ok(Some(packed))
     }
 
-    fn multiply(&self, direction: Direction, layout: LaneLayout, step: Step, column: &[Row], out: &mut [Row]) {
+    fn multiply(
+        &self,
+        direction: Direction,
+        layout: LaneLayout,
+        step: Step,
+        column: &[Row],
+        out: &mut [Row],
+    ) {
         if !(R::LOGARITHMIC && R::SUMS && self.multiply_by_exponentials(direction, layout, column, out)) {
             self.packed(direction, layout).multiply::<R>(step, column, out);
         }
@@ -212,7 +227,11 @@ impl<R: Semiring> Operator<R> for Constant<'_, R> {
         }
         let (states, weights) = (self.profile.states, self.given.weights);
         spare.clear();
-        self.conversion.each(states, |origin| weights[origin * states + target], |origin, weight| spare.push(Edge::from(origin, weight)));
+        self.conversion.each(
+            states,
+            |origin| weights[origin * states + target],
+            |origin, weight| spare.push(Edge::from(origin, weight)),
+        );
         spare
     }
 
@@ -221,7 +240,11 @@ impl<R: Semiring> Operator<R> for Constant<'_, R> {
         let (&Counting { before, ratios, .. }, states) = (counting, self.profile.states);
         if !R::LOGARITHMIC && self.is_dense() {
             let weighted = counting.sequence_weights.map(|weights| super::super::weighted(before, weights));
-            return add_gram(Columns::new(weighted.as_deref().unwrap_or(before), states), Columns::new(ratios, states), counts);
+            return add_gram(
+                Columns::new(weighted.as_deref().unwrap_or(before), states),
+                Columns::new(ratios, states),
+                counts,
+            );
         }
         let WeightedMoves { moves, weights, scale } = self.given;
         vectorized!(s => for origin in 0..states {

@@ -46,7 +46,11 @@ impl Edges {
         starts.push(0);
         for origin in 0..moves.states() {
             for (number, target) in moves.out_of(origin).zip(moves.targets(origin)) {
-                edges.extend(weight(number).map(|weight| Edge { other: target as u32, number: number as u32, weight }));
+                edges.extend(weight(number).map(|weight| Edge {
+                    other: target as u32,
+                    number: number as u32,
+                    weight,
+                }));
             }
             starts.push(edges.len());
         }

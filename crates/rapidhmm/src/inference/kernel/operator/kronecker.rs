@@ -32,7 +32,8 @@ impl<'a, R: Semiring> Kronecker<'a, R> {
         let factors: Vec<_> = factors.iter().map(|&factor| Constant::<R>::new(factor, floor)).collect();
         let parts = || factors.iter().map(|factor| factor.profile());
         let states = parts().map(|part| part.states).product();
-        let density: f64 = parts().map(|part| part.terms as f64 / (part.states * part.states) as f64).product();
+        let density: f64 =
+            parts().map(|part| part.terms as f64 / (part.states * part.states) as f64).product();
         let profile = Profile {
             states,
             terms: parts().map(|part| states / part.states * part.terms).sum(),
@@ -54,7 +55,14 @@ impl<'a, R: Semiring> Kronecker<'a, R> {
 
     /// Multiplies each run of `input` by a factor, with a vector in each lane. Entry `j` of the product of a run
     /// goes to `out[run * strides.0 + j * strides.1]`.
-    fn stage(&self, factor: &Constant<R>, direction: Direction, input: &[Row], out: &mut [Row], strides: (usize, usize)) {
+    fn stage(
+        &self,
+        factor: &Constant<R>,
+        direction: Direction,
+        input: &[Row],
+        out: &mut [Row],
+        strides: (usize, usize),
+    ) {
         let size = factor.profile().states;
         let (packed, mut sums) = (factor.packed(direction, LaneLayout::Segments), Scratch::new(size));
         vectorized!(s => for (run, input) in input.chunks_exact(size).enumerate() {
@@ -92,7 +100,11 @@ impl<'a, R: Semiring> Kronecker<'a, R> {
 
     fn layout_alone(&self, factor: &Constant<R>) -> LaneLayout {
         let size = factor.profile().states;
-        if self.profile.states / size < size.min(LANES / 2) { LaneLayout::States } else { LaneLayout::Segments }
+        if self.profile.states / size < size.min(LANES / 2) {
+            LaneLayout::States
+        } else {
+            LaneLayout::Segments
+        }
     }
 }
 
@@ -103,7 +115,10 @@ impl<R: Semiring> Operator<R> for Kronecker<'_, R> {
 
     fn prepare(&self, direction: Direction, layout: LaneLayout) -> Result<Option<Inlined<'_>>> {
         for factor in &self.factors {
-            factor.prepare(direction, if layout == LaneLayout::States { self.layout_alone(factor) } else { layout })?;
+            factor.prepare(
+                direction,
+                if layout == LaneLayout::States { self.layout_alone(factor) } else { layout },
+            )?;
         }
         Ok(None)
     }
@@ -112,7 +127,8 @@ impl<R: Semiring> Operator<R> for Kronecker<'_, R> {
         let (states, mut staged) = (self.profile.states, None::<Scratch>);
         for (index, factor) in self.factors.iter().enumerate().rev() {
             let mut next = Scratch::new(if index > 0 { column.len() } else { 0 });
-            let (input, out) = (staged.as_deref().unwrap_or(column), if index > 0 { &mut next[..] } else { &mut *out });
+            let (input, out) =
+                (staged.as_deref().unwrap_or(column), if index > 0 { &mut next[..] } else { &mut *out });
             if layout == LaneLayout::Segments {
                 self.stage(factor, direction, input, out, (1, states / factor.profile().states));
             } else {
@@ -133,7 +149,9 @@ impl<R: Semiring> Operator<R> for Kronecker<'_, R> {
             let edges = factor.origins(step, lane, target / stride % size, &mut listed);
             for index in 0..so_far {
                 let Edge { other, weight, .. } = spare[index];
-                let extended = |edge: &Edge| Edge::from(other as usize + edge.other as usize * stride, R::product(weight, edge.weight));
+                let extended = |edge: &Edge| {
+                    Edge::from(other as usize + edge.other as usize * stride, R::product(weight, edge.weight))
+                };
                 spare.extend(edges.iter().map(extended));
             }
             spare.drain(..so_far);
@@ -153,7 +171,8 @@ impl<R: Semiring> Operator<R> for Kronecker<'_, R> {
             inputs.push(next);
         }
 
-        let (predicted, arrivals) = (inputs.pop().unwrap_or_else(|| unreachable!("there is a factor")), counts.len() - states);
+        let (predicted, arrivals) =
+            (inputs.pop().unwrap_or_else(|| unreachable!("there is a factor")), counts.len() - states);
         vectorized!(s => for (state, count) in counts[arrivals..].iter_mut().enumerate() {
             let mut sum = Vector::splat(s, 0.0);
             for at in (state..len).step_by(states) {
@@ -172,7 +191,11 @@ impl<R: Semiring> Operator<R> for Kronecker<'_, R> {
                     ratios.iter().enumerate().for_each(|(run, ratio)| turned[run * size + j] = *ratio);
                 }
             }
-            let stage = Counting { before: input.as_deref().unwrap_or(counting.before), ratios: &turned, ..*counting };
+            let stage = Counting {
+                before: input.as_deref().unwrap_or(counting.before),
+                ratios: &turned,
+                ..*counting
+            };
             factor.count(&stage, &mut [], &mut counts[first..first + factor.move_count()]);
             first += factor.move_count();
             if input.is_some() {

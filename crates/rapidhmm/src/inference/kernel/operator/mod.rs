@@ -19,7 +19,9 @@ mod stay_or_jump;
 mod varying;
 
 pub use self::edges::{Edge, Edges};
-use self::{constant::Constant, kronecker::Kronecker, stacked::Stacked, stay_or_jump::StayOrJump, varying::Varying};
+use self::{
+    constant::Constant, kronecker::Kronecker, stacked::Stacked, stay_or_jump::StayOrJump, varying::Varying,
+};
 use super::batch::{LaneLayout, Tile};
 use crate::Result;
 use crate::inference::{Evidence, Output, Structure};
@@ -144,7 +146,12 @@ pub trait Operator<R: Semiring>: Send + Sync {
 }
 
 /// [`Operator::weigh_origins`], one lane after another.
-fn weigh_listed_origins<R: Semiring>(operator: &(impl Operator<R> + ?Sized), step: Step, targets: &Row, out: &mut [Row]) {
+fn weigh_listed_origins<R: Semiring>(
+    operator: &(impl Operator<R> + ?Sized),
+    step: Step,
+    targets: &Row,
+    out: &mut [Row],
+) {
     let mut spare = Vec::new();
     out.fill(Row::splat(R::ZERO));
     for lane in 0..LANES {
@@ -210,7 +217,13 @@ pub enum Inlined<'a> {
 
 impl Inlined<'_> {
     #[inline(always)]
-    fn apply<R: Semiring, S: Simd>(self, s: S, step: Step, column: &[Row], mut finish: impl FnMut(usize, Vector<S>)) {
+    fn apply<R: Semiring, S: Simd>(
+        self,
+        s: S,
+        step: Step,
+        column: &[Row],
+        mut finish: impl FnMut(usize, Vector<S>),
+    ) {
         match self {
             Self::Tall(matrix) => matrix.multiply::<R, S>(s, column, finish),
             Self::Wide(matrix) => matrix.multiply::<R, S>(s, column, finish),
@@ -219,7 +232,8 @@ impl Inlined<'_> {
                 for state in 0..edges.states() {
                     let mut sum = Vector::splat(s, R::ZERO);
                     for edge in edges.of(state) {
-                        let (weight, value) = (&step.weights[edge.number as usize], &column[edge.other as usize]);
+                        let (weight, value) =
+                            (&step.weights[edge.number as usize], &column[edge.other as usize]);
                         sum = R::times_plus(weight.load(s), value.load(s), sum);
                     }
                     finish(state, sum);

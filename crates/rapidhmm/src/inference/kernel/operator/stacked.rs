@@ -55,7 +55,9 @@ impl<'a> Stacked<'a> {
     #[inline(always)]
     fn stack_from(&self, row: usize) -> &[f64] {
         match self.stack.index.get(row) {
-            Some(&number) if number != Stack::NO_MATRIX => &self.matrices[number as usize * self.profile.terms..],
+            Some(&number) if number != Stack::NO_MATRIX => {
+                &self.matrices[number as usize * self.profile.terms..]
+            }
             _ => &[],
         }
     }
@@ -102,15 +104,24 @@ impl<R: Semiring> Operator<R> for Stacked<'_> {
         Operator::<R>::prepare(&self.in_lanes, direction, layout)
     }
 
-    fn multiply(&self, direction: Direction, layout: LaneLayout, step: Step, column: &[Row], out: &mut [Row]) {
+    fn multiply(
+        &self,
+        direction: Direction,
+        layout: LaneLayout,
+        step: Step,
+        column: &[Row],
+        out: &mut [Row],
+    ) {
         if layout == LaneLayout::Segments {
             return Operator::<R>::multiply(&self.in_lanes, direction, layout, step, column, out);
         }
         let states = self.profile.states;
-        self.with_matrix::<R>(step.row, |matrix| vectorized!(s => match direction {
-            Direction::Forward => add_rows::<R, _>(s, matrix, &Row::flatten(column)[..states], out),
-            Direction::Backward => dot_rows::<R, _>(s, matrix, states, column, out),
-        }));
+        self.with_matrix::<R>(step.row, |matrix| {
+            vectorized!(s => match direction {
+                Direction::Forward => add_rows::<R, _>(s, matrix, &Row::flatten(column)[..states], out),
+                Direction::Backward => dot_rows::<R, _>(s, matrix, states, column, out),
+            })
+        });
     }
 
     fn origins<'s>(&'s self, step: Step, lane: usize, target: usize, spare: &'s mut Vec<Edge>) -> &'s [Edge] {
@@ -120,7 +131,10 @@ impl<R: Semiring> Operator<R> for Stacked<'_> {
         let stack = self.stack_from(step.row);
         let (states, len) = (self.profile.states, self.profile.states.min(stack.len()));
         spare.clear();
-        let (read, mut write) = (|origin| stack[origin * states + target], |origin, weight| spare.push(Edge::from(origin, weight)));
+        let (read, mut write) = (
+            |origin| stack[origin * states + target],
+            |origin, weight| spare.push(Edge::from(origin, weight)),
+        );
         match self.conversion {
             Some(conversion) => conversion.each(len, read, write),
             None => (0..len).for_each(|origin| write(origin, read(origin))),
@@ -137,8 +151,10 @@ impl<R: Semiring> Operator<R> for Stacked<'_> {
     }
 
     fn count(&self, counting: &Counting, _: &mut [Row], counts: &mut [f64]) {
-        let (&Counting { tile, before, ratios, .. }, Profile { states, terms, .. }) = (counting, self.profile);
-        let (mut line, mut joint) = (Scratch::filled(states.div_ceil(LANES), R::ZERO), Scratch::new(terms / LANES + 2));
+        let (&Counting { tile, before, ratios, .. }, Profile { states, terms, .. }) =
+            (counting, self.profile);
+        let (mut line, mut joint) =
+            (Scratch::filled(states.div_ceil(LANES), R::ZERO), Scratch::new(terms / LANES + 2));
         let joint = Row::flatten_mut(&mut joint);
         for lane in 0..LANES {
             let weight = counting.sequence_weights.map_or(1.0, |weights| weights[lane]);
@@ -147,7 +163,9 @@ impl<R: Semiring> Operator<R> for Stacked<'_> {
                 if self.stack.index[row] == Stack::NO_MATRIX {
                     continue;
                 }
-                for (ratio, ratios) in Row::flatten_mut(&mut line).iter_mut().zip(&ratios[first..first + states]) {
+                for (ratio, ratios) in
+                    Row::flatten_mut(&mut line).iter_mut().zip(&ratios[first..first + states])
+                {
                     *ratio = ratios[lane];
                 }
                 // What runs over the end of one origin's moves is overwritten by the next origin's.

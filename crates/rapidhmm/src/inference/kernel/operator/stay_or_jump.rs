@@ -91,7 +91,14 @@ impl<R: Semiring> Operator<R> for StayOrJump<'_> {
         }
     }
 
-    fn multiply(&self, direction: Direction, layout: LaneLayout, step: Step, column: &[Row], out: &mut [Row]) {
+    fn multiply(
+        &self,
+        direction: Direction,
+        layout: LaneLayout,
+        step: Step,
+        column: &[Row],
+        out: &mut [Row],
+    ) {
         let (states, targets) = (self.profile.states, &self.converted[..]);
         vectorized!(s => {
             let jump = self.jump_at(step).load(s);
@@ -136,7 +143,8 @@ impl<R: Semiring> Operator<R> for StayOrJump<'_> {
     }
 
     fn best_origin(&self, step: Step, target: usize, before: &[Row], _: &mut Vec<Edge>) -> usize {
-        let ((stay, jump), scores) = (self.weights_into::<R>(step, &Row::splat(target as f64)), Row::flatten(before));
+        let ((stay, jump), scores) =
+            (self.weights_into::<R>(step, &Row::splat(target as f64)), Row::flatten(before));
         let best = vectorized!(s => {
             let mut best = Vector::splat(s, R::ZERO);
             for row in before {

@@ -32,7 +32,12 @@ impl<'a> Varying<'a> {
             is_sparse: 4 * terms < states * states,
             ..Profile::default()
         };
-        Self { moves, conversion: Conversion::new::<R>(Scale::Log, 0.0, floor), profile, edges: Default::default() }
+        Self {
+            moves,
+            conversion: Conversion::new::<R>(Scale::Log, 0.0, floor),
+            profile,
+            edges: Default::default(),
+        }
     }
 
     /// For each state, the moves that its entry of a product sums over.
@@ -58,7 +63,14 @@ impl<R: Semiring> Operator<R> for Varying<'_> {
         Ok((layout == LaneLayout::Segments).then(|| Inlined::Varying(self.edges(direction))))
     }
 
-    fn multiply(&self, direction: Direction, layout: LaneLayout, step: Step, column: &[Row], out: &mut [Row]) {
+    fn multiply(
+        &self,
+        direction: Direction,
+        layout: LaneLayout,
+        step: Step,
+        column: &[Row],
+        out: &mut [Row],
+    ) {
         let edges = self.edges(direction);
         if layout == LaneLayout::Segments {
             return Inlined::Varying(edges).multiply::<R>(step, column, out);
@@ -100,7 +112,8 @@ impl<R: Semiring> Operator<R> for Varying<'_> {
     }
 
     fn count(&self, counting: &Counting, weights: &mut [Row], counts: &mut [f64]) {
-        let (&Counting { tile, before, ratios, .. }, Profile { states, terms, .. }) = (counting, self.profile);
+        let (&Counting { tile, before, ratios, .. }, Profile { states, terms, .. }) =
+            (counting, self.profile);
         let outgoing = self.edges(Direction::Backward);
         vectorized!(s => for origin in 0..states {
             for edge in outgoing.of(origin) {
