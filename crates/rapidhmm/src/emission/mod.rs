@@ -18,6 +18,7 @@ mod numerics;
 mod poisson;
 mod precomputed;
 mod resolution;
+mod scalar;
 mod student_t;
 mod tails;
 mod tied;
@@ -47,6 +48,7 @@ use numerics::{falling_root, ln_or_least, log_slope, log_term, newton_step, sett
 pub use poisson::Poisson;
 pub use precomputed::Precomputed;
 pub use resolution::Resolution;
+pub use scalar::{LogDensity, Scalar};
 pub use student_t::StudentT;
 pub use tails::Tails;
 pub use univariate::{Cell, Estimate, Law, Univariate, Value};

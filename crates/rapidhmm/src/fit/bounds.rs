@@ -19,6 +19,14 @@ fn share(owner: Owner, count: f64, data: &dyn Dataset) -> f64 {
 }
 
 impl Model {
+    /// Moves estimates that are on the edge of their range just inside it, so that the model rules out nothing that
+    /// was not given as impossible. Returns the log-likelihood of the training `data`, which falls by less than 10⁻⁴.
+    ///
+    /// [`fit`](Self::fit) does this by itself, except after plain Baum-Welch steps. Call it after an EM loop of your own.
+    pub fn keep_events_possible(&mut self, data: &dyn Dataset) -> Result<f64> {
+        self.keep_inside(&self.clone(), data, data.log_likelihood(self)?)
+    }
+
     /// Makes every event possible that `original` does not rule out. In each distribution, the rare ones get about
     /// the probability that `share` gives for that part of the model.
     pub(super) fn open(&mut self, original: &Self, share: impl Fn(Owner) -> f64) {

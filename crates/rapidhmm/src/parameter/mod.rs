@@ -126,6 +126,25 @@ impl Parameter {
         Ok(parameter)
     }
 
+    /// One array along `axes` for each of these names, domains and initial values.
+    pub(crate) fn for_each_cell(
+        declared: &[(&'static str, Domain, f64)],
+        axes: &[Axis],
+    ) -> Result<Vec<Self>> {
+        let declare = |&(name, domain, initial): &(&'static str, Domain, f64)| {
+            if matches!(domain, Domain::Simplex | Domain::Covariance) {
+                return Err(Error::parameter(
+                    name,
+                    "is a single number, so it cannot be a simplex or a matrix",
+                ));
+            }
+            let mut parameter = Self::new(name, domain, axes)?;
+            parameter.values.fill(initial);
+            parameter.check(&parameter.values).map(|()| parameter)
+        };
+        declared.iter().map(declare).collect()
+    }
+
     /// Gives tables another word than the name for a single value, or for one on a matrix's diagonal.
     pub fn with_caption(self, caption: &'static str) -> Self {
         Self { caption, ..self }

@@ -145,12 +145,7 @@ impl<U: Univariate> Family for U {
 
     fn parameters(&self, states: usize, width: usize) -> Result<Vec<Parameter>> {
         const { assert!(U::PARAMETERS.len() <= MOST && U::Law::SUMS <= MOST) };
-        let declare = |&(name, domain, initial)| {
-            let mut parameter = Parameter::new(name, domain, &[Axis::State(states), Axis::Column(width)])?;
-            parameter.values_mut().fill(initial);
-            Ok(parameter)
-        };
-        U::PARAMETERS.iter().map(declare).collect()
+        Parameter::for_each_cell(U::PARAMETERS, &[Axis::State(states), Axis::Column(width)])
     }
 
     fn density<'a>(&'a self, parameters: &'a Parameters) -> Result<Box<dyn Density + 'a>> {

@@ -1,6 +1,6 @@
 //! The M-steps of the start and the transitions.
 
-use rapidhmm::{Block, Likelihood, Moves, Prior};
+use rapidhmm::{Block, Moves, Prior};
 
 use super::*;
 
@@ -87,18 +87,7 @@ fn the_logit_gradient_matches_differences() {
     let (truth, rows, covariates) = driven();
     let data = beside(&rows, covariates.iter().map(|value| value + 2.0).collect());
     let (model, _) = fitted(truth, &data, steps(1));
-    let likelihood = Likelihood::new(&model, &data);
-    let point = likelihood.start();
-    let slope = |index: usize| {
-        let [up, down] = [1e-5, -1e-5].map(|change| {
-            let mut moved = point.clone();
-            moved[index] += change;
-            likelihood.model_at(&moved).unwrap().log_likelihood(&data).unwrap()
-        });
-        (up - down) / 2e-5
-    };
-    let gradient = likelihood.value_and_gradient(&point).unwrap().1;
-    assert_near(&gradient, &(0..point.len()).map(slope).collect::<Vec<_>>(), 1e-5);
+    super::structure::checked_gradient(&model, &data);
 }
 
 #[test]

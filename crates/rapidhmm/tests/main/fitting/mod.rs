@@ -4,6 +4,7 @@ mod chain;
 mod online;
 mod search;
 mod steps;
+mod structure;
 mod variational;
 
 use rand::{RngExt, SeedableRng};
