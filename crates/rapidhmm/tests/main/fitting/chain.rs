@@ -87,7 +87,7 @@ fn the_logit_gradient_matches_differences() {
     let (truth, rows, covariates) = driven();
     let data = beside(&rows, covariates.iter().map(|value| value + 2.0).collect());
     let (model, _) = fitted(truth, &data, steps(1));
-    super::structure::checked_gradient(&model, &data);
+    super::structure::checked_gradient(&model, &data, 1e-5);
 }
 
 #[test]

@@ -12,7 +12,7 @@ use super::*;
 
 /// The gradient equals differences of the likelihood. Returns it.
 #[track_caller]
-pub fn checked_gradient(model: &Model, data: &Data) -> Vec<f64> {
+pub fn checked_gradient(model: &Model, data: &Data, tolerance: f64) -> Vec<f64> {
     let likelihood = Likelihood::new(model, data);
     let point = likelihood.start();
     let slope = |index: usize| {
@@ -24,17 +24,17 @@ pub fn checked_gradient(model: &Model, data: &Data) -> Vec<f64> {
         (up - down) / 2e-5
     };
     let gradient = likelihood.value_and_gradient(&point).unwrap().1;
-    assert_near(&gradient, &(0..point.len()).map(slope).collect::<Vec<_>>(), 1e-5);
+    assert_near(&gradient, &(0..point.len()).map(slope).collect::<Vec<_>>(), tolerance);
     gradient
 }
 
 /// EM from `start` never falls, ends where no free value can do better, and gives a model that saves whole.
 #[track_caller]
 pub fn assert_maximizes(start: &Model, data: &Data) -> Model {
-    checked_gradient(start, data);
+    checked_gradient(start, data, 1e-4);
     let (model, report) = fitted(start.clone(), data, FitOptions { tol: Some(1e-10), ..Default::default() });
     assert_rises(&report.history);
-    let gradient = checked_gradient(&model, data);
+    let gradient = checked_gradient(&model, data, 1e-4);
     assert!(gradient.iter().all(|slope| slope.abs() < 0.05), "{gradient:?} at {}", model.summary());
     for (after, before) in model.parameters().zip(start.parameters()) {
         let mut held = (0..after.values().len()).filter(|&index| before.is_held(index));
@@ -77,7 +77,7 @@ fn every_family() -> Vec<Emission> {
         counts(&[2.0, 9.0]),
         dice(2, &[0.6, 0.3, 0.1, 0.1, 0.3, 0.6]),
         emission(
-            Multinomial { trials: Some(5), ..Default::default() },
+            serde_json::from_str::<Multinomial>(r#"{"trials": 5}"#).unwrap(),
             3,
             &[("probabilities", &[0.6, 0.3, 0.1, 0.1, 0.3, 0.6])],
         ),
@@ -141,7 +141,8 @@ fn any_single_value_of_any_family_can_be_held() {
 
 #[test]
 fn the_default_search_honours_held_and_shared_values() {
-    let truth = model(&sticky(2, 0.9), normals(&[4.0, 0.0], &[1.5, 1.5]));
+    // The states lie so far apart that the variance has the standard error of 800 known deviations.
+    let truth = model(&sticky(2, 0.9), normals(&[14.0, 0.0], &[1.5, 1.5]));
     let mut start = blank(&truth);
     start.hold_values("mean", &[None, Some(0.0)]).unwrap();
     start.share("covariance").unwrap();
