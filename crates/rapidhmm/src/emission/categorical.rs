@@ -78,6 +78,10 @@ impl Family for Categorical {
         Some(Conjugate::Dirichlet)
     }
 
+    fn is_fitted_by_counting(&self) -> bool {
+        true
+    }
+
     fn log_prior(&self, parameters: &Parameters) -> f64 {
         parameters.list()[0].dirichlet_log_prior()
     }
@@ -220,6 +224,30 @@ impl Density for SymbolTable<'_> {
                 *counts = crate::simd::add_groups(s, *counts, weights);
             });
         });
+    }
+
+    fn log_density_in(&self, frames: &Frames, known: &[Row], _: usize, out: &mut [Row]) {
+        let (out, frames) =
+            (Row::flatten_mut(out), Row::flatten(frames.rows()).iter().zip(Row::flatten(known)));
+        for (out, (&symbol, &state)) in out.iter_mut().zip(frames) {
+            *out =
+                if symbol.is_nan() { 1.0 } else { self.row(state as u32 as usize)[symbol as u32 as usize] };
+        }
+        ln_in_place(out);
+    }
+
+    fn accumulate_in(
+        &self,
+        frames: &Frames,
+        known: &[Row],
+        weights: &[Row],
+        _: usize,
+        statistics: &mut [f64],
+    ) {
+        let frames = Row::flatten(frames.rows()).iter().zip(Row::flatten(known)).zip(Row::flatten(weights));
+        for ((&symbol, &state), weight) in frames.filter(|((symbol, _), _)| !symbol.is_nan()) {
+            statistics[symbol as u32 as usize * line_len(self.states) + state as u32 as usize] += weight;
+        }
     }
 
     fn sample_in_lanes(&self, state: usize, _: &[Row], rng: &mut Rng, out: &mut [Row]) {

@@ -59,6 +59,12 @@ pub trait Family: Debug + Send + Sync {
     /// EM can go on adding to them.
     fn maximize(&self, parameters: &mut Parameters, statistics: &mut [f64]);
 
+    /// Whether its statistics are plain counts. Given the states, one M-step from any values then reaches the maximum,
+    /// so a fit to fully labelled data needs no first guess.
+    fn is_fitted_by_counting(&self) -> bool {
+        false
+    }
+
     /// Whether an M-step from these parameters can lower the likelihood. A fit then checks it, and shortens it.
     fn may_overshoot(&self, _parameters: &Parameters) -> bool {
         false
@@ -150,6 +156,36 @@ pub trait Density: Send + Sync {
     /// Adds the frames, weighted by γₜ(j), to the sufficient statistics. These start at zero, and the
     /// statistics of two parts of the data merge by addition.
     fn accumulate(&self, frames: &Frames, weights: &[Row], statistics: &mut [f64]);
+
+    /// Writes the log-density of each frame in its `known` state, which is one of so many `states`. Both `known` and
+    /// `out` have a single [`Row`] for each step. By default it works out all states, and picks from them.
+    fn log_density_in(&self, frames: &Frames, known: &[Row], states: usize, out: &mut [Row]) {
+        let mut all = Scratch::new(frames.len() * states);
+        self.log_density(frames, &mut all);
+        for ((out, known), all) in out.iter_mut().zip(known).zip(all.chunks_exact(states)) {
+            *out = Row(std::array::from_fn(|lane| all[known[lane] as usize][lane]));
+        }
+    }
+
+    /// As [`accumulate`](Self::accumulate), for frames that each have all their weight in one `known` state.
+    fn accumulate_in(
+        &self,
+        frames: &Frames,
+        known: &[Row],
+        weights: &[Row],
+        states: usize,
+        statistics: &mut [f64],
+    ) {
+        let mut all = Scratch::filled(frames.len() * states, 0.0);
+        for ((all, known), weights) in all.chunks_exact_mut(states).zip(known).zip(weights) {
+            known
+                .iter()
+                .zip(weights.iter())
+                .enumerate()
+                .for_each(|(lane, (&state, &weight))| all[state as usize][lane] = weight);
+        }
+        self.accumulate(frames, &all, statistics);
+    }
 
     /// Draws a frame's observed columns for each lane.
     fn sample_in_lanes(&self, state: usize, regressors: &[Row], rng: &mut Rng, out: &mut [Row]);

@@ -5,7 +5,7 @@ use crate::{Model, Owner, Result};
 
 /// The log-likelihood that each parameter may give up, in order to keep unseen events possible.
 pub(super) const PRICE: f64 = 1e-5;
-/// The most that all may give up together. A row of a multinomial, or one with a weight, counts many times, so the
+/// The most that all may give up together. A row of a multinomial counts many times, so the
 /// first attempt can cost more than this and is then made again with less room.
 const MOST_PRICE: f64 = 4e-5;
 const ATTEMPTS: usize = 3;
@@ -13,9 +13,10 @@ const ATTEMPTS: usize = 3;
 /// gain so slowly at first that it seemed to have converged.
 pub(super) const REOPENED: f64 = 0.01;
 
-/// The probability under which an event of some part of the model is expected `count` times in the data.
+/// The probability under which an event of some part of the model is expected at most `count` times in the data.
 fn share(owner: Owner, count: f64, data: &dyn Dataset) -> f64 {
-    count / if owner == Owner::Start { data.sequences().count() } else { data.frames() } as f64
+    let heaviest = data.weights().map_or(1.0, |weights| weights.iter().copied().fold(1.0, f64::max));
+    count / heaviest / if owner == Owner::Start { data.sequences().count() } else { data.frames() } as f64
 }
 
 impl Model {
@@ -24,7 +25,10 @@ impl Model {
     ///
     /// [`fit`](Self::fit) does this by itself, except after plain Baum-Welch steps. Call it after an EM loop of your own.
     pub fn keep_events_possible(&mut self, data: &dyn Dataset) -> Result<f64> {
-        self.keep_inside(&self.clone(), data, data.log_likelihood(self)?)
+        let mut inside = self.clone();
+        let log_likelihood = inside.keep_inside(self, data, data.log_likelihood(self)?)?;
+        *self = inside;
+        Ok(log_likelihood)
     }
 
     /// Makes every event possible that `original` does not rule out. In each distribution, the rare ones get about
@@ -55,21 +59,21 @@ impl Model {
     pub(super) fn keep_inside(&mut self, original: &Self, data: &dyn Dataset, reached: f64) -> Result<f64> {
         let (mut price, mut attempt) = (PRICE, 1);
         loop {
-            let mut inside = self.clone();
-            inside.mark_bounds(original, |owner| share(owner, price, data));
-            for (parameter, (owner, original)) in inside.parameters_mut().zip(original.owned_parameters()) {
+            // Under a prior the likelihood may fall in any case, so it says nothing of the price.
+            let may_retry =
+                attempt < ATTEMPTS && self.parameters().all(|parameter| parameter.prior().is_none());
+            let before = may_retry.then(|| self.clone());
+            self.mark_bounds(original, |owner| share(owner, price, data));
+            for (parameter, (owner, original)) in self.parameters_mut().zip(original.owned_parameters()) {
                 // A prior below one asks for exact zeros.
                 if !parameter.has_sparse_prior() {
                     parameter.open(original, share(owner, price, data));
                 }
             }
-            let log_likelihood = data.log_likelihood(&inside)?;
+            let log_likelihood = data.log_likelihood(self)?;
             let lost = reached - log_likelihood;
-            if lost <= MOST_PRICE || attempt == ATTEMPTS || self.log_prior() != 0.0 {
-                *self = inside;
-                return Ok(log_likelihood);
-            }
-            (price, attempt) = (price * (PRICE / lost).max(1e-12), attempt + 1);
+            let Some(before) = before.filter(|_| lost > MOST_PRICE) else { return Ok(log_likelihood) };
+            (*self, price, attempt) = (before, price * (PRICE / lost).max(1e-12), attempt + 1);
         }
     }
 }

@@ -31,6 +31,11 @@ pub trait Dataset: Sync {
         false
     }
 
+    /// Whether every row is known to have a label.
+    fn is_fully_labelled(&self) -> bool {
+        false
+    }
+
     /// The weight of each sequence, if they have any.
     fn weights(&self) -> Option<&[f64]> {
         None
@@ -66,6 +71,10 @@ impl Dataset for Data<'_> {
 
     fn log_likelihood(&self, model: &Model) -> Result<f64> {
         model.log_likelihood(self)
+    }
+
+    fn is_fully_labelled(&self) -> bool {
+        self.is_fully_labelled()
     }
 
     fn weights(&self) -> Option<&[f64]> {

@@ -3,6 +3,7 @@
 //! [`Model::fit`] is the way in. `docs/fitting.md` describes the method.
 
 mod bounds;
+mod counting;
 mod criteria;
 mod custom;
 mod dataset;
@@ -67,8 +68,13 @@ impl Model {
         if !is_given || options.n_iter.is_none() {
             model.reopen(data, bounds::REOPENED);
         }
-        let (mut fitted, report) =
-            if is_given { model.refine(data, options) } else { model.discover(data, options) }?;
+        let (mut fitted, report) = if self.is_fitted_by_counting(data, options) {
+            model.fit_by_counting(self, data, options)
+        } else if is_given {
+            model.refine(data, options)
+        } else {
+            model.discover(data, options)
+        }?;
         if let Some(name) = options.order_by {
             order::sort_by(&mut fitted, name)?;
         }

@@ -1,6 +1,7 @@
 //! What a model says about data: likelihoods, state probabilities and expected counts.
 
 use std::borrow::Cow;
+use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
 
 use super::evidence::Observed;
@@ -28,6 +29,9 @@ impl Model {
     /// # Ok::<(), rapidhmm::Error>(())
     /// ```
     pub fn log_likelihood(&self, data: &Data) -> Result<f64> {
+        if let Some(counts) = self.count(data, false)? {
+            return Ok(counts.log_likelihood);
+        }
         Ok(self.infer(data, |problem, _| sum_paths(problem, &Score))?.score)
     }
 
@@ -87,7 +91,7 @@ impl Model {
 
     /// The E-step: the expected counts and sums from which the parameters are re-estimated.
     pub fn expect(&self, data: &Data) -> Result<Statistics> {
-        self.expect_and(data, Smooth::default())
+        self.count(data, true)?.map_or_else(|| self.expect_and(data, Smooth::default()), Ok)
     }
 
     /// The E-step, which also writes the posteriors (rows × states). For transitions that change with time,
@@ -143,29 +147,50 @@ impl Model {
         const TILES_IN_TASK: usize = 64;
         let densities = self.densities()?;
         let (observed, sequences) = (Observed::new(self, &densities, data)?, data.sequences());
-        let tile_len = LANES * (1024 / self.states()).clamp(1, 32);
         let rows = sequences.rows(0).start..sequences.last().end;
-        let (task_len, may_pack) = (TILES_IN_TASK * tile_len, self.may_pack(data));
+        let task_len = TILES_IN_TASK * self.tile_len();
         let task = |index: usize| {
-            runtime::poll()?;
-            let (mut row, mut sum) = (rows.start + index * task_len, 0.0);
-            let (end, mut sequence) = (rows.end.min(row + task_len), sequences.containing(row));
-            while row < end {
-                let run = if may_pack { rows.clone() } else { sequences.rows(sequence) };
-                let within = row.max(run.start)..end.min(run.end);
-                for first in within.clone().step_by(tile_len) {
-                    let tile = Tile::along(first, first - run.start, tile_len.min(within.end - first));
-                    let mut logs = Scratch::new(tile.steps * self.states());
-                    observed.log_likelihoods(&tile.spans, tile.steps, &mut logs);
-                    sum += term(&observed, &tile, &logs);
-                }
-                (row, sequence) = (run.end, sequence + 1);
-            }
+            let (first, mut sum) = (rows.start + index * task_len, 0.0);
+            self.for_each_tile(data, first..rows.end.min(first + task_len), |tile| {
+                let mut logs = Scratch::new(tile.steps * self.states());
+                observed.log_likelihoods(&tile.spans, tile.steps, &mut logs);
+                sum += term(&observed, tile, &logs);
+            })?;
             Ok(sum)
         };
         let sum = runtime::map(rows.len().div_ceil(task_len), task)?.iter().sum();
         observed.check()?;
         Ok(sum)
+    }
+
+    /// Visits tiles of consecutive rows, which cover the parts of the sequences that lie among these `rows`.
+    pub(super) fn for_each_tile(
+        &self,
+        data: &Data,
+        rows: Range<usize>,
+        mut visit: impl FnMut(&Tile),
+    ) -> Result<()> {
+        let (sequences, tile_len, may_pack) = (data.sequences(), self.tile_len(), self.may_pack(data));
+        let (mut row, mut sequence) = (rows.start, sequences.containing(rows.start));
+        while row < rows.end {
+            let run = if may_pack {
+                sequences.rows(0).start..sequences.last().end
+            } else {
+                sequences.rows(sequence)
+            };
+            let within = row.max(run.start)..rows.end.min(run.end);
+            for first in within.clone().step_by(tile_len) {
+                runtime::poll()?;
+                visit(&Tile::along(first, first - run.start, tile_len.min(within.end - first)));
+            }
+            (row, sequence) = (run.end, sequence + 1);
+        }
+        Ok(())
+    }
+
+    /// The rows in a tile whose table of states stays in the cache.
+    fn tile_len(&self) -> usize {
+        LANES * (1024 / self.states()).clamp(1, 32)
     }
 
     /// Whether a lane may read on from a sequence into the next: no rows lie between, and none looks back.

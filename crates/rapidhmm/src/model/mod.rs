@@ -4,6 +4,7 @@ mod columns;
 mod ends;
 mod evidence;
 mod inference;
+mod labelled;
 mod likelihood;
 mod parameters;
 mod paths;

@@ -18,10 +18,17 @@ impl Parameter {
         }
     }
 
+    /// Whether any value is on or outside these limits.
+    fn reaches(&self, least: f64, most: f64) -> bool {
+        // With no early exit, the loop is vectorised.
+        self.values.iter().fold(false, |any, &value| any | (value <= least) | (value >= most))
+    }
+
     /// Moves the values in from the edge of their range, so that rare events have a probability of about
     /// `share` in all. Held values stay, and so do those that `original` rules out.
     pub(crate) fn open(&mut self, original: &Self, share: f64) {
-        let Some((least, most)) = self.inner_range(share) else { return };
+        let range = self.inner_range(share).filter(|&(least, most)| self.reaches(least, most));
+        let Some((least, most)) = range else { return };
         for index in 0..self.values.len() {
             if !self.is_held(index) && !original.is_ruled_out(index) {
                 self.values[index] = self.values[index].clamp(least, most);
@@ -34,19 +41,22 @@ impl Parameter {
     /// leave them. With `finds_unseen`, a value that is exactly on the edge in all states is uninformed.
     pub(crate) fn mark_bounds(&mut self, original: &Self, share: f64, finds_unseen: bool) {
         let Some((least, most)) = self.inner_range(share) else { return };
+        if self.statuses.is_empty() && !self.reaches(least, most) {
+            return;
+        }
         let (state_len, is_simplex) = (self.state_len(), self.domain == Domain::Simplex);
         let is_unseen = |place: usize| {
             let (first, mut all) = (self.values[place], self.values[place..].iter().step_by(state_len));
             finds_unseen && self.domain.is_bound(first) && all.all(|&value| value == first)
         };
         let unseen: Vec<_> = (0..state_len).map(is_unseen).collect();
-        for index in 0..self.values.len() {
+        for (index, &is_unseen) in (0..self.values.len()).zip(unseen.iter().cycle()) {
             let value = self.values[index];
             let is_outside = value < least || (value > most && !is_simplex) || self.domain.is_bound(value);
             let status = match self.status(index) {
                 Status::Held => Status::Held,
                 _ if !is_outside || original.is_ruled_out(index) => Status::Free,
-                _ if unseen[index % state_len] => Status::Uninformed,
+                _ if is_unseen => Status::Uninformed,
                 _ => Status::AtBound,
             };
             self.set_status(index, status);

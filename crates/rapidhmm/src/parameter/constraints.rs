@@ -114,6 +114,15 @@ impl Parameter {
 
     /// The number of values that a fit is free to choose. A distribution over n outcomes has n - 1.
     pub fn free_count(&self) -> usize {
+        let has_bound =
+            self.given && self.values.iter().fold(false, |any, &value| any | self.domain.is_bound(value));
+        if self.domain == Domain::Simplex
+            && !(self.fixed || self.is_tied || has_bound)
+            && self.statuses.is_empty()
+        {
+            // A table of symbols can be too large to list its values.
+            return self.values.len() - self.blocks().len();
+        }
         let free = self.free_values();
         free.indices.len() - if self.domain == Domain::Simplex { free.blocks.len() } else { 0 }
     }

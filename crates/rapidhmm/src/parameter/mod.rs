@@ -16,6 +16,7 @@ mod simplex;
 
 use std::cell::Cell;
 use std::ops::Range;
+use std::sync::Arc;
 
 pub(crate) use ascent::{ascend, central_differences};
 pub use axis::Axis;
@@ -63,7 +64,8 @@ pub struct Parameter {
     statuses: Vec<Status>,
     /// Whether every state has a copy of the same values.
     is_tied: bool,
-    prior: Option<Prior>,
+    /// Behind a pointer, because a fit copies its model often and never changes the prior.
+    prior: Option<Arc<Prior>>,
     /// Whether the values were set by hand or by a fit, so that a fit starts from them.
     pub given: bool,
     /// Whether a fit leaves all the values as they are.
@@ -187,7 +189,7 @@ impl Parameter {
 
     /// The prior, if there is one.
     pub fn prior(&self) -> Option<&Prior> {
-        self.prior.as_ref()
+        self.prior.as_deref()
     }
 
     /// Replaces the values, if they are as many as before and in the domain. A value of exactly zero rules its
@@ -211,7 +213,7 @@ impl Parameter {
         if !fits(&prior.total) || !fits(&prior.weight) {
             return Err(self.error(format!("needs a finite prior of shape {:?}", self.shape)));
         }
-        self.prior = Some(prior);
+        self.prior = Some(prior.into());
         Ok(())
     }
 
@@ -291,7 +293,7 @@ impl Parameter {
         Self {
             values: pick(&self.values, sources),
             statuses: pick(&self.statuses, sources),
-            prior: self.prior.as_ref().map(prior),
+            prior: self.prior().map(prior).map(Arc::new),
             ..self.clone()
         }
     }

@@ -226,7 +226,7 @@ impl Counts<'_> {
 }
 
 /// Σ count · ln p, to which an outcome with no count adds nothing.
-pub(super) fn weighted_logs(counts: &[f64], probabilities: &[f64]) -> f64 {
+pub(crate) fn weighted_logs(counts: &[f64], probabilities: &[f64]) -> f64 {
     let terms = counts.iter().zip(probabilities).filter(|(count, _)| **count > 0.0);
     terms.map(|(count, probability)| count * probability.ln()).sum()
 }

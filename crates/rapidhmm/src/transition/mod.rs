@@ -12,8 +12,8 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use from_data::FromData;
-pub(crate) use kind::log_slopes;
 pub use kind::{ChainParameters, Counts, TransitionKind};
+pub(crate) use kind::{log_slopes, weighted_logs};
 use kronecker::Kronecker;
 use logit::Logit;
 use matrix::Matrix;

@@ -328,6 +328,53 @@ fn room_for_the_unseen_costs_next_to_nothing_however_many_trials_a_row_has() {
 }
 
 #[test]
+fn counting_fully_labelled_rows_agrees_with_the_recursions() {
+    for (index, emission) in every_family().into_iter().enumerate() {
+        let truth = model(&sticky(2, 0.8), emission).with_end(End::given(&[0.1, 0.2]).unwrap()).unwrap();
+        // The symbols have enough rows for several tasks.
+        let rows = if index == 5 { 140_000 } else { 700 };
+        let mut sample = truth.sample(rows, 1).unwrap();
+        sample.values[5] = f64::NAN;
+        let labels = Vec::from_iter(sample.states.iter().map(|&state| state as u8));
+        let data =
+            table(sample.values, truth.observed_width()).with_lengths(&[1, 99, 30, rows - 130]).unwrap();
+        let data =
+            data.with_labels(Block::column(labels)).unwrap().with_weights(vec![2.0, 0.5, 0.0, 1.0]).unwrap();
+        let mut counted = truth.expect(&data).unwrap();
+        let mut expected = truth.expect_into(&data, &mut vec![0.0; 2 * rows], None).unwrap();
+        assert_near(
+            &[counted.log_likelihood, truth.log_likelihood(&data).unwrap()],
+            &[expected.log_likelihood; 2],
+            1e-10,
+        );
+        let [mut ours, mut theirs] = [truth.clone(), truth];
+        ours.maximize(&mut counted).unwrap();
+        theirs.maximize(&mut expected).unwrap();
+        assert_near(&values(&ours), &values(&theirs), 1e-8);
+    }
+}
+
+#[test]
+fn a_fit_to_labelled_symbols_counts_once_and_still_names_bad_rows() {
+    let start = blank(&model(&RING, dice(3, &[0.5; 6])));
+    let labelled = |labels: [f64; 6]| {
+        table(vec![0.0, 1.0, 1.0, 0.0, 0.0, 1.0], 1).with_labels(Block::column(labels.to_vec())).unwrap()
+    };
+    let (model, report) = fitted(start, &labelled([0.0, 0.0, 1.0, 2.0, 2.0, 2.0]), FitOptions::default());
+    assert!(report.converged && report.steps == 1 && !report.degenerate);
+    assert_near(
+        model.parameter("probabilities").unwrap().values(),
+        &[0.5, 0.5, 0.0, 1.0, 2.0 / 3.0, 1.0 / 3.0],
+        1e-5,
+    );
+    let ring = super::model(&RING, dice(3, &[0.5; 6]));
+    assert_eq!(ring.log_likelihood(&labelled([0.0, 2.0, 2.0, 2.0, 2.0, 2.0])).unwrap(), f64::NEG_INFINITY);
+    assert!(
+        ring.expect(&labelled([0.0, 0.0, 0.5, 1.0, 1.0, 7.0])).unwrap_err().to_string().contains("row 2")
+    );
+}
+
+#[test]
 fn statistics_and_covariates_of_another_model_are_refused() {
     let (mut wide, narrow) = (clouds(CovarianceType::Full), clouds(CovarianceType::Diag));
     let mut statistics = narrow.expect(&simulate(&narrow, 1, 30, 0)).unwrap();

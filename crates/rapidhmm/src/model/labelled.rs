@@ -1,0 +1,121 @@
+//! The likelihood and the E-step when every row's state is known. No recursion is needed then, only counting.
+
+use super::Observed;
+use crate::inference::Tile;
+use crate::simd::{LANES, Row, Scratch};
+use crate::transition::weighted_logs;
+use crate::{Block, Data, Model, Result, Statistics, memory, runtime};
+
+/// The fewest rows that repay a task. One with many sums takes this many rows for each sum, to repay merging them.
+const LEAST_TASK_ROWS: usize = 1 << 16;
+const ROWS_A_SUM: usize = 4;
+
+impl Data<'_> {
+    /// Whether every row of every sequence has a label.
+    pub(crate) fn is_fully_labelled(&self) -> bool {
+        self.labels()
+            .is_some_and(|labels| self.sequences().iter().flatten().all(|row| !labels.get(row, 0).is_nan()))
+    }
+}
+
+impl Model {
+    /// The statistics of fully labelled data, with those of the emissions only if they are `wanted`.
+    ///
+    /// There are none if a row has no label, if the transitions are not a list of constant weights, or if the data
+    /// are invalid or impossible. The recursions then give the answer, or say what is wrong.
+    pub(super) fn count(&self, data: &Data, wanted: bool) -> Result<Option<Statistics>> {
+        let Some(labels) = data.labels().filter(|_| self.transitions.structure().is_none()) else {
+            return Ok(None);
+        };
+        let Some(weights) = self.constant_weights().filter(|_| data.is_fully_labelled()) else {
+            return Ok(None);
+        };
+        let densities = self.densities()?;
+        let (observed, states) = (Observed::new(self, &densities, data)?, self.states());
+        let lens: Vec<_> =
+            densities.iter().map(|density| if wanted { density.statistics_len() } else { 0 }).collect();
+        let rows = data.sequences().rows(0).start..data.sequences().last().end;
+        let task_len = LEAST_TASK_ROWS.max(ROWS_A_SUM * (weights.len() + lens.iter().sum::<usize>()));
+        let task = |index: usize| {
+            let zeros = |len: usize| memory::zeros(len, format_args!("{len} sums"));
+            let mut counts = Statistics {
+                start: zeros(states)?,
+                end: zeros(states)?,
+                moves: zeros(weights.len())?,
+                emissions: lens.iter().map(|&len| zeros(len)).collect::<Result<_>>()?,
+                ..Statistics::default()
+            };
+            let first = rows.start + index * task_len;
+            self.for_each_tile(data, first..rows.end.min(first + task_len), |tile| {
+                self.count_tile(data, labels, &observed, tile, &mut counts);
+            })?;
+            Ok(counts)
+        };
+        let mut total: Option<Statistics> = None;
+        runtime::in_order(rows.len().div_ceil(task_len), task, |part| match &mut total {
+            Some(total) => total.merge(&part),
+            None => total = Some(part),
+        })?;
+        observed.check()?;
+
+        let mut total = total.unwrap_or_default();
+        total.log_likelihood += weighted_logs(&total.start, &self.start_probabilities()?)
+            + weighted_logs(&total.moves, &weights)
+            + self.end_weights().map_or(0.0, |end| weighted_logs(&total.end, end));
+        Ok(total.log_likelihood.is_finite().then_some(total))
+    }
+
+    /// Adds one tile to the counts, and its emissions' log-densities to the log-likelihood. A label that is no state,
+    /// or a move that does not exist, makes the log-likelihood NaN.
+    fn count_tile(
+        &self,
+        data: &Data,
+        labels: &Block,
+        observed: &Observed,
+        tile: &Tile,
+        counts: &mut Statistics,
+    ) {
+        let (states, moves, sequences) = (self.states(), self.transitions.moves(), data.sequences());
+        let (mut known, mut weights) = (Scratch::filled(tile.steps, 0.0), Scratch::filled(tile.steps, 0.0));
+        let state_at = |row: usize| {
+            let label = labels.get(row, 0);
+            Some(label as u32 as usize).filter(|&state| state < states && state as f64 == label)
+        };
+        let mut sequence = sequences.containing(tile.spans.rows[0]);
+        let mut previous = tile.spans.rows[0].checked_sub(1).and_then(state_at);
+        for (lane, step) in
+            (0..LANES).flat_map(|lane| (0..tile.lengths[lane] as usize).map(move |step| (lane, step)))
+        {
+            let row = tile.spans.rows[lane] + step;
+            sequence += usize::from(row == sequences.rows(sequence).end);
+            let (rows, weight) =
+                (sequences.rows(sequence), data.weights().map_or(1.0, |weights| weights[sequence]));
+            let origin = std::mem::replace(&mut previous, state_at(row));
+            let arrival = match (origin, previous) {
+                (_, Some(state)) if row == rows.start => Some(&mut counts.start[state]),
+                (Some(origin), Some(state)) => {
+                    moves.number(origin, state).map(|number| &mut counts.moves[number])
+                }
+                _ => None,
+            };
+            let Some((count, state)) = arrival.zip(previous) else { return counts.log_likelihood = f64::NAN };
+            *count += weight;
+            if row + 1 == rows.end {
+                counts.end[state] += weight;
+            }
+            (known[step][lane], weights[step][lane]) = (state as f64, weight);
+        }
+
+        let mut logs = Scratch::new(tile.steps);
+        for (emission, sums) in counts.emissions.iter_mut().enumerate() {
+            let (density, frames) = (observed.density(emission), observed.inputs(emission, tile));
+            density.log_density_in(&frames, &known, states, &mut logs);
+            let terms =
+                Row::flatten(&logs).iter().zip(Row::flatten(&weights)).filter(|(_, weight)| **weight > 0.0);
+            counts.log_likelihood += terms.map(|(log, weight)| log * weight).sum::<f64>();
+            if !sums.is_empty() {
+                density.accumulate_in(&frames, &known, &weights, states, sums);
+            }
+        }
+    }
+}
