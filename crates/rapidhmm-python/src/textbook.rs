@@ -1,7 +1,7 @@
 //! The textbook recursions.
 
 use pyo3::prelude::*;
-use rapidhmm::textbook::{self, Expectations, Method, Table};
+use rapidhmm::textbook::{self, Expectations, Grid, Method};
 
 use crate::array::{Array, Floats, copied, tuple};
 use crate::error::{Result, invalid};
@@ -94,7 +94,7 @@ fn parse(method: &str) -> Result<Method> {
     }
 }
 
-fn array<'py>(py: Python<'py>, table: &Table) -> Result<Array<'py>> {
+fn array<'py>(py: Python<'py>, table: &Grid) -> Result<Array<'py>> {
     copied(py, &[table.len(), table.first().map_or(0, Vec::len)], &table.concat())
 }
 

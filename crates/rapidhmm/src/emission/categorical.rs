@@ -1,6 +1,7 @@
 //! One symbol a frame, from a table of probabilities.
 
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use serde::{Deserialize, Serialize};
 
@@ -19,6 +20,10 @@ pub struct Categorical {
 
 /// In a table of up to so many entries, trying each symbol is quicker than fetching each lane's line.
 const FEW_ENTRIES: usize = 36;
+
+/// A table of more entries is transposed only once a frame has been read for every so many of its symbols.
+const MANY_ENTRIES: usize = 1 << 14;
+const SYMBOLS_A_FRAME: usize = 16;
 
 /// Tables and counts hold one line a symbol and a last one for a missing value, so that a frame touches
 /// one line. A line has an entry for each state, padded to whole groups.
@@ -61,6 +66,7 @@ impl Family for Categorical {
             symbols: self.symbols,
             lines: OnceLock::new(),
             log_lines: OnceLock::new(),
+            frames_read: AtomicUsize::new(0),
             splits: OnceLock::new(),
         }))
     }
@@ -100,6 +106,8 @@ struct SymbolTable<'a> {
     symbols: usize,
     lines: OnceLock<Scratch>,
     log_lines: OnceLock<Scratch>,
+    /// The frames that have been looked up in `probabilities` itself.
+    frames_read: AtomicUsize,
     splits: OnceLock<Vec<Tails>>,
 }
 
@@ -157,6 +165,27 @@ impl SymbolTable<'_> {
         self.probabilities.len() <= FEW_ENTRIES
     }
 
+    /// Looks the frames up without transposing the table and returns true, while that is quicker. So a short call pays
+    /// for the symbols that it meets, and not for the whole vocabulary. Both ways give the same bits.
+    fn look_up_in_place(&self, frames: &Frames, floor: f64, out: &mut [Row]) -> bool {
+        let is_early =
+            |read: usize| (read * SYMBOLS_A_FRAME < self.symbols).then(|| read + LANES * frames.len());
+        if self.probabilities.len() <= MANY_ENTRIES
+            || self.frames_read.fetch_update(Ordering::Relaxed, Ordering::Relaxed, is_early).is_err()
+        {
+            return false;
+        }
+        for (symbols, out) in frames.rows().iter().zip(out.chunks_exact_mut(self.states)) {
+            for (out, row) in out.iter_mut().zip(self.probabilities.chunks_exact(self.symbols)) {
+                let probabilities =
+                    symbols.map(|symbol| if symbol.is_nan() { 1.0 } else { row[symbol as usize] });
+                *out = Row(probabilities
+                    .map(|probability| if probability > 0.0 { probability.max(floor) } else { 0.0 }));
+            }
+        }
+        true
+    }
+
     fn look_up(&self, lines: &[Row], frames: &Frames, out: &mut [Row]) {
         if self.is_small() {
             let (lines, line_len) = (Row::flatten(lines), line_len(self.states));
@@ -184,6 +213,9 @@ impl SymbolTable<'_> {
 
 impl Density for SymbolTable<'_> {
     fn log_density(&self, frames: &Frames, out: &mut [Row]) {
+        if self.look_up_in_place(frames, 0.0, out) {
+            return ln_in_place(Row::flatten_mut(out));
+        }
         let lines = self.log_lines.get_or_init(|| {
             let mut lines = self.transposed(0.0);
             ln_in_place(Row::flatten_mut(&mut lines));
@@ -197,7 +229,9 @@ impl Density for SymbolTable<'_> {
     }
 
     fn probability(&self, frames: &Frames, floor: f64, out: &mut [Row]) {
-        self.look_up(self.lines.get_or_init(|| self.transposed(floor)), frames, out);
+        if !self.look_up_in_place(frames, floor, out) {
+            self.look_up(self.lines.get_or_init(|| self.transposed(floor)), frames, out);
+        }
     }
 
     fn statistics_len(&self) -> usize {

@@ -294,9 +294,9 @@ impl<'a> Stack<'a> {
             crate::memory::filled(rows, Self::NO_MATRIX, format_args!("the matrices of {rows} rows"))?;
         let mut is_used = vec![false; count];
         for rows in sequences.iter() {
-            for row in rows.start + 1..rows.end {
+            for (row, entry) in rows.clone().zip(&mut index[rows]).skip(1) {
                 let number = number(row)?;
-                (index[row], is_used[number]) = (number as u32, true);
+                (*entry, is_used[number]) = (number as u32, true);
             }
         }
 

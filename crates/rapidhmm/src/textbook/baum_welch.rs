@@ -1,6 +1,6 @@
 //! One step of Baum-Welch: the expectations, the function Q and its maximum (Bishop, 13.2.1).
 
-use super::{Table, Trellis};
+use super::{Grid, Trellis};
 use crate::Result;
 use crate::error::require;
 use crate::limits::MAX_VALUES;
@@ -9,9 +9,9 @@ use crate::limits::MAX_VALUES;
 #[derive(Clone, Debug, PartialEq)]
 pub struct Expectations {
     /// γₜ(j) = p(zₜ = j | x).
-    pub gamma: Table,
+    pub gamma: Grid,
     /// ξₜ(i, j) = p(zₜ = i, zₜ₊₁ = j | x): one table for each frame but the last.
-    pub xi: Vec<Table>,
+    pub xi: Vec<Grid>,
 }
 
 /// The result of the M-step, for observations that are symbols.
@@ -20,9 +20,9 @@ pub struct Estimates {
     /// π.
     pub start: Vec<f64>,
     /// A, states × states.
-    pub transitions: Table,
+    pub transitions: Grid,
     /// φ, states × symbols.
-    pub emissions: Table,
+    pub emissions: Grid,
 }
 
 impl Trellis {
@@ -93,7 +93,7 @@ impl Expectations {
 
 /// The probabilities with these logarithms. Dividing by their sum, which is one but for rounding, removes
 /// the error that they have in common.
-fn from_logs(mut table: Table) -> Table {
+fn from_logs(mut table: Grid) -> Grid {
     let largest = table.iter().flatten().copied().fold(f64::MIN, f64::max);
     table.iter_mut().flatten().for_each(|value| *value = (*value - largest).exp());
     let total = table.iter().flatten().sum::<f64>().max(f64::MIN_POSITIVE);

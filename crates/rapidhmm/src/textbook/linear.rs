@@ -1,10 +1,10 @@
 //! The plain recursions (Bishop, 13.2.2) and the scaled ones (13.2.4).
 
-use super::{Backward, Forward, Table, Trellis};
+use super::{Backward, Forward, Grid, Trellis};
 
 impl Trellis {
     /// αₜ(j) = bₜ(j) Σᵢ αₜ₋₁(i) Aᵢⱼ, from α₁(j) = πⱼ b₁(j).
-    fn forward_step(&self, alpha: &Table) -> Vec<f64> {
+    fn forward_step(&self, alpha: &Grid) -> Vec<f64> {
         let t = alpha.len();
         let b = &self.likelihoods[t];
         match alpha.last() {
@@ -20,12 +20,12 @@ impl Trellis {
     }
 
     /// Σⱼ πⱼ b₁(j) β₁(j).
-    fn backward_end(&self, beta: &Table) -> f64 {
+    fn backward_end(&self, beta: &Grid) -> f64 {
         self.sum(|j| self.start[j] * self.likelihoods[0][j] * beta[0][j])
     }
 
     pub(super) fn plain_forward(&self) -> Forward {
-        let mut alpha = Table::new();
+        let mut alpha = Grid::new();
         for _ in 0..self.frames() {
             alpha.push(self.forward_step(&alpha));
         }
@@ -42,7 +42,7 @@ impl Trellis {
     }
 
     pub(super) fn scaled_forward(&self) -> Forward {
-        let (mut alpha, mut scale) = (Table::new(), Vec::new());
+        let (mut alpha, mut scale) = (Grid::new(), Vec::new());
         for _ in 0..self.frames() {
             let joint = self.forward_step(&alpha);
             let c = self.sum(|j| joint[j]);

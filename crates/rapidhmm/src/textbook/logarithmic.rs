@@ -4,7 +4,7 @@
 //! nothing under 64 counts. So this is the *scaled* recursion in logarithms, whose numbers stay small, and
 //! each frame's largest log-likelihood is taken out before anything is added to it.
 
-use super::{Backward, Table, Trellis};
+use super::{Backward, Grid, Trellis};
 
 /// ln Σ exp(term), without leaving the range of a float.
 ///
@@ -22,9 +22,9 @@ pub fn log_sum_exp(terms: impl IntoIterator<Item = f64, IntoIter: Clone>) -> f64
 /// The scaled forward recursion, in logarithms.
 pub(super) struct LogFilter {
     /// ln α̂ₜ(j).
-    pub filtered: Table,
+    pub filtered: Grid,
     /// ln (bₜ(j) / cₜ).
-    pub evidence: Table,
+    pub evidence: Grid,
     /// ln cₜ.
     pub scale: Vec<f64>,
 }
@@ -35,7 +35,7 @@ impl LogFilter {
     }
 
     /// ln αₜ = ln α̂ₜ + ln c₁ + ... + ln cₜ.
-    pub fn log_alpha(&self) -> Table {
+    pub fn log_alpha(&self) -> Grid {
         let mut so_far = 0.0;
         let rows = self.filtered.iter().zip(&self.scale).map(|(filtered, scale)| {
             so_far += scale;
@@ -47,7 +47,7 @@ impl LogFilter {
 
 impl Trellis {
     /// α̂ₜ(j) = p(zₜ = j | x₁..xₜ), by way of logarithms, so that it is right on any input.
-    pub fn filtered(&self) -> crate::Result<Table> {
+    pub fn filtered(&self) -> crate::Result<Grid> {
         let logs = self.possible_log_filter()?;
         Ok(logs.filtered.iter().map(|row| self.each(|j| row[j].exp())).collect())
     }
@@ -61,7 +61,7 @@ impl Trellis {
     }
 
     pub(super) fn log_filter(&self) -> LogFilter {
-        let mut logs = LogFilter { filtered: Table::new(), evidence: Table::new(), scale: Vec::new() };
+        let mut logs = LogFilter { filtered: Grid::new(), evidence: Grid::new(), scale: Vec::new() };
         for t in 0..self.frames() {
             let predicted = match logs.filtered.last() {
                 None => self.each(|j| self.start[j].ln()),
@@ -78,7 +78,7 @@ impl Trellis {
     }
 
     /// ln β̂ₜ(i).
-    pub(super) fn log_scaled_beta(&self, logs: &LogFilter) -> Table {
+    pub(super) fn log_scaled_beta(&self, logs: &LogFilter) -> Grid {
         let mut beta = vec![vec![0.0; self.states()]; self.frames()];
         for t in (1..self.frames()).rev() {
             let (a, evidence) = (self.transitions(t), &logs.evidence[t]);

@@ -26,8 +26,8 @@ pub use trellis::Trellis;
 
 use crate::{Error, Result};
 
-/// Numbers by row and column: `table[t][j]` belongs to frame t and state j.
-pub type Table = Vec<Vec<f64>>;
+/// Numbers by row and column: `grid[t][j]` belongs to frame t and state j.
+pub type Grid = Vec<Vec<f64>>;
 
 /// The arithmetic of a recursion.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -45,7 +45,7 @@ pub enum Method {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Forward {
     /// αₜ(j) = p(x₁..xₜ, zₜ = j) if plain, α̂ₜ(j) = p(zₜ = j | x₁..xₜ) if scaled, and otherwise ln αₜ(j).
-    pub alpha: Table,
+    pub alpha: Grid,
     /// The scaling factors cₜ = p(xₜ | x₁..xₜ₋₁), which only the scaled method has.
     pub scale: Option<Vec<f64>>,
     /// ln p(x); -∞ if the sequence is impossible.
@@ -56,7 +56,7 @@ pub struct Forward {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Backward {
     /// βₜ(i) = p(xₜ₊₁.. | zₜ = i) if plain, β̂ₜ(i) = βₜ(i) / (cₜ₊₁ cₜ₊₂ ⋯) if scaled, and otherwise ln βₜ(i).
-    pub beta: Table,
+    pub beta: Grid,
     /// ln p(x); -∞ if the sequence is impossible.
     pub log_likelihood: f64,
 }
@@ -92,7 +92,7 @@ impl Trellis {
 
 /// Holds a table and its log-likelihood against the log form's. An underflow is often harmless, and only
 /// the comparison tells whether it was.
-fn verify(method: Method, found: (&Table, f64), logs: (&Table, f64)) -> Result<()> {
+fn verify(method: Method, found: (&Grid, f64), logs: (&Grid, f64)) -> Result<()> {
     let agree = |row: &[f64], logs: &[f64]| {
         let largest = logs.iter().fold(f64::MIN, |largest, &log| largest.max(log));
         row.iter().zip(logs).all(|(x, log)| ((x.ln() - largest).exp() - (log - largest).exp()).abs() < 1e-9)

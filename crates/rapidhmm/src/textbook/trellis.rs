@@ -1,6 +1,6 @@
 //! The three tables that every recursion reads.
 
-use super::Table;
+use super::Grid;
 use crate::error::require;
 use crate::{Axis, Domain, Error, Parameter, Result, Support};
 
@@ -10,9 +10,9 @@ use crate::{Axis, Domain, Error, Parameter, Result, Support};
 pub struct Trellis {
     pub(super) start: Vec<f64>,
     /// One matrix, or one for each frame after the first.
-    transitions: Vec<Table>,
-    pub(super) likelihoods: Table,
-    pub(super) log_likelihoods: Table,
+    transitions: Vec<Grid>,
+    pub(super) likelihoods: Grid,
+    pub(super) log_likelihoods: Grid,
 }
 
 impl Trellis {
@@ -72,7 +72,7 @@ impl Trellis {
     }
 
     /// A, for the move into frame `t`.
-    pub(super) fn transitions(&self, t: usize) -> &Table {
+    pub(super) fn transitions(&self, t: usize) -> &Grid {
         &self.transitions[(t - 1).min(self.transitions.len() - 1)]
     }
 
@@ -87,6 +87,6 @@ impl Trellis {
     }
 }
 
-fn table(values: &[f64], width: usize) -> Table {
+fn table(values: &[f64], width: usize) -> Grid {
     values.chunks(width).map(<[f64]>::to_vec).collect()
 }

@@ -493,3 +493,21 @@ fn columns_of_one_matrix_read_as_separate_arrays_do() {
         assert_eq!(model.expect(&together).unwrap(), model.expect(&apart).unwrap());
     }
 }
+
+#[test]
+fn a_large_table_of_symbols_reads_alike_in_a_short_call_and_a_long_one() {
+    let (symbols, rng) = (9000, &mut Rng::seed_from_u64(0));
+    let table = [hostile_simplex(rng, symbols), vec![1.0 / symbols as f64; symbols]].concat();
+    let emission = Emission::new(Categorical { symbols }, 2, 1).unwrap().with("probabilities", &table);
+    let model = Model::from_emissions(vec![emission.unwrap()]).unwrap();
+    let words: Vec<_> =
+        (0..40).map(|row| if row == 7 { f64::NAN } else { rng.random_range(0..symbols) as f64 }).collect();
+    let answers = |copies: usize| {
+        let text = words.repeat(copies);
+        let data = Data::column(&text).unwrap().with_lengths(&vec![40; copies]).unwrap();
+        let totals = [model.log_likelihood(&data).unwrap(), model.viterbi(&data).unwrap().0]
+            .map(|total| total / copies as f64);
+        [&totals[..], &model.posteriors(&data).unwrap()[80 * (copies - 1)..]].concat()
+    };
+    assert_eq!(close("answers", &answers(1), &answers(200), 1e-12, 1e-14), Ok(()));
+}

@@ -4,9 +4,9 @@ use proptest::prelude::{ProptestConfig, any, prop_assert, proptest};
 use proptest::test_runner::RngSeed;
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
-use rapidhmm::inference::{EmissionOf, Recursions, Scale, Stack, Structure, WeightedMoves};
+use rapidhmm::inference::{EmissionOf, ForcedPlan, Recursions, Scale, Stack, Structure, WeightedMoves};
 use rapidhmm::textbook::{Method, Trellis};
-use rapidhmm::{Data, Error, Moves, Rng};
+use rapidhmm::{Data, Error, Moves, Rng, Runtime};
 
 use crate::engine::{Evidence, close, hostile_simplex, in_every_way, log_likelihoods, normalized};
 
@@ -392,4 +392,38 @@ fn a_stack_too_large_to_convert_at_once_gives_the_same_answers() {
     let expected = answers(Stack::by_index(&matrices, k, Scale::Weight, data.sequences(), &index));
     let found = answers(Stack::by_row(&by_row, k, Scale::Weight, data.sequences()));
     assert_eq!(close("answers", &found, &expected, 1e-12, 1e-12), Ok(()));
+}
+
+#[test]
+fn best_paths_through_a_long_sparse_chain_need_no_lattice_to_be_exact() {
+    let (k, rows, rng) = (700, 260, &mut Rng::seed_from_u64(0));
+    let mask: Vec<_> =
+        (0..k * k).map(|n| (n / k..n / k + 3).contains(&(n % k)) || n == 150 * k + 20).collect();
+    let moves = Moves::from_mask(&mask).unwrap();
+    let weights: Vec<_> = (0..k).flat_map(|origin| simplex(rng, moves.out_of(origin).len(), false)).collect();
+    let (start, columns): (Vec<_>, Vec<u8>) =
+        (0..k).map(|state| (f64::from(state < 2), rng.random_range(0..9))).unzip();
+    for evidence in [Evidence::Mild, Evidence::Fading, Evidence::Outliers, Evidence::Forbidding] {
+        let narrow = log_likelihoods(rng, evidence, 9, rows);
+        let wide: Vec<_> =
+            narrow.chunks(9).flat_map(|row| columns.iter().map(|&column| row[usize::from(column)])).collect();
+        let tables = [Data::matrix(&narrow, 9).unwrap(), Data::matrix(&wide, k).unwrap()];
+        let decode = |data| {
+            let transitions =
+                Structure::Constant(WeightedMoves::new("", &moves, &weights, Scale::Weight).unwrap());
+            let (mut recursions, mut path) =
+                (Recursions::new(&start, Scale::Weight, transitions, data).unwrap(), vec![0_u32; rows]);
+            if data.width() < k {
+                recursions =
+                    recursions.with_emission_of(EmissionOf::from_bytes(&columns, k, 9).unwrap()).unwrap();
+            }
+            recursions.viterbi_into(&mut path).unwrap();
+            path
+        };
+        let whole = ForcedPlan { is_alone: true, is_chunked: false };
+        let expected = Runtime::new().force_plan(whole).install(|| decode(&tables[1]));
+        let agrees =
+            || tables.iter().all(|data| decode(data) == expected).then_some(()).ok_or("another path".into());
+        assert_eq!(in_every_way(&agrees), Ok(()), "{evidence:?}");
+    }
 }

@@ -12,7 +12,7 @@ use super::batch::{Batch, LaneLayout, Lanes, Tile};
 use super::chain::Chain;
 use super::underflow;
 use crate::error::require;
-use crate::simd::{LANES, Mask, Row, Scratch, Semiring, Vector};
+use crate::simd::{GROUP, LANES, Mask, Row, Scratch, Semiring, Vector};
 use crate::{Result, vectorized};
 
 /// Which column of the log-likelihoods each state reads.
@@ -84,6 +84,16 @@ impl<'a> EmissionOf<'a> {
         if self.is_by_row { 32 * self.states } else { 0 }
     }
 
+    /// The number of columns that the states choose among.
+    pub(super) fn width(&self) -> usize {
+        self.width
+    }
+
+    /// The column of one state at a row.
+    pub(super) fn column(&self, row: usize, state: usize) -> usize {
+        typed!(self.indices, all => self.at(all, row)[state] as usize)
+    }
+
     /// The columns of the states at a row. Lanes that are idle may be past the last.
     #[inline(always)]
     fn at<'i, T>(&self, all: &'i [T], row: usize) -> &'i [T] {
@@ -109,11 +119,12 @@ impl<'a> EmissionOf<'a> {
 
     /// Copies such a table to the columns of a lone segment, and pads them with zeros.
     fn expand_columns(&self, tile: &Tile, narrow: &[Row], columns: &mut [Row]) {
-        let mut line = Scratch::new(self.width.div_ceil(LANES));
-        let line = &mut Row::flatten_mut(&mut line)[..self.width];
+        let len = self.width.next_power_of_two();
+        let mut line = Scratch::new(len.div_ceil(LANES));
+        let line = &mut Row::flatten_mut(&mut line)[..len];
         for (index, column) in columns.chunks_exact_mut(self.states.div_ceil(LANES)).enumerate() {
             let (lane, step) = (index / tile.steps, index % tile.steps);
-            LaneLayout::Segments.read(lane, &narrow[step * self.width..], line);
+            LaneLayout::Segments.read(lane, &narrow[step * self.width..][..self.width], line);
             let (column, padding) = Row::flatten_mut(column).split_at_mut(self.states);
             padding.fill(0.0);
             typed!(self.indices, all => look_up(line, self.at(all, tile.spans.rows[0] + index), column));
@@ -121,15 +132,24 @@ impl<'a> EmissionOf<'a> {
     }
 }
 
-/// Sets each value to the entry of `line` that its index picks.
+/// Sets each value to the entry of `line` that its index picks. The line's length is a power of two, so that masking
+/// an index can stand in for checking it.
 fn look_up<T: Copy + Into<u32>>(line: &[f64], indices: &[T], values: &mut [f64]) {
-    let (pairs, last) = (values.iter_mut().zip(indices), line.len() - 1);
+    let last = line.len() - 1;
     if last >= 4 {
-        return pairs.for_each(|(value, &index)| *value = line[(index.into() as usize).min(last)]);
+        let line = &line[..=last];
+        let entry = |index: T| line[index.into() as usize & last];
+        let ((groups, rest), (indices, other_indices)) =
+            (values.as_chunks_mut::<GROUP>(), indices.as_chunks::<GROUP>());
+        groups
+            .iter_mut()
+            .zip(indices)
+            .for_each(|(group, indices)| *group = std::array::from_fn(|i| entry(indices[i])));
+        return rest.iter_mut().zip(other_indices).for_each(|(value, &index)| *value = entry(index));
     }
     // Choosing among so few entries is vectorised, which fetching them is not.
     let [a, b, c, d] = std::array::from_fn(|index| line[index.min(last)].to_bits());
-    vectorized!(_ => for (value, &index) in pairs {
+    vectorized!(_ => for (value, &index) in values.iter_mut().zip(indices) {
         let (index, choose) = (index.into(), std::hint::select_unpredictable);
         *value = f64::from_bits(choose(index < 2, choose(index == 0, a, b), choose(index == 2, c, d)));
     });

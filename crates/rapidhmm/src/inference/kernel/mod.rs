@@ -15,9 +15,11 @@ pub mod messages;
 pub mod operator;
 mod origins;
 pub mod score;
+mod sparse_traceback;
 pub mod traceback;
 pub mod underflow;
 
+use self::batch::Segment;
 use self::chain::Chain;
 use self::forward::{Keep, Lattice};
 use self::messages::Messages;
@@ -55,6 +57,18 @@ pub trait Job: Sync {
         messages: Messages,
         sums: Option<&mut Sums>,
     ) -> Result<()>;
+
+    /// Does the job for a lone segment from its checkpoint and its message, and returns true, if that is quicker than
+    /// rebuilding its lattice.
+    fn visit_without_lattice<R: Semiring>(
+        &self,
+        _: &Chain<R>,
+        _: &Segment,
+        _checkpoint: &[f64],
+        _message: &mut [f64],
+    ) -> bool {
+        false
+    }
 
     /// Completes the sums that the visits made.
     fn finish<R: Semiring>(&self, _chain: &Chain<R>, _sums: &mut Sums) {}

@@ -13,12 +13,13 @@
 
 use rand::{RngExt, SeedableRng};
 
-use super::batch::LaneLayout;
+use super::batch::{LaneLayout, Segment};
+use super::chain::Chain;
 use super::forward::{Keep, Lattice};
 use super::messages::Messages;
 use super::operator::Edge;
 use super::origins::Origins;
-use super::{Job, Sums};
+use super::{Job, Sums, sparse_traceback};
 use crate::simd::{GROUP, LANES, Mask, Row, Scratch, Semiring, Simd, Vector, out_of_lanes};
 use crate::{Result, Rng, runtime, vectorized};
 
@@ -45,6 +46,24 @@ impl Job for Trace<'_> {
 
     fn message_len(&self) -> usize {
         self.paths
+    }
+
+    fn visit_without_lattice<R: Semiring>(
+        &self,
+        chain: &Chain<R>,
+        segment: &Segment,
+        checkpoint: &[f64],
+        message: &mut [f64],
+    ) -> bool {
+        let is_known = !R::SUMS && !message[0].is_nan();
+        let Some(Some(states)) =
+            is_known.then(|| sparse_traceback::best_path(chain, segment, checkpoint, message[0] as usize))
+        else {
+            return false;
+        };
+        (self.write)(0, segment.row, &states[1..]);
+        message[0] = states[0] as f64;
+        true
     }
 
     /// The lanes follow one path of each segment, or as many paths of a lone one.

@@ -12,7 +12,7 @@ use super::cost::may_forget;
 use super::plan::Plan;
 use super::sums::SumsPool;
 use crate::Result;
-use crate::inference::kernel::batch::Batch;
+use crate::inference::kernel::batch::{Batch, LaneLayout};
 use crate::inference::kernel::chain::Chain;
 use crate::inference::kernel::forward::{Keep, Lattice, Purpose};
 use crate::inference::kernel::messages::Messages;
@@ -159,15 +159,26 @@ impl<R: Semiring, J: Job> Pass for Backward<'_, R, J> {
         meets_floor: &mut [bool],
         sums: &mut Sums,
     ) -> Result<()> {
-        let mut vectors = Vec::with_capacity(places.len() * self.chain.message_len());
-        places.iter().for_each(|&place| vectors.extend_from_slice(self.forward.vector(place)));
-        let purpose = Purpose { keeps: J::KEEPS, is_causal: J::CAUSAL };
-        let mut lattice =
-            Lattice::new(self.chain, batch, purpose, Messages::new(&mut vectors, self.chain.message_len()))?;
-        // The forward pass found these sequences exact. This pass may scale at other steps, as its other lanes
-        // prompt it to, and so judge a segment inexact. The job would then skip it, and nothing would redo it.
-        lattice.scores = Default::default();
-        self.job.visit(&mut lattice, messages.reborrow(), self.adds.then_some(sums))?;
+        let is_done = batch.layout == LaneLayout::States
+            && messages.of(0).is_some_and(|message| {
+                self.job.visit_without_lattice(
+                    self.chain,
+                    &batch.segments[0],
+                    self.forward.vector(places[0]),
+                    message,
+                )
+            });
+        if !is_done {
+            let (mut vectors, width) =
+                (Vec::with_capacity(places.len() * self.chain.message_len()), self.chain.message_len());
+            places.iter().for_each(|&place| vectors.extend_from_slice(self.forward.vector(place)));
+            let purpose = Purpose { keeps: J::KEEPS, is_causal: J::CAUSAL };
+            let mut lattice = Lattice::new(self.chain, batch, purpose, Messages::new(&mut vectors, width))?;
+            // The forward pass found these sequences exact. This pass may scale at other steps, as its other lanes
+            // prompt it to, and so judge a segment inexact. The job would then skip it, and nothing would redo it.
+            lattice.scores = Default::default();
+            self.job.visit(&mut lattice, messages.reborrow(), self.adds.then_some(sums))?;
+        }
         if self.has_floor {
             for ((meets_floor, &place), message) in meets_floor.iter_mut().zip(places).zip(messages.iter()) {
                 // A repair leaves a checkpoint as it is if it agrees, so a raised score may be slightly off the floor.

@@ -50,7 +50,7 @@ pub struct Chunking {
 }
 
 impl Chunking {
-    /// Chunking sequences, each a pack by itself, into about so many chunks, which are to run in this layout.
+    /// Cuts sequences, each a pack by itself, into about so many chunks, which are to run in this layout.
     pub fn new(
         sequences: &Sequences,
         long: &[Pack],

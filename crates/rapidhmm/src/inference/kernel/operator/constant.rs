@@ -88,7 +88,9 @@ impl<'a, R: Semiring> Constant<'a, R> {
             Direction::Forward => self.edges(Direction::Backward).reversed(),
             Direction::Backward => {
                 let weight = |number: usize| Some(weights[number]).filter(|&weight| weight > scale.zero());
-                Edges::outgoing(moves, weight).map_weights(|weights| self.conversion.slice(weights))
+                let mut edges = Edges::outgoing(moves, weight);
+                self.conversion.edges(edges.all_mut());
+                edges
             }
         })
     }
@@ -227,11 +229,8 @@ impl<R: Semiring> Operator<R> for Constant<'_, R> {
         }
         let (states, weights) = (self.profile.states, self.given.weights);
         spare.clear();
-        self.conversion.each(
-            states,
-            |origin| weights[origin * states + target],
-            |origin, weight| spare.push(Edge::from(origin, weight)),
-        );
+        spare.extend((0..states).map(|origin| Edge::from(origin, weights[origin * states + target])));
+        self.conversion.edges(spare);
         spare
     }
 

@@ -1,5 +1,6 @@
 //! From weights as they were given to weights in a recursion's arithmetic.
 
+use super::Edge;
 use crate::inference::structure::{Extent, Scale};
 use crate::simd::{Semiring, Simd, Vector, map_in_place};
 use crate::vectorized;
@@ -58,14 +59,13 @@ impl Conversion {
         }
     }
 
-    /// Converts `len` weights that lie apart: `read` gives the one with an index, and `write` takes its result.
-    pub fn each(&self, len: usize, read: impl Fn(usize) -> f64, mut write: impl FnMut(usize, f64)) {
-        let mut buffer = [0.0; 64];
-        for first in (0..len).step_by(buffer.len()) {
-            let part = &mut buffer[..(len - first).min(64)];
-            (first..).zip(&mut *part).for_each(|(index, weight)| *weight = read(index));
-            self.slice(part);
-            (first..).zip(&*part).for_each(|(index, &weight)| write(index, weight));
+    pub fn edges(&self, edges: &mut [Edge]) {
+        const TOGETHER: usize = 64;
+        let mut weights = [0.0; TOGETHER];
+        for edges in edges.chunks_mut(TOGETHER) {
+            weights.iter_mut().zip(&*edges).for_each(|(weight, edge)| *weight = edge.weight);
+            self.slice(&mut weights[..edges.len()]);
+            edges.iter_mut().zip(&weights).for_each(|(edge, &weight)| edge.weight = weight);
         }
     }
 }

@@ -16,6 +16,7 @@ pub struct Edge {
 
 impl Edge {
     /// A move from `origin` whose number does not matter.
+    #[inline]
     pub fn from(origin: usize, weight: f64) -> Self {
         Self { other: origin as u32, number: 0, weight }
     }
@@ -74,12 +75,9 @@ impl Edges {
         Self { starts, edges }
     }
 
-    /// Has `change` rewrite all the weights, which it gets side by side.
-    pub fn map_weights(mut self, change: impl FnOnce(&mut [f64])) -> Self {
-        let mut weights: Vec<_> = self.edges.iter().map(|edge| edge.weight).collect();
-        change(&mut weights);
-        self.edges.iter_mut().zip(weights).for_each(|(edge, weight)| edge.weight = weight);
-        self
+    /// The edges of all states, for changing their weights.
+    pub fn all_mut(&mut self) -> &mut [Edge] {
+        &mut self.edges
     }
 
     #[inline(always)]

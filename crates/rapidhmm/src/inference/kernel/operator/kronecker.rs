@@ -84,15 +84,21 @@ impl<'a, R: Semiring> Kronecker<'a, R> {
         let (runs, height) = (input.len() / size, layout.height(size));
         let (mut column, mut sums) = (Scratch::filled(height, R::ZERO), Scratch::new(height));
         for (first, input) in (0..).step_by(layout.width()).zip(input.chunks(layout.width() * size)) {
-            for (lane, run) in input.chunks_exact(size).enumerate() {
-                let column = Row::flatten_mut(&mut column);
-                run.iter().enumerate().for_each(|(j, &value)| column[layout.index(lane, j)] = value);
-            }
+            let count = layout.width().min(runs - first);
+            input.chunks_exact(size).enumerate().for_each(|(lane, run)| layout.write(lane, run, &mut column));
             factor.multiply(direction, layout, Step::default(), &column, &mut sums);
-            for j in 0..size {
-                for (lane, out) in out[j * runs + first..][..input.len() / size].iter_mut().enumerate() {
-                    let sum = Row::flatten(&sums)[layout.index(lane, j)];
-                    *out = if R::LOGARITHMIC || sum == 0.0 { sum } else { sum.max(self.floor) };
+            if !R::LOGARITHMIC {
+                vectorized!(s => sums.iter_mut().for_each(#[inline(always)] |sum| *sum = self.raised(sum.load(s)).row()));
+            }
+            match layout {
+                LaneLayout::States => {
+                    let places = out[first..].iter_mut().step_by(runs);
+                    places.zip(&Row::flatten(&sums)[..size]).for_each(|(out, &sum)| *out = sum);
+                }
+                LaneLayout::Segments => {
+                    for (at, sums) in (first..).step_by(runs).zip(&*sums) {
+                        out[at..at + count].copy_from_slice(&sums[..count]);
+                    }
                 }
             }
         }

@@ -10,7 +10,7 @@ use super::{Counting, Direction, Edge, Inlined, Operator, Profile, Step, Varying
 use crate::inference::kernel::batch::{LaneLayout, Tile};
 use crate::inference::kernel::underflow;
 use crate::inference::{Evidence, Stack};
-use crate::simd::{GROUP, LANES, Row, Scratch, Semiring, Simd, Vector, into_lanes};
+use crate::simd::{GROUP, LANES, Row, Scratch, Semiring, Simd, Vector, into_lanes, prefetch};
 use crate::{Result, vectorized};
 
 /// A stack of up to so many weights is converted once. A larger one is converted a matrix at a time.
@@ -22,6 +22,9 @@ const CONVERTING_COST: usize = 20;
 pub struct Stacked<'a> {
     stack: &'a Stack<'a>,
     matrices: Cow<'a, [f64]>,
+    /// A copy of the last weights, so that a vector may be read from any of them. A matrix that rules every move out
+    /// follows.
+    tail: Vec<f64>,
     /// What is still to be done to a matrix as it is read.
     conversion: Option<Conversion>,
     in_lanes: Varying<'a>,
@@ -37,6 +40,11 @@ impl<'a> Stacked<'a> {
         if let Some(conversion) = conversion.take_if(|_| matrices.len() <= MOST_CONVERTED) {
             conversion.slice(matrices.to_mut());
         }
+        let mut tail = matrices[matrices.len().saturating_sub(terms + LANES)..].to_vec();
+        tail.resize(
+            tail.len() + terms + LANES,
+            if conversion.is_some() { stack.scale.zero() } else { R::ZERO },
+        );
         let converting = if conversion.is_some() { CONVERTING_COST * terms } else { 0 };
         let profile = Profile {
             states,
@@ -48,34 +56,34 @@ impl<'a> Stacked<'a> {
             least_weight: whole.least(&stack.extent),
             log_factor: whole.log_factor,
         };
-        Self { stack, matrices, conversion, in_lanes: Varying::new::<R>(&stack.moves, floor), profile }
+        Self { stack, matrices, tail, conversion, in_lanes: Varying::new::<R>(&stack.moves, floor), profile }
     }
 
-    /// The stack from the matrix of a row on, unconverted; empty if no move leads into that row.
+    /// The matrix of a row before [`conversion`](Self::conversion), followed by [`LANES`] numbers that may be anything.
+    /// Where no move leads into the row, it rules every move out.
     #[inline(always)]
-    fn stack_from(&self, row: usize) -> &[f64] {
-        match self.stack.index.get(row) {
-            Some(&number) if number != Stack::NO_MATRIX => {
-                &self.matrices[number as usize * self.profile.terms..]
-            }
-            _ => &[],
+    fn stored(&self, row: usize) -> &[f64] {
+        let (len, all) = (self.profile.terms + LANES, self.matrices.len());
+        let number = self.stack.index.get(row).filter(|&&number| number != Stack::NO_MATRIX);
+        let first = number.map_or(all, |&number| number as usize * self.profile.terms);
+        match self.matrices.get(first..first + len) {
+            Some(matrix) => matrix,
+            None => &self.tail[self.tail.len() - len - (all - first)..][..len],
         }
     }
 
-    /// Hands `read` the matrix of a row, followed by at least [`LANES`] numbers that may be anything. Where there
-    /// is no matrix, its weights are `R::ZERO`.
+    /// Hands `read` the same in the arithmetic.
     #[inline(always)]
-    fn with_matrix<R: Semiring>(&self, row: usize, read: impl FnOnce(&[f64])) {
-        let (stack, terms) = (self.stack_from(row), self.profile.terms);
-        let is_in_place = self.conversion.is_none() && stack.len() >= terms + LANES;
-        let mut copy = Scratch::new(if is_in_place { 0 } else { terms.div_ceil(LANES) + 1 });
-        if !is_in_place {
-            let (matrix, padding) = Row::flatten_mut(&mut copy).split_at_mut(terms.min(stack.len()));
-            matrix.copy_from_slice(&stack[..matrix.len()]);
-            padding.fill(R::ZERO);
-            self.conversion.inspect(|conversion| conversion.slice(matrix));
+    fn with_matrix(&self, row: usize, read: impl FnOnce(&[f64])) {
+        let mut matrix = self.stored(row);
+        let mut copy = Scratch::new(self.conversion.map_or(0, |_| matrix.len().div_ceil(LANES)));
+        if let Some(conversion) = self.conversion {
+            let copy = &mut Row::flatten_mut(&mut copy)[..matrix.len()];
+            copy.copy_from_slice(matrix);
+            conversion.slice(copy);
+            matrix = copy;
         }
-        read(if is_in_place { stack } else { Row::flatten(&copy) });
+        read(matrix);
     }
 }
 
@@ -85,17 +93,14 @@ impl<R: Semiring> Operator<R> for Stacked<'_> {
     }
 
     fn load_weights(&self, _: &dyn Evidence, tile: &Tile, out: &mut [Row]) {
-        let none = if self.conversion.is_some() { self.stack.scale.zero() } else { R::ZERO };
+        let groups = self.profile.terms.div_ceil(GROUP);
+        tile.spans.rows.iter().for_each(|row| prefetch(self.stack.index.as_ptr(), row + tile.steps + LANES));
         vectorized!(s => for (step, out) in out.chunks_exact_mut(self.profile.terms).enumerate() {
-            let mut stacks = [&[][..]; LANES];
-            for lane in 0..LANES {
-                stacks[lane] = self.stack_from(tile.spans.rows[lane] + step);
+            let mut matrices: [&[[f64; GROUP]]; LANES] = [&[]; LANES];
+            for (matrix, first) in matrices.iter_mut().zip(&tile.spans.rows) {
+                *matrix = &self.stored(first + step).as_chunks().0[..groups];
             }
-            into_lanes(s, out, #[inline(always)] |lane, first| {
-                // Choosing between references, not values, keeps the group in one load.
-                let (rest, spare) = (stacks[lane].get(first..).unwrap_or_default(), &mut [0.0; GROUP]);
-                *rest.first_chunk().unwrap_or_else(|| pad(rest, none, spare))
-            });
+            into_lanes(s, out, #[inline(always)] |lane, first| matrices[lane][first / GROUP]);
         });
         self.conversion.inspect(|conversion| conversion.slice(Row::flatten_mut(out)));
     }
@@ -116,7 +121,7 @@ impl<R: Semiring> Operator<R> for Stacked<'_> {
             return Operator::<R>::multiply(&self.in_lanes, direction, layout, step, column, out);
         }
         let states = self.profile.states;
-        self.with_matrix::<R>(step.row, |matrix| {
+        self.with_matrix(step.row, |matrix| {
             vectorized!(s => match direction {
                 Direction::Forward => add_rows::<R, _>(s, matrix, &Row::flatten(column)[..states], out),
                 Direction::Backward => dot_rows::<R, _>(s, matrix, states, column, out),
@@ -128,16 +133,11 @@ impl<R: Semiring> Operator<R> for Stacked<'_> {
         if !step.weights.is_empty() {
             return Operator::<R>::origins(&self.in_lanes, step, lane, target, spare);
         }
-        let stack = self.stack_from(step.row);
-        let (states, len) = (self.profile.states, self.profile.states.min(stack.len()));
+        let (states, matrix) = (self.profile.states, self.stored(step.row));
         spare.clear();
-        let (read, mut write) = (
-            |origin| stack[origin * states + target],
-            |origin, weight| spare.push(Edge::from(origin, weight)),
-        );
-        match self.conversion {
-            Some(conversion) => conversion.each(len, read, write),
-            None => (0..len).for_each(|origin| write(origin, read(origin))),
+        spare.extend((0..states).map(|origin| Edge::from(origin, matrix[origin * states + target])));
+        if let Some(conversion) = self.conversion {
+            conversion.edges(spare);
         }
         spare
     }
@@ -169,7 +169,7 @@ impl<R: Semiring> Operator<R> for Stacked<'_> {
                     *ratio = ratios[lane];
                 }
                 // What runs over the end of one origin's moves is overwritten by the next origin's.
-                self.with_matrix::<R>(row, |matrix| vectorized!(s => for origin in 0..states {
+                self.with_matrix(row, |matrix| vectorized!(s => for origin in 0..states {
                     let before = Vector::splat(s, before[first + origin][lane]);
                     for (at, ratios) in (origin * states..).step_by(LANES).zip(&*line) {
                         let product = R::times(R::times(before, ratios.load(s)), Vector::from_slice(s, &matrix[at..]));
@@ -186,13 +186,6 @@ impl<R: Semiring> Operator<R> for Stacked<'_> {
             }
         }
     }
-}
-
-/// The last few weights of a stack, as a whole group.
-#[cold]
-fn pad<'s>(values: &[f64], padding: f64, group: &'s mut [f64; GROUP]) -> &'s [f64; GROUP] {
-    *group = std::array::from_fn(|index| values.get(index).copied().unwrap_or(padding));
-    group
 }
 
 /// The forward product: the sum of the matrix's rows, each times its entry of the vector. It reads the matrix in
