@@ -9,6 +9,7 @@ use rapidhmm_table::Encoding;
 
 use crate::array::{Array, Floats, Numbers, filled};
 use crate::error::{Exception, Result, invalid};
+use crate::model::Model;
 use crate::table::Reading;
 
 /// What the engine reads: columns of numbers, split into sequences.
@@ -97,6 +98,11 @@ impl Data {
         Ok(filled(py, &shape, fill)?.1)
     }
 
+    /// The n of BIC for a model.
+    fn sample_size(&self, py: Python<'_>, model: &Model) -> Result<f64> {
+        model.run(py, self, |model, data| data.sample_size(model))
+    }
+
     /// Whether a column holds no value at all.
     fn is_blank(&self, py: Python<'_>, column: usize) -> Result<bool> {
         Ok(Dataset::is_blank(&self.view(py)?, column))
@@ -168,9 +174,7 @@ impl Data {
         if let Some(labels) = &own.labels {
             data = data.with_labels(labels.column(py, "labels")?)?;
         }
-        if own.weights.is_some() {
-            return Err(invalid("the engine takes no weights"));
-        }
+        if let Some(weights) = &own.weights { data = data.with_weights(&weights[..])?; }
         Ok(data)
     }
 

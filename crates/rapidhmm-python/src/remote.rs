@@ -13,7 +13,7 @@ use crate::data::{Data, read_lengths};
 use crate::error::{Result, external};
 use crate::model::Model;
 
-/// Runs `work` on a [`Data`], or else on an object like `rapidhmm._dask.RemoteData`.
+/// Runs `work` on a [`Data`], or else on an object like `rapidhmm._distributed.RemoteData`.
 pub fn with_dataset<T>(
     data: &Bound<'_, PyAny>,
     work: impl FnOnce(&dyn Dataset) -> rapidhmm::Result<T>,
@@ -24,12 +24,14 @@ pub fn with_dataset<T>(
     }
     let sequences = read_lengths(&data.getattr("lengths")?)?;
     let width = data.getattr("width")?.extract()?;
-    Ok(work(&Remote { object: data.clone().unbind(), sequences, width })?)
+    let weights = data.getattr("weights")?.extract()?;
+Ok(work(&Remote { object: data.clone().unbind(), sequences, weights, width })?)
 }
 
 struct Remote {
     object: Py<PyAny>,
     sequences: Sequences<'static>,
+    weights: Option<Vec<f64>>,
     width: usize,
 }
 
@@ -46,9 +48,19 @@ impl Dataset for Remote {
         &self.sequences
     }
 
+    fn weights(&self) -> Option<&[f64]> {
+        self.weights.as_deref()
+    }
+
+    fn sample_size(&self, model: &rapidhmm::Model) -> rapidhmm::Result<f64> {
+        self.ask("sample_size", model)
+    }
+
     fn excerpt(&self, runs: Vec<Range<usize>>) -> rapidhmm::Result<rapidhmm::Data<'_>> {
         let starts: Vec<i64> = runs.iter().map(|run| run.start as i64).collect();
         let lengths: Vec<usize> = runs.iter().map(Range::len).collect();
+        let of_runs = |all: &[f64]| Vec::from_iter(runs.iter().map(|run| all[self.sequences.containing(run.start)]));
+        let weights = self.weights().map(of_runs);
         Python::attach(|py| {
             let runs =
                 (PyArray1::from_vec(py, starts), PyArray1::from_iter(py, lengths.iter().map(|&n| n as i64)));
@@ -58,6 +70,7 @@ impl Dataset for Remote {
             let values: Vec<f64> = rows().flat_map(|row| row.iter().take(self.width)).copied().collect();
             let labels: Vec<f64> = rows().filter_map(|row| row.get(self.width)).copied().collect();
             let data = rapidhmm::Data::new([Block::matrix(values, self.width)?])?.with_lengths(&lengths)?;
+            let data = weights.into_iter().try_fold(data, rapidhmm::Data::with_weights)?;
             if labels.is_empty() { Ok(data) } else { data.with_labels(Block::column(labels)) }
         })
     }
@@ -102,8 +115,15 @@ impl Dataset for Remote {
     }
 
     fn log_likelihood(&self, model: &rapidhmm::Model) -> rapidhmm::Result<f64> {
+        self.ask("score", model)
+    }
+}
+
+impl Remote {
+    /// The number that a method gives for a model.
+    fn ask(&self, method: &str, model: &rapidhmm::Model) -> rapidhmm::Result<f64> {
         let packed = packed(model)?;
-        Python::attach(|py| self.object.call_method1(py, "score", (packed,))?.extract(py)).map_err(external)
+        Python::attach(|py| self.object.call_method1(py, method, (packed,))?.extract(py)).map_err(external)
     }
 }
 

@@ -3,10 +3,10 @@
 use foldhash::HashSet;
 use rapidhmm::Result;
 
-use crate::symbols::{MissingCodes, note_dna, note_twins, symbols_of};
+use crate::symbols::{MissingCodes, merge_lookalikes, note_dna, note_twins, symbols_of};
 use crate::time::{Candidates, kind_of};
 use crate::wording::{quoted, quoted_list};
-use crate::{Note, Reading, Rest, Schema, Table, TimeKind, Values, refuse};
+use crate::{Note, Reading, Rest, Schema, Table, Text, TimeKind, Values, refuse};
 
 /// The families whose one distribution covers several columns together.
 const JOINT_FAMILIES: [&str; 3] = ["gaussian", "gaussian-mixture", "multinomial"];
@@ -162,8 +162,9 @@ impl Reading<'_> {
         // More than any vocabulary. A column with more is likely one of identifiers.
         const MOST_SYMBOLS: usize = 2_000_000;
         let (table, column) = (self.table(), &self.table().columns[index]);
-        let symbols =
-            symbols_of(column, table.rows(), &MissingCodes::new(self.schema(), &[&column.name]), true);
+        let mut symbols = symbols_of(column, table.rows(), &MissingCodes::new(self.schema(), &[&column.name]), true);
+        if !self.request.as_given && !matches!(column.values, Values::Text(Text { is_ordered: true, .. })) {
+ merge_lookalikes(&mut symbols); }
         if symbols.len() > MOST_SYMBOLS {
             refuse!(
                 "{} has over {MOST_SYMBOLS} different symbols; model the other columns",

@@ -341,10 +341,7 @@ impl Reading<'_> {
     pub fn data<'s>(&'s self, encoding: &'s Encoding) -> Result<Data<'s>> {
         let data = Data::new(self.blocks(encoding)?)?.with_sequences(self.sequences().view())?;
         let data = self.labels(encoding)?.into_iter().try_fold(data, Data::with_labels)?;
-        if self.weights().is_some() {
-            crate::refuse!("the engine takes no weights");
-        }
-        Ok(data)
+        self.weights().into_iter().try_fold(data, Data::with_weights)
     }
 
     /// Calls the engine, and words any refusal in the terms of the table.

@@ -88,6 +88,12 @@ pub(crate) fn symbols_of(
     symbols
 }
 
+/// Keeps the first of the symbols that look the same, such as a word with composed and with separate accents.
+pub(crate) fn merge_lookalikes(symbols: &mut Vec<String>) {
+    let mut seen = HashSet::default();
+    symbols.retain(|symbol| seen.insert(canonical(symbol.into()).into_owned()));
+}
+
 /// Puts symbols in their default order: first the numbers by value, and then the texts by their characters.
 pub fn sort_symbols(symbols: &mut [String]) {
     let value =

@@ -49,6 +49,9 @@ class RemoteData:
     def score(self, model: str) -> float:
         return math.fsum(ask(self.shards, Shard.score, model=model))
 
+    def sample_size(self, model: str) -> float:
+        return math.fsum(ask(self.shards, Shard.sample_size, model=model))
+
     def excerpt(self, starts: AnyArray, lengths: AnyArray) -> FloatArray:
         """Ascending runs of positions, none of which crosses from one sequence to the next; labels come last."""
         homes = np.searchsorted(self._first_positions, starts, "right") - 1

@@ -77,6 +77,9 @@ class Shard:
     def score(self, model: str) -> float:
         return _native.score(_native.unpack(model), self.data)
 
+    def sample_size(self, model: str) -> float:
+        return self.data.sample_size(_native.unpack(model))
+
     def excerpt(self, starts: AnyArray, lengths: AnyArray) -> FloatArray:
         """Runs of positions, with any labels as a last column."""
         positions = np.repeat(starts - (lengths.cumsum() - lengths), lengths) + np.arange(lengths.sum())

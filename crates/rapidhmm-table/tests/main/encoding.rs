@@ -28,7 +28,7 @@ fn a_fit_leaves_out_what_could_teach_it_nothing_and_says_so() {
     let cells = [
         ("x", noise()),
         ("constant", whole(|_| 3)),
-        ("grade", text(|row| ["x", "10", "2"][scrambled(row, 3)])),
+        ("grade", text(|row| ["x", "10", "2", "ｘ"][scrambled(row, 4)])),
         ("blank", numbers(|_| f64::NAN)),
         ("remark", text(|row| if row % 50 == 7 { format!("dam {row}") } else { String::new() })),
         ("serial", text(|row| format!("s{row}"))),
