@@ -1,20 +1,18 @@
 //! The `rapidhmm` command: files, the terminal and the report. The statistics are all the library's.
 //!
-//! Data flow one way: `input` turns any file into batches of rows, `dataset` parses them into arrays,
-//! `binding` fits those to a model's columns, and `commands` hands them to the library and writes the answer.
+//! Data flow one way. `read` turns any file into typed columns, `dataset` has `rapidhmm-table` make the engine's
+//! data of them, and `commands` hands those to the library and writes the answer.
 
 #![warn(missing_docs)]
 
-mod binding;
 mod commands;
 mod dataset;
-mod input;
 mod observed;
 mod output;
+mod parallel;
+mod read;
 mod report;
-mod saved;
 mod states;
-mod store;
 mod terminal;
 
 use std::ffi::OsString;

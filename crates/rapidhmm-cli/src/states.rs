@@ -3,11 +3,33 @@
 use std::ops::Range;
 
 use anyhow::Result;
-use rapidhmm::Model;
+use rapidhmm::{Model, Sequences};
+use rapidhmm_table::store::Store;
 
-use crate::binding::Bound;
-use crate::store::Store;
+use crate::dataset::Dataset;
+use crate::output::Rows;
 use crate::terminal::Progress;
+
+/// Each state's label, or else its number.
+pub struct StateNames(pub Vec<String>);
+
+impl StateNames {
+    pub fn new(model: &Model, labels: &[String]) -> Self {
+        Self(
+            (0..model.states())
+                .map(|state| labels.get(state).cloned().unwrap_or_else(|| state.to_string()))
+                .collect(),
+        )
+    }
+
+    pub fn write(&self, rows: &mut Rows, state: usize) {
+        rows.text(&self.0[state]);
+    }
+
+    pub fn probability_columns(&self) -> impl Iterator<Item = String> {
+        self.0.iter().map(|name| format!("p_{name}"))
+    }
+}
 
 /// The Viterbi path, in as few bytes a row as the model allows.
 pub enum StatePath {
@@ -25,14 +47,14 @@ pub struct Segment {
 }
 
 impl StatePath {
-    pub fn decode(model: &Model, bound: &Bound) -> Result<Self> {
-        let (_progress, rows) = (Progress::new("decoding", None), bound.dataset.rows());
+    pub fn decode(model: &Model, dataset: &Dataset) -> Result<Self> {
+        let (_progress, rows) = (Progress::new("decoding", None), dataset.rows());
         let mut path = if model.states() < 256 {
             Self::Narrow(Store::zeroed(rows)?)
         } else {
             Self::Wide(Store::zeroed(rows)?)
         };
-        bound.call(|data| match &mut path {
+        dataset.call(|data| match &mut path {
             Self::Narrow(states) => model.viterbi_into(data, &mut states[..]),
             Self::Wide(states) => model.viterbi_into(data, &mut states[..]),
         })?;
@@ -46,10 +68,9 @@ impl StatePath {
         }
     }
 
-    pub fn segments(&self, lengths: &[usize]) -> impl Iterator<Item = Segment> {
-        let origins = lengths.iter().scan(0, |end, length| Some(std::mem::replace(end, *end + length)));
-        origins.zip(lengths).enumerate().flat_map(move |(sequence, (origin, length))| {
-            let (mut next, end) = (origin, origin + length);
+    pub fn segments(&self, sequences: &Sequences) -> impl Iterator<Item = Segment> {
+        sequences.iter().enumerate().flat_map(move |(sequence, Range { start: origin, end })| {
+            let mut next = origin;
             std::iter::from_fn(move || {
                 let start = Some(next).filter(|&start| start < end)?;
                 next += match self {
@@ -67,9 +88,9 @@ fn run_length<T: PartialEq>(states: &[T]) -> usize {
 }
 
 /// p(state | all the data), with one row of the table after another.
-pub fn posteriors(model: &Model, bound: &Bound) -> Result<(Store<f64>, f64)> {
+pub fn posteriors(model: &Model, dataset: &Dataset) -> Result<(Store<f64>, f64)> {
     let _progress = Progress::new("smoothing", None);
-    let mut table = Store::zeroed(bound.dataset.rows() * model.states())?;
-    let log_likelihood = bound.call(|data| model.posteriors_into(data, &mut table))?;
+    let mut table = Store::zeroed(dataset.rows() * model.states())?;
+    let log_likelihood = dataset.call(|data| model.posteriors_into(data, &mut table))?;
     Ok((table, log_likelihood))
 }

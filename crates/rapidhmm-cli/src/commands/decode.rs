@@ -2,13 +2,13 @@
 
 use std::fmt::Write;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
+use rapidhmm_table::Purpose;
 
-use super::inputs::Inputs;
-use crate::binding::Bound;
+use super::inputs::{Inputs, Job};
+use crate::dataset::Dataset;
 use crate::output::Destination;
-use crate::saved::StateNames;
-use crate::states::{Segment, StatePath, posteriors};
+use crate::states::{Segment, StateNames, StatePath, posteriors};
 
 /// Give each row its state, on the likeliest path
 #[derive(clap::Args)]
@@ -22,7 +22,7 @@ pub struct Decode {
     #[arg(short, long)]
     probabilities: bool,
 
-    /// Give one line for each stay in a state; BED for a FASTA file
+    /// Give one line for each stay in a state; BED for a FASTA or BED file
     #[arg(short, long, conflicts_with = "probabilities")]
     segments: bool,
 
@@ -33,37 +33,59 @@ pub struct Decode {
 impl Decode {
     pub fn run(self) -> Result<()> {
         let mut output = self.inputs.destination()?;
-        let (model, states, source) = self.inputs.open()?;
-        let bound = self.inputs.bind(&model, &source, self.segments)?;
-        let path = StatePath::decode(&model, &bound)?;
-        let segments = path.segments(&bound.dataset.sequences.lengths);
-
-        if self.segments && source.is_fasta() {
-            write_bed(&mut output, &bound, segments)?;
-        } else if self.segments {
-            write_segments(&mut output, &bound, &states, segments)?;
-        } else {
-            let width = if self.probabilities { model.states() } else { 0 };
-            let smoothed = self.probabilities.then(|| posteriors(&model, &bound)).transpose()?;
-            let smoothed = smoothed.as_ref().map_or(&[][..], |(table, _)| table);
-            let added = std::iter::once("state".into()).chain(states.probability_columns().take(width));
-            let header = output.begin_like(&source.table)?.with_header(&source.table.names, added);
-            output.write(header)?;
-            bound.dataset.annotate(&mut output, 1 + width, |line, row| {
-                states.write(line, path.get(row));
-                line.numbers(&smoothed[row * width..][..width]);
-            })?;
-        }
+        let job = self.inputs.open(Purpose::Decode)?;
+        job.with_dataset(|dataset| self.write(&job, dataset, &mut output))?;
         output.commit()
+    }
+
+    fn write(
+        &self,
+        Job { model, states, source, .. }: &Job,
+        dataset: &Dataset,
+        output: &mut Destination,
+    ) -> Result<()> {
+        let path = StatePath::decode(model, dataset)?;
+        let segments = path.segments(dataset.reading.sequences());
+        if self.segments && (source.is_fasta() || source.interval.is_some()) {
+            return write_bed(output, dataset, segments);
+        } else if self.segments {
+            return write_segments(output, dataset, states, segments);
+        }
+        let width = if self.probabilities { model.states() } else { 0 };
+        let smoothed = self.probabilities.then(|| posteriors(model, dataset)).transpose()?;
+        let smoothed = smoothed.as_ref().map_or(&[][..], |(table, _)| table);
+        let added = std::iter::once("state".into()).chain(states.probability_columns().take(width));
+        let header = output.begin_like(&source.head)?.with_header(&source.head.names, added);
+        output.write(header)?;
+        dataset.annotate(output, 1 + width, |line, position| {
+            states.write(line, path.get(position));
+            line.numbers(&smoothed[position * width..][..width]);
+        })
     }
 }
 
-/// BED counts from 0, and leaves the end out.
-fn write_bed(output: &mut Destination, bound: &Bound, segments: impl Iterator<Item = Segment>) -> Result<()> {
-    let mut lines = String::new();
+/// BED counts from 0, and leaves the end out. A stay runs from the start of its first interval to the end of its last.
+fn write_bed(
+    output: &mut Destination,
+    dataset: &Dataset,
+    segments: impl Iterator<Item = Segment>,
+) -> Result<()> {
+    let interval = |columns: [usize; 2]| {
+        dataset.captions(&columns, |cells| columns.map(|column| cells[column].text()).join("\t"))
+    };
+    let (intervals, mut lines) = (dataset.source.interval.map(interval).transpose()?, String::new());
     for Segment { sequence, origin, rows, state } in segments {
-        let name = bound.dataset.sequences.name(sequence);
-        writeln!(lines, "{name}\t{}\t{}\tstate_{state}", rows.start - origin, rows.end - origin)?;
+        let ends = intervals.as_ref().and_then(|intervals| {
+            let [first, last] =
+                [rows.start, rows.end - 1].map(|position| intervals.get(position).split_once('\t'));
+            Some(format!("{}\t{}", first?.0, last?.1))
+        });
+        let ends = ends.unwrap_or_else(|| format!("{}\t{}", rows.start - origin, rows.end - origin));
+        let name = dataset
+            .reading
+            .sequence_name(sequence)
+            .context("segments are written as BED only by chromosome")?;
+        writeln!(lines, "{name}\t{ends}\tstate_{state}")?;
         if lines.len() >= 1 << 16 {
             output.write(std::mem::take(&mut lines))?;
         }
@@ -74,24 +96,26 @@ fn write_bed(output: &mut Destination, bound: &Bound, segments: impl Iterator<It
 /// Both ends are included. They are times if the table has a time axis, and else rows counted from 1.
 fn write_segments(
     output: &mut Destination,
-    bound: &Bound,
+    dataset: &Dataset,
     states: &StateNames,
     segments: impl Iterator<Item = Segment>,
 ) -> Result<()> {
-    let table = &bound.dataset.source.table;
-    let group = table.group.map(|column| table.names[column].clone());
-    let header = group.into_iter().chain(["start", "end", "rows", "state"].map(String::from));
-    output.write_rows(table, header, segments, |line, Segment { sequence, origin, rows, state }| {
-        if table.group.is_some() {
-            line.text(bound.dataset.sequences.name(sequence));
-        }
-        for row in [rows.start, rows.end - 1] {
-            match bound.captions() {
-                Some(times) => line.text(times.get(row)),
-                None => line.integer(row - origin + 1),
+    let header = dataset.group_names().into_iter().chain(["start", "end", "rows", "state"].map(String::from));
+    let times = dataset.time_captions()?;
+    output.write_rows(
+        &dataset.source.head,
+        header,
+        segments,
+        |line, Segment { sequence, origin, rows, state }| {
+            dataset.write_group(line, sequence);
+            for position in [rows.start, rows.end - 1] {
+                match &times {
+                    Some(times) => line.text(times.get(position)),
+                    None => line.integer(position - origin + 1),
+                }
             }
-        }
-        line.integer(rows.len());
-        states.write(line, state);
-    })
+            line.integer(rows.len());
+            states.write(line, state);
+        },
+    )
 }

@@ -4,9 +4,12 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use anyhow::Result;
+use rapidhmm::Data;
+use rapidhmm_table::Purpose;
 
 use super::future;
-use super::inputs::Inputs;
+use super::inputs::{Inputs, Job};
+use crate::dataset::Dataset;
 use crate::observed::Observed;
 use crate::output::Destination;
 
@@ -41,21 +44,32 @@ impl Forecast {
             .map(PathBuf::as_path)
             .collect();
         let mut output = Destination::open(self.inputs.output.as_deref(), &read)?;
-        let (model, states, source) = self.inputs.open()?;
-        let future_source = future::open(&model, self.future.as_deref())?;
-        let (future, steps) = future::load(&model, future_source.as_ref(), self.steps.map(usize::from))?;
-        let future = future.as_ref().map(|future| future.data()).transpose()?;
-        let bound = self.inputs.bind(&model, &source, false)?;
-        let (data, columns) = (bound.data()?, Observed::all(&model));
-        bound.call(|data| model.check_data(data))?;
+        let job = self.inputs.open(Purpose::Score)?;
+        future::with_covariates(&job.model, self.future.as_deref(), self.steps, |future, steps| {
+            job.with_dataset(|dataset| self.write(&job, dataset, future, steps, &mut output))
+        })?;
+        output.commit()
+    }
 
-        let group = source.table.group.map(|column| source.table.names[column].clone());
-        let names = group.iter().cloned().chain(["step".into()]).chain(states.probability_columns());
+    fn write(
+        &self,
+        job: &Job,
+        dataset: &Dataset,
+        future: Option<&Data>,
+        steps: usize,
+        output: &mut Destination,
+    ) -> Result<()> {
+        let Job { model, states, source, .. } = job;
+        let (data, columns) = (dataset.data()?, Observed::all(model));
+        dataset.call(|data| model.check_data(data))?;
+
+        let names =
+            dataset.group_names().into_iter().chain(["step".into()]).chain(states.probability_columns());
         let mut rows = output
-            .begin_like(&source.table)?
+            .begin_like(&source.head)?
             .with_header(&[], names.chain(columns.iter().flat_map(|column| self.names(column))));
         for (sequence, range) in data.sequences().iter().enumerate() {
-            let forecast = model.forecast(&data.excerpt(vec![range])?, steps, future.as_ref())?;
+            let forecast = model.forecast(&data.excerpt(vec![range])?, steps, future)?;
             let quantiles = forecast.quantiles(&self.quantiles)?;
             let chances = |(place, column): (usize, &Observed)| {
                 (0..column.symbols())
@@ -64,9 +78,7 @@ impl Forecast {
             };
             let chances = columns.iter().enumerate().map(chances).collect::<Result<Vec<_>, _>>()?;
             for (step, probabilities) in forecast.state_probabilities().chunks(model.states()).enumerate() {
-                if group.is_some() {
-                    rows.text(bound.dataset.sequences.name(sequence));
-                }
+                dataset.write_group(&mut rows, sequence);
                 rows.integer(step + 1);
                 rows.numbers(probabilities);
                 for (place, chances) in chances.iter().enumerate() {
@@ -80,8 +92,7 @@ impl Forecast {
                 output.end_row(&mut rows)?;
             }
         }
-        output.write(rows)?;
-        output.commit()
+        output.write(rows)
     }
 
     /// Symbols have no mean or quantiles, so each gets its probability.

@@ -1,16 +1,19 @@
 //! The model and the data that most commands begin with.
 
+use std::fs::File;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
-use rapidhmm::Model;
+use anyhow::{Context, Result, bail};
+use rapidhmm::{Model, ModelFile, Role};
+use rapidhmm_table::{Purpose, Request};
 
-use crate::binding::{Binding, Bound, MatchOptions};
-use crate::dataset::Request;
-use crate::input::{ReadOptions, Source, quoted};
+use super::reading::ReadOptions;
+use crate::dataset::{Dataset, Expectations, with_reading};
 use crate::output::Destination;
-use crate::saved::{Saved, StateNames};
-use crate::terminal::note;
+use crate::read::{Source, unpacked};
+use crate::states::StateNames;
+use crate::terminal::count;
 
 #[derive(clap::Args)]
 pub struct Inputs {
@@ -24,11 +27,24 @@ pub struct Inputs {
     #[arg(short, long, value_name = "FILE")]
     pub output: Option<PathBuf>,
 
-    #[command(flatten)]
-    pub matching: MatchOptions,
+    /// The columns to read, in the model's order [default: those that the model names]
+    #[arg(short, long, value_name = "A,B", value_delimiter = ',', help_heading = "Matching the model")]
+    columns: Vec<String>,
+
+    /// Take a symbol that the model has never seen as missing
+    #[arg(long, help_heading = "Matching the model")]
+    allow_unseen: bool,
 
     #[command(flatten)]
-    pub reading: ReadOptions,
+    reading: ReadOptions,
+}
+
+/// A model, and a file that is open for it.
+pub struct Job {
+    pub model: Model,
+    pub states: StateNames,
+    pub source: Source,
+    pub request: Request,
 }
 
 impl Inputs {
@@ -36,35 +52,65 @@ impl Inputs {
         Destination::open(self.output.as_deref(), &[&self.model, &self.data])
     }
 
-    pub fn open(&self) -> Result<(Model, StateNames, Source)> {
-        self.open_with(Source::open)
+    pub fn open(&self, purpose: Purpose) -> Result<Job> {
+        self.open_with(purpose, false)
     }
 
-    pub fn open_with(
-        &self,
-        open: fn(&Path, &ReadOptions, &[&str]) -> Result<Source>,
-    ) -> Result<(Model, StateNames, Source)> {
-        let saved = Saved::load(&self.model)?;
-        let source = open(
-            &self.data,
-            &saved.complete(self.reading.clone()),
-            &self.matching.expected_names(&saved.model),
-        )?;
-        if let (Some(group), None) = (&saved.group, source.table.group) {
-            note(format_args!(
-                "{} has no column {}, so it is taken as one sequence",
-                source.name,
-                quoted(group)
-            ));
+    /// If `may_be_live`, a pipe gives its rows as soon as they arrive.
+    pub fn open_with(&self, purpose: Purpose, may_be_live: bool) -> Result<Job> {
+        let ModelFile { model, schema, .. } = load_model(&self.model)?;
+        let (states, told) = (StateNames::new(&model, &schema.states), self.reading.schema());
+        let mut request = Request {
+            told,
+            remembered: schema,
+            allow_unseen: self.allow_unseen,
+            ..Request::for_model(&model, purpose)
+        };
+        match (self.columns.len(), request.columns.len()) {
+            (0, _) => {}
+            (named, needed) if named == needed => {
+                request.columns = self.columns.iter().cloned().map(Some).collect()
+            }
+            (named, needed) => {
+                bail!("the model reads {}, but --columns names {named}", count(needed, "column"))
+            }
         }
-        let states = saved.state_names();
-        Ok((saved.model, states, source))
+        let source = Source::open(&self.data, &mut request, may_be_live)?;
+        Ok(Job { model, states, source, request })
+    }
+}
+
+impl Job {
+    /// What the model says that its columns hold.
+    pub fn expectations(&self) -> Expectations<'_> {
+        let mut expected = Expectations::default();
+        for (column, name) in self.model.columns().iter().zip(&self.request.columns) {
+            let has_texts = matches!(column.role, Role::Observed(index) if !self.model.emissions[index].symbols().is_empty());
+            if has_texts { &mut expected.symbols } else { &mut expected.numbers }.extend(name.as_deref());
+        }
+        expected
     }
 
-    /// Reads the model's columns, and with `captions` the time axis too.
-    pub fn bind<'a>(&self, model: &Model, source: &'a Source, captions: bool) -> Result<Bound<'a>> {
-        let time = Some(source.table.time_columns())
-            .filter(|times| captions && !times.is_empty() && !source.is_fasta());
-        Binding::new(model, source, &self.matching)?.load(source, time.map(Request::Captions))
+    /// Reads the whole file.
+    pub fn with_dataset<T>(&self, work: impl FnOnce(&Dataset) -> Result<T>) -> Result<T> {
+        with_reading(&self.source, &self.request, self.expectations(), |loaded, reading| {
+            let fields = reading.fields(&self.model).with_context(|| self.source.name.clone())?;
+            work(&Dataset::new(&self.source, loaded, reading, &fields)?)
+        })
     }
+}
+
+/// A model is gzipped, like any other output, if its name ends in `.gz`.
+pub fn load_model(path: &Path) -> Result<ModelFile> {
+    /// More than a model file may hold, so that the library refuses what is cut off here.
+    const MOST_BYTES: u64 = 1 << 31;
+    if !path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("gz")) {
+        return Ok(ModelFile::load(path)?);
+    }
+    let load = || {
+        anyhow::Ok(ModelFile::from_json(&std::io::read_to_string(
+            unpacked(Box::new(File::open(path)?))?.take(MOST_BYTES),
+        )?)?)
+    };
+    load().with_context(|| path.display().to_string())
 }

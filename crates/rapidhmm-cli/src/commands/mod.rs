@@ -6,6 +6,7 @@ mod fit;
 mod forecast;
 mod future;
 mod inputs;
+mod reading;
 mod report;
 mod sample;
 mod score;
@@ -24,7 +25,7 @@ Examples:
   rapidhmm decode model.json flow.csv --segments        list when each one held
   rapidhmm report model.json flow.csv -o report.html    see it all on one page
 
-Data may be CSV or TSV (also gzipped, or - for standard input), Parquet, .npy or FASTA.";
+Data may be CSV or TSV (also gzipped, or - for standard input), a workbook, Parquet, .npy, FASTA or BED.";
 
 /// Find the hidden regimes in a series, with a hidden Markov model
 #[derive(clap::Parser)]

@@ -3,6 +3,7 @@
 use std::io::IsTerminal;
 
 use anyhow::{Result, bail};
+use rapidhmm_table::Purpose;
 
 use super::inputs::Inputs;
 
@@ -20,11 +21,12 @@ impl Report {
             bail!("the report is a web page; name a file for it, as in -o report.html");
         }
         let mut output = self.inputs.destination()?;
-        let (model, states, source) = self.inputs.open()?;
-        let bound = self.inputs.bind(&model, &source, true)?;
+        let job = self.inputs.open(Purpose::Score)?;
         // A report is passed around, so it does not tell the folders of its maker.
-        let title = std::path::Path::new(&source.name).file_name().unwrap_or_default().to_string_lossy();
-        output.write(crate::report::render(&title, &model, &states, &bound)?)?;
+        let title = std::path::Path::new(&job.source.name).file_name().unwrap_or_default().to_string_lossy();
+        output.write(
+            job.with_dataset(|dataset| crate::report::render(&title, &job.model, &job.states, dataset))?,
+        )?;
         output.commit()
     }
 }

@@ -4,12 +4,13 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use rapidhmm::Data;
+use rapidhmm::{Data, Model, ModelFile};
 
 use super::future;
+use super::inputs::load_model;
 use crate::observed::Observed;
 use crate::output::{Destination, Rows};
-use crate::saved::Saved;
+use crate::states::StateNames;
 use crate::terminal::Progress;
 
 /// About how many values are drawn at a time.
@@ -46,13 +47,23 @@ impl Sample {
     pub fn run(self) -> Result<()> {
         let read: Vec<_> = std::iter::once(&self.model).chain(&self.future).map(PathBuf::as_path).collect();
         let mut output = Destination::open(self.output.as_deref(), &read)?;
-        let saved = Saved::load(&self.model)?;
-        let (states, model) = (saved.state_names(), saved.model);
-        let future_source = future::open(&model, self.future.as_deref())?;
-        let (future, length) = future::load(&model, future_source.as_ref(), self.length.map(usize::from))?;
-        let future = future.as_ref().map(|future| future.data()).transpose()?;
+        let ModelFile { model, schema, .. } = load_model(&self.model)?;
+        let states = StateNames::new(&model, &schema.states);
+        future::with_covariates(&model, self.future.as_deref(), self.length, |future, length| {
+            self.write(&model, &states, future, length, &mut output)
+        })?;
+        output.commit()
+    }
 
-        let (columns, covariates) = (Observed::all(&model), future::covariate_names(&model));
+    fn write(
+        &self,
+        model: &Model,
+        states: &StateNames,
+        future: Option<&Data>,
+        length: usize,
+        output: &mut Destination,
+    ) -> Result<()> {
+        let (columns, covariates) = (Observed::all(model), future::covariate_names(model));
         let names = columns
             .iter()
             .map(|column| column.name.clone())
@@ -82,6 +93,6 @@ impl Sample {
             output.write(rows)?;
             progress.advance(range.len());
         }
-        output.commit()
+        Ok(())
     }
 }

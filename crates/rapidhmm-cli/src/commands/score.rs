@@ -1,9 +1,13 @@
 //! `rapidhmm score`
 
 use anyhow::Result;
+use rapidhmm::Model;
+use rapidhmm_table::Purpose;
 use serde_json::json;
 
 use super::inputs::Inputs;
+use crate::dataset::Dataset;
+use crate::output::Destination;
 use crate::terminal::Progress;
 
 /// Give the log-likelihood of the data under a model
@@ -28,19 +32,32 @@ pub struct Score {
 impl Score {
     pub fn run(self) -> Result<()> {
         let mut output = self.inputs.destination()?;
-        let (model, _, source) = self.inputs.open()?;
-        let bound = self.inputs.bind(&model, &source, false)?;
+        let job = self.inputs.open(Purpose::Score)?;
+        job.with_dataset(|dataset| self.write(&job.model, dataset, &mut output))?;
+        output.commit()
+    }
+
+    fn write(&self, model: &Model, dataset: &Dataset, output: &mut Destination) -> Result<()> {
         let progress = Progress::new("scoring", None);
-        let scores = bound.call(|data| model.score_sequences(data))?;
+        let scores = dataset.call(|data| model.score_sequences(data))?;
         drop(progress);
 
-        let (total, sequences) = (scores.iter().sum::<f64>(), &bound.dataset.sequences);
+        let (reading, weights) = (&dataset.reading, dataset.reading.weights().unwrap_or_default());
+        // A sequence of weight 0 does not count, even if it is impossible.
+        let weighted = scores
+            .iter()
+            .zip(weights.iter().chain(std::iter::repeat(&1.0)))
+            .filter(|(_, weight)| **weight > 0.0);
+        let total: f64 = weighted.map(|(score, weight)| score * weight).sum();
         let each = || {
-            (0..scores.len()).map(|index| (sequences.name(index), sequences.lengths[index], scores[index]))
+            let rows = reading.sequences().iter().enumerate();
+            rows.map(|(index, rows)| {
+                (reading.sequence_name(index).unwrap_or_default(), rows.len(), scores[index])
+            })
         };
         if self.json {
             let mut answer =
-                json!({"log_likelihood": total, "rows": bound.dataset.rows(), "sequences": scores.len()});
+                json!({"log_likelihood": total, "rows": dataset.rows(), "sequences": scores.len()});
             if self.each {
                 let entry =
                     |(name, rows, score)| json!({"sequence": name, "rows": rows, "log_likelihood": score});
@@ -49,11 +66,11 @@ impl Score {
             output.write(format!("{answer:#}\n"))?;
         } else if self.each {
             output.write_rows(
-                &source.table,
+                &dataset.source.head,
                 ["sequence", "rows", "log_likelihood"].map(String::from),
                 each(),
                 |row, (name, length, score)| {
-                    row.text(name);
+                    row.text(&name);
                     row.integer(length);
                     row.number(score);
                 },
@@ -61,6 +78,6 @@ impl Score {
         } else {
             output.write(format!("{total}\n"))?;
         }
-        output.commit()
+        Ok(())
     }
 }

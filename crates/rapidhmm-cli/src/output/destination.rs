@@ -11,7 +11,7 @@ use flate2::write::GzEncoder;
 use same_file::Handle;
 
 use super::Rows;
-use crate::input::{Table, is_standard_stream};
+use crate::read::{Head, is_standard_stream};
 
 pub struct Destination {
     name: String,
@@ -52,17 +52,17 @@ impl Destination {
 
     /// Begins a table that will open in the spreadsheet that saved this one. A byte-order mark would trip the
     /// programs that read a pipe, so only a file gets one.
-    pub fn begin_like(&mut self, table: &Table) -> Result<Rows> {
-        if table.needs_mark && !matches!(self.sink, Sink::Stream(_)) {
+    pub fn begin_like(&mut self, head: &Head) -> Result<Rows> {
+        if head.needs_mark && !matches!(self.sink, Sink::Stream(_)) {
             self.write("\u{feff}")?;
         }
-        Ok(Rows::like(table))
+        Ok(Rows::like(head))
     }
 
     /// Writes a table in the manner of `input`, with a row for each item. `fill` gives the row its cells.
     pub fn write_rows<T>(
         &mut self,
-        input: &Table,
+        input: &Head,
         header: impl IntoIterator<Item = String>,
         items: impl IntoIterator<Item = T>,
         mut fill: impl FnMut(&mut Rows, T),

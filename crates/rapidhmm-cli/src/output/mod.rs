@@ -1,9 +1,9 @@
 //! Where results go, and how they are written.
 
 mod destination;
-mod piece;
+mod echo;
 mod rows;
 
 pub use self::destination::Destination;
-pub use self::piece::Piece;
+pub use self::echo::Echo;
 pub use self::rows::Rows;

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use crate::input::{Table, is_number, number_text};
+use crate::read::{Head, is_number, number_text};
 
 pub struct Rows {
     /// Each cell is followed by the delimiter, which the end of its row replaces.
@@ -19,9 +19,9 @@ impl Default for Rows {
 
 impl Rows {
     /// Rows that will open in the spreadsheet that saved this table.
-    pub fn like(table: &Table) -> Self {
-        let has_decimal_commas = table.has_decimal_commas();
-        let delimiter = if table.has_semicolons || has_decimal_commas { b';' } else { b',' };
+    pub fn like(head: &Head) -> Self {
+        let has_decimal_commas = head.has_decimal_commas();
+        let delimiter = if head.has_semicolons || has_decimal_commas { b';' } else { b',' };
         Self { bytes: Vec::new(), delimiter, has_decimal_commas }
     }
 
@@ -52,8 +52,10 @@ impl Rows {
 
     fn guarded(&mut self, text: &str) {
         // A sign on its own is harmless, and is a common symbol.
-        let is_formula =
-            text.len() > 1 && text.starts_with(['=', '+', '-', '@', '\t', '\r']) && !is_number(text);
+        let start = text.trim_start_matches(' ');
+        let is_formula = start.trim_end().len() > 1
+            && start.starts_with(['=', '+', '-', '@', '\t', '\r'])
+            && !is_number(start);
         let guard = if is_formula { "'" } else { "" };
         if !text.bytes().all(is_harmless) {
             self.verbatim(&format!("\"{guard}{}\"", text.replace('"', "\"\"")));
@@ -64,13 +66,22 @@ impl Rows {
     }
 
     /// NaN leaves the cell empty.
-    pub fn number(&mut self, value: f64) {
+    pub fn number(&mut self, value: impl zmij::Float + Into<f64>) {
         let mut buffer = zmij::Buffer::new();
         let start = self.bytes.len();
-        self.verbatim(if value.is_nan() { "" } else { number_text(&mut buffer, value) });
+        self.verbatim(if value.into().is_nan() { "" } else { number_text(&mut buffer, value) });
         if self.has_decimal_commas {
             self.bytes[start..].iter_mut().filter(|byte| **byte == b'.').for_each(|byte| *byte = b',');
         }
+    }
+
+    /// Whether the text is digits, with a minus sign or this table's decimal mark at most.
+    #[inline]
+    pub(super) fn is_plain_number(&self, text: &str) -> bool {
+        let (digits, mark) =
+            (text.strip_prefix('-').unwrap_or(text), if self.has_decimal_commas { b',' } else { b'.' });
+        digits.ends_with(|c: char| c.is_ascii_digit())
+            && digits.bytes().fold(true, |all, byte| all & (byte.is_ascii_digit() | (byte == mark)))
     }
 
     pub fn numbers(&mut self, values: &[f64]) {

@@ -14,7 +14,7 @@ type Stays = BTreeMap<usize, usize>;
 
 pub fn section(subject: &Subject) -> Section {
     let mut stays = vec![Stays::new(); subject.model.states()];
-    for segment in subject.path.segments(&subject.bound.dataset.sequences.lengths) {
+    for segment in subject.path.segments(subject.data.sequences()) {
         *stays[segment.state].entry(segment.rows.len()).or_default() += 1;
     }
     let header = ["", "share of rows", "stays", "mean stay", "longest stay"].map(String::from).into();

@@ -17,12 +17,12 @@ use rapidhmm::Model;
 
 use self::page::Page;
 use self::subject::{Series, Subject};
-use crate::binding::Bound;
-use crate::saved::StateNames;
+use crate::dataset::Dataset;
+use crate::states::StateNames;
 use crate::terminal::{Progress, count, list};
 
-pub fn render(file_name: &str, model: &Model, names: &StateNames, bound: &Bound) -> Result<String> {
-    let subject = Subject::new(model, bound)?;
+pub fn render(file_name: &str, model: &Model, names: &StateNames, dataset: &Dataset) -> Result<String> {
+    let subject = Subject::new(model, dataset)?;
     let _progress = Progress::new("drawing", None);
     let [transitions, parameters] = parameters::sections(&subject);
     let sections = vec![
@@ -36,23 +36,17 @@ pub fn render(file_name: &str, model: &Model, names: &StateNames, bound: &Bound)
         residuals::section(&subject)?,
     ];
     let title = format!("{} in {file_name}", count(model.states(), "hidden state"));
-    Ok(Page { title, facts: facts(&subject, names), sections, version: env!("CARGO_PKG_VERSION") }
+    Ok(Page { title, facts: facts(&subject, names)?, sections, version: env!("CARGO_PKG_VERSION") }
         .render()?)
 }
 
-fn facts(subject: &Subject, names: &StateNames) -> Vec<(&'static str, String)> {
+fn facts(subject: &Subject, names: &StateNames) -> Result<Vec<(&'static str, String)>> {
     let Subject { model, data, log_likelihood, states, series, .. } = subject;
     let mut facts = vec![
         ("Rows", HumanCount(data.rows() as u64).to_string()),
         ("Sequences", HumanCount(data.sequences().count() as u64).to_string()),
         ("Log-likelihood", format!("{log_likelihood:.2}")),
-        (
-            "BIC",
-            format!(
-                "{:.2}",
-                model.criteria_at(*log_likelihood, data).map_or(f64::NAN, |criteria| criteria.bic)
-            ),
-        ),
+        ("BIC", format!("{:.2}", model.criteria_at(*log_likelihood, data)?.bic)),
     ];
     if names.0[0] != "0" {
         facts.push((
@@ -66,5 +60,10 @@ fn facts(subject: &Subject, names: &StateNames) -> Vec<(&'static str, String)> {
     if series.len() < model.observed_width() {
         facts.push(("Columns drawn", format!("the first {} of {}", series.len(), model.observed_width())));
     }
-    facts
+    let Dataset { source, reading, .. } = subject.dataset;
+    let roles = [("Known states", reading.label_column()), ("Weights", reading.weight_column())];
+    facts.extend(
+        roles.into_iter().filter_map(|(role, column)| Some((role, source.head.names[column?].clone()))),
+    );
+    Ok(facts)
 }

@@ -19,7 +19,7 @@ pub struct Section {
     pub id: &'static str,
     pub heading: &'static str,
     pub text: String,
-    pub grids: Vec<Grid>,
+    pub grids: Vec<HtmlTable>,
     pub charts: Vec<Chart>,
 }
 
@@ -30,14 +30,14 @@ impl Section {
 }
 
 /// A table whose first row and first column are headings.
-pub struct Grid {
+pub struct HtmlTable {
     pub caption: String,
     pub header: Vec<Entry>,
     pub rows: Vec<Vec<Entry>>,
     pub notes: Vec<String>,
 }
 
-impl Grid {
+impl HtmlTable {
     /// Spells out the state numbers that head the rows.
     pub fn with_state_rows(mut self) -> Self {
         for heading in self.rows.iter_mut().filter_map(|row| row.first_mut()) {
@@ -49,7 +49,7 @@ impl Grid {
     }
 }
 
-impl From<Table> for Grid {
+impl From<Table> for HtmlTable {
     fn from(table: Table) -> Self {
         let entries = |texts: Vec<String>| texts.into_iter().map(Entry::from).collect();
         Self {

@@ -1,7 +1,7 @@
 //! The library's tables of transitions and parameters, with their standard errors.
 
 use super::Subject;
-use super::page::{Grid, Section};
+use super::page::{HtmlTable, Section};
 
 /// Standard errors take a pass over the data for each parameter. Past this many values, they would hold the page up.
 const MOST_WORK: usize = 20_000_000_000;
@@ -22,20 +22,20 @@ pub fn sections(subject: &Subject) -> [Section; 2] {
         Err(reason) => (model.summary(), format!("There are no standard errors: {reason}.")),
     };
 
-    let mut moves = Grid::from(summary.transitions);
+    let mut moves = HtmlTable::from(summary.transitions);
     let matrix = model.transitions.constant().filter(|_| moves.header.len() == model.states() + 1);
     if let Some(Ok(matrix)) = matrix.map(|values| model.transitions.moves().to_dense(&values)) {
         let cells = moves.rows.iter_mut().flat_map(|row| &mut row[1..]);
         cells.zip(matrix).for_each(|(cell, probability)| cell.shade = Some((40.0 * probability) as u8));
     }
-    let grids = [moves, summary.states.into()].map(Grid::with_state_rows).into();
+    let grids = [moves, summary.states.into()].map(HtmlTable::with_state_rows).into();
     [
         Section {
             grids,
             ..Section::new("transitions", "Transitions", "How the state moves from one row to the next.")
         },
         Section {
-            grids: summary.emissions.into_iter().map(Grid::from).collect(),
+            grids: summary.emissions.into_iter().map(HtmlTable::from).collect(),
             ..Section::new("parameters", "Parameters", about_errors)
         },
     ]

@@ -1,12 +1,12 @@
 //! Whether the model's one-step-ahead errors look as they should: standard normal, and independent.
 
 use anyhow::Result;
+use rapidhmm_table::store::Store;
 use special::Error;
 
 use super::Subject;
 use super::chart::{Axis, Chart};
 use super::page::Section;
-use crate::store::Store;
 
 const LAGS: usize = 20;
 /// How many residuals stand for all.
@@ -22,7 +22,7 @@ pub fn section(subject: &Subject) -> Result<Section> {
     }
     let width = subject.model.observed_width();
     let mut residuals = Store::zeroed(subject.data.rows() * width)?;
-    subject.bound.call(|data| subject.model.residuals_into(data, 0, &mut residuals))?;
+    subject.dataset.call(|data| subject.model.residuals_into(data, 0, &mut residuals))?;
 
     let mut charts = Vec::new();
     for (column, series) in numeric {

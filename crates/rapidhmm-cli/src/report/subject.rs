@@ -5,12 +5,11 @@ use std::ops::Range;
 
 use anyhow::Result;
 use rapidhmm::{Block, Data, Model};
+use rapidhmm_table::store::Store;
 
-use crate::binding::{Bound, place_of};
-use crate::dataset::Field;
+use crate::dataset::{Captions, Dataset};
 use crate::observed::Observed;
 use crate::states::{StatePath, posteriors};
-use crate::store::Store;
 use crate::terminal::count;
 
 /// More states, columns or symbols than this would make a page that nobody can read.
@@ -18,8 +17,10 @@ const MOST_DRAWN: usize = 8;
 
 pub struct Subject<'a> {
     pub model: &'a Model,
-    pub bound: &'a Bound<'a>,
+    pub dataset: &'a Dataset<'a>,
     pub data: Data<'a>,
+    /// The time of each row, as its file spells it.
+    pub times: Option<Captions<'a>>,
     pub log_likelihood: f64,
     pub path: StatePath,
     smoothed: Store<f64>,
@@ -32,9 +33,9 @@ pub struct Subject<'a> {
 }
 
 impl<'a> Subject<'a> {
-    pub fn new(model: &'a Model, bound: &'a Bound) -> Result<Self> {
-        let (data, path) = (bound.data()?, StatePath::decode(model, bound)?);
-        let (smoothed, log_likelihood) = posteriors(model, bound)?;
+    pub fn new(model: &'a Model, dataset: &'a Dataset) -> Result<Self> {
+        let (data, path) = (dataset.data()?, StatePath::decode(model, dataset)?);
+        let (smoothed, log_likelihood) = posteriors(model, dataset)?;
         let mut shares = vec![0.0; model.states()];
         for row in smoothed.chunks_exact(model.states()) {
             shares.iter_mut().zip(row).for_each(|(share, probability)| *share += probability);
@@ -46,15 +47,16 @@ impl<'a> Subject<'a> {
         states.truncate(MOST_DRAWN);
         states.sort_unstable();
 
+        let blocks = dataset.reading.blocks(&dataset.encoding)?;
         let series = |observed: Observed<'a>| {
-            let (field, offset) =
-                bound.dataset.field_of(place_of(&bound.dataset.requests, observed.place)?)?;
-            let numbers =
-                if let Field::Numbers(values, width) = field { Some((&values[..], *width)) } else { None };
-            Some(Series { observed, block: field.block()?, offset, numbers })
+            let mut columns =
+                blocks.iter().flat_map(|block| (0..block.width()).map(move |offset| (block, offset)));
+            let (block, offset) = columns.nth(observed.place)?;
+            Some(Series { observed, block: block.clone(), offset })
         };
         let series = Observed::all(model).into_iter().take(MOST_DRAWN).filter_map(series).collect();
-        Ok(Self { model, bound, data, log_likelihood, path, smoothed, shares, states, series })
+        let times = dataset.time_captions()?;
+        Ok(Self { model, dataset, data, times, log_likelihood, path, smoothed, shares, states, series })
     }
 
     /// The probability of each state at a row, given all the data.
@@ -76,8 +78,6 @@ pub struct Series<'a> {
     pub observed: Observed<'a>,
     block: Block<'a>,
     offset: usize,
-    /// The block's rows and their width, if it holds numbers: a slice is several times as quick to read.
-    numbers: Option<(&'a [f64], usize)>,
 }
 
 impl Series<'_> {
@@ -88,10 +88,7 @@ impl Series<'_> {
     /// NaN if the value is missing.
     #[inline]
     pub fn get(&self, row: usize) -> f64 {
-        match self.numbers {
-            Some((values, width)) => values[row * width + self.offset],
-            None => self.block.get(row, self.offset),
-        }
+        self.block.get(row, self.offset)
     }
 
     pub fn is_symbolic(&self) -> bool {

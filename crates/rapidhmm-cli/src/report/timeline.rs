@@ -36,9 +36,7 @@ pub fn series(subject: &Subject) -> Section {
     }
     let mut charts = shaded_charts(subject, rows);
     // Stays that are shorter than a bucket blur together, and only a closer look shows them.
-    if rows > 2 * BUCKETS
-        && subject.path.segments(&subject.bound.dataset.sequences.lengths).nth(BUCKETS / 4).is_some()
-    {
+    if rows > 2 * BUCKETS && subject.path.segments(subject.data.sequences()).nth(BUCKETS / 4).is_some() {
         for mut chart in shaded_charts(subject, CLOSE_UP_ROWS) {
             chart.title += &format!(", in the first {CLOSE_UP_ROWS} rows");
             charts.push(chart);
@@ -198,23 +196,26 @@ fn symbol_chart(series: &Series, x: Axis, rows: usize) -> Chart {
 /// Sequences' names if there are several, or else times if the table has them, or else row numbers.
 fn time_axis(subject: &Subject, rows: usize) -> Axis {
     let sequences = sequences(subject, rows);
-    let (dataset, axis) = (&subject.bound.dataset, Axis::bare(span(&(0..rows))));
-    let table = &dataset.source.table;
+    let (dataset, axis) = (subject.dataset, Axis::bare(span(&(0..rows))));
     let marked = buckets(rows, 4).into_iter().map(|rows| rows.start).chain([rows - 1]);
-    match (table.group, subject.bound.captions()) {
-        (Some(group), _) if sequences.len() > 1 => {
+    match (dataset.group_names(), &subject.times) {
+        (groups, _) if sequences.len() > 1 => {
             let middles = buckets(rows, 5).into_iter().map(|rows| rows.start.midpoint(rows.end));
             let mut shown: Vec<_> =
                 middles.map(|row| sequences.partition_point(|rows| rows.end <= row)).collect();
             shown.dedup();
             let is_roomy = |&index: &usize| sequences.len() > 7 || sequences[index].len() * 7 >= rows;
-            let tick = |index: usize| (middle(&sequences[index]), dataset.sequences.name(index).to_owned());
+            let tick = |index: usize| {
+                (middle(&sequences[index]), dataset.reading.sequence_name(index).unwrap_or_default())
+            };
             axis.with_ticks(shown.into_iter().filter(is_roomy).map(tick))
-                .titled(format!("{}, end to end", table.names[group]))
+                .titled(format!("{}, end to end", list(groups)))
         }
-        (_, Some(times)) => axis
-            .with_ticks(marked.map(|row| (row as f64 + 0.5, times.get(row).to_owned())))
-            .titled(list(table.time_columns().into_iter().map(|column| &table.names[column]))),
+        (_, Some(times)) => {
+            axis.with_ticks(marked.map(|row| (row as f64 + 0.5, times.get(row).to_owned()))).titled(list(
+                dataset.reading.time_columns().iter().map(|&column| &dataset.source.head.names[column]),
+            ))
+        }
         _ => Axis::whole(span(&(0..rows))).titled(if dataset.source.is_fasta() { "position" } else { "row" }),
     }
 }

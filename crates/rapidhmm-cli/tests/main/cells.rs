@@ -92,3 +92,17 @@ fn a_bad_cell_is_given_the_way_out_that_fits() {
         assert!(message.contains(fitting) && !message.contains(harmful), "{message}");
     }
 }
+
+#[test]
+fn a_missing_code_may_hold_for_one_column() {
+    let folder = Folder::new();
+    let row = |year: i32, _| match year % 10 {
+        0 => "99,99,calm".into(),
+        other => format!("{other},{},{}", 90 + other, 1 + other),
+    };
+    folder.write("a.csv", format!("wind,humidity,gust\n{}", nile_rows(row)));
+    let fit = folder.json("fit a.csv -k 1 --covariance diag --missing wind=99,gust=calm -o a.json");
+    assert_eq!([0, 1, 2].map(|column| fit["columns"][column]["missing"].as_u64().unwrap()), [10, 0, 10]);
+    assert_eq!(folder.json("score a.json a.csv")["log_likelihood"], fit["log_likelihood"]);
+    folder.refuses("fit a.csv -k 1 --missing wnid=99,calm", &["wnid"]);
+}

@@ -131,11 +131,14 @@ fn an_unseen_symbol_is_refused_unless_allowed() {
 }
 
 #[test]
-fn a_pseudocount_keeps_unseen_moves_possible() {
+fn unseen_moves_stay_possible_and_a_pseudocount_makes_them_likelier() {
     let folder = Folder::new();
     folder.write("old.csv", "word,tag\nthe,D\ndog,N\nthe,D\ndog,N\n").write("new.csv", "word\ndog\ndog\n");
     folder.run("fit old.csv --labels tag -o strict.json");
-    folder.refuses("decode strict.json new.csv", &["new.csv", "--pseudocount"]);
+    assert!((-100.0..-10.0).contains(&folder.log_likelihood("score strict.json new.csv")));
+    folder
+        .run("fit old.csv --labels tag --fixed transmat=0,1,1,0 --fixed probabilities=0,1,1,0 -o held.json");
+    folder.refuses("decode held.json new.csv", &["new.csv", "probability zero"]);
     let model = &folder.json("fit old.csv --labels tag --pseudocount 1 -o smooth.json")["model"];
     assert_close(model["transitions"]["rule"]["probabilities"]["values"][0][1].as_f64().unwrap(), 0.75, 1e-9);
     assert_eq!(folder.run("decode smooth.json new.csv").lines().count(), 3);

@@ -1,4 +1,4 @@
-//! Gzip, pipes, Parquet, `.npy` and FASTA.
+//! Gzip, pipes, Parquet, `.npy`, FASTA and BED. `tests/test_command.py` has the files that pandas writes.
 
 use std::fs::File;
 use std::io::Write;
@@ -7,7 +7,7 @@ use std::sync::Arc;
 use parquet::data_type::{DoubleType, Int32Type};
 use parquet::file::writer::SerializedFileWriter;
 
-use crate::{Folder, NILE, column};
+use crate::{Folder, NILE, NILE_FIT, assert_close, column, nile_rows};
 
 fn npy(description: &str, is_fortran: bool, shape: &str, values: Vec<u8>) -> Vec<u8> {
     let order = if is_fortran { "True" } else { "False" };
@@ -128,4 +128,56 @@ fn n_is_a_symbol_in_a_protein() {
     let folder = Folder::new();
     folder.write("protein.fa", ">p\nMKNLLEQNWXFFH*\n");
     assert_eq!(folder.json("fit protein.fa --states 1")["columns"][0]["missing"], 2);
+}
+
+#[test]
+fn a_bedgraph_is_read_by_chromosome_and_segmented_as_bed() {
+    let folder = Folder::new();
+    let bins = |name: &str| {
+        nile_rows(|year, volume| format!("{name}\t{}\t{}\t{volume}", 10 * (year - 1871), 10 * (year - 1870)))
+    };
+    for (file, top, [first, second]) in [
+        ("a.txt", "browser hide all\ntrack type=bedGraph name=\"a b\"\n", ["1", "2"]),
+        ("a.bg", "", ["I", "II"]),
+        ("b.txt", "#chrom\tchromStart\tchromEnd\tdepth\n", ["chr1", "chrX"]),
+    ] {
+        folder.write(file, format!("{top}{}{}", bins(first), bins(second)));
+        assert_close(folder.log_likelihood(&format!("fit {file} -k 2 -o a.json")), 2.0 * NILE_FIT, 1e-3);
+        let stays = |name| format!("{name}\t0\t280\tstate_1\n{name}\t280\t1000\tstate_0\n");
+        assert_eq!(folder.run(&format!("decode a.json {file} --segments")), stays(first) + &stays(second));
+    }
+    folder.write(
+        "genes.bed",
+        nile_rows(|year, volume| format!("chr1\t{year}0\t{year}5\tgene{year}\t{volume}\t.")),
+    );
+    let fit = folder.json("fit genes.bed -k 2");
+    assert_eq!(fit["columns"][0]["name"], "score");
+    assert_close(fit["log_likelihood"].as_f64().unwrap(), NILE_FIT, 1e-3);
+}
+
+#[test]
+fn a_format_that_is_not_read_is_refused_by_name() {
+    let folder = Folder::new();
+    for (start, name) in [
+        (&b"{\"t\":0,\"x\":1.5}\n{\"t\":1,\"x\":2.5}\n"[..], "JSON Lines"),
+        (b"[\n  {\"x\": 1},\n  {\"x\": 2}\n]\n", "JSON"),
+        (b"@read1\nACGT\n+\nIIII\n", "FASTQ"),
+        (b"##fileformat=VCFv4.2\n#CHROM\tPOS\n", "VCF"),
+        (b"track type=wiggle_0\nfixedStep chrom=chr1 start=1 step=1\n1\n2\n", "wiggle"),
+        (b"<!DOCTYPE html>\n<p>Not found</p>\n", "HTML"),
+        (b"BZh91AY&SY", "bzip2"),
+        (b"ARROW1\0\0", "Feather"),
+        (b"PK\x03\x04 and no more", "zip"),
+    ] {
+        folder.write("a.dat", start).refuses("fit a.dat -k 1", &[name]);
+    }
+    folder.write("a.csv", NILE.replace("year,volume", "[year],[volume]"));
+    assert_eq!(folder.json("fit a.csv -k 1")["rows"], 100);
+}
+
+#[test]
+fn a_gzipped_model_is_read_back() {
+    let folder = Folder::with_nile();
+    folder.run("fit nile.csv -k 2 -o a.json.gz");
+    assert_eq!(folder.run("score a.json.gz nile.csv"), folder.run("score nile.json nile.csv"));
 }

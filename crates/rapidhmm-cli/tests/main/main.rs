@@ -8,6 +8,8 @@ mod order;
 mod outputs;
 mod report;
 mod strays;
+mod structure;
+mod times;
 mod untidy;
 
 use std::path::PathBuf;

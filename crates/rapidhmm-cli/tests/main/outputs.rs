@@ -90,3 +90,27 @@ fn a_table_opens_in_the_spreadsheet_that_made_its_input() {
         assert!(folder.read("out.csv").starts_with(start), "{input}");
     }
 }
+
+#[test]
+fn columns_that_are_not_modelled_are_copied_as_typed() {
+    let folder = Folder::with_nile();
+    let others = [
+        "+4915123",
+        "007",
+        "1.50",
+        "NA",
+        "1 234 567",
+        "12%",
+        " a ",
+        "(5)",
+        "\"1,5\"",
+        "1E5",
+        "-",
+        "03/04/05",
+    ];
+    let table = |volume: &str| others.map(|other| format!("{other},{volume}\n")).concat();
+    folder.write("a.csv", format!("other,volume\n{}", table("\"$1,120.50\"")));
+    assert_eq!(folder.run("decode nile.json a.csv"), format!("other,volume,state\n{}", table("1120.5,1")));
+    folder.write("a.csv", "other,volume\n-2+3,1120\n =A1,1120\n");
+    assert_eq!(folder.run("decode nile.json a.csv"), "other,volume,state\n'-2+3,1120,1\n' =A1,1120,1\n");
+}

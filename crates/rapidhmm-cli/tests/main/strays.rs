@@ -68,8 +68,8 @@ fn totals_are_known_by_their_sums_whatever_their_label() {
         (&dated, "Gesamtergebnis;91935\nDurchschnitt;919"),
         (&dated, ";91935\nQuelle: Amt;"),
         (&sited, "Yhteensä,91935"),
-        (&sited, "Keskiarvo,919.35"),
-        (&sited, "Least,456\nMost,1370\nRazem,91935\nSource: the river office,"),
+        (&sited, "Razem,91935\nSource: the river office,"),
+        (&sited, "Source: the river office,"),
         (&named, "Ukupno,91935\nProsjek,919.4"),
         (&lone, "\n91935"),
         (&lone, "\nSource: the river office"),
@@ -78,10 +78,18 @@ fn totals_are_known_by_their_sums_whatever_their_label() {
         assert_eq!(fit["rows"], 100, "{footer}");
         assert_close(fit["log_likelihood"].as_f64().unwrap(), NILE_FIT, 1e-3);
     }
-    folder.write("a.csv", format!("{lone}91935\n"));
+    folder
+        .write("a.csv", format!("{lone}91935\n"))
+        .refuses("fit a.csv --states 1", &["line 102", "--skip 102"]);
     assert_eq!(folder.json("fit a.csv --states 1 --keep 102")["rows"], 101);
 
-    for text in [format!("{dated}Jahr 1970;740\nEnde;\n"), format!("{sited}Razem,90000\nThe end,\n")] {
+    for text in [
+        format!("{dated}Jahr 1970;740\nEnde;\n"),
+        format!("{sited}Razem,90000\nThe end,\n"),
+        format!("{sited}Keskiarvo,919.35\nThe end,\n"),
+        format!("{sited}Least,456\nRazem,91935\n"),
+        format!("{sited}shut down,\nThe end,\n"),
+    ] {
         folder.write("a.csv", text).refuses("fit a.csv --states 2", &["line 102", "--skip 102-103"]);
         assert_close(folder.log_likelihood("fit a.csv --states 2 --skip 102-103"), NILE_FIT, 1e-3);
     }
@@ -98,6 +106,18 @@ fn a_last_row_that_only_happens_to_fit_is_data() {
 }
 
 #[test]
+fn a_row_that_is_dated_or_numbered_like_the_rest_is_never_dropped() {
+    let folder = Folder::with_nile();
+    let dated = format!("day,volume\n{}", nile_rows(|year, volume| format!("{year}-07-01,{volume}")));
+    for text in [format!("{NILE}1971,91935\n"), format!("{dated}1971-07-01,91935\n")] {
+        assert_eq!(folder.write("a.csv", text).json("score nile.json a.csv")["rows"], 101);
+    }
+    for last in ["1971-07-01,8O1", "1971-13-01,800", "1971-07-01", ",800\nTotal,92735"] {
+        folder.write("a.csv", format!("{dated}{last}\n")).refuses("score nile.json a.csv", &["line 102"]);
+    }
+}
+
+#[test]
 fn totals_are_found_wherever_the_blocks_end() {
     let folder = Folder::with_nile();
     // The second size puts the end of the first block inside the footer.
@@ -107,7 +127,7 @@ fn totals_are_found_wherever_the_blocks_end() {
             writeln!(text, "{volume}").unwrap();
             sum += volume;
         }
-        folder.write("a.csv", format!("{text}{sum}\nSource: the river office\n"));
+        folder.write("a.csv", format!("{text}\n{sum}\nSource: the river office\n"));
         assert_eq!(folder.run("decode nile.json a.csv").lines().count(), rows + 1);
     }
 }
@@ -126,20 +146,23 @@ fn with_subtotals(label: fn(i32) -> String, padding: &str) -> String {
 }
 
 #[test]
-fn subtotals_are_left_out_by_their_label_or_their_sum() {
-    let labels: [fn(i32) -> String; 6] = [
+fn subtotals_are_left_out_by_their_label_and_refused_without_one() {
+    let labels: [fn(i32) -> String; 3] = [
         |month| format!("{} Total", ["Jan", "Feb", "Mar", "Apr"][month as usize - 1]),
         |month| format!("2021-{month:02} TOTAL"),
-        |month| format!("2021-{month:02}"),
         |_| "Subtotal".into(),
-        |_| "Yhteensä".into(),
-        |_| String::new(),
     ];
     let folder = Folder::with_nile();
     let clean = folder.run("score nile.json nile.csv");
     for (label, padding) in labels.into_iter().flat_map(|label| [(label, ""), (label, ",,")]) {
         folder.write("a.csv", with_subtotals(label, padding) + &format!("Grand Total,91935{padding}\n"));
         assert_eq!(folder.run("score nile.json a.csv"), clean, "{}", label(1));
+    }
+    for label in [|_| "Yhteensä".into(), |_| String::new()] as [fn(i32) -> String; 2] {
+        folder
+            .write("a.csv", with_subtotals(label, ""))
+            .refuses("score nile.json a.csv", &["line 27", "--skip 27"]);
+        assert_eq!(folder.run("score nile.json a.csv --skip 27,53,79,105"), clean);
     }
 }
 

@@ -27,6 +27,8 @@ fn untidy_files_give_the_fit_of_the_clean_one() {
         ("blank rows", NILE.replace("1900,", "\n,\n  \n1900,") + "\n,\n,\n"),
         ("title", format!("The Nile at Aswan\n\n{NILE}")),
         ("title with a delimiter", format!("The Nile, at Aswan\n\n{NILE}")),
+        ("headings above the names", format!("Time,Flow\n{NILE}")),
+        ("pasted from Markdown", format!("```csv\n{NILE}```\n")),
         ("padded title", format!("The Nile,\n{NILE}")),
         ("export details", format!("Exported,2024-03-01\nRows,100\n\n{NILE}")),
         ("comments", format!("# Exported: 2024-03-01\n# From: Aswan\n{NILE}")),
@@ -92,7 +94,7 @@ fn a_fault_is_named_with_its_place_and_the_way_out() {
         (with_line(9, "1878,12,30"), &["line 9", "3 cells", "--skip 9"]),
         (with_line(9, "1878,\"1230"), &["line 9", "quotation mark"]),
         (format!("{NILE}Razem,90000\n"), &["line 102", "--skip 102"]),
-        (NILE.replace("volume\n", "volume\nAD,flow\n"), &["line 1", "line 2", "--skip 2"]),
+        (NILE.replace("volume\n", "volume\nfehlt,fehlt\n"), &["line 1", "line 2", "--skip 2"]),
         (
             nile_rows(|year, volume| format!("{year};{:.3}", f64::from(volume) / 100.0)),
             &["line 1", "--decimal"],
@@ -138,6 +140,7 @@ fn a_missing_value_keeps_its_place_in_time() {
     assert_eq!(folder.run("score nile.json lone.csv"), expected);
     assert_eq!(column::<u8>(&folder.run("decode nile.json lone.csv"), "state").len(), 100);
     assert!(folder.run("fit lone.csv --states 2").contains("1 missing"));
+    assert!(folder.json("fit lone.csv -k 1")["notes"].to_string().contains("line 30 is empty"));
 }
 
 fn cases() -> u32 {
@@ -263,4 +266,38 @@ fn a_promised_header_is_still_found_below_a_title() {
     let folder = Folder::new();
     folder.write("a.csv", format!("The Nile,\n{NILE}"));
     assert_eq!(folder.json("fit a.csv --states 1 --header yes")["columns"][0]["name"], "volume");
+}
+
+#[test]
+fn a_quotation_mark_may_be_a_word_between_tabs() {
+    let folder = Folder::new();
+    folder.write(
+        "a.tsv",
+        format!("word\ttag\n{}", "He\tPRON\n\"\tPUNCT\nno\tINTJ\n\"\tPUNCT\n".repeat(30_000)),
+    );
+    assert_eq!(folder.json("fit a.tsv -k 1")["rows"], 120_000);
+}
+
+#[test]
+fn a_first_row_of_numbers_unlike_the_rest_needs_the_header_flag() {
+    let folder = Folder::new();
+    let rows = nile_rows(|year, volume| format!("0.{volume},0.{}", year % 7));
+    folder.write("a.csv", format!("2019,2020\n{rows}"));
+    folder.refuses("fit a.csv -k 1", &["line 1", "--header yes"]);
+    assert_eq!(folder.json("fit a.csv -k 1 --header yes -o a.json")["rows"], 100);
+    folder.write("a.csv", format!("2019,2020\n{rows}{rows}"));
+    assert_eq!(folder.json("score a.json a.csv")["rows"], 200);
+}
+
+#[test]
+fn missing_values_at_the_top_and_columns_that_begin_late_are_kept() {
+    let folder = Folder::new();
+    folder.write("a.csv", format!("volume\n\"\"\n\n{}", nile_rows(|_, volume| volume.to_string())));
+    assert_eq!(folder.json("fit a.csv -k 1")["rows"], 102);
+
+    let line = |row: usize| {
+        format!("{},{}\n", row * 37 % 101, if row < 1200 { "" } else { ["lo", "hi"][row / 7 % 2] })
+    };
+    folder.write("a.csv", format!("volume,alarm\n{}", (0..2000).map(line).collect::<String>()));
+    assert_eq!(folder.json("fit a.csv -k 1")["columns"][1]["family"], "categorical");
 }

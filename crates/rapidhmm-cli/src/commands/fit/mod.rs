@@ -2,23 +2,22 @@
 
 mod options;
 mod plan;
-mod prepare;
 mod summary;
 
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use rapidhmm::fit::{self, Criterion, Selection, select};
-use rapidhmm::{Error, FitOptions};
+use rapidhmm::{Error, FitOptions, ModelFile};
 
 use self::options::ModelOptions;
 use self::plan::Plan;
 use self::summary::Outcome;
-use crate::binding::Bound;
-use crate::input::{Form, KnownFile, ReadOptions, Source, is_standard_stream, range};
+use super::reading::{ReadOptions, range};
+use crate::dataset::{Dataset, with_reading};
 use crate::output::Destination;
-use crate::saved::Saved;
+use crate::read::{Source, is_standard_stream};
 use crate::terminal::{Progress, count, note};
 
 const USUAL_STATES: RangeInclusive<usize> = 1..=6;
@@ -35,7 +34,7 @@ pub struct Fit {
     /// The data file, or - for standard input
     data: PathBuf,
 
-    /// The number of states, or a range to choose from [default: 1-6, or as many as --labels has]
+    /// The number of states, or a range to choose from [default: 1-6, or as many as --labels or --emission-of has]
     #[arg(short = 'k', long, value_name = "N|N-M", value_parser = range::<usize>)]
     states: Option<RangeInclusive<usize>>,
 
@@ -85,25 +84,27 @@ impl Fit {
     pub fn run(self) -> Result<()> {
         let file =
             self.output.as_deref().map(|path| Destination::open(Some(path), &[&self.data])).transpose()?;
-        let source = Source::open(&self.data, &self.reading, &self.model.expected_names())?;
-        let (plan, bound) = prepare::load(&self.model, &source)?;
-        let states = self.states.clone().or(prepare::labelled_states(&bound).map(|states| states..=states));
-        let states = states.unwrap_or(*USUAL_STATES.start()..=bound.dataset.rows().min(*USUAL_STATES.end()));
-        let selection = self.search.run(states, &plan, &bound)?;
+        let mut request = self.model.request(self.reading.schema());
+        let source = Source::open(&self.data, &mut request, false)?;
+        with_reading(&source, &request, self.model.expectations(), |loaded, reading| {
+            let plan = Plan::new(&self.model, &reading).with_context(|| source.name.clone())?;
+            let dataset = Dataset::new(&source, loaded, reading, &plan.fields)?;
+            self.fit(&plan, &dataset, file)
+        })
+    }
 
-        let outcome = Outcome { plan: &plan, bound: &bound, selection: &selection };
-        let summary = if self.json { format!("{:#}\n", outcome.json()?) } else { outcome.text() };
+    fn fit(&self, plan: &Plan, dataset: &Dataset, file: Option<Destination>) -> Result<()> {
+        let tied = Some(self.model.emission_of.len()).filter(|&states| states > 0);
+        let told = tied.or(dataset.reading.labelled_states()?).map(|states| states..=states);
+        let usual = *USUAL_STATES.start()..=dataset.rows().min(*USUAL_STATES.end());
+        let selection = self.search.run(self.states.clone().or(told).unwrap_or(usual), plan, dataset)?;
+
+        let outcome = Outcome { plan, dataset, selection: &selection };
+        let summary = if self.json { format!("{:#}\n", outcome.json()?) } else { outcome.text()? };
         if let Some(mut file) = file {
-            let model = selection.candidates[selection.best].model.clone();
-            let ReadOptions { group, words, form, .. } = self.reading;
-            let known = source
-                .fingerprint
-                .clone()
-                .filter(|_| form != Form::default())
-                .map(|fingerprint| KnownFile { fingerprint, form });
-            file.write(
-                Saved { model, labels: outcome.labels().to_vec(), group, words, file: known }.into_json()?,
-            )?;
+            let mut saved = ModelFile::new(selection.candidates[selection.best].model.clone());
+            saved.schema = dataset.reading.schema().clone();
+            file.write(saved.to_json()?)?;
             file.commit()?;
         }
         if !self.output.as_deref().is_some_and(is_standard_stream) {
@@ -115,18 +116,18 @@ impl Fit {
 }
 
 impl SearchOptions {
-    fn run(&self, states: RangeInclusive<usize>, plan: &Plan, bound: &Bound) -> Result<Selection> {
-        let (most, rows) = (*states.end(), bound.dataset.rows());
+    fn run(&self, states: RangeInclusive<usize>, plan: &Plan, dataset: &Dataset) -> Result<Selection> {
+        let (most, rows) = (*states.end(), dataset.rows());
         if most > rows {
             bail!(
                 "{}: {} cannot show {most} states; ask for fewer with --states",
-                bound.dataset.source.name,
+                dataset.source.name,
                 count(rows, "row")
             );
         }
         // This finds a value that its family cannot take, or too large a model, before any time is spent.
-        let largest = plan.model(most, &bound.dataset)?;
-        bound.call(|data| largest.log_likelihood(data))?;
+        let largest = plan.model(most)?;
+        dataset.call(|data| largest.log_likelihood(data))?;
 
         let progress = Progress::new("fitting", None);
         let show = |news| match news {
@@ -144,14 +145,15 @@ impl SearchOptions {
             tol: self.tolerance,
             n_init,
             seed: self.seed,
+            order_by: plan.options.order_by.as_deref(),
             progress: Some(&show),
             ..FitOptions::default()
         };
         let criterion = if self.criterion == "aic" { Criterion::Aic } else { Criterion::Bic };
         let build = |states| {
             progress.rename(format!("fitting {}", count(states, "state")));
-            plan.model(states, &bound.dataset).map_err(|error| Error::External(error.into()))
+            plan.model(states).map_err(|error| Error::External(error.into()))
         };
-        bound.call(|data| select(states, build, data, criterion, &options))
+        dataset.call(|data| select(states, build, data, criterion, &options))
     }
 }

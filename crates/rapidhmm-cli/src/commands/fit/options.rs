@@ -1,6 +1,11 @@
 //! The flags that describe the model to fit.
 
+use std::collections::HashSet;
+
 use clap::ValueEnum;
+use rapidhmm_table::{Request, Rest, Schema};
+
+use crate::dataset::Expectations;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "The model")]
@@ -32,26 +37,74 @@ pub struct ModelOptions {
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     pub transition_covariates: Vec<String>,
 
-    /// A column of known states, empty where unknown: numbers from 0, or names
-    #[arg(long, value_name = "COLUMN")]
-    pub labels: Option<String>,
-
-    /// Take all rows as one sequence, though a column seems to tell several apart
-    #[arg(long, conflicts_with = "group")]
-    pub one_sequence: bool,
-
     /// Start each sequence from the chain's long-run distribution
     #[arg(long, conflicts_with = "transition_covariates")]
     pub stationary: bool,
 
-    /// Count each start, move and symbol this much more often than it is seen, so that none is impossible
+    /// Count each start, move and symbol this much more often than it is seen, which smooths rare events
     #[arg(long, value_name = "COUNT", value_parser = positive)]
     pub pseudocount: Option<f64>,
+
+    /// The states in which every sequence ends; or "free", to estimate each state's probability of stopping
+    #[arg(long, value_name = "free|STATES", value_parser = ending)]
+    pub end: Option<Ending>,
+
+    /// The emission of each state, so that states can share one: 0,0,1
+    #[arg(long, value_name = "EMISSIONS", value_delimiter = ',')]
+    pub emission_of: Vec<usize>,
+
+    /// Give all states one value of this parameter, such as y.covariance; may be repeated
+    #[arg(long, value_name = "PARAMETER")]
+    pub shared: Vec<String>,
+
+    /// Hold a parameter's values, row after row, with _ for each that is free: angle.mean=_,0; may be repeated
+    #[arg(long, value_name = "PARAMETER=VALUES", value_parser = held_values)]
+    pub fixed: Vec<(String, Vec<Option<f64>>)>,
+
+    /// Number the states by this parameter, such as y.covariance [default: by their means]
+    #[arg(long, value_name = "PARAMETER")]
+    pub order_by: Option<String>,
+}
+
+#[derive(Clone)]
+pub enum Ending {
+    Free,
+    Within(Vec<usize>),
 }
 
 impl ModelOptions {
-    pub fn expected_names(&self) -> Vec<&str> {
-        self.columns.iter().map(String::as_str).collect()
+    /// What a fit asks of its table.
+    pub fn request(&self, told: Schema) -> Request {
+        let with_family = self.family.iter().filter_map(|(name, _)| name.as_ref());
+        let named =
+            self.columns.iter().chain(with_family).chain(&self.covariates).chain(&self.transition_covariates);
+        let mut seen = HashSet::new();
+        let columns = named.filter(|&name| seen.insert(name)).cloned().map(Some).collect();
+        let rest = if self.columns.is_empty() { Rest::Chosen } else { Rest::Unused };
+        Request { told, columns, rest, ..Request::for_fit() }
+    }
+
+    /// The columns whose families say what they hold. A Bernoulli column may hold either numbers or two words.
+    pub fn expectations(&self) -> Expectations<'_> {
+        let mut expected = Expectations::default();
+        let with_family = self.family.iter().filter_map(|(name, family)| Some((name.as_deref()?, *family)));
+        for (name, family) in with_family.filter(|(_, family)| *family != Family::Bernoulli) {
+            if family == Family::Categorical { &mut expected.symbols } else { &mut expected.numbers }
+                .push(name);
+        }
+        expected
+            .numbers
+            .extend(self.covariates.iter().chain(&self.transition_covariates).map(String::as_str));
+        if self.usual_family() == Some(Family::Categorical) {
+            let has_own = |name: &&str| self.family.iter().any(|(own, _)| own.as_deref() == Some(name));
+            expected.symbols.extend(self.columns.iter().map(String::as_str).filter(|name| !has_own(name)));
+        }
+        expected
+    }
+
+    /// The family of the columns of numbers that have none of their own.
+    pub fn usual_family(&self) -> Option<Family> {
+        self.family.iter().rfind(|(name, _)| name.is_none()).map(|&(_, family)| family)
     }
 }
 
@@ -80,11 +133,6 @@ impl Family {
     fn all_names() -> String {
         Self::value_variants().iter().map(|family| family.name()).collect::<Vec<_>>().join(", ")
     }
-
-    /// Whether one distribution covers several columns together.
-    pub fn is_joint(self) -> bool {
-        matches!(self, Self::Gaussian | Self::GaussianMixture | Self::Multinomial)
-    }
 }
 
 fn family_help() -> String {
@@ -99,6 +147,22 @@ fn choice(text: &str) -> Result<(Option<String>, Family), String> {
         text.rsplit_once('=').map_or((None, text), |(column, name)| (Some(column.trim().into()), name));
     let family = Family::from_str(&name.trim().replace('_', "-"), true);
     Ok((column, family.map_err(|_| format!("the families are {}", Family::all_names()))?))
+}
+
+fn ending(text: &str) -> Result<Ending, &'static str> {
+    let states =
+        || text.split(',').map(|state| state.trim().parse()).collect::<Result<_, _>>().map(Ending::Within);
+    if text == "free" { Ok(Ending::Free) } else { states().or(Err("give \"free\", or states such as 1,2")) }
+}
+
+fn held_values(text: &str) -> Result<(String, Vec<Option<f64>>), &'static str> {
+    const FORM: &str = "give a parameter and its values, with _ for each that is free, as in angle.mean=_,0";
+    let (name, values) = text.rsplit_once('=').ok_or(FORM)?;
+    let value = |text: &str| match text.trim() {
+        "" | "_" => Ok(None),
+        text => text.parse().ok().filter(|value: &f64| value.is_finite()).map(Some).ok_or(FORM),
+    };
+    Ok((name.trim().into(), values.split(',').map(value).collect::<Result<_, _>>()?))
 }
 
 fn positive(text: &str) -> Result<f64, &'static str> {

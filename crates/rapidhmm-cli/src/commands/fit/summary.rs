@@ -1,59 +1,60 @@
 //! What a fit tells: as text for people, and as JSON for programs.
 
+use std::collections::HashMap;
+
 use anyhow::Result;
 use indicatif::HumanCount;
 use rapidhmm::analysis::Table;
 use rapidhmm::fit::{Candidate, Selection};
 use serde_json::{Value, json};
 
-use super::plan::{Part, Plan};
-use crate::binding::Bound;
-use crate::dataset::Field;
+use super::plan::Plan;
+use crate::dataset::Dataset;
 use crate::terminal::{count, list};
+
+/// A wide table may have a note for each of thousands of columns, which "Not used" sums up.
+const MOST_NOTES: usize = 20;
 
 pub struct Outcome<'a> {
     pub plan: &'a Plan<'a>,
-    pub bound: &'a Bound<'a>,
+    pub dataset: &'a Dataset<'a>,
     pub selection: &'a Selection,
 }
 
 /// A modelled column.
-struct Column<'a> {
+struct ColumnSummary<'a> {
     name: &'a str,
-    family: String,
+    family: &'a str,
     missing: usize,
 }
 
 impl Outcome<'_> {
-    pub fn text(&self) -> String {
-        let (dataset, Candidate { model, report, aic, bic, .. }) = (&self.bound.dataset, self.best());
-        let table = &dataset.source.table;
-        let describe = |Column { name, family, missing }| match missing {
+    pub fn text(&self) -> Result<String> {
+        let (Self { dataset, .. }, Candidate { model, report, aic, bic, .. }) = (self, self.best());
+        let reading = &dataset.reading;
+        let names =
+            |columns: &[usize]| list(columns.iter().map(|&column| &dataset.source.head.names[column]));
+        let describe = |ColumnSummary { name, family, missing }| match missing {
             0 => format!("{name} ({family})"),
             _ => format!("{name} ({family}, {} missing)", HumanCount(missing as u64)),
         };
-        let by_group = table
-            .group
-            .filter(|_| !dataset.source.is_fasta())
-            .map_or_else(String::new, |group| format!(", by {}", table.names[group]));
-        let size = format!(
-            "{} in {}",
-            count(dataset.rows(), "row"),
-            count(dataset.sequences.lengths.len(), "sequence")
-        );
-        let times = table.time_columns();
-        let is_unused = |column: &usize| {
-            let is_read = dataset.requests.iter().any(|request| request.columns().contains(column));
-            !is_read && table.group != Some(*column) && !times.contains(column)
-        };
+        let mut size =
+            format!("{} in {}", count(dataset.rows(), "row"), count(reading.sequences().count(), "sequence"));
+        if !reading.group_columns().is_empty() {
+            size += &format!(", by {}", names(reading.group_columns()));
+        }
         let label = |(state, name)| format!("state {state} is {name}");
         let ending = if report.converged { "converged" } else { "not converged" };
         let facts = [
-            ("Data", format!("{}, {size}{by_group}", dataset.source.name)),
-            ("Columns", list(self.columns().into_iter().map(describe))),
-            ("Time axis", list(times.iter().map(|&column| &table.names[column]))),
-            ("Not used", list((0..table.names.len()).filter(is_unused).map(|column| &table.names[column]))),
-            ("Labels", list(self.labels().iter().enumerate().map(label))),
+            ("Data", format!("{}, {size}", dataset.source.name)),
+            ("Columns", list(self.columns()?.into_iter().map(describe))),
+            ("Time axis", names(reading.time_columns())),
+            ("Weights", names(reading.weight_column().as_slice())),
+            (
+                "Not used",
+                if dataset.source.is_fasta() { String::new() } else { names(&reading.unused_columns()) },
+            ),
+            ("Labels", list(reading.schema().states.iter().enumerate().map(label))),
             ("Log-likelihood", format!("{:.4} (BIC {bic:.2}, AIC {aic:.2})", report.log_likelihood)),
             (
                 "Search",
@@ -64,12 +65,17 @@ impl Outcome<'_> {
                 ),
             ),
         ];
-        let facts = facts.into_iter().filter(|(_, value)| !value.is_empty());
+        // The time axis has a line of its own.
+        let notes = dataset.notes().into_iter().filter(|note| !note.starts_with("the time is in"));
+        let facts = facts
+            .into_iter()
+            .filter(|(_, value)| !value.is_empty())
+            .chain(notes.take(MOST_NOTES).map(|note| ("Note", note)));
         let summary = facts.fold(model.summary(), |summary, (name, value)| summary.with_fact(name, value));
-        match self.selection.candidates.len() {
+        Ok(match self.selection.candidates.len() {
             1 => format!("{summary}\n"),
             _ => format!("{}\n\n{summary}\n", self.comparison()),
-        }
+        })
     }
 
     pub fn json(&self) -> Result<Value> {
@@ -86,13 +92,17 @@ impl Outcome<'_> {
                 "starts": report.starts,
             })
         };
-        let column =
-            |Column { name, family, missing }| json!({"name": name, "family": family, "missing": missing});
+        let column = |ColumnSummary { name, family, missing }| json!({"name": name, "family": family, "missing": missing});
         let mut answer = scores(self.best());
-        answer["rows"] = self.bound.dataset.rows().into();
-        answer["sequences"] = self.bound.dataset.sequences.lengths.len().into();
-        answer["columns"] = self.columns().into_iter().map(column).collect();
-        answer["labels"] = self.labels().into();
+        let (Dataset { source, reading, .. }, rows) = (self.dataset, self.dataset.rows());
+        let names =
+            |columns: &[usize]| columns.iter().map(|&column| source.head.names[column].clone()).collect();
+        answer["rows"] = rows.into();
+        answer["sequences"] = reading.sequences().count().into();
+        answer["columns"] = self.columns()?.into_iter().map(column).collect();
+        answer["time"] = names(reading.time_columns());
+        answer["labels"] = reading.schema().states.clone().into();
+        answer["notes"] = self.dataset.notes().into();
         answer["selection"] = self.selection.candidates.iter().map(scores).collect();
         answer["model"] = serde_json::from_str(&self.best().model.to_json()?)?;
         Ok(answer)
@@ -147,25 +157,21 @@ impl Outcome<'_> {
         }
     }
 
-    fn columns(&self) -> Vec<Column<'_>> {
-        let (dataset, mut columns) = (&self.bound.dataset, Vec::new());
-        for Part { family, request } in &self.plan.parts {
-            let missing = dataset.field(request).map(Field::count_missing).unwrap_or_default();
-            let names = request.columns().iter().map(|&column| &dataset.source.table.names[column]);
-            columns.extend(names.zip(missing).map(|(name, missing)| Column {
-                name,
-                family: family.name(),
-                missing,
-            }));
-        }
-        columns
-    }
-
-    /// The name of each state, if the labels are names.
-    pub fn labels(&self) -> &[String] {
-        match self.bound.labels.map(|field| &self.bound.dataset.fields[field]) {
-            Some(Field::Symbols(symbols)) => &symbols.names,
-            _ => &[],
-        }
+    fn columns(&self) -> Result<Vec<ColumnSummary<'_>>> {
+        let Dataset { source, reading, encoding, .. } = self.dataset;
+        let columns = self.plan.fields.iter().map(|field| field.column);
+        let missing: HashMap<_, _> = columns.zip(reading.count_missing(encoding)?).collect();
+        let each = self
+            .plan
+            .parts
+            .iter()
+            .flat_map(|part| part.columns.iter().map(move |column| (column, &part.family)));
+        Ok(each
+            .map(|(column, family)| ColumnSummary {
+                name: &source.head.names[*column],
+                family,
+                missing: missing[column],
+            })
+            .collect())
     }
 }

@@ -1,0 +1,220 @@
+//! Dates and times in text, read as microseconds.
+
+use jiff::civil::{Date, DateTime, Time, Weekday};
+use jiff::fmt::strtime::{self, BrokenDownTime};
+use jiff::tz::Offset;
+use rapidhmm_table::TimeKind;
+
+const SECOND: i64 = 1_000_000;
+const HOUR: i64 = 3600 * SECOND;
+pub const DAY: i64 = 24 * HOUR;
+const EPOCH: DateTime = DateTime::constant(1970, 1, 1, 0, 0, 0, 0);
+
+/// The spellings of a date, once its separators are dashes and its words are cut to three letters.
+#[rustfmt::skip]
+const DATES: [&str; 23] = [
+    "%Y-%m-%d", "%d-%m-%Y", "%m-%d-%Y", "%d-%m-%y", "%m-%d-%y", "%y-%m-%d", "%d-%b-%Y", "%b-%d-%Y", "%Y-%b-%d", "%d-%b-%y",
+    "%b-%d-%y", "%Y%m%d", "%Y-%m", "%m-%Y", "%Y-m-%m", "%b-%Y", "%Y-%b", "%b-%y", "%b-%d", "%d-%b", "%y-%b", "%Y-q-%m", "q-%m-%Y",
+];
+/// The spellings that are not a date with a time of day after it.
+#[rustfmt::skip]
+const WHOLE_TIMES: [&str; 8] = [
+    "%Y%m%dT%H%M%S", "%Y%m%dT%H%M%SZ", "%Y%m%dT%H%M%S%z", "%Y%m%d_%H%M%S", "%G-W%V", "%a %b %e %T %Y", "%a %b %e %T %z %Y",
+    "%d/%b/%Y:%T %z",
+];
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum TimeFormat {
+    /// One of [`DATES`], perhaps followed by a time of day and a zone.
+    Date(&'static str),
+    /// A time of day or a duration: `9:30 PM`, `25:10:02.5`, `3 days 01:00:00`.
+    Clock,
+    /// The whole cell, in the codes of `strftime`.
+    Pattern(String),
+}
+
+impl TimeFormat {
+    /// The formats under which the most of these cells parse, if that is at least half of them.
+    pub fn fitting(cells: &[&str], formats: impl Iterator<Item = Self>) -> Vec<Self> {
+        let probes =
+            || cells.iter().step_by(cells.len() / 6 + 1).filter(|text| text.contains(char::is_numeric));
+        let count = |format: &Self| cells.iter().filter_map(|text| format.parse(text)).count();
+        let formats = formats.filter(|format| probes().any(|text| format.parse(text).is_some()));
+        let counted: Vec<_> = formats.map(|format| (count(&format), format)).collect();
+        let most = counted.iter().map(|(count, _)| *count).fold(cells.len().div_ceil(2), usize::max);
+        counted.into_iter().filter(|(count, _)| *count == most).map(|(_, format)| format).collect()
+    }
+
+    pub fn all() -> impl Iterator<Item = Self> {
+        let patterns = WHOLE_TIMES.into_iter().map(|pattern| Self::Pattern(pattern.into()));
+        DATES.into_iter().map(Self::Date).chain([Self::Clock]).chain(patterns)
+    }
+
+    /// What times of this format measure, given the first of them.
+    pub fn kind(&self, cells: &[&str]) -> TimeKind {
+        let is_clock = |text: &&str| self.parse(text).is_none_or(|time| (0..DAY).contains(&time));
+        match self {
+            Self::Clock if cells.iter().all(|text| is_clock(text) && !text.contains("day")) => {
+                TimeKind::Clock
+            }
+            Self::Clock => TimeKind::Duration,
+            Self::Pattern(codes) if codes.contains(['H', 'I', 'M', 'T']) && cells.iter().all(is_clock) => {
+                TimeKind::Clock
+            }
+            _ => TimeKind::Date,
+        }
+    }
+
+    pub fn parse(&self, text: &str) -> Option<i64> {
+        self.parse_after(text, &mut Default::default())
+    }
+
+    /// As [`Self::parse`]. Rows come by the thousand on one day, so `latest` keeps the last date and its value.
+    #[inline]
+    pub fn parse_after<'a>(&self, text: &'a str, latest: &mut (&'a str, i64)) -> Option<i64> {
+        match (self, text.strip_prefix(latest.0).filter(|_| !latest.0.is_empty())) {
+            (Self::Date(_), Some("")) => Some(latest.1),
+            (Self::Date(_), Some(rest)) if latest.0.ends_with([' ', 'T']) => Some(latest.1 + clock(rest)?),
+            (Self::Date(codes), _) => {
+                let (day, rest) = split_at_clock(text);
+                *latest = (day, date(day, codes)?);
+                if rest.is_empty() { Some(latest.1) } else { Some(latest.1 + clock(rest)?) }
+            }
+            (Self::Clock, _) => match text.split_once(" day") {
+                Some((days, rest)) => {
+                    let rest = clock(rest.trim_start_matches(['s', ',', ' ', '+']))?;
+                    days.parse::<i64>().ok()?.checked_mul(DAY)?.checked_add(rest)
+                }
+                None => clock(text),
+            },
+            (Self::Pattern(codes), _) => instant(strtime::parse(codes, text).ok()?, 1970),
+        }
+    }
+}
+
+/// Whether the text is a date, a time or a period in any format that is known.
+pub fn is_time(text: &str) -> bool {
+    !TimeFormat::fitting(&[text], TimeFormat::all()).is_empty()
+}
+
+/// The text before the hour, and the rest.
+pub fn split_at_clock(text: &str) -> (&str, &str) {
+    let before_hour = |(start, _): (&str, _)| start.trim_end_matches(|c: char| c.is_ascii_digit()).len();
+    text.split_at(text.split_once(':').map_or(text.len(), before_hour))
+}
+
+fn date(text: &str, codes: &str) -> Option<i64> {
+    const NO_PARTS: [&str; 12] =
+        ["mon", "tue", "wed", "thu", "fri", "sat", "sun", "t", "st", "nd", "rd", "th"];
+    const MONTHS: &str =
+        "january february march april may june july august september october november december";
+    if codes == DATES[0]
+        && matches!(
+            text.as_bytes(),
+            [_, _, _, _, b'-', _, _, b'-', _, _] | [_, _, _, _, b'-', .., b' ' | b'T']
+        )
+        && let Ok(date) = text.trim_end_matches([' ', 'T']).parse::<Date>()
+    {
+        return Some(EPOCH.duration_until(date.into()).as_secs() * SECOND);
+    }
+    let (lower, mut dashed) = (text.to_ascii_lowercase(), String::new());
+    let runs = lower.split([' ', '-', '/', '.', ',', '年', '月', '日']).map(str::as_bytes);
+    for part in runs.flat_map(|run| run.chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit())) {
+        let part = str::from_utf8(part).ok()?;
+        let is_month = || part.len() > 3 && MONTHS.split(' ').any(|month| month.starts_with(part));
+        if !NO_PARTS.contains(&part) && !part.ends_with("day") {
+            dashed.extend(["-", if is_month() { &part[..3] } else { part }]);
+        }
+    }
+    // Codes take fewer digits than they should, which would make a date of a version such as 1.2.3.
+    let has_short_year =
+        codes.split('-').zip(dashed.split('-').skip(1)).any(|(code, part)| code == "%y" && part.len() != 2);
+    let mut parts = strtime::parse(codes, dashed.get(1..)?).ok().filter(|_| !has_short_year)?;
+    if codes.contains('q') {
+        parts.set_month(Some(3 * parts.month()? - 2)).ok()?;
+    }
+    // A date with no year may be 29 February.
+    let is_plausible = parts.year().is_none_or(|year| (1000..3000).contains(&year));
+    instant(parts, 1972).filter(|_| is_plausible)
+}
+
+/// The start of the period that these parts give, in UTC.
+fn instant(mut parts: BrokenDownTime, usual_year: i16) -> Option<i64> {
+    if let Some(timestamp) = parts.timestamp() {
+        return Some(timestamp.as_microsecond());
+    }
+    if parts.iso_week().or(parts.sunday_based_week()).or(parts.monday_based_week()).is_some() {
+        parts.set_weekday(parts.weekday().or(Some(Weekday::Monday)));
+    } else if parts.day_of_year().is_none() {
+        let year = parts.year().unwrap_or(if parts.month().is_some() { usual_year } else { 1970 });
+        parts.set_year(Some(year)).ok()?;
+        parts.set_month(parts.month().or(Some(1))).ok()?;
+        parts.set_day(parts.day().or(Some(1))).ok()?;
+    }
+    let [hour, minute, second] =
+        [parts.hour(), parts.minute(), parts.second()].map(Option::unwrap_or_default);
+    let time = parts.to_time().or_else(|_| Time::new(hour, minute, second, 0)).ok()?;
+    let moment = parts.to_date().ok()?.to_datetime(time);
+    Some(parts.offset().unwrap_or(Offset::UTC).to_timestamp(moment).ok()?.as_microsecond())
+}
+
+/// Hours and minutes, with any seconds, AM or PM, and zone.
+#[inline]
+fn clock(text: &str) -> Option<i64> {
+    let number = |digits: &[u8]| {
+        digits
+            .iter()
+            .try_fold(0, |sum, digit| digit.is_ascii_digit().then(|| 10 * sum + i64::from(digit & 15)))
+    };
+    let (hours, minutes, rest) = match text.as_bytes() {
+        [a, b, b':', c @ b'0'..=b'5', d, rest @ ..] => (number(&[*a, *b])?, number(&[*c, *d])?, rest),
+        [a, b':', c @ b'0'..=b'5', d, rest @ ..] => (number(&[*a])?, number(&[*c, *d])?, rest),
+        [a, b, c, b':', d @ b'0'..=b'5', e, rest @ ..] => (number(&[*a, *b, *c])?, number(&[*d, *e])?, rest),
+        _ => return None,
+    };
+    let (seconds, mut rest) = match rest {
+        [b':', a, b, rest @ ..] => (number(&[*a, *b])?, rest),
+        _ => (0, rest),
+    };
+    let mut time = hours * HOUR + (60 * minutes + seconds) * SECOND;
+    if let [b'.' | b',', digits @ ..] = rest {
+        let length = digits.iter().take_while(|digit| digit.is_ascii_digit()).count();
+        time += number(&digits[..length.min(6)])? * 10_i64.pow(6 - length.min(6) as u32);
+        rest = &digits[length..];
+    }
+    if let [] | [b'Z'] = rest {
+        Some(time)
+    } else {
+        with_suffix(time, text[text.len() - rest.len()..].trim_start())
+    }
+}
+
+/// Applies AM or PM, and a zone. A zone's abbreviation tells only whether it is summer time, which is all that
+/// the order of the rows depends on.
+fn with_suffix(time: i64, suffix: &str) -> Option<i64> {
+    let half =
+        ["am", "pm"].iter().position(|half| suffix.get(..2).is_some_and(|s| s.eq_ignore_ascii_case(half)));
+    let (time, zone) =
+        half.map_or((time, suffix), |half| (time % (DAY / 2) + half as i64 * DAY / 2, &suffix[2..]));
+    let zone = zone.split('[').next()?.trim().trim_start_matches("UTC").trim_start_matches("GMT");
+    let offset = match zone.split(' ').next()?.as_bytes() {
+        [] => 0,
+        [b'+' | b'-', ..] => {
+            let parts = ["%:z", "%z", "%:::z"]
+                .iter()
+                .find_map(|codes| BrokenDownTime::parse_prefix(codes, zone).ok())?;
+            i64::from(parts.0.offset()?.seconds()) * SECOND
+        }
+        [.., b'D', b'T'] | b"BST" | b"CEST" | b"EEST" | b"WEST" | b"MESZ" => HOUR,
+        letters
+            if letters.len() <= 5 && letters.iter().all(u8::is_ascii_uppercase) && !zone.contains(' ') =>
+        {
+            0
+        }
+        _ => return None,
+    };
+    Some(time - offset)
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,62 @@
+use super::*;
+
+fn read(text: &str) -> Vec<String> {
+    let spell = |format: TimeFormat| {
+        jiff::Timestamp::from_microsecond(format.parse(text).unwrap()).unwrap().to_string()
+    };
+    TimeFormat::fitting(&[text], TimeFormat::all()).into_iter().map(spell).collect()
+}
+
+#[test]
+fn each_spelling_gives_its_instant() {
+    for (text, instant) in [
+        ("2024-03-21", "2024-03-21T00:00:00Z"),
+        ("2024/3/21 9:30", "2024-03-21T09:30:00Z"),
+        ("21.03.2024 09:30:05,25", "2024-03-21T09:30:05.25Z"),
+        ("3/21/2024 12:30 AM", "2024-03-21T00:30:00Z"),
+        ("Thursday, March 21st, 2024 1:00 pm", "2024-03-21T13:00:00Z"),
+        ("Thu, 21 Mar 2024 09:30:00 +0100", "2024-03-21T08:30:00Z"),
+        ("2024-03-21T09:30:00.123456789-05:30", "2024-03-21T15:00:00.123456Z"),
+        ("2024-03-21 09:30:00+01", "2024-03-21T08:30:00Z"),
+        ("2024-03-21T09:30:00+01:00[Europe/Berlin]", "2024-03-21T08:30:00Z"),
+        ("20240321T093000", "2024-03-21T09:30:00Z"),
+        ("21/Mar/2024:09:30:00 +0000", "2024-03-21T09:30:00Z"),
+        ("Thu Mar 21 09:30:00 2024", "2024-03-21T09:30:00Z"),
+        ("2024年3月21日", "2024-03-21T00:00:00Z"),
+        ("21MAR2024", "2024-03-21T00:00:00Z"),
+        ("Sept 2024", "2024-09-01T00:00:00Z"),
+        ("1954Q3", "1954-07-01T00:00:00Z"),
+        ("2024-W02", "2024-01-08T00:00:00Z"),
+        ("1 days 01:00:00", "1970-01-02T01:00:00Z"),
+    ] {
+        assert_eq!(read(text), [instant], "{text}");
+    }
+}
+
+#[test]
+fn summer_time_keeps_the_hours_in_order_as_the_clocks_go_back() {
+    let format = TimeFormat::Date(DATES[0]);
+    for [before, after] in [["01:30 EDT", "01:00 EST"], ["02:30 CEST", "02:00 CET"]] {
+        let [before, after] =
+            [before, after].map(|time| format.parse(&format!("2024-11-03 {time}")).unwrap());
+        assert_eq!(after - before, HOUR / 2);
+    }
+}
+
+#[test]
+fn what_only_resembles_a_time_is_none() {
+    for text in [
+        "2024",
+        "1.2.3",
+        "10.0.0.1",
+        "elk-115",
+        "May",
+        "10-20",
+        "marker 3",
+        "2024-02-30",
+        "3:1",
+        "9:30 or so",
+    ] {
+        assert!(!is_time(text), "{text}");
+    }
+}
