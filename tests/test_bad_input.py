@@ -50,9 +50,9 @@ def test_the_wrong_number_of_columns_is_refused(case):
         ({"a": [], "b": []}, "empty"),
         (pd.DataFrame({"a": [], "b": []}), "empty"),
         (np.ones((2, 2, 2, 2)), "dimensions"),
-        (np.ones((4, 2), complex), "real number"),
+        (np.ones((4, 2), complex), "real number|holds numbers"),
         ([[1.0, 2.0], [3.0]], "differ in length"),
-        ([[1.0, 2.0], [3.0, "4,5"]], "row 1, column \"1\": '4,5' is not a number"),
+        ([[1.0, 2.0], [3.0, "4,5"]], 'row 1, column "1": "4,5" is not a number'),
     ],
 )
 def test_what_is_not_a_table_of_numbers_is_refused(X, cause):

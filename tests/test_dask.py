@@ -57,7 +57,7 @@ def tracks(lengths, interleaved=False):
 
 def parameters(model):
     native = model._current()
-    own = [native.values(name) for one in native.emissions() for name in one["parameters"].values()]
+    own = [native.values(name) for one in native.emission_parameters() for name in one.values()]
     return np.concatenate([np.ravel(values) for values in (model.startprob_, model.transmat_, *own)])
 
 

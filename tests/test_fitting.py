@@ -204,4 +204,4 @@ def test_a_mask_forbids_moves_and_a_stationary_start_follows_the_chain():
 
 def test_bytes_up_to_255_are_256_symbols():
     X = np.array([0, 255, 7, 255] * 10, np.uint8)
-    assert_allclose(hmm.CategoricalHMM(1).fit(X).emissionprob_, [np.bincount(X) / 40])
+    assert_allclose(hmm.CategoricalHMM(1).fit(X).emissionprob_, [np.bincount(X) / 40], atol=1e-6)

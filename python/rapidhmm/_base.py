@@ -12,8 +12,7 @@ from typing import Any, ClassVar, NoReturn, Self, Unpack
 
 import numpy as np
 
-from . import _chain, _fitting, _fixed, _log, _native, _priors, _random
-from ._data import Fields, Table
+from . import _chain, _constraints, _fitting, _log, _native, _priors, _random
 from ._estimator import Estimator
 from ._fitting import Draft, warn_if_scarce
 from ._lattice import Lattice
@@ -21,10 +20,13 @@ from ._monitor import follow
 from ._native import Data, Model
 from ._results import Search
 from ._settings import argument_names, names_of
-from ._stream import Stream
+from ._stream import Stream, read_rows
+from ._table import Table
 from ._typing import AnyArray, Fixed, FloatArray, IntArray, Keywords, Matrix, Observations, Seed
 
 _ALL_LETTERS = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+#: The log-likelihood that the start and the transitions each give up, so that an estimate rules nothing out.
+_ROOM = 1e-5
 _LIKELIHOOD_HOOKS = frozenset(("_compute_likelihood", "_compute_log_likelihood"))
 _FIT_HOOKS = _LIKELIHOOD_HOOKS | {
     "_init",
@@ -37,6 +39,7 @@ _FIT_HOOKS = _LIKELIHOOD_HOOKS | {
     "_compute_lower_bound",
     "_do_mstep",
 }
+_COUNTING_HOOKS = _LIKELIHOOD_HOOKS | {"_get_n_fit_scalars_per_param"}
 _HOOKS = _FIT_HOOKS | {"_generate_sample_from_state", "_get_n_fit_scalars_per_param"}
 
 
@@ -63,7 +66,8 @@ class BaseHMM(Estimator):
         start: "free" to estimate `startprob_`, or "stationary" to tie it to `transmat_`.
         transition_mask: States × states, dense or sparse: true where a move is allowed.
         transition_covariates: The columns whose values in a row drive the move into that row.
-        fixed: The names of parameters that keep the values that are set, such as "transmat".
+        fixed: The names of parameters that keep the values that are set, such as "transmat"; or a dict of
+            single values to hold, in which None is free.
     """
 
     #: The letter in `params` of each attribute that holds a parameter.
@@ -73,6 +77,7 @@ class BaseHMM(Estimator):
         "transition_coefficients_": "t",
     }
     _watched: ClassVar = (*Estimator._watched, "feature_names_in_", "symbols_")
+    _reads_as_given: ClassVar = True
     #: Whether the emissions are of a built-in family.
     _has_family: ClassVar[bool] = False
     #: The hooks that come from outside this package.
@@ -121,7 +126,7 @@ class BaseHMM(Estimator):
     @property
     def n_parameters_(self) -> int:
         """The number of values that the fit was free to change, which `aic` and `bic` charge for."""
-        if not self._overrides({"_get_n_fit_scalars_per_param", *_LIKELIHOOD_HOOKS}):
+        if not self._overrides(_COUNTING_HOOKS):
             return super().n_parameters_
         counts = self._get_n_fit_scalars_per_param()
         if counts is None:
@@ -138,7 +143,7 @@ class BaseHMM(Estimator):
             self._warn_of_lost_values()
         if not self._overrides(_FIT_HOOKS):
             return super().fit(X, lengths, **keywords)
-        table = self._table(X, lengths, keywords, "fit")
+        table = self._table(X, lengths, keywords, "fit", columns=self._covariates(), rest="all")
         with self._undone_on_failure():
             self._fit_by_hooks(table)
         return self
@@ -160,7 +165,7 @@ class BaseHMM(Estimator):
         self._check()
         generator = _random.generator(self.random_state if random_state is None else random_state)
         model, seed = self._chain_model(_chain.NO_EMISSIONS), _random.seed(generator)
-        states = _native.sample(model, n_samples, seed, currstate, self._future(future))[1]
+        states = _native.sample(model, n_samples, seed, currstate, self._future(model, future))[1]
         draws = [self._generate_sample_from_state(state, random_state=generator) for state in states]
         return np.atleast_2d(draws), states
 
@@ -174,8 +179,11 @@ class BaseHMM(Estimator):
         twin = self._copy()
         twin._check()
         width = getattr(twin, "n_features", 1) + len(twin._covariates())
-        model, fields = twin._likelihood_model(), twin._fields()
-        return Stream(model, lag, fields, lambda rows: twin._bind(rows, None, {})[1], width, False)
+
+        def data(rows: Observations) -> Data:
+            return twin._likelihood_data(read_rows(rows, twin._schema, True, **twin._columns_read()))
+
+        return Stream(twin._likelihood_model(), lag, data, width, twin._symbols() or ())
 
     # The hooks
 
@@ -187,7 +195,7 @@ class BaseHMM(Estimator):
             self.startprob_ = np.full(states, 1 / states)
         if self._needs_init("t", "transmat_"):
             # Chance tells apart states whose emissions start alike; no move starts out near zero.
-            model = _chain.starting_from(dict.fromkeys(_chain.ATTRIBUTES), self, _chain.NO_EMISSIONS)
+            model = _chain.model(self, dict.fromkeys(_chain.ATTRIBUTES), _chain.NO_EMISSIONS, None, draft=True)
             uniform = _chain.as_matrix(model, model.values("transmat").ravel())
             weights = uniform * (generator.uniform(0.5, 1.5, uniform.shape) + states * np.eye(states))
             self.transmat_ = weights / weights.sum(axis=1, keepdims=True)
@@ -198,7 +206,7 @@ class BaseHMM(Estimator):
         """Whether `_init` is to set the attribute `name`, whose letter is `code`."""
         if name == "startprob_" and self.start == "stationary":
             return False
-        is_fixed = name.strip("_") in _fixed.wholly(self.fixed)
+        is_fixed = name.strip("_") in _constraints.whole(self.fixed)
         return not hasattr(self, name) or (code in self.init_params and not is_fixed)
 
     def _check_and_set_n_features(self, X: AnyArray) -> None:
@@ -263,10 +271,14 @@ class BaseHMM(Estimator):
     def _do_mstep(self, stats: dict[str, Any]) -> None:
         """Updates the parameters that `params` lists from the sums of all sequences."""
         model = self._chain_model()
-        names = _fixed.chain_names(model)
-        _fixed.hold(model, [name for name in _fixed.wholly(self.fixed) if name in names], names)
+        names = _constraints.chain_names(model)
+        fixed = dict.fromkeys(_constraints.whole(self.fixed), True) | _constraints.single(self.fixed)
+        _constraints.hold(model, {name: fixed[name] for name in fixed if name in names}, names, for_fit=True)
         self._configure_chain(model)
-        _native.maximize_chain(model, stats["start"], _chain.on_moves(model, np.asarray(stats["trans"])))
+        starts, moves = stats["start"], _chain.on_moves(model, np.asarray(stats["trans"]))
+        if not model.starts_stationary:
+            starts = starts + self._room("s", model.values("startprob"))
+        _native.maximize_chain(model, starts, moves + self._room("t", model.values("transmat").ravel()))
         self._assign(_chain.attributes(model, self))
 
     def _estep_begin(self) -> None:
@@ -282,7 +294,7 @@ class BaseHMM(Estimator):
         known = [None] * len(sequences) if labels is None else _split(labels, lengths)
         for sequence, states in zip(sequences, known, strict=True):
             logs = self._estep_log_likelihoods(sequence)
-            log_likelihood, posteriors, counts, _ = _native.expect(model, Data((logs,), None, states))
+            log_likelihood, posteriors, counts = _native.expect(model, Data((logs,), None, states))
             forward, backward = Lattice.pair(
                 model, logs, self.implementation, _chain.as_matrix(model, counts)
             )
@@ -306,13 +318,12 @@ class BaseHMM(Estimator):
         """Baum-Welch through the hooks. One start runs on the estimator itself, and several on copies."""
         if self.transition_covariates is not None:
             raise ValueError("transition_covariates cannot be fitted by a subclass that overrides hooks")
-        field, schema = self._training_field(table), _fitting.schema_of(table, self.n_components)
-        rows, lengths, labels = (
-            table.matrix([field]),
-            np.array(table.lengths()),
-            table.labels(schema["states"]),
-        )
-        self._assign(column_attributes(field, table.named) | {"_schema": schema, "_general": None})
+        if table.weights() is not None:
+            raise ValueError("weights cannot be used in the fit of a subclass that overrides hooks")
+        symbols, schema = self._training_symbols(table), _fitting.schema_of(table, self.n_components)
+        rows, lengths, labels = table.matrix(table.rest, symbols), np.array(table.lengths()), table.labels()
+        columns = column_attributes(table.rest if table.named else None, symbols)
+        self._assign(columns | {"_schema": schema, "_general": None})
         fitter, random_state = self._fitter(), self.random_state
         # A hook that was put on this object itself would not follow a copy of it.
         has_one_start = set(self.init_params) <= set("st") or not _HOOKS.isdisjoint(vars(self))
@@ -380,6 +391,11 @@ class BaseHMM(Estimator):
         counts: FloatArray = _chain.as_matrix(model, _native.expect(model, Data((logs,)))[2])
         return counts
 
+    def _room(self, letter: str, probabilities: FloatArray) -> AnyArray:
+        """Counts that keep possible whatever is possible now. Plain steps from given values get none."""
+        is_plain = self.n_iter is not None and letter not in self.init_params
+        return (probabilities > 0) * (0.0 if is_plain else _ROOM / probabilities.size)
+
     def _configure_chain(self, model: Model) -> None:
         """Tells the model of the chain's priors, and holds what `params` leaves out."""
         _priors.on_chain(model, self.startprob_prior, self.transmat_prior)
@@ -390,9 +406,9 @@ class BaseHMM(Estimator):
             if self._letters[f"{name}_"] not in self.params:
                 model.hold(name)
 
-    def _training_field(self, table: Table) -> Fields:
-        """The columns that a fit to this table observes."""
-        return Fields(table.spare())
+    def _training_symbols(self, table: Table) -> list[str] | None:
+        """The symbols of a fit to this table, if it has any. It fails if the table's columns do not suit."""
+        return None
 
     def _warn_of_lost_values(self) -> None:
         for attribute, letter in self._letters.items():
@@ -433,17 +449,30 @@ class BaseHMM(Estimator):
         ):
             self._check()
             if self._overrides(_LIKELIHOOD_HOOKS):
-                table = self._table(X, lengths, keywords, purpose)
+                table = self._table(
+                    X, lengths, keywords, purpose, schema=self._schema, **self._columns_read()
+                )
                 return self._likelihood_model(), self._likelihood_data(table)
         return Estimator._bind(self, X, lengths, keywords, purpose, remote)
 
     def _likelihood_data(self, table: Table) -> Data:
         """The log-likelihoods of a table's rows, followed by the covariates of the transitions."""
-        matrix, covariates = table.matrix(self._fields()), self._covariates()
-        rows, drivers = np.hsplit(matrix, [matrix.shape[1] - len(covariates)])
-        logs = self._log_likelihoods(rows, table.lengths())
+        covariates = self._covariates()
+        logs = self._log_likelihoods(
+            table.matrix(self._names() or table.rest, self._symbols()), table.lengths()
+        )
         names = [*(f"log-likelihood of state {state}" for state in range(self.n_components)), *covariates]
-        return table.wrap(names, [logs, drivers] if covariates else [logs], self.state_names_)
+        return table.wrap(names, [logs, table.matrix(covariates)] if covariates else [logs])
+
+    def _observed(
+        self, X: Observations, lengths: Any, keywords: Keywords
+    ) -> tuple[Table, dict[str, list[str] | None]]:
+        table = self._table(X, lengths, keywords, "decode", schema=self._schema, **self._columns_read())
+        return table, dict.fromkeys(self._names() or table.rest, self._symbols())
+
+    def _criteria(self, X: Observations, lengths: Any, keywords: Keywords) -> dict[str, float]:
+        own = self.n_parameters_ if self._overrides(_COUNTING_HOOKS) else None
+        return _native.criteria(*self._bind(X, lengths, keywords, "score", True), own)
 
     def _current(self) -> Model:
         if self._overrides(_LIKELIHOOD_HOOKS):
@@ -461,16 +490,23 @@ class BaseHMM(Estimator):
             f"this needs a built-in family of emissions, and those of {type(self).__name__} are its own"
         )
 
-    def _fields(self) -> list[Fields]:
-        names, symbols = getattr(self, "feature_names_in_", None), getattr(self, "symbols_", None)
-        return [Fields(names_of(names) or None, (), names_of(symbols) or None)]
+    def _names(self) -> list[str] | None:
+        return names_of(getattr(self, "feature_names_in_", None)) or None
+
+    def _symbols(self) -> list[str] | None:
+        return names_of(getattr(self, "symbols_", None)) or None
+
+    def _columns_read(self) -> dict[str, Any]:
+        """The options of `read` that pick the columns which the hooks get, and the covariates."""
+        names = self._names()
+        return {"columns": [*(names or ()), *self._covariates()], "rest": False if names else "all"}
 
 
-def column_attributes(field: Fields, named: bool) -> dict[str, Any]:
+def column_attributes(names: Sequence[str] | None, symbols: Sequence[str] | None) -> dict[str, Any]:
     """The attributes that name the observed columns and their symbols."""
     return {
-        "feature_names_in_": np.array(field.observed, object) if named else None,
-        "symbols_": np.array(field.symbols, object) if field.symbols else None,
+        "feature_names_in_": np.array(names, object) if names else None,
+        "symbols_": np.array(symbols, object) if symbols else None,
     }
 
 

@@ -7,15 +7,15 @@ from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 
-from . import _chain, _emissions, _fixed, _native, _notes, _random
+from . import _chain, _constraints, _emissions, _native, _notes, _random, _renumbering
 from ._base import _FIT_HOOKS, BaseHMM, column_attributes
-from ._data import Fields, Table
 from ._emissions import Families
 from ._estimator import Estimator
 from ._fitting import Draft
 from ._general import HMM
 from ._native import Data, Model, Options
-from ._settings import not_fitted
+from ._settings import names_of, not_fitted
+from ._table import Table
 from ._typing import AnyArray, FloatArray, Keywords, Matrix, Observations
 from .families import Family
 
@@ -66,14 +66,16 @@ class BuiltInHMM(BaseHMM):
 
     # The `HMM` inside
 
-    def _contained(self, values: Mapping[str, Any], field: Fields) -> HMM:
+    def _contained(
+        self, values: Mapping[str, Any], columns: list[str] | None, symbols: list[str] | None
+    ) -> HMM:
         """An `HMM` of these columns, with these values of the attributes."""
         family = self._family(**{name: values[attribute] for name, attribute in self._attributes.items()})
-        if field.symbols:
-            family.set_params(symbols=field.symbols)
+        if symbols:
+            family.set_params(symbols=symbols)
         general = HMM(
             self.n_components,
-            family if field.observed is None else {tuple(field.observed): family},
+            family if columns is None else {tuple(columns): family},
             start=self.start,
             transition_mask=_chain.mask_for_fit(self, values["transmat_"]),
             transition_covariates=self.transition_covariates,
@@ -83,37 +85,37 @@ class BuiltInHMM(BaseHMM):
             n_jobs=self.n_jobs,
         )
         general._aliases = self._aliases()
+        general._fitted = None if self._general is None else self._general._fitted
         if self._covariates():
             general._assign({"transition_coefficients_": values["transition_coefficients_"]})
         return general
 
     def _present(self) -> HMM:
-        """An `HMM` with the present parameters, which knows what the last fit was free to change."""
-        general = self._contained(_chain.values_of(self) | self._values(), self._fields()[0])
+        """An `HMM` with the present parameters."""
+        general = self._contained(_chain.values_of(self) | self._values(), self._names(), self._symbols())
         general._schema = self._schema
-        general._fitted = None if self._general is None else self._general._fitted
         return general
 
-    def _starting(self, field: Fields) -> HMM:
-        """An `HMM` with the values that a fit to these columns starts from."""
+    def _starting(self, symbols: list[str] | None) -> HMM:
+        """An `HMM` with the values that a fit starts from."""
         values = {attribute: self._start_value(attribute) for attribute in self._letters}
-        return self._contained(values, field._replace(observed=None))
+        return self._contained(values, None, symbols)
 
     def _start_value(self, attribute: str) -> Any:
-        if self._letters[attribute] in self.init_params and attribute.strip("_") not in _fixed.wholly(
+        if self._letters[attribute] in self.init_params and attribute.strip("_") not in _constraints.whole(
             self.fixed
         ):
             return None
         is_derived = attribute == "startprob_" and self.start == "stationary"
         return None if is_derived else getattr(self, attribute, None)
 
-    def _training_field(self, table: Table) -> Fields:
-        field, first = super()._training_field(table), next(iter(self._attributes.values()))
+    def _training_symbols(self, table: Table) -> list[str] | None:
+        first = next(iter(self._attributes.values()))
         if (given := self._start_value(first)) is not None:
-            own, width = _native.last_axis(given, self.n_components), len(field.observed or ())
+            own, width = _native.last_axis(given, self.n_components), len(table.rest)
             if own != width:
                 raise ValueError(f"{first} describes {own} column(s), but the data have {width}")
-        return field
+        return None
 
     def _values(self) -> dict[str, Any]:
         return {attribute: getattr(self, attribute) for attribute in self._attributes.values()}
@@ -124,7 +126,7 @@ class BuiltInHMM(BaseHMM):
     def _configured(self, model: Model) -> Model:
         """The model, told of hmmlearn's priors and of what `params` leaves out."""
         self._configure_chain(model)
-        names = model.emissions()[0]["parameters"]
+        names = model.emission_parameters()[0]
         for name, attribute in self._attributes.items():
             if self._letters[attribute] not in self.params:
                 model.hold(names[name])
@@ -132,7 +134,7 @@ class BuiltInHMM(BaseHMM):
         return model
 
     def _parameter_attributes(self, model: Model) -> dict[str, Any]:
-        names = model.emissions()[0]["parameters"]
+        names = model.emission_parameters()[0]
         values = {attribute: model.values(names[name]) for name, attribute in self._attributes.items()}
         return values | {"_n_features": None}
 
@@ -144,10 +146,14 @@ class BuiltInHMM(BaseHMM):
 
     def _draft(self, X: Observations, lengths: Any, keywords: Keywords) -> Draft:
         self._refuse_hooks()
-        return self._draft_for(self._table(X, lengths, keywords, "fit", remote=True))
+        return self._draft_for(
+            self._table(
+                X, lengths, keywords, "fit", columns=self._covariates(), rest="all", allow_remote=True
+            )
+        )
 
     def _draft_for(self, table: Table) -> Draft:
-        draft = self._starting(self._training_field(table))._draft_for(table)
+        draft = self._starting(self._training_symbols(table))._draft_for(table)
         self._configured(draft.model)
         return draft
 
@@ -162,15 +168,32 @@ class BuiltInHMM(BaseHMM):
             raise NotImplementedError("partial_fit cannot run the hooks of a subclass")
 
     def _adopt(self, model: Model, families: Families, typical: Matrix = None) -> None:
-        (columns,), (field,) = families, _emissions.fields(families)
-        named = isinstance(columns[0] if isinstance(columns, tuple) else columns, str)
-        chain = _chain.attributes(model, self, typical)
-        self._assign(chain | self._parameter_attributes(model) | column_attributes(field, named))
+        ((columns, family),) = families.items()
+        is_named = isinstance(columns[0] if isinstance(columns, tuple) else columns, str)
+        names = column_attributes(names_of(columns) if is_named else None, family._symbols())
+        self._assign(_chain.attributes(model, self, typical) | self._parameter_attributes(model) | names)
+        self._adopt_marks(model)
+
+    def _adopt_marks(self, model: Model) -> None:
         self._general = self._present()
         self._general._fitted = model
 
+    def _families(self) -> Families:
+        return self._present()._families()
+
+    def _parameter_names(self, model: Model) -> dict[str, str]:
+        return self._present()._parameter_names(model)
+
+    def _renumbered_arguments(self, order: list[int]) -> dict[str, Any]:
+        for name, value in self.get_params().items():
+            is_prior = name.endswith(("_prior", "_weight")) and not name.startswith(("startprob", "transmat"))
+            if is_prior and np.shape(value)[:1] == (len(order),):
+                raise ValueError(f"the states cannot be renumbered while {name} may have a value for each")
+        model = self._current()
+        return {"fixed": _renumbering.fixed(self.fixed, self._parameter_names(model), model, order)}
+
     def _as_attributes(self, model: Model, arrays: dict[str, FloatArray]) -> dict[str, Any]:
-        names = model.emissions()[0]["parameters"]
+        names = model.emission_parameters()[0]
         own = {attribute.strip("_"): arrays[names[name]] for name, attribute in self._attributes.items()}
         return _chain.laid_out(model, arrays, self) | own
 
@@ -196,7 +219,7 @@ class BuiltInHMM(BaseHMM):
     def _init(self, X: AnyArray, lengths: Any = None) -> None:
         self._check_and_set_n_features(X)
         # The symbols have been turned into numbers already.
-        draft = self._starting(Fields())._draft_for(Table(X, lengths))
+        draft = self._starting(None)._draft_for(self._table(X, lengths, {}, "fit", rest="all"))
         model = self._configured(draft.model)
         _native.fit(model, draft.data, Options(n_iter=0, seed=self._seed()))
         self._assign(_chain.attributes(model, self) | self._parameter_attributes(model))
@@ -207,7 +230,7 @@ class BuiltInHMM(BaseHMM):
 
     def _get_n_fit_scalars_per_param(self) -> dict[str, int]:
         model, counts = self._present()._build(), dict.fromkeys(self._letters.values(), 0)
-        names = model.emissions()[0]["parameters"]
+        names = model.emission_parameters()[0]
         attributes = {name: f"{name}_" for name in model.chain_parameters()}
         attributes |= {names[name]: attribute for name, attribute in self._attributes.items()}
         for name, attribute in attributes.items():
@@ -217,13 +240,16 @@ class BuiltInHMM(BaseHMM):
         return counts
 
     def _compute_log_likelihood(self, X: Observations) -> FloatArray:
-        data = Data.plain(X, None) or Table(X).data(self._fields())
-        return _native.log_densities(self._emission_model(), data)
+        model = self._emission_model()
+        if (data := Data.plain(X, None)) is None:
+            table = self._table(X, None, {"order": "rows"}, "decode", **self._columns_read())
+            data = table.encode(names := self._names() or table.rest, dict.fromkeys(names, self._symbols()))
+        return _native.log_densities(model, data)
 
     def _generate_sample_from_state(self, state: int, random_state: Any = None) -> AnyArray:
         model = self._emission_model()
         row: AnyArray = _native.sample(model, 1, _random.seed(random_state), state, None)[0][0]
-        return row.astype(np.int64) if model.observed_columns()[0][1] else row
+        return row.astype(np.int64) if model.observed_columns()[0][2] else row
 
     def _initialize_sufficient_statistics(self) -> dict[str, Any]:
         width = self._emission_model().emissions()[0]["width"]
@@ -248,7 +274,7 @@ class BuiltInHMM(BaseHMM):
 
     def _do_mstep(self, stats: dict[str, Any]) -> None:
         super()._do_mstep(stats)
-        model = self._configured(self._present()._build())
+        model = self._configured(self._present()._build(for_fit=True))
         frames = [np.concatenate(part) for part in zip(*stats["_frames"], strict=True)]
         # Raw moments lose digits far from zero and know nothing of missing values, so the frames themselves
         # are used unless the subclass has changed the moments.

@@ -11,9 +11,14 @@ from ._native import Model
 from ._settings import names_of
 from ._typing import AnyArray, Emissions, FloatArray, Matrix
 
+#: The emission of each state, if several states have the same one.
+Tied = list[int] | None
+
 #: Stands in for the emissions where only the chain matters.
 NO_EMISSIONS: Emissions = (("categorical", {"symbols": 1}, 1, None, {"probabilities": 1.0}, {}),)
 ATTRIBUTES = ("startprob_", "transmat_", "transition_coefficients_")
+#: The native parameters that have a value for each move, which the user sees by origin and target.
+MOVE_PARAMETERS = ("transmat", "transition_coefficients")
 
 
 class Attribute:
@@ -31,6 +36,8 @@ class Attribute:
             return self
         if self._name == "startprob_" and estimator.start == "stationary":
             return _read_only(estimator.get_stationary_distribution())
+        if self._name == "transmat_" and estimator._is_structured():
+            return _read_only(estimator.transmat_at())
         value = vars(estimator).get(self._name)
         if value is None and self._name in getattr(owner, "_arguments_shown", ()):
             value = getattr(estimator, self._name[:-1])
@@ -54,36 +61,37 @@ class Attribute:
                 return 'start="stationary" takes it from transmat_; set that, or use start="free"'
             case "transmat_" if has_covariates and "transition_coefficients_" in vars(estimator):
                 return "transition_covariates drive the transitions; set transition_coefficients_"
+            case "transmat_" if estimator._is_structured():
+                return "the argument transitions gives the chain a structure; set transitions_"
+            case "transitions_" if not estimator._is_structured():
+                return "the argument transitions names no kind of chain; give it one, or set transmat_"
             case "transition_coefficients_" if not has_covariates:
                 return "there are no transition_covariates; name them, or set transmat_"
+            case "endprob_" if not stops(estimator.end):
+                return 'it is used only with end="free"'
         return None
+
+
+def stops(end: object) -> bool:
+    """Whether the argument `end` asks for a probability of stopping in each state."""
+    return isinstance(end, str) and end == "free"
 
 
 def values_of(estimator: Any) -> dict[str, Any]:
     """The present value of each attribute, or None where it is not set or follows from the others."""
-    is_stationary = estimator.start == "stationary"
-    return {
-        name: None if is_stationary and name == "startprob_" else getattr(estimator, name, None)
-        for name in ATTRIBUTES
-    }
+    derived = {"startprob_": estimator.start == "stationary", "transmat_": estimator._is_structured()}
+    return {name: None if derived.get(name) else getattr(estimator, name, None) for name in ATTRIBUTES}
 
 
-def present(estimator: Any, emissions: Emissions, draft: bool = False) -> Model:
-    """A model of the estimator's present chain and these emissions. In a `draft`, the start may be unset."""
-    values = values_of(estimator)
-    moves = "transition_coefficients_" if names_of(estimator.transition_covariates) else "transmat_"
-    if values[moves] is None:
-        raise AttributeError(f"{moves} is not set", name=moves)
-    return _model(estimator, values["startprob_"], values[moves], estimator.transition_mask, emissions, draft)
-
-
-def starting_from(values: Mapping[str, Any], estimator: Any, emissions: Emissions) -> Model:
-    """A model for a fit that starts from these values of the attributes, and guesses those that are None."""
-    transitions, mask = values["transmat_"], mask_for_fit(estimator, values["transmat_"])
-    if covariates := names_of(estimator.transition_covariates):
-        coefficients = values["transition_coefficients_"]
-        transitions = _as_intercepts(transitions, len(covariates)) if coefficients is None else coefficients
-    return _model(estimator, values["startprob_"], transitions, mask, emissions, draft=True)
+def model(estimator: Any, values: Mapping[str, Any], emissions: Emissions, tied: Tied, draft: bool) -> Model:
+    """A model with these emissions and these values of the attributes, which a `draft` may leave as None."""
+    covariates = names_of(estimator.transition_covariates) or None
+    transitions = values["transition_coefficients_" if covariates else "transmat_"]
+    mask = mask_for_fit(estimator, transitions) if draft else estimator.transition_mask
+    if draft and covariates and transitions is None:
+        transitions = _as_intercepts(values["transmat_"], len(covariates))
+    states, start, n_jobs = estimator.n_components, estimator.start, estimator.n_jobs
+    return Model(states, start, values["startprob_"], transitions, mask, covariates, emissions, n_jobs, draft, tied)
 
 
 def mask_for_fit(estimator: Any, transmat: Matrix) -> Matrix:
@@ -91,7 +99,7 @@ def mask_for_fit(estimator: Any, transmat: Matrix) -> Matrix:
 
     Those of a sparse `transmat_` stay the only ones even when its values are guessed anew.
     """
-    present: Matrix = getattr(estimator, "transmat_", None)
+    present: Matrix = vars(estimator).get("transmat_")
     if transmat is not None or estimator.transition_mask is not None or not is_sparse(present):
         return estimator.transition_mask
     pattern = present.tocsr(copy=True)
@@ -105,13 +113,15 @@ def attributes(model: Model, estimator: Any, typical: Matrix = None) -> dict[str
     If covariates drive the transitions, `transmat_` is the `typical` matrix.
     """
     values = dict.fromkeys(ATTRIBUTES) | {"transmat_": typical}
-    found = laid_out(model, {name: model.values(name) for name in model.chain_parameters()}, estimator)
+    names = [name for name in model.chain_parameters() if name in ("startprob", "endprob", *MOVE_PARAMETERS)]
+    found = laid_out(model, {name: model.values(name) for name in names}, estimator)
     return values | {f"{name}_": value for name, value in found.items()}
 
 
 def laid_out(model: Model, arrays: Mapping[str, FloatArray], estimator: Any) -> dict[str, Any]:
     """Those of these arrays that belong to the chain, in the forms of the estimator's attributes."""
-    found: dict[str, Any] = {name: arrays[name] for name in model.chain_parameters() if name in arrays}
+    names = dict.fromkeys(["startprob", *model.chain_parameters()])
+    found: dict[str, Any] = {name: arrays[name] for name in names if name in arrays}
     if "transmat" in found:
         transmat = getattr(estimator, "transmat_", None)
         like = transmat if is_sparse(transmat) else estimator.transition_mask
@@ -152,15 +162,6 @@ def as_matrix(model: Model, values: FloatArray, like: Matrix = None) -> Matrix:
 def is_sparse(matrix: Matrix) -> bool:
     """Whether this is one of SciPy's sparse arrays or matrices."""
     return hasattr(matrix, "tocsr")
-
-
-def _model(
-    estimator: Any, startprob: Any, transitions: Matrix, mask: Matrix, emissions: Emissions, draft: bool
-) -> Model:
-    states, covariates = estimator.n_components, names_of(estimator.transition_covariates) or None
-    return Model(
-        states, estimator.start, startprob, transitions, mask, covariates, emissions, estimator.n_jobs, draft
-    )
 
 
 def _as_intercepts(transmat: Matrix, covariates: int) -> Any:

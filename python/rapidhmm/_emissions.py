@@ -8,11 +8,11 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from . import _native
-from ._data import Fields, Table
 from ._native import Model
 from ._settings import names_of
+from ._table import Table
 from ._typing import Emissions, FloatArray
-from .families import Bernoulli, Categorical, Family, Gaussian, GaussianMixture
+from .families import _BY_NAME, Bernoulli, Categorical, Family, GaussianMixture
 
 #: One column by name or position, or a group of them.
 Columns: TypeAlias = str | int | tuple[str | int, ...]
@@ -33,17 +33,21 @@ def checked(emissions: object) -> Families:
 
 def for_table(family: Family | None, table: Table) -> Families:
     """This family for the columns of a table that have no other use, or without one the usual families."""
-    names = table.spare([] if family is None else family._covariates())
-    if isinstance(family, Categorical):
-        alone = names
+    if family is None:
+        groups = [
+            (columns, _BY_NAME[name]().set_params(**{"symbols": symbols} if symbols else {}))
+            for name, columns, symbols in table.default_families()
+        ]
     else:
-        reads_text = isinstance(family, Bernoulli | None)
-        alone = [name for name in names if reads_text and table.holds_text(name)]
-    apart = set(alone)
-    together = [name for name in names if name not in apart]
-    groups = [(together, family or Gaussian())] if together else []
-    groups += [([name], family or Categorical()) for name in alone]
-    return {key(group if table.named else list(map(int, group))): one for group, one in groups}
+        # Each column of symbols has symbols of its own, and so an emission of its own.
+        is_alone = {
+            name: isinstance(family, Categorical) or (isinstance(family, Bernoulli) and bool(table.symbols(name)))
+            for name in table.rest
+        }
+        together = [name for name in is_alone if not is_alone[name]]
+        groups = [(together, family)] if together else []
+        groups += [([name], family) for name in is_alone if is_alone[name]]
+    return {key(columns if table.named else list(map(int, columns))): own for columns, own in groups}
 
 
 def for_positions(family: Family, entries: int) -> Families:
@@ -60,11 +64,10 @@ def key(columns: Sequence[str | int]) -> Columns:
     return columns[0] if len(columns) == 1 else tuple(columns)
 
 
-def fields(families: Families, named: bool = True) -> list[Fields]:
-    """The columns that each family reads. If they are not `named`, it reads all that have no other use."""
+def columns_read(families: Families) -> list[str]:
+    """Each family's observed columns, followed by its covariates."""
     return [
-        Fields(names_of(columns) if named else None, family._covariates(), family._symbols())
-        for columns, family in families.items()
+        name for columns, family in families.items() for name in (*names_of(columns), *family._covariates())
     ]
 
 
@@ -90,8 +93,8 @@ def native_names(families: Families, model: Model) -> list[tuple[Columns, str, s
     """For each parameter of the model's emissions: its family's columns, its own name and its native name."""
     return [
         (columns, name, native)
-        for columns, emission in zip(families, model.emissions(), strict=True)
-        for name, native in emission["parameters"].items()
+        for columns, names in zip(families, model.emission_parameters(), strict=True)
+        for name, native in names.items()
     ]
 
 

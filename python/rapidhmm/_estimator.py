@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
-import math
+import copy
 import os
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any, ClassVar, Self, Unpack, cast
 
-from . import _chain, _migration, _native, _random, _results
-from ._data import Fields, Table, is_remote
+from . import _chain, _migration, _native, _random, _renumbering, _results
 from ._fitting import Draft, Fitter
 from ._monitor import ConvergenceMonitor, FitMonitor
 from ._native import Cache, Data, Model
-from ._results import Forecast, Search, StandardErrors, Summary
+from ._results import Estimates, Forecast, Search, StandardErrors, Summary
 from ._settings import Configurable, names_of, not_fitted, watched_names
-from ._stream import Stream
+from ._stream import Stream, read_rows
+from ._table import Schema, Table, is_remote, read, read_covariates
 from ._typing import AnyArray, Emissions, Fixed, FloatArray, IntArray, Keywords, Matrix, Observations, Seed
 
 if TYPE_CHECKING:
@@ -32,7 +33,9 @@ class Estimator(Configurable):
     """
 
     #: What the native model depends on, besides the arguments of the constructor.
-    _watched: ClassVar[tuple[str, ...]] = ("startprob_", "transmat_", "transition_coefficients_", "_schema")
+    _watched: ClassVar[tuple[str, ...]] = ("startprob_", "transmat_", "transition_coefficients_")
+    #: Whether tables are read as hmmlearn reads them: every column of numbers, and the rows as they come.
+    _reads_as_given: ClassVar[bool] = False
 
     n_components: int
     algorithm: str = "viterbi"
@@ -58,10 +61,12 @@ class Estimator(Configurable):
     #: What the fit's starts found.
     search_: Search
 
-    #: The native model, and whether a plain array is its data as it stands.
-    _cache: Cache[tuple[Model, bool]] = Cache()
+    #: The native model, for as long as the attributes stay as they are.
+    _cache: Cache[Model] = Cache()
     #: What the fit remembers of its table, such as the columns of groups and the names of the states.
-    _schema: Mapping[str, Any] | None = None
+    _schema: Schema | None = None
+    #: What the fit left out of its table, reversed or took as time.
+    _remarks: Sequence[str] = ()
     #: What `partial_fit` remembers of the rows so far.
     _online: _native.Online | None = None
     #: What other programs keep in the model file that this estimator was loaded from.
@@ -70,17 +75,17 @@ class Estimator(Configurable):
     @property
     def groups_(self) -> str | list[str] | None:
         """The column or columns that told the training sequences apart."""
-        names: list[str] = (self._schema or {}).get("groups") or []
+        names = (self._schema or Schema()).groups or []
         return names[0] if len(names) == 1 else names or None
 
     @property
     def state_names_(self) -> list[str] | None:
         """The name of each state, if the training labels were strings or you have assigned names."""
-        return (self._schema or {}).get("states") or None
+        return (self._schema or Schema()).state_names
 
     @state_names_.setter
     def state_names_(self, names: Sequence[str] | None) -> None:
-        self._schema = {**(self._schema or {}), "states": names_of(names)}
+        self._schema = (self._schema or Schema()).replace(state_names=names_of(names))
 
     @property
     def n_parameters_(self) -> int:
@@ -110,17 +115,43 @@ class Estimator(Configurable):
         is more.
         """
         try:
-            self._current()
+            present = self._current()
         except AttributeError:
             draft = self._draft(X, lengths, keywords)
         else:
-            draft = self._resume(self._table(X, lengths, keywords))
-        options = self._fitter().options()
+            draft = self._resume(self._table(X, lengths, keywords, "score", model=present, schema=self._schema))
+        options = self._fitter(draft.order_by).options()
         score, online = _native.partial_fit(
             draft.model, draft.data, options, self._online, decay, least_weight
         )
         self._keep(draft, {"log_likelihood_": score, "_online": online})
         return self
+
+    def permute(self, order: Sequence[int] | AnyArray) -> Self:
+        """Renumbers the states, so that state k is the old state `order[k]`. No likelihood changes.
+
+        The arguments that speak of single states, such as `transition_mask`, are renumbered too.
+        """
+        model, states = (
+            copy.deepcopy(self._current()),
+            [_native.count(state, "each state in order") for state in order],
+        )
+        model.permute(states)
+        arguments = _renumbering.chain_arguments(self, states) | self._renumbered_arguments(states)
+        typical = _renumbering.by_move(vars(self).get("transmat_"), states) if model.covariates else None
+        families = self._families()
+        vars(self).update({name: value for name, value in arguments.items() if name in vars(self)})
+        if self.state_names_ or (self._schema and self._schema.labels):
+            # Labels that were numbers become the states' names, and so go on meaning the same states.
+            self.state_names_ = _renumbering.state_names(self.state_names_ or (), states)
+        self._adopt(model, families, typical)
+        return self
+
+    def align(self, other: Estimator) -> Self:
+        """Renumbers the states, so that each has the number of the most similar state of `other`."""
+        if not isinstance(other, Estimator):
+            raise TypeError(f"align takes another estimator, not {other!r}")
+        return self.permute(self._current().alignment(other._current()))
 
     # Likelihoods and states
 
@@ -137,7 +168,7 @@ class Estimator(Configurable):
     def score_samples(
         self, X: Observations, lengths: Any = None, **keywords: Unpack[Keywords]
     ) -> tuple[float, FloatArray]:
-        """The results of `score` and `predict_proba`, in one pass."""
+        """The results of `score` and `predict_proba`, in one pass. Remembered labels are not used."""
         return _native.posteriors(*self._bind(X, lengths, keywords))
 
     def aic(self, X: Observations, lengths: Any = None, **keywords: Unpack[Keywords]) -> float:
@@ -202,8 +233,8 @@ class Estimator(Configurable):
         `currstate` is the first state, and `future` holds the covariates of each row, if the model has any.
         """
         model, seed = self._current(), self._seed(random_state)
-        values, states = _native.sample(model, n_samples, seed, currstate, self._future(future))
-        return _results.as_observed(values, model, self._fields()), states
+        values, states = _native.sample(model, n_samples, seed, currstate, self._future(model, future))
+        return _results.as_observed(values, model), states
 
     def forecast(
         self,
@@ -219,22 +250,22 @@ class Estimator(Configurable):
         `future` holds the covariates of those rows, if the model has any.
         """
         model, data = self._bind_family(X, lengths, keywords, "decode")
-        return Forecast(_native.Forecast(model, data, steps, self._future(future)))
+        return Forecast(_native.Forecast(model, data, steps, self._future(model, future)))
 
     def stream(self, lag: int = 0) -> Stream:
         """An object whose `update(x)` gives the probabilities of `filter` as the rows arrive.
 
         With a `lag`, each row's answer comes that many rows later, and takes those rows into account.
         """
-        model, is_plain = self._cache.get(vars(self)) or self._rebuild()
-        fields, covariates = self._fields(), self._covariates()
-        names = {name for field in fields for name in (*(field.observed or ()), *field.covariates)}
-        unnamed = sum(emission["width"] for emission in model.emissions() if not emission["columns"])
+        model, schema, as_given = self._current(), self._schema, self._reads_as_given
+        names = _native.column_names(model)
+        symbols = {symbol for emission in model.emissions() for symbol in emission["symbols"]}
 
-        def read(rows: Observations) -> Data:
-            return self._table(rows, None, {}, "decode").data(fields)
+        def data(rows: Observations) -> Data:
+            plain = _native.plain_data(model, rows, None, schema)
+            return plain or read_rows(rows, schema, as_given, model=model).data(model)
 
-        return Stream(model, lag, fields, read, len({*names, *covariates}) + unnamed, is_plain)
+        return Stream(model, lag, data, len(set(names) - {None}) + names.count(None), symbols)
 
     def get_stationary_distribution(self) -> FloatArray:
         """The long-run share of time in each state."""
@@ -246,12 +277,17 @@ class Estimator(Configurable):
 
     # Checking and showing a model
 
-    def residuals(self, X: Observations, lengths: Any = None, **keywords: Unpack[Keywords]) -> FloatArray:
+    def residuals(
+        self, X: Observations, lengths: Any = None, *, random_state: Seed = 0, **keywords: Unpack[Keywords]
+    ) -> FloatArray:
         """One-step-ahead normal pseudo-residuals: rows × columns, with NaN for a missing value.
 
-        If the model is right, each column's residuals are independent and standard normal.
+        If the model is right, each column's residuals are independent and standard normal. A value that can
+        tie, such as a count or a zero, is placed at random within its own probability.
         """
-        return _native.residuals(*self._bind_family(X, lengths, keywords, "decode"))
+        return _native.residuals(
+            *self._bind_family(X, lengths, keywords, "decode"), _random.seed(random_state)
+        )
 
     def standard_errors(
         self, X: Observations, lengths: Any = None, **keywords: Unpack[Keywords]
@@ -268,15 +304,26 @@ class Estimator(Configurable):
         }
         return errors
 
+    def estimates(
+        self, X: Observations, lengths: Any = None, *, level: float = 0.95, **keywords: Unpack[Keywords]
+    ) -> Estimates:
+        """Each free value with its standard error and its confidence interval, given the training data."""
+        model, data = self._bind_family(X, lengths, keywords, "score")
+        table, covariance = _native.estimates(model, data, level)
+        # A parameter's first name is its usual one.
+        names = {native: name for name, native in reversed(self._parameter_names(model).items())}
+        return Estimates([row | {"parameter": names[row["parameter"]]} for row in table], covariance)
+
     def summary(self, X: Observations = None, lengths: Any = None, **keywords: Unpack[Keywords]) -> Summary:
         """The parameters, dwell times and stationary distribution as tables.
 
         Given the training data, it also shows standard errors.
         """
-        if X is None:
-            return Summary(self._current(), None, getattr(self, "log_likelihood_", None), self.state_names_)
-        model, data = self._bind_family(X, lengths, keywords, "score")
-        return Summary(model, data, _native.score(model, data), self.state_names_)
+        model, data = (
+            (self._current(), None) if X is None else self._bind_family(X, lengths, keywords, "score")
+        )
+        score = getattr(self, "log_likelihood_", None) if data is None else _native.score(model, data)
+        return Summary(model, data, score, self.state_names_, self._remarks)
 
     def plot(
         self,
@@ -294,21 +341,25 @@ class Estimator(Configurable):
 
         states = self.predict(X, lengths, **keywords)
         probabilities = self.predict_proba(X, lengths, **keywords)
-        table = self._table(X, lengths, keywords, "decode")
-        return plot(table, self._fields(), names_of(columns), states, probabilities, self.state_names_)
+        table, observed = self._observed(X, lengths, keywords)
+        return plot(table, observed, names_of(columns), states, probabilities, self.state_names_)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the model as JSON, for `rapidhmm.load` and the command line."""
         model = self._current()
-        notes = {"group": self.groups_, "states": self.state_names_, "python": self._file_notes()}
-        notes = {name: value for name, value in notes.items() if value is not None}
-        _native.save(model, {**(self._notes or {}), **notes}, path)
+        _native.save(
+            model, self._schema or Schema(), {**(self._notes or {}), "python": self._file_notes()}, path
+        )
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(_migration.upgraded(state))
+        if _migration.is_first_release(state):
+            # An estimator without valid parameters has no model to mark, and must open all the same.
+            with suppress(AttributeError, NotImplementedError, ValueError):
+                self._adopt_marks(_migration.marked(self._build(), state))
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "transmat_") or hasattr(self, "transition_coefficients_")
+        return self._is_structured() or hasattr(self, "transmat_") or hasattr(self, "transition_coefficients_")
 
     def __sklearn_tags__(self) -> Any:
         from sklearn.utils import InputTags, Tags, TargetTags
@@ -321,10 +372,6 @@ class Estimator(Configurable):
 
     def _build(self) -> Model:
         """A new native model that holds the present parameters."""
-        raise NotImplementedError
-
-    def _fields(self) -> list[Fields]:
-        """The columns that each emission reads."""
         raise NotImplementedError
 
     def _draft(self, X: Observations, lengths: Any, keywords: Keywords) -> Draft:
@@ -346,6 +393,22 @@ class Estimator(Configurable):
         """Arrays in the names and shapes of the native parameters, in those that the user knows."""
         raise NotImplementedError
 
+    def _adopt_marks(self, model: Model) -> None:
+        """Keeps a model for what it says of the present values, such as which a fit could not estimate."""
+        raise NotImplementedError
+
+    def _families(self) -> dict[Any, Any]:
+        """A copy of the family of each column or tuple of columns."""
+        raise NotImplementedError
+
+    def _parameter_names(self, model: Model) -> dict[str, str]:
+        """The native name of each parameter, by the names that the user may call it."""
+        raise NotImplementedError
+
+    def _renumbered_arguments(self, order: list[int]) -> dict[str, Any]:
+        """The subclass's own arguments that speak of single states, once they are in this order."""
+        raise NotImplementedError
+
     def _file_notes(self) -> dict[str, Any]:
         """What the model file keeps of this estimator beside its model."""
         raise NotImplementedError
@@ -354,27 +417,37 @@ class Estimator(Configurable):
 
     def _current(self) -> Model:
         """The native model at the present parameters. It is shared, so no caller may change it."""
-        return (self._cache.get(vars(self)) or self._rebuild())[0]
+        return self._cache.get(vars(self)) or self._rebuild()
 
-    def _rebuild(self) -> tuple[Model, bool]:
+    def _rebuild(self) -> Model:
         try:
             model = self._build()
         except AttributeError as error:
             raise not_fitted(error) from None
-        built = model, _is_plain(self._fields(), self._covariates())
         kind: type = type(self)
-        self._cache = Cache(built, vars(self), watched_names(kind, self._watched))
-        return built
+        self._cache = Cache(model, vars(self), watched_names(kind, self._watched))
+        return model
 
-    def _chain_model(self, emissions: Emissions | None = None) -> Model:
+    def _chain_model(self, emissions: Emissions | None = None, tied: _chain.Tied = None) -> Model:
         """A new native model of the present start and transitions, with these emissions.
 
         Without emissions, the start need not be set.
         """
+        values = self._chain_values()
+        moves = "transition_coefficients_" if self._covariates() else "transmat_"
+        if values[moves] is None:
+            raise not_fitted(AttributeError(name=moves))
         try:
-            return _chain.present(self, emissions or _chain.NO_EMISSIONS, draft=emissions is None)
+            return _chain.model(self, values, emissions or _chain.NO_EMISSIONS, tied, draft=emissions is None)
         except AttributeError as error:
             raise not_fitted(error) from None
+
+    def _chain_values(self) -> dict[str, Any]:
+        return _chain.values_of(self)
+
+    def _is_structured(self) -> bool:
+        """Whether the transitions are a kind of chain, from which `transmat_` follows."""
+        return False
 
     # The data
 
@@ -382,12 +455,13 @@ class Estimator(Configurable):
         self, X: Observations, lengths: Any, keywords: Keywords, purpose: str = "decode", remote: bool = False
     ) -> tuple[Model, Data]:
         """A model that gives the likelihood of these data, and the data as it reads them."""
-        model, is_plain = self._cache.get(self.__dict__) or self._rebuild()
-        if is_plain and not keywords and (data := Data.plain(X, lengths)) is not None:
+        model = self._cache.get(self.__dict__) or self._rebuild()
+        if not keywords and (data := _native.plain_data(model, X, lengths, self._schema)) is not None:
             return model, data
-        return model, self._table(X, lengths, keywords, purpose, remote).data(
-            self._fields(), self.state_names_
+        table = self._table(
+            X, lengths, keywords, purpose, model=model, schema=self._schema, allow_remote=remote
         )
+        return model, table.data(model)
 
     def _bind_family(
         self, X: Observations, lengths: Any, keywords: Keywords, purpose: str
@@ -396,37 +470,36 @@ class Estimator(Configurable):
         return self._current(), self._bind(X, lengths, keywords, purpose)[1]
 
     def _table(
-        self, X: Observations, lengths: Any, keywords: Keywords, purpose: str = "score", remote: bool = False
+        self, X: Observations, lengths: Any, keywords: Keywords, purpose: str, **options: Any
     ) -> Table:
-        """The table of one call, whose `purpose` is "fit", "score" or "decode".
-
-        With `remote`, X may be a Dask collection.
-        """
+        """The table of one call, whose `purpose` is "fit", "score" or "decode". See `read` for `options`."""
         for name in keywords.keys() - Keywords.__optional_keys__:
             raise TypeError(
                 f"unexpected keyword {name!r}; the data take {', '.join(Keywords.__annotations__)}"
             )
-        usual = None if purpose == "fit" else cast("str | None", self.groups_)
-        arguments = X, lengths, keywords.get("groups"), keywords.get("labels"), self._covariates(), usual
-        if remote and is_remote(X):
-            from ._dask import RemoteTable
+        return read(X, lengths, purpose=purpose, as_given=self._reads_as_given, **options, **keywords)
 
-            return RemoteTable(*arguments, keep=purpose == "fit")
-        return Table(*arguments)
+    def _observed(
+        self, X: Observations, lengths: Any, keywords: Keywords
+    ) -> tuple[Table, dict[str, list[str] | None]]:
+        """The table of a call that decodes, and the symbols of each column that the model observes in it."""
+        model = self._current()
+        table = self._table(X, lengths, keywords, "decode", model=model, schema=self._schema)
+        symbols = [emission["symbols"] or None for emission in model.emissions()]
+        return table, {table.requested[place]: symbols[index] for place, index, _ in model.observed_columns()}
 
     def _predict_lazily(
         self, X: Observations, lengths: Any, keywords: Keywords, algorithm: str | None
     ) -> object:
         model = self._current()
-        table: Any = self._table(X, lengths, keywords, "decode", remote=True)
-        return table.predict(model, self._fields(), algorithm)
+        table = self._table(
+            X, lengths, keywords, "decode", model=model, schema=self._schema, allow_remote=True
+        )
+        return table.predict(model, algorithm)
 
-    def _future(self, future: Observations) -> Data | None:
+    def _future(self, model: Model, future: Observations) -> Data | None:
         """The covariates of rows that are not observed."""
-        if future is None:
-            return None
-        fields = [Fields((), field.covariates) for field in self._fields()]
-        return Table(future, covariates=self._covariates()).data(fields)
+        return None if future is None else read_covariates(model, future, self._schema)
 
     def _covariates(self) -> list[str]:
         return names_of(self.transition_covariates)
@@ -441,20 +514,20 @@ class Estimator(Configurable):
         self.monitor_ = FitMonitor(self.tol, self.n_iter, self.verbose)
         self._version = _migration.VERSION
 
-    def _fitter(self) -> Fitter:
+    def _fitter(self, order_by: str | None = None) -> Fitter:
         monitor = getattr(self, "monitor_", None)
-        return Fitter(self.n_iter, self.tol, self.n_init, self.verbose, self._seed(), monitor)
+        return Fitter(self.n_iter, self.tol, self.n_init, self.verbose, self._seed(), monitor, order_by)
 
     def _estimate(self, draft: Draft) -> dict[str, Any]:
         """Fits the draft's model, and returns the attributes that tell how the fit went."""
-        return self._fitter().fit(draft.model, draft.data)
+        return self._fitter(draft.order_by).fit(draft.model, draft.data)
 
     def _keep(self, draft: Draft, outcome: dict[str, Any]) -> None:
         """Takes on a draft that has been fitted."""
         model = draft.model
         means = [draft.table.mean(name) for name in self._covariates()]
         self._adopt(model, draft.families, _chain.matrix_at(model, means) if means else None)
-        self._assign(outcome | {"_schema": draft.schema})
+        self._assign(outcome | {"_schema": draft.schema, "_remarks": draft.table.notes or None})
 
     def _assign(self, attributes: dict[str, Any]) -> None:
         """Sets attributes, in order, after removing their old values. One that is None stays removed."""
@@ -465,22 +538,7 @@ class Estimator(Configurable):
                 setattr(self, name, value)
 
     def _criteria(self, X: Observations, lengths: Any, keywords: Keywords) -> dict[str, float]:
-        model, data = self._bind(X, lengths, keywords, "score", True)
-        log_likelihood, parameters = _native.score(model, data), self.n_parameters_
-        return {
-            "log_likelihood": log_likelihood,
-            "parameters": parameters,
-            "aic": 2 * parameters - 2 * log_likelihood,
-            "bic": math.log(data.rows) * parameters - 2 * log_likelihood,
-        }
+        return _native.criteria(*self._bind(X, lengths, keywords, "score", True))
 
     def _seed(self, random_state: Seed = None) -> int:
         return _random.seed(self.random_state if random_state is None else random_state)
-
-
-def _is_plain(fields: Sequence[Fields], covariates: Sequence[str]) -> bool:
-    """Whether the columns of an array of numbers are, in their own order, what these emissions read."""
-    names = [name for field in fields for name in field.observed or ()]
-    in_order = all(not name.isdigit() or name == str(place) for place, name in enumerate(names))
-    is_direct = not covariates and not any(field.symbols or field.covariates for field in fields)
-    return is_direct and in_order and len(set(names)) == len(names)

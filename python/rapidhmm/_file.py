@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from . import _chain, _native, families, hmm
+from . import _chain, _constraints, _native, _structured, families, hmm
 from ._emissions import Families, key
 from ._estimator import Estimator
 from ._general import HMM
-from ._native import Model
+from ._native import Model, Schema
 from ._settings import argument_names
 from ._typing import Matrix
 
@@ -33,14 +33,14 @@ _MOST_DENSE_STATES = 2000
 
 def load(path: str | os.PathLike[str]) -> Any:
     """The model in a file that `save` or the command line wrote. One from the command line is an `HMM`."""
-    model, notes = _native.load(path)
+    model, schema, notes = _native.load(path)
     try:
-        return _rebuild(model, notes, notes.pop("python", {}))
+        return _rebuild(model, schema, notes, notes.pop("python", {}))
     except (AttributeError, IndexError, KeyError, TypeError, ValueError) as error:
         raise ValueError(f"{os.fspath(path)} holds no model that an estimator can take: {error}") from error
 
 
-def _rebuild(model: Model, notes: dict[str, Any], own: dict[str, Any]) -> Estimator:
+def _rebuild(model: Model, schema: Schema, notes: dict[str, Any], own: dict[str, Any]) -> Estimator:
     emissions = model.emissions()
     kind = next((kind for kind in _ESTIMATORS if kind.__name__ == own.get("estimator")), HMM)
     settings = {
@@ -53,20 +53,22 @@ def _rebuild(model: Model, notes: dict[str, Any], own: dict[str, Any]) -> Estima
         "transition_covariates": model.covariates,
     }
     layout = _families(emissions, own)
+    if any(emission["emission_of"] != emissions[0]["emission_of"] for emission in emissions):
+        raise ValueError("its emissions tie different states together, and an estimator has one emission_of")
     if kind is HMM:
         given = {columns: type(family)(**family.get_params()) for columns, family in layout.items()}
         is_unnamed = len(emissions) == 1 and not emissions[0]["columns"]
         settings["emissions"] = next(iter(given.values())) if is_unnamed else given
-        settings.setdefault(
-            "fixed", [name for name in model.chain_parameters() if model.is_held(name)] or None
-        )
+        settings["emission_of"] = emissions[0]["emission_of"]
+        settings["transitions"] = _structured.as_argument(model)
+        settings["end"] = "free" if "endprob" in model.chain_parameters() else model.last_states()
+        if "settings" not in own:
+            settings |= _constraints_of(model)
     elif [emission["family"] for emission in emissions] != [_ESTIMATORS[kind]]:
         raise ValueError(f"its emissions are not those of a {kind.__name__}")
     estimator = kind(**settings)
     typical = np.array(own["typical_transmat"], float) if "typical_transmat" in own else None
     estimator._adopt(model, layout, typical)
-    group = notes.pop("group", None)
-    schema = {"groups": group and [group], "states": notes.pop("states", None)}
     estimator._assign(
         {"_schema": schema, "log_likelihood_": own.get("log_likelihood"), "_notes": notes or None}
     )
@@ -75,16 +77,13 @@ def _rebuild(model: Model, notes: dict[str, Any], own: dict[str, Any]) -> Estima
 
 
 def _families(emissions: list[dict[str, Any]], own: dict[str, Any]) -> Families:
-    kinds = {
-        getattr(kind, "_name", None): kind for kind in (getattr(families, name) for name in families.__all__)
-    }
     layout, first = {}, 0
     for index, emission in enumerate(emissions):
-        if emission["family"] not in kinds:
+        if emission["family"] not in families._BY_NAME:
             raise ValueError(f"there is no family {emission['family']!r} in Python")
-        family = kinds[emission["family"]]._from_options(emission["options"])
+        family = families._BY_NAME[emission["family"]]._from_options(emission["options"])
         if emission["symbols"]:
-            family.symbols = emission["symbols"]
+            family.set_params(symbols=emission["symbols"])
         if "columns" in own:
             saved = own["columns"][index]
             layout[tuple(saved) if isinstance(saved, list) else saved] = family.set_params(
@@ -94,6 +93,20 @@ def _families(emissions: list[dict[str, Any]], own: dict[str, Any]) -> Families:
             layout[key(emission["columns"] or range(first, first + emission["width"]))] = family
         first += emission["width"]
     return layout
+
+
+def _constraints_of(model: Model) -> dict[str, Any]:
+    """The arguments `fixed` and `shared` for a model that another program wrote."""
+    whole, single = [], {}
+    for name, values in model.parameters().items():
+        is_held = ~np.isnan(model.held_values(name))
+        # A fit holds a regression's origin of its own accord, and a zero stays one without being held.
+        if is_held.all() and values.any() and not name.endswith(".origin"):
+            whole.append(name)
+        elif is_held.any() and not is_held.all():
+            single[name] = _constraints.held_by(model, name)
+    fixed = dict.fromkeys(whole, True) | single if single else whole
+    return {"fixed": fixed or None, "shared": model.shared_parameters() or None}
 
 
 def _mask(model: Model, is_sparse: bool) -> Matrix:

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from . import _log, _native
-from ._data import Table
 from ._monitor import ConvergenceMonitor, FitMonitor, follow, is_users
 from ._native import Data, Model, Options
 from ._results import Search
+from ._table import Schema, Table
 
 
 class Draft(NamedTuple):
@@ -22,7 +21,9 @@ class Draft(NamedTuple):
     #: The family of each column or tuple of columns.
     families: dict[Any, Any]
     #: What the estimator is to remember of the table.
-    schema: Mapping[str, Any]
+    schema: Schema
+    #: The native name of the parameter that sorts the states.
+    order_by: str | None = None
 
 
 class Fitter:
@@ -36,8 +37,10 @@ class Fitter:
         verbose: bool,
         seed: int,
         monitor: ConvergenceMonitor | None,
+        order_by: str | None,
     ) -> None:
         self.n_iter, self.tol, self.n_init, self.seed = n_iter, tol, n_init, seed
+        self._order_by = order_by
         #: The user's own monitor, which is told of each plain step and decides when to stop.
         self.users_monitor = monitor if is_users(monitor) else None
         self._monitor = FitMonitor(tol, n_iter, verbose)
@@ -56,7 +59,7 @@ class Fitter:
     def options(self) -> Options:
         """The options of a native fit, which prints its progress if the estimator is verbose."""
         progress = self._show if self._monitor.verbose else None
-        return Options(self.n_iter, self.tol, self.n_init, self.seed, progress)
+        return Options(self.n_iter, self.tol, self.n_init, self.seed, progress, self._order_by)
 
     def outcome(self, report: _native.Report, states: int) -> dict[str, Any]:
         """The attributes for a fit that ran with `options`. A doubtful fit gets a warning."""
@@ -77,7 +80,7 @@ class Fitter:
 
         def step() -> float:
             nonlocal report
-            report = _native.fit(model, data, Options(n_iter=1))
+            report = _native.fit(model, data, Options(n_iter=1, order_by=self._order_by))
             return report.history[0]
 
         follow(monitor, step, self.n_iter)
@@ -100,14 +103,11 @@ def warn_if_scarce(parameters: int, values: int) -> None:
         )
 
 
-def state_names(table: Table, states: int) -> list[str] | None:
-    """The names that the labels give the states, if they are strings."""
-    names = table.state_names()
-    if names is not None and len(names) > states:
+def schema_of(table: Table, states: int, earlier: Schema | None = None) -> Schema:
+    """What a fit remembers of its table. One that goes on from an `earlier` fit keeps that schema."""
+    schema = table.schema
+    if earlier is not None:
+        schema = earlier.replace(state_names=earlier.state_names or schema.state_names)
+    if len(names := schema.state_names or ()) > states:
         raise ValueError(f"the labels name {len(names)} states, but n_components is {states}")
-    return names
-
-
-def schema_of(table: Table, states: int) -> dict[str, Any]:
-    """What a fit remembers of its table."""
-    return {"groups": [table.groups] if table.groups else None, "states": state_names(table, states)}
+    return schema

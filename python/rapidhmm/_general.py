@@ -7,15 +7,18 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any, ClassVar
 
-from . import _chain, _emissions, _fitting, _fixed, _migration, _notes, _priors
-from ._data import Fields, Table
+import numpy as np
+
+from . import _chain, _constraints, _emissions, _fitting, _native, _notes, _priors, _renumbering, _structured
 from ._emissions import Columns, Families, full_name
 from ._estimator import Estimator
 from ._fitting import Draft
 from ._native import Model
 from ._settings import names_of
+from ._structured import Structured
+from ._table import Table
 from ._typing import Emissions, Fixed, FloatArray, Keywords, Matrix, Observations, Seed
-from .families import Bernoulli, Categorical, Family
+from .families import Family
 
 
 class HMM(Estimator):
@@ -28,21 +31,38 @@ class HMM(Estimator):
         n_components: The number of states.
         emissions: A family for each column or tuple of columns, or one family for all columns. By default,
             numbers are Gaussian and text is categorical.
-        startprob, transmat: The values of the start and the transitions.
-        fixed: The parameters that keep their values, such as "transmat" or "step.mean".
+        emission_of: The emission of each state, if several have the same one. A family then has an entry
+            for each emission.
+        end: The states that every sequence must end in, or "free" to estimate `endprob_`, the probability
+            that a sequence stops after a row in each state.
+        transitions: A kind of chain, such as `StayOrJump(0.1)`. The fitted one is `transitions_`.
+        startprob, transmat, endprob: The values of the start, the transitions and the end.
+        fixed: The parameters that keep their values, such as "transmat" or "step.mean"; or a dict of single
+            values to hold, such as `{"step.mean": [None, 0.0]}`, in which None is free.
+        shared: The parameters that have one value for all states.
+        order_by: The parameter by which a fit sorts the states.
         warm_start: Whether a fit starts from the one before.
 
     The other arguments are those of `rapidhmm.base.BaseHMM`.
     """
 
-    _watched: ClassVar = (*Estimator._watched, "emissions_")
+    _watched: ClassVar = (*Estimator._watched, "emissions_", "endprob_", "transitions_")
     #: The attributes that show the argument of the same name until they are set or fitted.
-    _arguments_shown: ClassVar = ("startprob_", "transmat_")
+    _arguments_shown: ClassVar = ("startprob_", "transmat_", "endprob_", "transitions_")
 
     emissions: Mapping[Any, Family] | Family | None
     startprob: Any
     transmat: Matrix
     warm_start: bool
+    emission_of: Sequence[int] | None = None
+    end: str | Sequence[int] | None = None
+    transitions: Structured | None = None
+    endprob: Any = None
+    shared: Sequence[str] | None = None
+    order_by: str | None = None
+
+    endprob_ = _chain.Attribute()
+    transitions_ = _chain.Attribute()
 
     #: The native model as the last fit left it. It knows which values that fit was not free to change.
     _fitted: Model | None = None
@@ -56,12 +76,18 @@ class HMM(Estimator):
         n_components: int = 2,
         emissions: Mapping[Any, Family] | Family | None = None,
         *,
+        emission_of: Sequence[int] | None = None,
         start: str = "free",
+        end: str | Sequence[int] | None = None,
+        transitions: Structured | None = None,
         transition_mask: Matrix = None,
         transition_covariates: Sequence[str | int] | None = None,
         startprob: Any = None,
         transmat: Matrix = None,
+        endprob: Any = None,
         fixed: Fixed = None,
+        shared: Sequence[str] | None = None,
+        order_by: str | None = None,
         startprob_prior: Any = 1.0,
         transmat_prior: Any = 1.0,
         warm_start: bool = False,
@@ -81,46 +107,69 @@ class HMM(Estimator):
         if self.emissions is None:
             raise AttributeError("emissions_ is not set", name="emissions_")
         if isinstance(self.emissions, Family):
-            families = _emissions.for_positions(self.emissions, self.n_components)
+            families = _emissions.for_positions(self.emissions, self._entries())
         else:
             families = _emissions.checked(self.emissions)
         self._results = [*self._results, *_emissions.values_of(families)]
         return {columns: copy.copy(family) for columns, family in families.items()}
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state)
-        if uninformed := _migration.uninformed(state):
-            self._fitted = self._build()
-            for emission, name in uninformed:
-                self._fitted.hold(self._fitted.emissions()[emission]["parameters"][name])
-
     # The present parameters
 
-    def _build(self) -> Model:
-        model = self._unmarked()
-        if self._fitted is not None:
-            model.take_marks(self._fitted)
-        return self._configured(model, self.emissions_)
-
-    def _unmarked(self) -> Model:
-        self._check_start()
+    def _build(self, for_fit: bool = False) -> Model:
+        self._check_arguments()
         families = {columns: family._with_usual_values() for columns, family in self.emissions_.items()}
-        return self._chain_model(self._described(families))
+        model = self._chain_model(self._described(families), self._tied())
+        if self.end is not None:
+            model.set_end(self.end, getattr(self, "endprob_", None), False)
+        return self._configured(model, families, for_fit)
 
     def _described(self, families: Families) -> Emissions:
-        return _emissions.described(families, self.n_components, self._is_named(families), self._aliases)
+        return _emissions.described(families, self._entries(), self._is_named(families), self._aliases)
 
-    def _configured(self, model: Model, families: Families) -> Model:
-        """The model, told of the priors, the floors and what to hold."""
+    def _configured(self, model: Model, families: Families, for_fit: bool) -> Model:
+        """The model, told of the last fit's marks, the priors, the floors, and what to share and hold."""
+        if self._fitted is not None:
+            model.take_marks(self._fitted)
+        for name in () if self.transitions is None else _structured.held(self.transitions):
+            model.hold(name)
         _priors.on_chain(model, self.startprob_prior, self.transmat_prior)
-        for family, emission in zip(families.values(), model.emissions(), strict=True):
-            family._configure(model, emission["parameters"])
-        if self.fixed is not None:
-            _fixed.hold(model, self.fixed, self._native_names(model, families))
+        for family, names in zip(families.values(), model.emission_parameters(), strict=True):
+            family._configure(model, names)
+        if self.fixed is not None or self.shared is not None:
+            names = self._native_names(model, families)
+            _constraints.share(model, self.shared, names, for_fit)
+            _constraints.hold(model, self.fixed, names, for_fit)
         return model
 
-    def _fields(self) -> list[Fields]:
-        return _emissions.fields(self.emissions_, self._is_named(self.emissions_))
+    def _is_structured(self) -> bool:
+        return self.transitions is not None
+
+    def _chain_values(self) -> dict[str, Any]:
+        values = super()._chain_values()
+        if self._is_structured():
+            values["transmat_"] = _structured.described(self.transitions_, self.n_components)
+        return values
+
+    def _tied(self) -> _chain.Tied:
+        if self.emission_of is None:
+            return None
+        if np.shape(self.emission_of) != (self.n_components,):
+            raise ValueError(
+                f"emission_of must give an emission for each of the {self.n_components} states, "
+                f"but is {self.emission_of!r}"
+            )
+        return [_native.count(emission, "each entry of emission_of") for emission in self.emission_of]
+
+    def _entries(self) -> int:
+        """How many distributions each family holds: one for each state, unless states share them."""
+        tied = self._tied()
+        return self.n_components if tied is None else max(tied, default=0) + 1
+
+    def _families(self) -> Families:
+        return {columns: copy.copy(family) for columns, family in self.emissions_.items()}
+
+    def _parameter_names(self, model: Model) -> dict[str, str]:
+        return self._native_names(model, self.emissions_)
 
     def _is_named(self, families: Families) -> bool:
         """Whether the families read certain columns, as opposed to one family reading all of an array."""
@@ -129,7 +178,7 @@ class HMM(Estimator):
 
     def _native_names(self, model: Model, families: Families) -> dict[str, str]:
         """The native name of each parameter, by the names that the user may call it."""
-        names = _fixed.chain_names(model)
+        names = _constraints.chain_names(model)
         for columns, name, native in _emissions.native_names(families, model):
             names |= dict.fromkeys(self._user_names(columns, name, len(families)), native)
         return names
@@ -147,11 +196,41 @@ class HMM(Estimator):
                 found[full_name(columns, name)] = values
         return found
 
-    def _check_start(self) -> None:
+    def _check_arguments(self) -> None:
         if self.start == "stationary" and self.startprob is not None:
             raise ValueError(
                 'startprob would have no effect, because start="stationary" takes it from transmat'
             )
+        if self.endprob is not None and not _chain.stops(self.end):
+            raise ValueError('endprob would have no effect, because it is used only with end="free"')
+        if self.transitions is not None:
+            others = "transmat", "transition_mask", "transition_covariates"
+            clashing = [name for name in others if getattr(self, name) is not None]
+            for name in clashing + ([] if _priors.is_just(self.transmat_prior, 1) else ["transmat_prior"]):
+                raise ValueError(f"transitions cannot be combined with {name}")
+
+    def _renumbered_arguments(self, order: list[int]) -> dict[str, Any]:
+        model, tied = self._current(), self._tied()
+        names = dict(zip(self.emissions_, model.emission_parameters(), strict=True))
+        emissions: Any = self.emissions
+        if isinstance(emissions, Family):
+            emissions = _renumbering.family(emissions, next(iter(names.values())), model, order)
+        elif emissions is not None:
+            emissions = {
+                columns: _renumbering.family(family, names.get(columns, {}), model, order)
+                for columns, family in emissions.items()
+            }
+        last = model.last_states()
+        return {
+            "emissions": emissions,
+            "emission_of": None if tied is None else [tied[state] for state in order],
+            "end": self.end if last is None else sorted(map(order.index, last)),
+            "startprob": _renumbering.by_state(self.startprob, order),
+            "transmat": _renumbering.by_move(self.transmat, order),
+            "transitions": _structured.renumbered(self.transitions, order),
+            "endprob": _renumbering.by_state(self.endprob, order),
+            "fixed": _renumbering.fixed(self.fixed, self._parameter_names(model), model, order),
+        }
 
     def _file_notes(self) -> dict[str, Any]:
         settings = [family._settings() for family in self.emissions_.values()]
@@ -160,39 +239,52 @@ class HMM(Estimator):
     # A fit
 
     def _draft(self, X: Observations, lengths: Any, keywords: Keywords) -> Draft:
-        return self._draft_for(self._table(X, lengths, keywords, "fit", remote=True))
+        rest: bool | str
+        if self.emissions is None:
+            columns, rest = [], True
+        elif isinstance(self.emissions, Family):
+            columns, rest = self.emissions._covariates(), "all"
+        else:
+            columns, rest = _emissions.columns_read(_emissions.checked(self.emissions)), False
+        columns += self._covariates()
+        return self._draft_for(
+            self._table(X, lengths, keywords, "fit", columns=columns, rest=rest, allow_remote=True)
+        )
 
     def _draft_for(self, table: Table) -> Draft:
-        self._check_start()
+        self._check_arguments()
         if self.emissions is None or isinstance(self.emissions, Family):
             given = _emissions.for_table(self.emissions, table)
         else:
             given = _emissions.checked(self.emissions)
-        table.expect([n for field in _emissions.fields(given) for n in (*field.observed, *field.covariates)])  # type: ignore[misc]
         families = {columns: self._start_family(columns, given, table) for columns in given}
-        fields, schema = _emissions.fields(families), _fitting.schema_of(table, self.n_components)
-        data, first = table.data(fields, schema["states"]), 0
-        for family, field in zip(families.values(), fields, strict=True):
-            family._suit(data, first)
-            first += len(field.observed or ()) + len(field.covariates)
-        fixed = _fixed.wholly(self.fixed)
+        fixed = _constraints.whole(self.fixed)
         values = {
             name: self._start_value(vars(self).get(name), getattr(self, name[:-1], None), name[:-1] in fixed)
-            for name in _chain.ATTRIBUTES
+            for name in (*_chain.ATTRIBUTES, "endprob_")
         }
-        model = _chain.starting_from(values, self, self._described(families))
-        return Draft(self._configured(model, families), data, table, families, schema)
+        if self.transitions is not None:
+            chain = self._start_value(vars(self).get("transitions_"), self.transitions, False)
+            values["transmat_"] = _structured.described(chain, self.n_components)
+        model = _chain.model(self, values, self._described(families), self._tied(), draft=True)
+        if self.end is not None:
+            model.set_end(self.end, values["endprob_"], True)
+        model = self._configured(model, families, for_fit=True)
+        schema = _fitting.schema_of(table, self.n_components)
+        return Draft(model, table.data(model), table, families, schema, self._order_by(model, families))
 
     def _resume(self, table: Table) -> Draft:
-        families = {columns: copy.copy(family) for columns, family in self.emissions_.items()}
-        states = self.state_names_ or _fitting.state_names(table, self.n_components)
-        schema = {**(self._schema or {}), "states": states}
-        model = self._configured(self._unmarked(), families)
-        return Draft(model, table.data(self._fields(), states), table, families, schema)
+        model, schema = self._build(for_fit=True), _fitting.schema_of(table, self.n_components, self._schema)
+        return Draft(model, table.data(model), table, self._families(), schema)
+
+    def _order_by(self, model: Model, families: Families) -> str | None:
+        if self.order_by is None:
+            return None
+        return _constraints.native_name(self.order_by, self._native_names(model, families), "order_by")
 
     def _start_family(self, columns: Columns, given: Families, table: Table) -> Family:
         """A copy of the family that holds the values that the fit starts from, and knows its symbols."""
-        family, fixed = copy.copy(given[columns]), _fixed.wholly(self.fixed)
+        family, fixed = copy.copy(given[columns]), _constraints.whole(self.fixed)
         present = vars(self).get("emissions_", {})
         # One family for all columns is filed under their positions until a fit learns their names.
         is_only = isinstance(self.emissions, Family) and len(present) == 1
@@ -201,15 +293,11 @@ class HMM(Estimator):
             for name, argument in family._values().items():
                 is_fixed = any(own in fixed for own in self._user_names(columns, name, len(given)))
                 setattr(family, name, self._start_value(getattr(present, name), argument, is_fixed))
-        if isinstance(family, Categorical | Bernoulli) and family.symbols is None:
+            # Values that are kept belong to the symbols that they were given for.
             keeps_values = getattr(family, family._parameters[0]) is not None
-            known = getattr(present, "symbols", None) if keeps_values else None
-            found = {symbol for name in names_of(columns) for symbol in table.symbols(name) or ()}
-            family.symbols = known or sorted(found) or None
-            if isinstance(family, Bernoulli) and family.symbols is not None and len(family.symbols) != 2:
-                raise ValueError(
-                    f"Bernoulli needs two symbols, but column {columns!r} has {len(family.symbols)}"
-                )
+            if keeps_values and present._symbols() and (self.emissions is None or not family._symbols()):
+                family.set_params(symbols=present._symbols())
+        family._suit(table, names_of(columns))
         return family
 
     def _start_value(self, present: Any, argument: Any, is_fixed: bool) -> Any:
@@ -220,9 +308,15 @@ class HMM(Estimator):
         return present if argument is None and is_fixed else argument
 
     def _adopt(self, model: Model, families: Families, typical: Matrix = None) -> None:
+        values = model.parameters()
+        for family, emission in zip(families.values(), model.emissions(), strict=True):
+            family._learn(emission["options"])
         for columns, name, native in _emissions.native_names(families, model):
             family = families[columns]
-            setattr(family, name, _emissions.shaped(model.values(native), columns, family, name))
-        chain = _chain.attributes(model, self, typical)
+            setattr(family, name, _emissions.shaped(values[native], columns, family, name))
+        chain = {"endprob_": None, "transitions_": _structured.of(model)} | _chain.attributes(model, self, typical)
         self._assign(chain | {"emissions_": families, "_fitted": model})
         self._results = [*chain.values(), *_emissions.values_of(families)]
+
+    def _adopt_marks(self, model: Model) -> None:
+        self._fitted = model

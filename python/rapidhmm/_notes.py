@@ -14,9 +14,13 @@ from ._settings import argument_names
 _STRUCTURE = {
     "n_components",
     "emissions",
+    "emission_of",
     "start",
+    "end",
+    "endprob",
     "startprob",
     "transmat",
+    "transitions",
     "transition_mask",
     "transition_covariates",
 }
@@ -26,7 +30,7 @@ def of(estimator: Any, kind: type) -> dict[str, Any]:
     """The notes from which an estimator of this class, with the same settings, can be made."""
     names = argument_names(kind) - _STRUCTURE
     settings = {name: _plain(value) for name, value in estimator.get_params().items() if name in names}
-    transmat = getattr(estimator, "transmat_", None)
+    transmat = _chain.values_of(estimator)["transmat_"]
     notes = {
         "estimator": kind.__name__,
         "settings": {name: value for name, value in settings.items() if value is not None},

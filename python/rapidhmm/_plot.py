@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from ._data import Fields, Table
+from ._table import Table
 from ._typing import AnyArray, FloatArray, IntArray
 
 try:
@@ -30,14 +30,17 @@ _MOST_MARKS = 24
 
 def plot(
     table: Table,
-    fields: Sequence[Fields],
+    observed: Mapping[str, Sequence[str] | None],
     columns: Sequence[str],
     states: IntArray,
     probabilities: FloatArray,
     state_names: Sequence[str] | None,
 ) -> Figure:
-    """A panel for each column and one for the probabilities, with the sequences end to end."""
-    panels, ends = _panels(table, fields, columns), np.cumsum(table.lengths())
+    """A panel for each column and one for the probabilities, with the sequences end to end.
+
+    `observed` has the symbols of each column that the model observes.
+    """
+    panels, ends = _panels(table, observed, columns), np.cumsum(table.lengths())
     if table.order is not None:
         states, probabilities = states[table.order], probabilities[table.order]
     rows, count = probabilities.shape
@@ -77,20 +80,19 @@ def plot(
 
 
 def _panels(
-    table: Table, fields: Sequence[Fields], wanted: Sequence[str]
+    table: Table, observed: Mapping[str, Sequence[str] | None], wanted: Sequence[str]
 ) -> list[tuple[str, AnyArray, Sequence[str] | None]]:
     """The name, the values and the symbols of each column to show."""
-    names, arrays = table.arrays(fields)
-    values = dict(zip(names, (column for array in arrays for column in np.atleast_2d(array.T)), strict=True))
-    observed = {
-        name: field.symbols for field in fields for name in field.observed or table.spare(field.covariates)
-    }
     for name in wanted:
-        if name not in values:
+        if name not in observed and name not in table.requested:
             raise ValueError(f'the model reads no column "{name}"')
-    shown = wanted or list(observed)[:_MOST_PANELS]
     return [
-        (f"column {name}" if name.isdigit() else name, values[name], observed.get(name)) for name in shown
+        (
+            f"column {name}" if name.isdigit() else name,
+            table.matrix([name], observed)[:, 0],
+            observed.get(name),
+        )
+        for name in wanted or list(observed)[:_MOST_PANELS]
     ]
 
 

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
 
 from . import _native
-from ._data import Fields
 from ._native import Data, Model
 from ._typing import AnyArray, FloatArray
 
@@ -66,16 +65,33 @@ class StandardErrors(dict[str, Any]):
     on_boundary: dict[str, Any]
 
 
+@dataclass(frozen=True, eq=False)
+class Estimates:
+    """The free values of a model. Of each distribution one probability is left out, as the rest settle it."""
+
+    #: A row for each value: `parameter`, `state`, `to`, `term`, `place`, `estimate`, `se`, `lower` and
+    #: `upper`. pandas and Polars make a frame of it.
+    table: list[dict[str, Any]]
+    #: Rows × rows of the table, with NaN for a value that has no standard error.
+    covariance: FloatArray = field(repr=False)
+
+
 class Summary:
     """A model's tables: text when printed, and HTML in a notebook."""
 
     def __init__(
-        self, model: Model, data: Data | None, log_likelihood: float | None, state_names: Sequence[str] | None
+        self,
+        model: Model,
+        data: Data | None,
+        log_likelihood: float | None,
+        state_names: Sequence[str] | None,
+        remarks: Sequence[str],
     ) -> None:
         facts = [] if log_likelihood is None else [("Log-likelihood", f"{log_likelihood:.4f}")]
         facts.append(("Free parameters", str(model.free_parameters())))
         if state_names:
             facts.append(("States", ", ".join(f"{state} = {name}" for state, name in enumerate(state_names))))
+        facts += [("Data", remark) for remark in remarks]
         self._text, self._html = _native.summary(model, data, facts)
 
     def __repr__(self) -> str:
@@ -85,14 +101,14 @@ class Summary:
         return self._html
 
 
-def as_observed(values: FloatArray, model: Model, fields: Sequence[Fields]) -> AnyArray:
+def as_observed(values: FloatArray, model: Model) -> AnyArray:
     """Drawn values in the form of the observations: counts as integers, and symbols as text."""
-    columns = model.observed_columns()
-    if all(field.symbols is None for field in fields):
-        are_whole = all(is_whole for _, is_whole in columns)
+    columns, symbols = model.observed_columns(), [emission["symbols"] for emission in model.emissions()]
+    if not any(symbols):
+        are_whole = all(is_whole for _, _, is_whole in columns)
         return values.astype(np.int64) if are_whole and values.max(initial=0) < 2.0**63 else values
     mixed = values.astype(object)
-    for column, (emission, _) in enumerate(columns):
-        if (symbols := fields[emission].symbols) is not None:
-            mixed[:, column] = np.array(symbols, object)[values[:, column].astype(np.intp)]
+    for column, (_, emission, _) in enumerate(columns):
+        if symbols[emission]:
+            mixed[:, column] = np.array(symbols[emission], object)[values[:, column].astype(np.intp)]
     return mixed

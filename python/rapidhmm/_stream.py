@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
-
-import numpy as np
+from collections.abc import Callable, Container
+from typing import Any
 
 from . import _native
-from ._data import Fields
 from ._native import Data, Model
+from ._table import Schema, Table, as_rows, read
 from ._typing import FloatArray, Observations
 
 
@@ -22,15 +21,12 @@ class Stream:
         self,
         model: Model,
         lag: int,
-        fields: Sequence[Fields],
-        read: Callable[[Observations], Data],
+        data: Callable[[Observations], Data],
         width: int,
-        is_plain: bool,
+        symbols: Container[str],
     ) -> None:
         self._native = _native.Stream(model, lag)
-        self._symbols = {symbol for field in fields for symbol in field.symbols or ()}
-        self._read, self._width = read, width
-        self._is_plain = is_plain and not self._symbols and width == self._native.width
+        self._data, self._width, self._symbols = data, width, symbols
 
     def update(self, x: Observations) -> FloatArray:
         """Takes in one row or many, and answers for each row that now has `lag` rows after it: rows × states.
@@ -38,8 +34,7 @@ class Stream:
         One row is a number, a symbol, a dict, a row of a frame, or a flat list for a model of several
         columns. If any row is refused, the stream stays as it was.
         """
-        rows = self._as_rows(x)
-        return self._native.update((Data.plain(rows, None) if self._is_plain else None) or self._read(rows))
+        return self._native.update(self._data(as_rows(x, self._width, self._symbols)))
 
     def flush(self) -> FloatArray:
         """Answers for the rows that are still waiting, given all so far. Later rows continue the sequence."""
@@ -50,17 +45,8 @@ class Stream:
         """The log-likelihood of all rows so far."""
         return self._native.log_likelihood
 
-    def _as_rows(self, x: Observations) -> Observations:
-        if type(x) is np.ndarray:
-            return x.reshape(1, -1) if x.ndim == 0 or (x.ndim == 1 and self._width > 1) else x
-        if isinstance(x, float | int | np.number):
-            return np.array([x])
-        if x is None or (isinstance(x, str) and x in self._symbols):
-            return [x]
-        if isinstance(x, list | tuple):
-            return [x] if self._width > 1 and x and np.ndim(x[0]) == 0 else x
-        if getattr(x, "ndim", 0) == 1 and hasattr(x, "keys") and len(x) and isinstance(x.keys()[0], str):
-            x = x.to_dict()
-        if isinstance(x, Mapping) and all(np.ndim(value) == 0 for value in x.values()):
-            return {name: [value] for name, value in x.items()}
-        return x
+
+def read_rows(rows: Observations, schema: Schema | None, as_given: bool, **options: Any) -> Table:
+    """The table of some rows of a stream, which continue its one sequence in the order that they come."""
+    schema = (schema or Schema()).replace(weights=None, order="rows")
+    return read(rows, purpose="decode", schema=schema, as_given=as_given, **options)

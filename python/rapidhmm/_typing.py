@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias, TypedDict
 
 import numpy as np
@@ -22,8 +22,8 @@ Key: TypeAlias = Any
 Matrix: TypeAlias = Any
 Seed: TypeAlias = "int | RandomState | Generator | None"
 
-#: The names of the parameters that a fit leaves alone.
-Fixed: TypeAlias = Sequence[str] | None
+#: The names of the parameters that a fit leaves alone; or by name their values, with None for a free one.
+Fixed: TypeAlias = Sequence[str] | Mapping[str, Any] | None
 
 #: For each emission: the family's name and options; the names of the observed columns, or their number; the
 #: text of the symbols; the values of the parameters (None where unset); and what the user calls each.
@@ -39,3 +39,9 @@ class Keywords(TypedDict, total=False):
     groups: Key
     #: Each row's known state, or the column that gives it. -1 or null is unknown.
     labels: Key
+    #: The column of times, which is never modelled.
+    time: Key
+    #: "time" sorts each sequence by its times, and "rows" takes the rows as they come.
+    order: str | None
+    #: Each sequence's weight, or the column that gives it. Weight 3 counts as three copies.
+    weights: Key

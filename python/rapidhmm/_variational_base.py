@@ -87,7 +87,7 @@ class VariationalBaseHMM(BaseHMM):
         self._take_means()
 
     def _estep_chain(self) -> Model:
-        return _native.own_model(self.startprob_subnorm_, self.transmat_subnorm_, False, self.n_jobs)
+        return _native.weighted_chain(self.startprob_subnorm_, self.transmat_subnorm_, self.n_jobs)
 
     def _estep_log_likelihoods(self, X: AnyArray) -> FloatArray:
         return np.asarray(self._compute_subnorm_log_likelihood(X), float)

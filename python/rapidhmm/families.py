@@ -13,8 +13,9 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar, Self
 
 from . import _native, _priors
-from ._native import Data, Model
+from ._native import Model
 from ._settings import Configurable, names_of
+from ._table import Table
 
 __all__ = [
     "Bernoulli",
@@ -61,8 +62,11 @@ class Family(Configurable):
     def _symbols(self) -> list[str] | None:
         return names_of(getattr(self, "symbols", None)) or None
 
-    def _suit(self, data: Data, first: int) -> None:
-        """Takes the options that were left open from the training data, whose column `first` is its first."""
+    def _suit(self, table: Table, columns: Sequence[str]) -> None:
+        """Takes the options that were left open from these columns of the training data."""
+
+    def _learn(self, options: Mapping[str, Any]) -> None:
+        """Takes what a fit has added to the native family's options."""
 
     def _settings(self) -> dict[str, Any]:
         """The arguments that bear on a fit alone."""
@@ -221,6 +225,12 @@ class Bernoulli(Family):
     symbols: Sequence[str] | None = None
     probability: Any = None
 
+    def _suit(self, table: Table, columns: Sequence[str]) -> None:
+        if self.symbols is None:
+            self.symbols = _symbols_in(table, columns)
+        if self.symbols is not None and len(self.symbols) != 2:
+            raise ValueError(f"Bernoulli needs two symbols, but {', '.join(columns)} has {len(self.symbols)}")
+
 
 @dataclass(repr=False, eq=False)
 class Categorical(Family):
@@ -248,9 +258,11 @@ class Categorical(Family):
     def _column_axes(self, parameter: str) -> tuple[int, ...]:
         return ()
 
-    def _suit(self, data: Data, first: int) -> None:
+    def _suit(self, table: Table, columns: Sequence[str]) -> None:
+        if self.symbols is None:
+            self.symbols = _symbols_in(table, columns)
         if self.n_symbols is None and self.probabilities is None:
-            self.n_symbols = data.count_symbols(first) if self.symbols is None else len(self.symbols)
+            self.n_symbols = table.count_symbols(columns[0]) if self.symbols is None else len(self.symbols)
 
     def _configure(self, model: Model, names: Mapping[str, str]) -> None:
         _priors.dirichlet(model, names["probabilities"], self.prior, "prior")
@@ -259,10 +271,11 @@ class Categorical(Family):
 @dataclass(repr=False, eq=False)
 class Multinomial(Family):
     """A group of columns that count outcomes with these `probabilities`. A row that is sampled or forecast
-    has `n_trials` trials."""
+    has `n_trials` trials, or else as many as a typical training row."""
 
     _name = "multinomial"
     _parameters = ("probabilities",)
+    _fitted_trials = None
 
     n_trials: int | None = None
     _: KW_ONLY
@@ -273,7 +286,11 @@ class Multinomial(Family):
         return cls(options["trials"])
 
     def _options(self, states: int) -> dict[str, Any]:
-        return {"trials": None if self.n_trials is None else _native.count(self.n_trials, "n_trials")}
+        trials = None if self.n_trials is None else _native.count(self.n_trials, "n_trials")
+        return {"trials": trials, "fitted_trials": self._fitted_trials}
+
+    def _learn(self, options: Mapping[str, Any]) -> None:
+        self._fitted_trials = options.get("fitted_trials")
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -295,3 +312,16 @@ class NegativeBinomial(Family):
 
     mean: Any = None
     shape: Any = None
+
+
+#: Each family's class, by the engine's name for it.
+_BY_NAME: dict[str, type[Family]] = {
+    globals()[name]._name: globals()[name] for name in __all__ if name != "Family"
+}
+
+
+def _symbols_in(table: Table, columns: Sequence[str]) -> list[str] | None:
+    """The symbols of these columns together; None if they hold numbers."""
+    first, *others = (table.symbols(name) or [] for name in columns)
+    are_alike = all(symbols == first for symbols in others)
+    return (first if are_alike else _native.sorted_symbols([*{*first}.union(*others)])) or None

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from typing import Any, ClassVar, NoReturn
+from collections.abc import Sequence
+from typing import Any, ClassVar, NoReturn, Self
 
 import numpy as np
 
-from . import _chain, _native, _priors
+from . import _chain, _native, _priors, _renumbering
 from ._built_in import BuiltInHMM, Names
 from ._fitting import Draft
 from ._monitor import follow
 from ._native import Data, Model, Options
 from ._results import Search
-from ._typing import FloatArray, Matrix, Seed
+from ._typing import AnyArray, FloatArray, Matrix, Seed
 from ._variational_base import CHAIN_LETTERS
 from .families import Gaussian
 from .hmm import CategoricalHMM, GaussianHMM
@@ -47,6 +48,17 @@ class _Variational(BuiltInHMM):
     def partial_fit(self, *arguments: Any, **keywords: Any) -> NoReturn:
         """Is not available for variational Bayes."""
         raise NotImplementedError("the variational estimators have no partial_fit")
+
+    def permute(self, order: Sequence[int] | AnyArray) -> Self:
+        """Renumbers the states, with their priors and posteriors, so that state k is the old `order[k]`."""
+        shapes, before = self._shapes(self._current()), dict(vars(self))
+        super().permute(order)
+        is_tied = getattr(self, "covariance_type", None) == "tied"
+        for name in shapes.keys() - ({"dof", "scale"} if is_tied else set()):
+            renumbered = _renumbering.by_move if name == "transmat" else _renumbering.by_state
+            for attribute in before.keys() & {f"{name}_prior_", f"{name}_posterior_"}:
+                setattr(self, attribute, renumbered(before[attribute], list(order)))
+        return self
 
     def _configure_chain(self, model: Model) -> None:
         self._hold_chain(model)
@@ -98,7 +110,7 @@ class _Variational(BuiltInHMM):
 
 
 def _shape(model: Model, parameter: str) -> tuple[int, ...]:
-    return tuple(model.shape(model.emissions()[0]["parameters"][parameter]))
+    return tuple(model.shape(model.emission_parameters()[0][parameter]))
 
 
 def _flat(model: Model, name: str, values: FloatArray) -> FloatArray:

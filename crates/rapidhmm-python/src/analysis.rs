@@ -1,11 +1,12 @@
-//! Streams, forecasts, residuals, standard errors and summaries.
+//! Streams, forecasts, residuals, estimates and summaries.
 
+use std::collections::HashMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use pyo3::prelude::*;
 use pyo3::sync::MutexExt;
 use pyo3::types::PyDict;
-use rapidhmm::analysis::{self, ParameterErrors, Uncertainty};
+use rapidhmm::analysis::{self, EstimatedValue, ParameterErrors, Uncertainty};
 
 use crate::array::{Array, copied};
 use crate::data::Data;
@@ -120,15 +121,38 @@ pub fn standard_errors<'py>(
 ) -> Result<(Arrays<'py>, Arrays<'py>)> {
     let (values, on_boundary) = (PyDict::new(py), PyDict::new(py));
     let found = model.run(py, data, |model, data| model.standard_errors(data))?;
+    let named = model.inner.named_parameters();
+    let full_names: HashMap<_, _> = named.map(|(full, owner, one)| ((owner.emission(), one.name()), full)).collect();
     for ParameterErrors { emission, name, shape, errors, .. } in found.0 {
         let table = |cell: fn(Uncertainty) -> f64| {
             copied(py, &shape, &errors.iter().copied().map(cell).collect::<Vec<_>>())
         };
-        let name = model.full_name(emission, name);
-        values.set_item(&name, table(Uncertainty::value)?)?;
-        on_boundary.set_item(&name, table(|error| f64::from(error == Uncertainty::Boundary))?)?;
+        let name = full_names.get(&(emission, name)).map_or(name, String::as_str);
+        values.set_item(name, table(Uncertainty::value)?)?;
+        on_boundary.set_item(name, table(|error| f64::from(error == Uncertainty::Boundary))?)?;
     }
     Ok((values, on_boundary))
+}
+
+/// A record for each free value, and the covariance of those values.
+#[pyfunction]
+pub fn estimates<'py>(py: Python<'py>, model: &Model, data: &Data, level: f64) -> Result<(Vec<Bound<'py, PyDict>>, Array<'py>)> {
+    let found = model.run(py, data, |model, data| model.estimates(data, level))?;
+    let record = |value: &EstimatedValue| {
+        let record = PyDict::new(py);
+        record.set_item("parameter", &value.parameter)?;
+        record.set_item("state", value.state)?;
+        record.set_item("to", value.to)?;
+        record.set_item("term", &value.term)?;
+        record.set_item("place", &value.place)?;
+        record.set_item("estimate", value.estimate)?;
+        record.set_item("se", value.uncertainty.value())?;
+        record.set_item("lower", value.lower)?;
+        record.set_item("upper", value.upper)?;
+        Ok(record)
+    };
+    let table = found.table.iter().map(record).collect::<Result<_>>()?;
+    Ok((table, copied(py, &[found.table.len(); 2], &found.covariance)?))
 }
 
 /// The model as text and as HTML, with standard errors if there are data.

@@ -7,20 +7,22 @@ use rapidhmm::ModelFile;
 
 use crate::error::Result;
 use crate::model::Model;
+use crate::schema::Schema;
 
-/// Writes the model with its notes, whole or not at all.
+/// Writes the model with its schema and its notes, whole or not at all.
 #[pyfunction]
-pub fn save(model: &Model, notes: &Bound<'_, PyAny>, path: PathBuf) -> Result<()> {
+pub fn save(model: &Model, schema: &Schema, notes: &Bound<'_, PyAny>, path: PathBuf) -> Result<()> {
     let file = ModelFile {
+        schema: schema.0.clone(),
         notes: pythonize::depythonize(notes).map_err(PyErr::from)?,
         ..ModelFile::new(model.inner.clone())
     };
     Ok(notes.py().detach(|| file.save(path))?)
 }
 
-/// Reads a model and its notes.
+/// Reads a model, its schema and its notes.
 #[pyfunction]
-pub fn load(py: Python<'_>, path: PathBuf) -> Result<(Model, Bound<'_, PyAny>)> {
-    let ModelFile { model, notes, .. } = py.detach(|| ModelFile::load(path))?;
-    Ok((Model { inner: model, threads: None }, pythonize::pythonize(py, &notes).map_err(PyErr::from)?))
+pub fn load(py: Python<'_>, path: PathBuf) -> Result<(Model, Schema, Bound<'_, PyAny>)> {
+    let ModelFile { model, schema, notes, .. } = py.detach(|| ModelFile::load(path))?;
+    Ok((Model { inner: model, threads: None }, Schema(schema), pythonize::pythonize(py, &notes).map_err(PyErr::from)?))
 }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use pyo3::prelude::*;
+use pyo3::types::PyDict;
 use rapidhmm::fit::Progress;
 use rapidhmm::{FitOptions, FitReport};
 
@@ -10,12 +11,13 @@ use crate::error::{Result, external};
 use crate::model::Model;
 use crate::parts::count;
 use crate::remote::with_dataset;
-use crate::runtime::Watch;
+use crate::runtime::{Watch, detached};
 
 /// How to fit.
 #[pyclass(frozen, module = "rapidhmm._native")]
 pub struct Options {
     plain: FitOptions<'static>,
+    order_by: Option<String>,
     /// Called with the number of starts tried (None for a step of the winner) and the log-likelihood.
     progress: Option<Py<PyAny>>,
 }
@@ -23,17 +25,18 @@ pub struct Options {
 #[pymethods]
 impl Options {
     #[new]
-    #[pyo3(signature = (n_iter=None, tol=None, n_init=None, seed=0, progress=None))]
+    #[pyo3(signature = (n_iter=None, tol=None, n_init=None, seed=0, progress=None, order_by=None))]
     fn new(
         n_iter: Option<&Bound<'_, PyAny>>,
         tol: Option<f64>,
         n_init: Option<&Bound<'_, PyAny>>,
         seed: u64,
         progress: Option<Py<PyAny>>,
+        order_by: Option<String>,
     ) -> Result<Self> {
         let n_iter = n_iter.map(|n| count(n, "n_iter")).transpose()?;
         let n_init = n_init.map(|n| count(n, "n_init")).transpose()?;
-        Ok(Self { plain: FitOptions { n_iter, tol, n_init, seed, ..FitOptions::default() }, progress })
+        Ok(Self { plain: FitOptions { n_iter, tol, n_init, seed, ..FitOptions::default() }, order_by, progress })
     }
 }
 
@@ -56,7 +59,7 @@ impl Options {
                 watch.call(|py| progress.call1(py, arguments).map(drop));
             }
         };
-        watch.detached(py, threads, || fit(&FitOptions { progress: Some(&tell), ..self.plain }))
+        watch.detached(py, threads, || fit(&FitOptions { order_by: self.order_by.as_deref(), progress: Some(&tell), ..self.plain }))
     }
 }
 
@@ -82,7 +85,7 @@ pub fn fit(py: Python<'_>, model: &mut Model, data: &Bound<'_, PyAny>, options: 
         .map(Report::from)
 }
 
-/// Climbs from the starts that `begin(index, seed)` makes, by `step(start)`, and returns the best.
+/// Runs EM from the starts that `begin(index, seed)` makes, by `step(start)`, and returns the best.
 #[pyfunction]
 pub fn fit_with(
     py: Python<'_>,
@@ -98,6 +101,22 @@ pub fn fit_with(
     let (winner, report) =
         options.run(py, None, |options| rapidhmm::fit::fit_with(options, rows, begin, step))?;
     Ok((winner, report.into()))
+}
+
+/// `log_likelihood`, `parameters`, `aic` and `bic`. Emissions that are written in Python give their own count of
+/// `parameters`.
+#[pyfunction]
+#[pyo3(signature = (model, data, parameters=None))]
+pub fn criteria<'py>(model: &Model, data: &Bound<'py, PyAny>, parameters: Option<usize>) -> Result<Bound<'py, PyDict>> {
+    let py = data.py();
+    let found = with_dataset(data, |data| detached(py, model.threads, || model.inner.criteria(data)))?;
+    let parameters = parameters.unwrap_or(found.parameters);
+    let (uncounted, criteria) = (parameters as f64 - found.parameters as f64, PyDict::new(py));
+    criteria.set_item("log_likelihood", found.log_likelihood)?;
+    criteria.set_item("parameters", parameters)?;
+    criteria.set_item("aic", found.aic + 2.0 * uncounted)?;
+    criteria.set_item("bic", found.bic + found.sample_size.max(1.0).ln() * uncounted)?;
+    Ok(criteria)
 }
 
 /// The place of the lowest loss, where each comes with whether its fit is degenerate.

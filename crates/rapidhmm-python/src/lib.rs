@@ -8,6 +8,7 @@ mod array;
 mod cache;
 mod columns;
 mod command;
+mod constraints;
 mod data;
 mod error;
 mod file;
@@ -32,13 +33,13 @@ mod variational;
 mod _native {
     #[pymodule_export]
     use crate::{
-        analysis::{Forecast, Stream, residuals, standard_errors, summary},
+        analysis::{Forecast, Stream, estimates, residuals, standard_errors, summary},
         array::last_axis,
         cache::Cache,
         command::run_command,
         data::Data,
         file::{load, save},
-        fit::{Options, Report, best_of, fit, fit_with},
+        fit::{Options, Report, best_of, criteria, fit, fit_with},
         inference::{decode, filter, log_densities, posteriors, sample_paths, score, score_sequences},
         model::Model,
         online::{Online, partial_fit, remember},
@@ -49,7 +50,7 @@ mod _native {
         remote::{expect_packed, pack, unpack},
         sample::sample,
         schema::Schema,
-        steps::{expect, log_lattices, maximize_chain, maximize_emission, own_model},
+        steps::{expect, log_lattices, maximize_chain, maximize_emission, weighted_chain},
         symbols::factorize,
         table::{Reading, column_names, covariate_names, find_columns, plain_data, sorted_symbols},
         textbook::Trellis,

@@ -4,10 +4,11 @@
 
 use numpy::PyArray1;
 use pyo3::prelude::*;
-use pyo3::types::{IntoPyDict, PyDict, PyTuple};
-use rapidhmm::{Column, Parameter, Prior, Role, Start, Status};
+use pyo3::types::{PyDict, PyTuple};
+use rapidhmm::{Column, End, Parameter, Prior, Role, Start};
 
 use crate::array::{Array, Floats, copied};
+use crate::constraints;
 use crate::data::Data;
 use crate::error::Result;
 use crate::parts::{self, Unset};
@@ -23,10 +24,10 @@ type Indices<'py> = Bound<'py, PyArray1<usize>>;
 
 #[pymethods]
 impl Model {
-    /// `transitions` are the coefficients if there are `covariates`, and otherwise the matrix. Only a `draft`
-    /// may leave parameters unset.
+    /// `transitions` are the coefficients if there are `covariates`, and otherwise the matrix, or a dict that
+    /// describes a kind of chain. Only a `draft` may leave parameters unset.
     #[new]
-    #[pyo3(signature = (states, start, startprob, transitions, mask, covariates, emissions, n_jobs, draft=false))]
+    #[pyo3(signature = (states, start, startprob, transitions, mask, covariates, emissions, n_jobs, draft=false, emission_of=None))]
     #[expect(clippy::too_many_arguments, reason = "one call from Python costs far less than one a part")]
     fn new(
         states: &Bound<'_, PyAny>,
@@ -38,17 +39,32 @@ impl Model {
         emissions: &Bound<'_, PyTuple>,
         n_jobs: Option<isize>,
         draft: bool,
+        emission_of: Option<Vec<usize>>,
     ) -> Result<Self> {
         let (states, unset) =
-            (parts::count(states, "n_components")?, if draft { Unset::Allowed } else { Unset::Refused });
-        let transitions = match covariates {
-            Some(covariates) => parts::logit(states, covariates, transitions, mask, unset)?,
-            None => parts::constant(states, transitions, mask, unset)?,
+            (parts::count(states, "n_components")?, Unset::in_a(draft));
+        let transitions = match (covariates, transitions.and_then(|given| given.cast_exact::<PyDict>().ok())) {
+            (_, Some(description)) => parts::structured(states, description)?,
+            (Some(covariates), _) => parts::logit(states, covariates, transitions, mask, unset)?,
+            (None, None) => parts::constant(states, transitions, mask, unset)?,
         };
         let start = parts::start(start, states, startprob, unset)?;
-        let emissions = emissions.iter().map(|emission| parts::emission(states, &emission, unset));
+        let emissions = emissions.iter().map(|emission| parts::emission(states, emission_of.as_deref(), &emission, unset));
         let inner = rapidhmm::Model::new(start, transitions, emissions.collect::<Result<_>>()?)?;
         Ok(Self { inner, threads: threads(n_jobs)? })
+    }
+
+    /// Says how sequences end: in one of a list of states, or with the probabilities `endprob` if `end` is "free".
+    fn set_end(&mut self, end: &Bound<'_, PyAny>, endprob: Option<&Bound<'_, PyAny>>, draft: bool) -> Result<()> {
+        let end = parts::end(end, self.states(), endprob, Unset::in_a(draft))?;
+        self.inner = self.inner.clone().with_end(end)?;
+        Ok(())
+    }
+
+    /// The states that every sequence must end in, if there are such.
+    fn last_states(&self) -> Option<Vec<usize>> {
+        let End::Weights(weights) = &self.inner.end else { return None };
+        Some((0..weights.len()).filter(|&state| weights[state] > 0.0).collect())
     }
 
     /// The number of states.
@@ -75,6 +91,12 @@ impl Model {
         Some(self.inner.transitions.covariates()).filter(|names| !names.is_empty())
     }
 
+    /// The name of the kind of transition.
+    #[getter]
+    fn transition_kind(&self) -> &'static str {
+        self.inner.transitions.kind().name()
+    }
+
     /// The origins and the targets of the moves, unless all are allowed.
     fn moves<'py>(&self, py: Python<'py>) -> Option<(Indices<'py>, Indices<'py>)> {
         let moves = self.inner.transitions.moves();
@@ -99,21 +121,45 @@ impl Model {
         self.inner.free_parameters()
     }
 
-    /// For each observed column, the emission that describes it and whether it holds whole numbers.
-    fn observed_columns(&self) -> Vec<(usize, bool)> {
-        let observed = |column: Column| match column.role {
-            Role::Observed(emission) => Some((emission, column.support.is_discrete())),
+    /// For each observed column: its place among all that the model reads, the emission that describes it, and
+    /// whether it holds whole numbers.
+    fn observed_columns(&self) -> Vec<(usize, usize, bool)> {
+        let observed = |(place, column): (usize, Column)| match column.role {
+            Role::Observed(emission) => Some((place, emission, column.support.is_discrete())),
             _ => None,
         };
-        self.inner.columns().into_iter().filter_map(observed).collect()
+        self.inner.columns().into_iter().enumerate().filter_map(observed).collect()
     }
 
-    /// The names of the parameters of the start and the transitions.
-    fn chain_parameters(&self) -> Vec<&'static str> {
-        let emitted: usize =
-            self.inner.emissions.iter().map(|emission| emission.parameters().list().len()).sum();
-        let all: Vec<_> = self.inner.parameters().map(Parameter::name).collect();
-        all[..all.len() - emitted].to_vec()
+    /// The names of the parameters of the start, the transitions and the end.
+    fn chain_parameters(&self) -> Vec<String> {
+        let chain = self.inner.named_parameters().take_while(|(_, owner, _)| owner.emission().is_none());
+        chain.map(|(name, _, _)| name).collect()
+    }
+
+    /// For each emission, the full name of each parameter by its plain name.
+    fn emission_parameters<'py>(&self, py: Python<'py>) -> PyResult<Vec<Bound<'py, PyDict>>> {
+        let names: Vec<_> = self.inner.emissions.iter().map(|_| PyDict::new(py)).collect();
+        for (name, owner, parameter) in self.inner.named_parameters() {
+            if let Some(index) = owner.emission() {
+                names[index].set_item(parameter.name(), name)?;
+            }
+        }
+        Ok(names)
+    }
+
+    /// The names of the parameters that the states were told to share.
+    fn shared_parameters(&self) -> Vec<String> {
+        self.inner.named_parameters().filter(|(_, _, one)| one.is_tied()).map(|(name, _, _)| name).collect()
+    }
+
+    /// The values of every parameter, by name.
+    fn parameters<'py>(&self, py: Python<'py>) -> Result<Bound<'py, PyDict>> {
+        let all = PyDict::new(py);
+        for (name, _, parameter) in self.inner.named_parameters() {
+            all.set_item(name, copied(py, parameter.shape(), parameter.values())?)?;
+        }
+        Ok(all)
     }
 
     /// The values of a parameter.
@@ -132,9 +178,31 @@ impl Model {
         Ok(self.parameter(name)?.given)
     }
 
-    /// Whether a fit leaves a parameter as it is.
-    fn is_held(&self, name: &str) -> Result<bool> {
-        Ok(self.parameter(name)?.fixed)
+    /// The values of a parameter that a fit leaves as they are, with NaN for the others.
+    fn held_values<'py>(&self, py: Python<'py>, name: &str) -> Result<Array<'py>> {
+        let parameter = self.parameter(name)?;
+        let held = |(index, &value)| if parameter.is_held(index) { value } else { f64::NAN };
+        copied(py, parameter.shape(), &parameter.values().iter().enumerate().map(held).collect::<Vec<_>>())
+    }
+
+    /// Whether a parameter's values move when the states are renumbered. Those of a tied emission do not.
+    fn moves_with_states(&self, name: &str) -> bool {
+        self.inner.named_parameters().find(|(full, _, _)| full == name).is_some_and(|(_, owner, parameter)| {
+            let is_own = |index: usize| self.inner.emissions[index].emission_of().is_none();
+            owner.emission().is_none_or(|index| is_own(index) && parameter.has_states())
+        })
+    }
+
+    /// Holds single values of a parameter: those that are not NaN in `values`, which an error calls `title`.
+    fn hold_values(&mut self, name: &str, values: &Bound<'_, PyAny>, title: &str, overwrite: bool) -> Result<()> {
+        let values = parts::broadcast(&Floats::new(values, title)?, self.parameter(name)?, title)?.into_owned();
+        let held = self.inner.update(name, |parameter| constraints::hold(parameter, &values, overwrite));
+        held.map_err(|error| parts::renamed(error, title))
+    }
+
+    /// Makes the states share a parameter. Values that differ are refused, unless they are to be averaged.
+    fn share(&mut self, name: &str, average: bool) -> Result<()> {
+        Ok(self.inner.update(name, |parameter| constraints::share(parameter, average))?)
     }
 
     /// Makes a fit leave a parameter as it is.
@@ -157,23 +225,27 @@ impl Model {
         })?)
     }
 
-    /// Marks what the `fitted` model's fit was not free to change, wherever the values are still the same.
+    /// Marks what the `fitted` model's fit found of single values, wherever they are still the same.
     fn take_marks(&mut self, fitted: &Self) -> Result<()> {
-        let mut originals = fitted.inner.parameters();
-        Ok(self.inner.update_all(|ours| {
-            if let Some(theirs) =
-                originals.next().filter(|one| one.name() == ours.name() && one.axes() == ours.axes())
-            {
-                ours.fixed |= theirs.fixed && ours.values() == theirs.values();
-                for index in 0..ours.values().len() {
-                    let is_found = !matches!(theirs.status(index), Status::Free | Status::Held);
-                    if is_found && !ours.is_held(index) && ours.values()[index] == theirs.values()[index] {
-                        ours.set_status(index, theirs.status(index));
-                    }
-                }
-            }
+        Ok(constraints::take_marks(&mut self.inner, &fitted.inner)?)
+    }
+
+    /// Makes every zero count as an estimate, though it stays zero.
+    fn count_zeros(&mut self) -> Result<()> {
+        Ok(self.inner.update_all(|parameter| {
+            parameter.count_zeros();
             Ok(())
         })?)
+    }
+
+    /// Renumbers the states, so that state k is the old state `order[k]`.
+    fn permute(&mut self, order: Vec<usize>) -> Result<()> {
+        Ok(self.inner.permute(&order)?)
+    }
+
+    /// The order that gives each state the number of the most similar state of `other`.
+    fn alignment(&self, py: Python<'_>, other: &Self) -> Result<Vec<usize>> {
+        Ok(detached(py, self.threads, || self.inner.alignment(&other.inner))?)
     }
 
     /// The model in a model file's text.
@@ -191,22 +263,19 @@ impl Model {
         Self { inner: self.inner.clone(), threads: self.threads }
     }
 
-    /// For each emission: `family`, `options`, `width`, `columns`, `symbols`, and the full name of
-    /// each of its `parameters`.
+    /// For each emission: `family`, `options`, `width`, `columns`, `symbols` and `emission_of`.
     fn emissions<'py>(&self, py: Python<'py>) -> PyResult<Vec<Bound<'py, PyDict>>> {
-        let describe = |(index, emission): (usize, &rapidhmm::Emission)| {
+        let describe = |emission: &rapidhmm::Emission| {
             let (description, family) = (PyDict::new(py), emission.family());
-            let names = emission.parameters().list().iter().map(Parameter::name);
-            let names = names.map(|name| (name, self.full_name(Some(index), name))).into_py_dict(py)?;
             description.set_item("family", family.name())?;
             description.set_item("options", pythonize::pythonize(py, &family.options())?)?;
             description.set_item("width", emission.width())?;
             description.set_item("columns", emission.columns())?;
             description.set_item("symbols", emission.symbols())?;
-            description.set_item("parameters", names)?;
+            description.set_item("emission_of", emission.emission_of())?;
             Ok(description)
         };
-        self.inner.emissions.iter().enumerate().map(describe).collect()
+        self.inner.emissions.iter().map(describe).collect()
     }
 }
 
@@ -220,14 +289,6 @@ impl Model {
     ) -> Result<T> {
         let view = data.view(py)?;
         detached(py, self.threads, || work(&self.inner, &view)).map_err(|error| data.explain(py, error))
-    }
-
-    /// The full name of a parameter of the emission with this index, or else of the chain.
-    pub fn full_name(&self, emission: Option<usize>, name: &str) -> String {
-        let mut all = self.inner.named_parameters();
-        let found =
-            all.find(|(_, owner, parameter)| owner.emission() == emission && parameter.name() == name);
-        found.map_or_else(|| name.into(), |(full, _, _)| full)
     }
 
     fn parameter(&self, name: &str) -> Result<&Parameter> {

@@ -1,9 +1,11 @@
 //! The parts of a model, from the arrays that an estimator holds.
 
+use std::borrow::Cow;
+
 use pyo3::exceptions::PyAttributeError;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
-use rapidhmm::{Emission, Error, Moves, Parameter, Start, Transitions};
+use rapidhmm::{Emission, End, Error, Moves, Parameter, Start, Transitions};
 
 use crate::array::Floats;
 use crate::error::{Exception, Result, invalid};
@@ -19,6 +21,11 @@ pub enum Unset {
 }
 
 impl Unset {
+    /// Only a draft may leave parameters unset.
+    pub fn in_a(draft: bool) -> Self {
+        if draft { Self::Allowed } else { Self::Refused }
+    }
+
     fn check(self, attribute: &str) -> Result<()> {
         match self {
             Self::Allowed => Ok(()),
@@ -28,20 +35,24 @@ impl Unset {
 }
 
 /// The error, with its parameter under the name that the user knows.
-fn renamed(error: Error, attribute: &str) -> Exception {
+pub fn renamed(error: Error, attribute: &str) -> Exception {
     match error {
         Error::Parameter { problem, .. } => Error::parameter(attribute, problem).into(),
         other => other.into(),
     }
 }
 
-/// One number stands for all of the parameter's values.
-fn assign(parameter: &mut Parameter, values: &Bound<'_, PyAny>) -> rapidhmm::Result<()> {
-    let (name, values) = (parameter.name(), Floats::new(values, parameter.name())?);
+/// A value for each of the parameter's. One number stands for all of them.
+pub fn broadcast<'a>(values: &'a Floats, parameter: &Parameter, name: &str) -> rapidhmm::Result<Cow<'a, [f64]>> {
     match values.shape() {
-        [] => parameter.set(&values.values().repeat(parameter.values().len())),
-        _ => parameter.set(values.shaped(parameter.shape(), name)?),
+        [] => Ok(values.values().repeat(parameter.values().len()).into()),
+        _ => values.shaped(parameter.shape(), name).map(Cow::from),
     }
+}
+
+fn assign(parameter: &mut Parameter, values: &Bound<'_, PyAny>) -> rapidhmm::Result<()> {
+    let name = parameter.name();
+    parameter.set(&broadcast(&Floats::new(values, name)?, parameter, name)?)
 }
 
 /// A count that the user chose, such as `n_components`.
@@ -65,6 +76,20 @@ pub fn start(kind: &str, states: usize, startprob: Value, unset: Unset) -> Resul
         }
     }
     Ok(start)
+}
+
+/// The end that the argument `end` asks for: "free", or a list of states.
+pub fn end(kind: &Bound<'_, PyAny>, states: usize, endprob: Value, unset: Unset) -> Result<End> {
+    if !kind.extract::<&str>().is_ok_and(|kind| kind == "free") {
+        let wrong = |_| invalid(format!("end must be \"free\" or a list of states, not {kind:?}"));
+        return Ok(End::within(states, &kind.extract::<Vec<usize>>().map_err(wrong)?)?);
+    }
+    let mut end = End::free(states)?;
+    match (&mut end, endprob) {
+        (End::Free(parameter), Some(values)) => assign(parameter, values).map_err(|error| renamed(error, "endprob_"))?,
+        _ => unset.check("endprob_")?,
+    }
+    Ok(end)
 }
 
 /// Constant transitions on the moves that the mask allows, or else on those that `transmat` stores.
@@ -103,6 +128,26 @@ pub fn logit(
     Ok(transitions)
 }
 
+/// A kind of chain, by the library's name for it, with its options and the values of its parameters.
+#[derive(FromPyObject)]
+#[pyo3(from_item_all)]
+struct Structured<'py> {
+    kind: String,
+    options: Bound<'py, PyDict>,
+    values: Bound<'py, PyDict>,
+}
+
+/// The transitions that a dict describes as a [`Structured`] chain.
+pub fn structured(states: usize, description: &Bound<'_, PyDict>) -> Result<Transitions> {
+    let Structured { kind, options, values } = description.extract()?;
+    let kind = rapidhmm::transition::kind(&kind, pythonize::depythonize(&options).map_err(PyErr::from)?)?;
+    let mut transitions = Transitions::of(kind, Moves::all(states)?)?;
+    for (name, values) in values {
+        assign(transitions.parameters_mut().get_mut(name.extract()?)?, &values)?;
+    }
+    Ok(transitions)
+}
+
 fn allowed(states: usize, mask: Value) -> Result<Moves> {
     match mask {
         Some(mask) => Matrix::new(mask, states, "transition_mask")?.nonzero(),
@@ -122,17 +167,22 @@ enum Columns {
 type Description<'py> =
     (String, Bound<'py, PyDict>, Columns, Option<Vec<String>>, Bound<'py, PyDict>, Bound<'py, PyDict>);
 
-pub fn emission(states: usize, description: &Bound<'_, PyAny>, unset: Unset) -> Result<Emission> {
+/// An emission with a distribution for each state, or for each of the emissions that `emission_of` gives them.
+pub fn emission(states: usize, emission_of: Option<&[usize]>, description: &Bound<'_, PyAny>, unset: Unset) -> Result<Emission> {
     let (family, options, columns, symbols, values, attributes): Description = description.extract()?;
     let attribute = |name: &str| -> PyResult<String> {
         Ok(attributes.get_item(name)?.map_or_else(|| name.into(), |attribute| attribute.to_string()))
     };
     let family = rapidhmm::emission::family(&family, pythonize::depythonize(&options).map_err(PyErr::from)?)
         .map_err(|error| invalid(format!("{error}; they are {options}")))?;
+    let entries = emission_of.and_then(|tied| tied.iter().max()).map_or(states, |last| last.saturating_add(1));
     let mut emission = match columns {
-        Columns::Named(names) => Emission::of(family, states, names.len())?.named(names)?,
-        Columns::Unnamed(width) => Emission::of(family, states, width)?,
+        Columns::Named(names) => Emission::of(family, entries, names.len())?.named(names)?,
+        Columns::Unnamed(width) => Emission::of(family, entries, width)?,
     };
+    if let Some(emission_of) = emission_of {
+        emission = emission.tied(emission_of)?;
+    }
     if let Some(symbols) = symbols {
         emission = emission.with_symbols(symbols)?;
     }

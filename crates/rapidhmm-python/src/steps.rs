@@ -5,61 +5,33 @@ use rapidhmm::emission::{Precomputed, fit_weighted};
 use rapidhmm::textbook::{Method, Trellis};
 use rapidhmm::{Emission, Moves, Start, Statistics, Transitions};
 
-use crate::array::{Array, Floats, copied, filled};
+use crate::array::{Array, Floats, copied};
 use crate::data::Data;
 use crate::error::{Result, invalid};
 use crate::inference::by_row;
-use crate::matrix::Matrix;
 use crate::model::Model;
 use crate::runtime::{detached, threads};
 
 /// The rows that set an M-step's floors.
 const CALIBRATION_ROWS: usize = 1024;
 
-/// A model whose data are log-likelihoods. Without `transmat`, each row's matrix follows them in the data.
+/// A model whose data are log-likelihoods, and whose start and moves are weights that need not sum to one.
 #[pyfunction]
-pub fn own_model(
-    startprob: &Bound<'_, PyAny>,
-    transmat: Option<&Bound<'_, PyAny>>,
-    normalized: bool,
-    n_jobs: Option<isize>,
-) -> Result<Model> {
-    let startprob = Floats::new(startprob, "startprob")?;
-    let states = startprob.values().len();
-    let startprob = startprob.shaped(&[states], "startprob")?;
-    let start = if normalized { Start::given(startprob) } else { Start::unnormalized(startprob) }?;
-    let transitions = match transmat {
-        None => Transitions::from_data(Moves::all(states)?),
-        Some(transmat) => {
-            let matrix = Matrix::new(transmat, states, "transmat")?;
-            let build = if normalized { Transitions::sparse } else { Transitions::unnormalized };
-            build(matrix.moves.clone(), &matrix.on(&matrix.moves)?)?
-        }
-    };
+pub fn weighted_chain(start: &Bound<'_, PyAny>, moves: &Bound<'_, PyAny>, n_jobs: Option<isize>) -> Result<Model> {
+    let (start, moves) = (Floats::new(start, "startprob_subnorm_")?, Floats::new(moves, "transmat_subnorm_")?);
+    let states = start.values().len();
+    let moves = moves.shaped(&[states, states], "transmat_subnorm_")?;
+    let (start, transitions) = (Start::unnormalized(start.values())?, Transitions::unnormalized(Moves::all(states)?, moves)?);
     let inner = rapidhmm::Model::new(start, transitions, vec![Emission::new(Precomputed, states, states)?])?;
     Ok(Model { inner, threads: threads(n_jobs)? })
 }
 
-/// The log-likelihood, the posteriors, the expected count of each move, and that of each first state. If the
-/// transitions change with time, the moves are counted for each row.
+/// The log-likelihood, the posteriors, and the expected count of each move.
 #[pyfunction]
-pub fn expect<'py>(
-    py: Python<'py>,
-    model: &Model,
-    data: &Data,
-) -> Result<(f64, Array<'py>, Array<'py>, Array<'py>)> {
-    let (states, transitions) = (model.inner.states(), &model.inner.transitions);
-    let smooth = |joint: Option<&mut [f64]>| {
-        by_row(py, (model, data), (&[], &[states]), |model, data, out| model.expect_into(data, out, joint))
-    };
-    let ((statistics, posteriors), moves) = if transitions.constant().is_some() {
-        let (statistics, posteriors) = smooth(None)?;
-        let moves = copied(py, &[statistics.moves.len()], &statistics.moves)?;
-        ((statistics, posteriors), moves)
-    } else {
-        filled(py, &[data.rows(py), transitions.moves().count()], |joint| smooth(Some(joint)))?
-    };
-    Ok((statistics.log_likelihood, posteriors, moves, copied(py, &[states], &statistics.start)?))
+pub fn expect<'py>(py: Python<'py>, model: &Model, data: &Data) -> Result<(f64, Array<'py>, Array<'py>)> {
+    let axes: (&[_], &[_]) = (&[], &[model.inner.states()]);
+    let (statistics, posteriors) = by_row(py, (model, data), axes, |model, data, out| model.expect_into(data, out, None))?;
+    Ok((statistics.log_likelihood, posteriors, copied(py, &[statistics.moves.len()], &statistics.moves)?))
 }
 
 /// ln α and ln β of one sequence.

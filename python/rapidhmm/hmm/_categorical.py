@@ -9,8 +9,8 @@ import numpy as np
 
 from .. import _native, _priors
 from .._built_in import BuiltInHMM, Names
-from .._data import Fields, Table
 from .._native import Data, Model
+from .._table import Table
 from .._typing import AnyArray, Fixed, FloatArray, Matrix, Seed
 from ..families import Categorical
 
@@ -81,18 +81,18 @@ class CategoricalHMM(BuiltInHMM):
         declared = self._declared_symbols
         return Categorical(None if declared is None else _native.count(declared, "n_features"), **values)
 
-    def _training_field(self, table: Table) -> Fields:
-        columns = table.spare()
+    def _training_symbols(self, table: Table) -> list[str] | None:
+        columns = table.rest
         if len(columns) != 1:
             raise ValueError(
                 f"CategoricalHMM reads one column of symbols, but X has {len(columns)}; "
                 "for counts of each symbol use MultinomialHMM"
             )
-        known = self._fields()[0].symbols if self._start_value("emissionprob_") is not None else None
+        known = self._symbols() if self._start_value("emissionprob_") is not None else None
         symbols = known or table.symbols(columns[0])
         if symbols is not None and self._declared_symbols not in (None, len(symbols)):
             raise ValueError(f"n_features is {self._declared_symbols}, but there are {len(symbols)} symbols")
-        return Fields(columns, (), symbols)
+        return symbols
 
     def _set_priors(self, model: Model, names: Names) -> None:
         _priors.dirichlet(model, names["probabilities"], self.emissionprob_prior, "emissionprob_prior")

@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, ClassVar, cast
+from typing import Any, ClassVar
 
 import numpy as np
 
 from .. import _native
 from .._built_in import BuiltInHMM
-from .._data import Fields, Table
 from .._emissions import Families
 from .._fitting import Draft
-from .._general import HMM
 from .._native import Model
+from .._table import Table
 from .._typing import AnyArray, Fixed, FloatArray, IntArray, Matrix, Observations, Seed
 from ..families import Multinomial
 
@@ -25,7 +24,7 @@ class MultinomialHMM(BuiltInHMM):
 
     Args:
         n_trials: The sum of each row, which a fit checks: one number, or one for each row. Sampling needs one
-            number, and by default takes that of the training rows if they all have the same.
+            number, and by default takes that of a typical training row.
 
     The other arguments are those of `rapidhmm.base.BaseHMM`.
     """
@@ -71,35 +70,22 @@ class MultinomialHMM(BuiltInHMM):
         future: Observations = None,
     ) -> tuple[AnyArray, IntArray]:
         """A simulated sequence (rows × outcomes), with `n_trials` trials a row, and its states."""
-        if self._family().n_trials is None:
+        if self._family().n_trials is None and (self.n_trials is not None or self._training_trials is None):
             raise ValueError("sampling needs n_trials to be a single number")
         return super().sample(n_samples, random_state, currstate, future=future)
 
-    def _declared_trials(self) -> int | None:
-        if self.n_trials is None:
-            return None
-        return (
-            _native.count(self.n_trials, "n_trials") if np.isscalar(self.n_trials) else _common(self.n_trials)
-        )
-
     def _family(self, **values: Any) -> Multinomial:
-        trials = self._training_trials if self.n_trials is None else self._declared_trials()
-        return Multinomial(trials, **values)
+        family = Multinomial(_common(self.n_trials) if np.ndim(self.n_trials) else self.n_trials, **values)
+        family._learn({"fitted_trials": self._training_trials})
+        return family
 
-    def _starting(self, field: Fields) -> HMM:
-        general = super()._starting(field)
-        # The trials of an earlier fit's rows say nothing of these.
-        cast("Multinomial", general.emissions).n_trials = self._declared_trials()
-        return general
-
-    def _training_field(self, table: Table) -> Fields:
-        field = super()._training_field(table)
-        if len(field.observed or ()) == 1:
+    def _training_symbols(self, table: Table) -> None:
+        if len(table.rest) == 1:
             raise ValueError(
                 "MultinomialHMM reads a column of counts for each outcome, but X has only one column; "
                 "for a column of symbols use CategoricalHMM"
             )
-        return field
+        super()._training_symbols(table)
 
     def _check_and_set_n_features(self, X: AnyArray) -> None:
         super()._check_and_set_n_features(X)
@@ -112,11 +98,9 @@ class MultinomialHMM(BuiltInHMM):
         return draft
 
     def _adopt(self, model: Model, families: Families, typical: Matrix = None) -> None:
-        self._training_trials = model.emissions()[0]["options"]["trials"]
+        options = model.emissions()[0]["options"]
+        self._training_trials = options.get("fitted_trials", options["trials"])
         super()._adopt(model, families, typical)
-
-    def _keep(self, draft: Draft, outcome: dict[str, Any]) -> None:
-        super()._keep(draft, outcome | {"_training_trials": _common(_sums(draft))})
 
     def _check_trials(self, sums: AnyArray, by_row: bool = True) -> int | None:
         """Data on a cluster give only the sums that occur, not one for each row."""
