@@ -11,7 +11,7 @@ use super::walk::Walk;
 use crate::emission::in_every_lane;
 use crate::error::require;
 use crate::simd::{LANES, Scratch};
-use crate::{Data, Density, Model, Result, Rng, StateIndex, runtime};
+use crate::{Data, Density, Model, Result, Rng, StateIndex, memory, runtime};
 
 /// Roughly how many values one thread draws at a time.
 const BLOCK: usize = 1 << 14;
@@ -76,11 +76,8 @@ impl Sampler {
     /// [`covariate_columns`](Model::covariate_columns).
     pub fn draw(&mut self, rows: usize, covariates: Option<&Data>) -> Result<Sample> {
         let size = rows.saturating_mul(self.prepared.model().observed_width());
-        let (mut states, mut values) = (Vec::new(), Vec::new());
-        let fits = states.try_reserve_exact(rows).and(values.try_reserve_exact(size)).is_ok();
-        require!(fits, "a sample of {rows} rows does not fit in memory");
-        states.resize(rows, 0);
-        values.resize(size, 0.0);
+        let mut values = memory::zeros(size, format_args!("a sample of {rows} rows"))?;
+        let mut states = memory::zeros(rows, format_args!("a sample of {rows} rows"))?;
         self.draw_into(covariates, &mut states, &mut values)?;
         Ok(Sample { states, values })
     }

@@ -203,6 +203,11 @@ impl Emission {
         self.parameters.width()
     }
 
+    /// The number of inputs in a row: the observed columns, the covariates and the lagged columns.
+    pub(crate) fn input_width(&self) -> usize {
+        self.width() * (self.family.lags() + 1) + self.family.covariates().len()
+    }
+
     /// Whether the distribution depends on covariates or on earlier rows.
     pub fn has_regressors(&self) -> bool {
         self.family.lags() > 0 || !self.family.covariates().is_empty()
@@ -231,8 +236,7 @@ impl Emission {
     /// Measures each column's resolution, which is no coarser than the step that `earlier` rows showed, and sets
     /// the floors that follow from it.
     pub(crate) fn measure_resolutions(&mut self, inputs: &[f64], earlier: &[Option<f64>]) {
-        let (family, width) = (&self.family, self.width());
-        let stride = width * (family.lags() + 1) + family.covariates().len();
+        let (family, width, stride) = (&self.family, self.width(), self.input_width());
         let mut resolutions = Resolution::of_columns(inputs, stride, width, family.support());
         for (resolution, step) in resolutions.iter_mut().zip(earlier) {
             step.iter().for_each(|&step| resolution.refine(step));

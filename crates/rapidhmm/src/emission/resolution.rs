@@ -17,6 +17,8 @@ const DOUBLE_ROUNDING: f64 = 1e-11;
 const SINGLE_ROUNDING: f64 = 4.0 * f32::EPSILON as f64;
 /// Two gaps that differ by less than this share are the same step.
 const SAME_STEP: f64 = 0.02;
+/// So many values may lie off the grid of the others without hiding its step.
+const MOST_STRAYS: usize = 3;
 /// A value is isolated if it is this many times as frequent as any value next to it.
 const ISOLATION: usize = 10;
 
@@ -168,12 +170,17 @@ fn is_one_value(close: &[Level]) -> bool {
 /// The step that the values were rounded to, if they show one.
 fn rounding_step(levels: &[Level]) -> Option<f64> {
     step_of_frequent_values(levels).or_else(|| {
-        // The smallest gap is a step only if it is no accident: it recurs, or both of its ends do.
-        let gap = |pair: &[Level]| pair[1].value - pair[0].value;
-        let smallest = levels.windows(2).map(gap).reduce(f64::min)?;
-        let mut alike = levels.windows(2).filter(|pair| gap(pair) <= smallest * (1.0 + SAME_STEP));
-        (alike.clone().count() >= 3 || alike.any(|pair| pair[0].rows.min(pair[1].rows) > 1))
-            .then_some(smallest)
+        // A gap is a step only if it is no accident: it recurs, or both of its ends do. A few stray values may
+        // have left smaller gaps.
+        let gap = |pair: &[Level]| (pair[1].value - pair[0].value, pair[0].rows.min(pair[1].rows) > 1);
+        let mut gaps: Vec<_> = levels.windows(2).map(gap).collect();
+        let has_repeats = levels.iter().filter(|level| level.rows > 1).count() * 2 >= levels.len();
+        let strays = if has_repeats { MOST_STRAYS } else { 0 };
+        gaps.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
+        gaps.iter().take(strays + 1).map(|&(gap, _)| gap).find(|&step| {
+            let mut alike = gaps.iter().filter(|(gap, _)| (step..=step * (1.0 + SAME_STEP)).contains(gap));
+            alike.clone().count() >= 3 || alike.any(|&(_, has_repeated_ends)| has_repeated_ends)
+        })
     })
 }
 
@@ -206,7 +213,7 @@ fn step_of_frequent_values(levels: &[Level]) -> Option<f64> {
         off_grid += if offset > 1e-3 { rows } else { 0 };
         crowding += if offset > 1e-3 && offset < 0.125 { rows } else { 0 };
     }
-    (crowding <= (off_grid / 2).max(3)).then_some(step)
+    (crowding <= (off_grid / 2).max(MOST_STRAYS)).then_some(step)
 }
 
 /// Whether a repeated value has a neighbour that is nearly as frequent. A neighbour is one step away, or about as

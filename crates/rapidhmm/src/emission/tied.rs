@@ -67,6 +67,10 @@ impl Density for TiedDensity<'_> {
         self.distributions.resultant(self.emission_of[state], column)
     }
 
+    fn conditions_on_row(&self) -> bool {
+        self.distributions.conditions_on_row()
+    }
+
     fn tails_in_lanes(&self, state: usize, column: usize, regressors: &[Row], values: &Row) -> Tails<Row> {
         self.distributions.tails_in_lanes(self.emission_of[state], column, regressors, values)
     }

@@ -18,26 +18,30 @@ impl Model {
             statistics.scale(scale);
         }
         let statistics = &*statistics;
-        let is_unsound = |(state, collapse): (usize, Collapse)| match collapse {
-            Collapse::None => false,
-            Collapse::OntoGridValue => !self.has_distinct_transitions(state, statistics),
-            Collapse::Unsupported => true,
-        };
         let collapsed = self.emissions.iter().zip(&statistics.emissions).filter(|(emission, sums)| {
-            emission.family().collapse(emission.parameters(), sums).into_iter().enumerate().any(is_unsound)
+            let verdicts = emission.family().collapse(emission.parameters(), sums);
+            verdicts.into_iter().enumerate().any(|(distribution, verdict)| match verdict {
+                Collapse::None => false,
+                Collapse::OntoGridValue => {
+                    let has_it = |state: usize| emission.distribution_of(state) == distribution;
+                    !self.has_distinct_transitions(has_it, statistics)
+                }
+                Collapse::Unsupported => true,
+            })
         });
         collapsed.count() + self.occupancy(statistics).iter().filter(|&&visits| visits < UNVISITED).count()
     }
 
-    /// Whether what follows a state differs from what follows every other. A state that only takes one value
-    /// out of another's rounded distribution is followed by the same states as that one.
-    fn has_distinct_transitions(&self, state: usize, statistics: &Statistics) -> bool {
+    /// Whether what follows the `chosen` states differs from what follows each other one. A state that only
+    /// takes one value out of another's rounded distribution is followed by the same states as that one.
+    fn has_distinct_transitions(&self, chosen: impl Fn(usize) -> bool, statistics: &Statistics) -> bool {
         let (moves, flows) = (self.transitions.moves(), self.flows(statistics));
         let counts = |origin: usize| moves.targets(origin).zip(&flows[moves.out_of(origin)]);
         let total = |origin: usize| counts(origin).map(|(_, count)| count).sum::<f64>();
-        let (mut shares, own_total) = (vec![0.0; self.states()], total(state));
-        counts(state).for_each(|(target, count)| shares[target] = count / own_total);
-        (0..self.states()).filter(|&other| other != state && total(other) > UNVISITED).all(|other| {
+        let (own, others): (Vec<_>, Vec<_>) = (0..self.states()).partition(|&state| chosen(state));
+        let (mut shares, own_total) = (vec![0.0; self.states()], own.iter().map(|&state| total(state)).sum::<f64>());
+        own.into_iter().flat_map(counts).for_each(|(target, count)| shares[target] += count / own_total);
+        others.into_iter().filter(|&other| total(other) > UNVISITED).all(|other| {
             let other_total = total(other);
             let overlap: f64 =
                 counts(other).map(|(target, count)| shares[target].min(count / other_total)).sum();

@@ -13,9 +13,11 @@ pub(crate) mod init;
 mod online;
 mod options;
 mod order;
+mod room;
 mod sample;
 mod search;
 mod select;
+mod uninformed;
 mod variational;
 
 use rand::SeedableRng;
@@ -64,13 +66,16 @@ impl Model {
             data.weights().is_none_or(|weights| weights.iter().any(|&weight| weight > 0.0)),
             "all weights are 0, so there is nothing to fit"
         );
-        let (mut model, is_given) = (self.clone(), !self.parameters().any(needs_a_guess));
-        if !is_given || options.n_iter.is_none() {
+        let is_given = !self.parameters().any(needs_a_guess);
+        let is_plain = is_given && options.n_iter.is_some();
+        self.check_room_to_fit(if is_plain { room::PLAIN_COPIES } else { room::ACCELERATED_COPIES })?;
+        let mut model = self.clone();
+        if !is_plain {
             model.reopen(data, bounds::REOPENED);
         }
         let (mut fitted, report) = if self.is_fitted_by_counting(data, options) {
             model.fit_by_counting(self, data, options)
-        } else if is_given {
+        } else if is_plain || (is_given && !model.has_alike_states(data)?) {
             model.refine(data, options)
         } else {
             model.discover(data, options)
@@ -99,7 +104,10 @@ impl Model {
 
     /// One EM run from the values given.
     fn refine(&self, data: &dyn Dataset, options: &FitOptions) -> Result<(Self, FitReport)> {
-        let model = self.calibrated(data)?;
+        let (mut model, sample) = (self.clone(), self.calibration_sample(data)?.data);
+        let inputs = rows::inputs(self, &sample);
+        self.rows_missed_by(&inputs, sample.labels().is_some(), data)?;
+        template::calibrate(&mut model, &sample, &inputs);
         let trace = Trace::new(options, data.frames());
         let run = match options.n_iter {
             Some(_) => EmRun::plain(model, trace.exhaustive()),
@@ -123,37 +131,23 @@ impl Model {
         Ok(sample)
     }
 
-    /// Fails if the data say nothing about an emission that has to be guessed.
-    fn check_informative(&self, data: &dyn Dataset) -> Result<()> {
-        let columns = self.columns();
-        for (emission, (observed, _)) in self.emissions.iter().zip(self.emission_columns()) {
-            if emission.parameters().list().iter().any(needs_a_guess) {
-                let lags = emission.family().lags();
-                require!(
-                    data.sequences().iter().any(|rows| rows.len() > lags),
-                    "a fit with {lags} lag(s) needs a sequence of more than {lags} row(s), but none is that long"
-                );
-                for column in observed {
-                    require!(
-                        !data.is_blank(column),
-                        "column {} has only missing values, so there is nothing to fit to it",
-                        columns[column].title(column)
-                    );
-                }
-            }
-        }
-        Ok(())
+    /// Whether some states have start values that EM could not separate.
+    fn has_alike_states(&self, data: &dyn Dataset) -> Result<bool> {
+        let rows = (CALIBRATION_VALUES / self.states()).clamp(16, 256) + self.most_lags();
+        // A bad value is left for the fit to report, which knows its row in the whole data.
+        let sets = init::alike_states(self, &Sample::of(data, rows, &[])?.data);
+        Ok(sets.is_ok_and(|sets| !sets.is_empty()))
     }
 
     /// A fit from starts of our own.
     fn discover(&self, data: &dyn Dataset, options: &FitOptions) -> Result<(Self, FitReport)> {
-        self.check_informative(data)?;
         let initializer = Initializer::new(self, data)?;
         let mut emitted = self.emissions.iter().flat_map(|emission| emission.parameters().list());
-        let (mut fitted, report) = if options.n_iter == Some(0) || !emitted.any(needs_a_guess) {
-            let start = initializer.start(0, &mut Rng::seed_from_u64(options.seed))?;
+        let (mut fitted, report) = if options.n_iter == Some(0) || !(emitted.any(needs_a_guess) || initializer.has_alike_states) {
+            let start = initializer.first_guess(&mut Rng::seed_from_u64(options.seed))?;
             EmRun::accelerated(start, Trace::new(options, data.frames())).finish(self, data, options, 1)?
         } else {
+            self.check_room_to_fit(room::SEARCH_COPIES)?;
             Search::run(&initializer, data, options)?
         };
         order::sort_components(&mut fitted, self);

@@ -8,7 +8,7 @@ use super::prepared::{Future, ObservedColumn, Prepared};
 use crate::error::require;
 use crate::limits::MAX_VALUES;
 use crate::simd::{LANES, Row};
-use crate::{Data, Error, Frames, Model, Result, Support, runtime, vectorized};
+use crate::{Data, Error, Frames, Model, Result, Support, memory, runtime, vectorized};
 
 /// Roughly how many states' tails one thread works out at a time, in vectors.
 const TASK_TAILS: usize = 1 << 12;
@@ -47,6 +47,9 @@ impl Model {
             (1..=most).contains(&steps),
             "a forecast from this model has 1 to {most} steps, not {steps}"
         );
+        // The tables grow step by step, which may leave as much room again unused.
+        let values = 2 * steps * (self.states() + 2 * width);
+        memory::check_room::<f64>(values, format_args!("a forecast of {steps} steps"))?;
         let (future, mut rows) = (Future::new(self, future, steps)?, vec![0.0; steps * width]);
         rows.chunks_exact_mut(width).enumerate().for_each(|(step, row)| future.read(step, row));
         let (columns, filtered) = (ObservedColumn::all(self)?, self.last_filtered(data)?);

@@ -11,7 +11,7 @@ use crate::emission::{in_every_lane, sample_each};
 use crate::error::require;
 use crate::limits::MAX_VALUES;
 use crate::simd::{LANES, Row, Simd, Vector};
-use crate::{Result, Rng, Support, runtime, vectorized};
+use crate::{Result, Rng, Support, memory, runtime, vectorized};
 
 /// How many paths stand for the future of an autoregression, unless they would take more than `PATH_VALUES`.
 const PATHS: usize = 100_000;
@@ -38,7 +38,7 @@ impl Forecast {
         }
         let (model, size) = (self.prepared.model(), self.mean.len());
         require!(levels.len() <= MAX_VALUES / size, "{} levels are too many for this forecast", levels.len());
-        let mut out = vec![0.0; levels.len() * size];
+        let mut out = memory::zeros(levels.len() * size, format_args!("{} levels of quantiles", levels.len()))?;
         let looks_back = |emission: usize| model.emissions[emission].family().lags() > 0;
         for (place, &observed) in self.columns.iter().enumerate() {
             let steps = if looks_back(observed.emission) { 1 } else { self.steps().len() };

@@ -1,5 +1,6 @@
 //! First guesses. A sample of rows is partitioned among the states, and each state is fitted to its rows.
 
+mod alike;
 mod brown_clustering;
 mod features;
 pub(crate) mod point_set;
@@ -10,12 +11,13 @@ pub(super) mod topology;
 
 use rand::{RngExt, SeedableRng};
 
+pub(super) use self::alike::alike_states;
 use self::features::Features;
 use self::rows::SampledRows;
 use self::template::Template;
 use self::topology::{MOST_FOR_FLOWS, Topology};
 use crate::fit::Dataset;
-use crate::{Model, Result, Rng, Support};
+use crate::{Model, Result, Rng, Support, memory};
 
 /// The rows that guesses are made from: at least the first number, and more for a model of many parameters,
 /// while the tables of inputs and of weights stay within the second.
@@ -93,6 +95,8 @@ pub(in crate::fit) struct Initializer {
     pub features: Features,
     /// The model with every state fitted to all rows alike.
     pub pooled: Model,
+    /// Whether the start values leave some states the same.
+    pub has_alike_states: bool,
 }
 
 impl Initializer {
@@ -101,6 +105,9 @@ impl Initializer {
         let rows = (8 * model.free_parameters()).max(FEWEST_ROWS).min(MOST_VALUES / width.max(states));
         let table =
             SampledRows::new(model, data, rows.max((2 * states).min(8 * MOST_VALUES / states)).max(16))?;
+        // A guess at a mixture keeps a few tables of each row's weight in each component.
+        let (rows, components) = (table.rows(), states * most_components(model));
+        memory::check_room::<f64>(8 * rows * components, format_args!("first guesses at {components} components from {rows} rows"))?;
         let template = Template::new(model, &table.data, &table.inputs);
         let pooled = template.guess(&template.model, |pooled| {
             let weights = vec![1.0 / states as f64; table.rows() * states];
@@ -111,12 +118,19 @@ impl Initializer {
             Ok(())
         })?;
         let (topology, features) = (Topology::new(&template.model)?, Features::new(&pooled, &table)?);
-        Ok(Self { template, table, topology, features, pooled })
+        let mut initializer = Self { template, table, topology, features, pooled, has_alike_states: false };
+        if initializer.has_given_emissions() {
+            // Values that are not given come from different rows for each state, so they tell states apart.
+            let rng = &mut Rng::seed_from_u64(0);
+            let sets = alike_states(&initializer.start(1, rng)?, &initializer.table.data)?;
+            initializer.has_alike_states = !sets.is_empty();
+        }
+        Ok(initializer)
     }
 
     /// The most components that a state's emission is a mixture of.
     pub fn components(&self) -> usize {
-        self.pooled.emissions.iter().map(|emission| emission.family().components()).max().unwrap_or(1)
+        most_components(&self.pooled)
     }
 
     /// The model whose states are the groups, matched to the mask and the labels.
@@ -141,12 +155,16 @@ impl Initializer {
             true => f64::from(origin == target),
             false => flows[origin * states + target],
         };
-        self.template.guess(&self.pooled, |model| {
+        let mut model = self.template.guess(&self.pooled, |model| {
             self.guess_emissions(model, &weights, blur, rng)?;
             guess_transitions(model, flow)?;
             self.template.open(model, 1.0 / (self.table.rows() + 1) as f64);
             Ok(())
-        })
+        })?;
+        if self.has_alike_states {
+            self.separate_alike_states(&mut model, &weights, rng)?;
+        }
+        Ok(model)
     }
 
     /// Fits the emissions to the rows' weights in the states.
@@ -167,6 +185,23 @@ impl Initializer {
             emission.guess(inputs, &blurred, rng)?;
         }
         Ok(())
+    }
+}
+
+fn most_components(model: &Model) -> usize {
+    model.emissions.iter().map(|emission| emission.family().components()).max().unwrap_or(1)
+}
+
+/// Copies the emissions' values in these states from one model to another of the same form.
+pub(in crate::fit) fn copy_emissions(source: &Model, target: &mut Model, states: &[usize]) {
+    for (emission, source) in target.parts.emissions.iter_mut().zip(&source.emissions) {
+        let pairs = emission.parameters_mut().list_mut().iter_mut().zip(source.parameters().list());
+        for (parameter, from) in pairs.filter(|(parameter, _)| !parameter.is_shared()) {
+            for first in states.iter().map(|&state| source.distribution_of(state) * from.state_len()) {
+                let own = first..first + from.state_len();
+                parameter.values_mut()[own.clone()].copy_from_slice(&from.values()[own]);
+            }
+        }
     }
 }
 

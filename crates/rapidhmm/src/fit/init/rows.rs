@@ -18,20 +18,21 @@ pub(in crate::fit) struct SampledRows {
     pub places: Vec<RunPosition>,
     /// Each row's known state; empty if none is known.
     pub labels: Vec<Option<usize>>,
-    /// Rows of the data with rare labels, which every sample has to include.
+    /// Rows of the data with rare labels or values, which every sample has to include.
     pub landmarks: Vec<usize>,
     pub is_whole: bool,
 }
 
 impl SampledRows {
-    /// About this many rows, with some of every label that the data have.
+    /// About this many rows, with some of every label and of every column that the data have.
     pub fn new(model: &Model, data: &dyn Dataset, rows: usize) -> Result<Self> {
         let table = Self::with_landmarks(model, data, rows, Vec::new())?;
+        let mut landmarks = model.rows_missed_by(&table.inputs, !table.labels.is_empty(), data)?;
         let unseen = table.unlabelled_states(model.states());
-        if table.is_whole || table.labels.is_empty() || !unseen.contains(&true) {
-            return Ok(table);
+        if !table.is_whole && !table.labels.is_empty() && unseen.contains(&true) {
+            landmarks.extend(data.labelled_rows(&unseen, LANDMARKS)?);
         }
-        Self::with_landmarks(model, data, rows, data.labelled_rows(&unseen, LANDMARKS)?)
+        if landmarks.is_empty() { Ok(table) } else { Self::with_landmarks(model, data, rows, landmarks) }
     }
 
     fn with_landmarks(model: &Model, data: &dyn Dataset, rows: usize, landmarks: Vec<usize>) -> Result<Self> {

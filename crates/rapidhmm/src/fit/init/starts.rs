@@ -15,8 +15,15 @@ const MOST_KINDS: usize = 96;
 const TURNS: usize = 6;
 
 impl Initializer {
+    /// The one start of a fit that does not search. It keeps every value that is given.
+    pub fn first_guess(&self, rng: &mut Rng) -> Result<Model> {
+        self.start(usize::from(self.has_alike_states), rng)
+    }
+
     /// Start number `index`. The first few are the likeliest to be right.
     pub fn start(&self, index: usize, rng: &mut Rng) -> Result<Model> {
+        // The given values come first, unless they leave states alike.
+        let index = if self.has_alike_states && index < 2 { 1 - index } else { index };
         let labels_every_state = !self.table.unlabelled_states(self.pooled.states()).contains(&true);
         let special = [self.has_given_emissions(), labels_every_state];
         match (index, special) {

@@ -3,7 +3,7 @@
 use rand::RngExt;
 
 use super::state_split::StateSplit;
-use crate::fit::init::{Initializer, Partition};
+use crate::fit::init::{Initializer, Partition, copy_emissions};
 use crate::{Model, Result, Rng};
 
 /// A log-density this far below a row's best counts as no worse, so that one outlier decides nothing.
@@ -135,16 +135,7 @@ impl Initializer {
         if renewed.is_empty() || attempt % 4 == 3 {
             renewed = vec![rng.random_range(0..states)];
         }
-        for (emission, guessed) in model.parts.emissions.iter_mut().zip(&guess.emissions) {
-            let renewed: Vec<_> = renewed.iter().map(|&state| emission.distribution_of(state)).collect();
-            let pairs = emission.parameters_mut().list_mut().iter_mut().zip(guessed.parameters().list());
-            for (parameter, guessed) in pairs.filter(|(parameter, _)| !parameter.is_shared()) {
-                let each = guessed.state_len();
-                for own in renewed.iter().map(|state| state * each..(state + 1) * each) {
-                    parameter.values_mut()[own.clone()].copy_from_slice(&guessed.values()[own]);
-                }
-            }
-        }
+        copy_emissions(&guess, &mut model, &renewed);
         self.template.open(&mut model, 1e-3);
         Ok(model)
     }

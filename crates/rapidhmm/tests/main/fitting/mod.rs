@@ -2,6 +2,7 @@
 
 mod chain;
 mod online;
+mod resolution;
 mod search;
 mod steps;
 mod structure;

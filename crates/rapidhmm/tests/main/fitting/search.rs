@@ -107,6 +107,40 @@ fn data_with_nothing_in_them_are_refused() {
     );
     let short = table([1.0, 2.0].repeat(6), 2).with_lengths(&[3, 3]).unwrap();
     assert!(refusal(3, &short).contains("needs a sequence of more than 3 row(s)"));
+    let weekdays = (0..20_000).flat_map(|day| [if day % 7 < 5 { f64::from(day % 11) } else { f64::NAN }; 2]);
+    assert!(refusal(5, &table(weekdays.collect(), 2)).contains("use fewer lags"));
+    let mut given = model(&sticky(2, 0.9), normals(&[0.0, 1.0], &[1.0; 2]));
+    assert!(given.fit(&table(vec![f64::NAN; 9], 1), &FitOptions::default()).is_err());
+}
+
+#[test]
+fn a_column_whose_few_values_no_sample_holds_is_fitted_to_them() {
+    let mut rows = vec![f64::NAN; 100_000];
+    rows[99_900..99_960].iter_mut().zip(std::iter::repeat_with(noise(1))).for_each(|(row, noise)| *row = 1e4 + noise);
+    let start = Model::from_emissions(vec![Emission::new(Gaussian::default(), 1, 1).unwrap()]).unwrap();
+    let (model, _) = fitted(start, &table(rows, 1), FitOptions::default());
+    assert_near(&values(&model)[2..], &[1e4, 1.0], 0.4);
+}
+
+#[test]
+fn states_and_components_that_start_alike_separate() {
+    let levels = model(&sticky(3, 0.9), normals(&[0.0, 6.0, 12.0], &[1.0; 3]));
+    let symbols = model(&sticky(2, 0.1), dice(2, &[0.45, 0.45, 0.05, 0.05, 0.05, 0.05, 0.45, 0.45]));
+    let mixture = |means| Emission::new(GaussianMixture::default(), 2, 1).unwrap().with("mean", means).unwrap().with("covariance", &[1.0; 4]).unwrap();
+    let humps = model(&sticky(2, 0.9), mixture(&[0.0, 6.0, 20.0, 26.0]));
+    for (truth, alike) in [
+        (&levels, normals(&[6.0; 3], &[20.0; 3])),
+        (&symbols, dice(2, &[0.25; 8])),
+        (&humps, mixture(&[3.0, 3.0, 23.0, 23.0]).with("weights", &[0.5; 4]).unwrap()),
+    ] {
+        let (data, states) = (simulate(truth, 20, 50, 1), truth.states());
+        assert_reaches(Model::from_emissions(vec![alike.clone()]).unwrap(), truth, &data);
+        assert_reaches(model(&sticky(states, 1.0 / states as f64), alike), truth, &data);
+    }
+    // A state that the start values do tell apart keeps its number.
+    let partly = model(&sticky(3, 0.8), normals(&[3.0, 12.0, 3.0], &[9.0, 1.0, 9.0]));
+    let model = assert_reaches(partly, &levels, &simulate(&levels, 1, 900, 2));
+    assert_near(&[model.emissions[0].parameters()["mean"][1]], &[12.0], 0.05);
 }
 
 #[test]
