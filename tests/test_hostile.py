@@ -1,118 +1,45 @@
-"""Random models with extreme parameters, and awkward data, through every method.
+"""Random fits that mix every option, and random models with extreme parameters, through every method.
 
-A call may refuse with a `ValueError`. It may not panic, or answer with NaN or with a model that is not one.
-Set RAPIDHMM_CASES for a longer run.
+A call must answer soundly, or refuse for one of the few reasons that are listed here. To run many more cases:
+
+    RAPIDHMM_CASES=20000 pytest tests/test_hostile.py -k random_fit -s
 """
 
-import contextlib
+import collections
+import functools
 import os
+import re
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
 
 import numpy as np
 import pytest
+from dice import DATA, FAMILIES, Dice
 from numpy.testing import assert_allclose
+from random_fits import draw_fit
 
 import rapidhmm as rh
 from rapidhmm import inference, textbook
 
-CASES = int(os.environ.get("RAPIDHMM_CASES", "100"))
-COVARIANCES = ["spherical", "diag", "full", "tied"]
-FAMILIES = [name for name in rh.families.__all__ if name != "Family"] + ["Gaussian"] * 3
-DATA = ["plain", "constant", "all missing", "gaps", "huge", "tiny", "offset", "outlier", "duplicated"]
+FIRST = int(os.environ.get("RAPIDHMM_FIRST_CASE", "0"))
+SEEDS = range(FIRST, FIRST + int(os.environ.get("RAPIDHMM_CASES", "150")))
 
-
-class Dice:
-    """Valid values, which in a `wild` case reach for the ends of their range."""
-
-    def __init__(self, seed):
-        self.rng = np.random.default_rng(seed)
-        self.wild = self.pick([0, 0.3, 0.3, 1])
-        self.reach = self.pick([8, 30, 150, 300])
-
-    def pick(self, options):
-        return options[self.rng.integers(len(options))]
-
-    def positive(self, *shape):
-        is_wild = self.rng.random(shape) < self.wild
-        return 10 ** (self.rng.uniform(-1, 1, shape) * np.where(is_wild, self.reach, 1))
-
-    def real(self, *shape):
-        return self.positive(*shape) * self.rng.choice([-1, 0, 1], shape)
-
-    def share(self, *shape):
-        odds = self.positive(*shape)
-        return np.clip(odds / (1 + odds), 1e-300, 1 - 2**-53)
-
-    def simplex(self, *shape, allowed=True):
-        weights = self.positive(*shape) * allowed
-        return weights / weights.sum(-1, keepdims=True)
-
-    def covariance(self, kind, each, shared, width):
-        if kind in ("spherical", "diag"):
-            return self.positive(*each, *[width][: kind == "diag"])
-        spread = np.sqrt(self.positive(*(each if kind == "full" else shared), width, 1))
-        correlation = np.eye(width) + (1 - np.eye(width)) * self.pick([0, 0.5, 0.999999])
-        return spread * spread.swapaxes(-1, -2) * correlation
-
-    def family(self, name, k, d):
-        """The options and the parameters of a family for `k` states and `d` columns."""
-        kind, lags, covariates = (
-            self.pick(COVARIANCES),
-            self.pick([0, 0, 1, 3]),
-            self.pick([None, None, ["z"]]),
-        )
-        positive = lambda *names: {name: self.positive(k, d) for name in names}  # noqa: E731
-        match name:
-            case "Gaussian":
-                values = {"mean": self.real(k, d), "covariance": self.covariance(kind, [k], [], d)}
-                if regressors := lags * d + bool(covariates):
-                    values["coefficients"] = self.real(k, d, regressors)
-                return {"covariance_type": kind, "lags": lags, "covariates": covariates}, values
-            case "GaussianMixture":
-                values = {"mean": self.real(k, 2, d), "covariance": self.covariance(kind, [k, 2], [k], d)}
-                return {"covariance_type": kind}, values | {"weights": self.simplex(k, 2)}
-            case "Categorical":
-                return {"n_symbols": 4}, {"probabilities": self.simplex(k, 4)}
-            case "Multinomial":
-                return {"n_trials": self.pick([0, 1, 20, 10**9])}, {"probabilities": self.simplex(k, d)}
-        return {}, {
-            "StudentT": {"mean": self.real(k, d), **positive("scale", "df")},
-            "LogNormal": {"log_mean": self.real(k, d), **positive("log_variance")},
-            "Gamma": {"zero_mass": self.share(k, d) * self.pick([0, 1]), **positive("mean", "shape")},
-            "Beta": {"mean": self.share(k, d), **positive("concentration")},
-            "VonMises": {"mean": self.rng.uniform(-np.pi, np.pi, (k, d)), **positive("concentration")},
-            "Bernoulli": {"probability": self.share(k, d).round(self.pick([0, 300]))},
-            "Poisson": {"rate": self.positive(k, d) * (self.rng.random((k, d)) > 0.1)},
-            "NegativeBinomial": positive("mean", "shape"),
-        }[name]
-
-    def observations(self, name, kind, rows, width):
-        """Rows of this kind, in the support of the family."""
-        x = self.rng.normal(size=(rows, width)) + 3 * self.rng.integers(2, size=(rows, 1))
-        match kind:
-            case "constant":
-                x[:] = self.pick([0, 1, 0.1, 10.0**self.reach])
-            case "all missing":
-                x[:, self.pick([0, slice(None)])] = np.nan
-            case "gaps":
-                x[self.rng.random(x.shape) < 0.5] = np.nan
-            case "huge" | "tiny":
-                x *= 10.0 ** (self.reach if kind == "huge" else -self.reach)
-            case "offset":
-                x += self.pick([1e9, 1e15])
-            case "outlier":
-                x[self.rng.integers(rows)] = 10.0**self.reach
-            case "duplicated":
-                x[:] = x[np.arange(rows) % 2, :1]
-        size, count = np.maximum(abs(x), 5e-324), np.minimum(abs(x).round(), 2**53 - 1)
-        return {
-            "LogNormal": size,
-            "Gamma": abs(x),
-            "Beta": np.minimum(size / (1 + size), 1 - 2**-53),
-            "VonMises": np.fmod(x, np.pi),
-            "Bernoulli": count % 2,
-            "Categorical": count % 4,
-            **dict.fromkeys(["Multinomial", "Poisson", "NegativeBinomial"], count),
-        }.get(name, x)
+#: The reasons for which a fit with valid options may be refused.
+FIT_REFUSALS = {
+    "impossible data": "is impossible under the model",
+    "no informative row": "only missing values|nothing to fit with \\d lag|with \\d lag\\(s\\) needs a sequence",
+    "states that keep their numbers": "order_by",
+}
+#: Extreme data may also lie beyond what any call takes.
+TOO_LARGE = "is not .*(1e150|2\\^53)"
+#: The reasons for which a method may refuse data that the model can produce.
+METHOD_REFUSALS = {
+    "forecast": "without bound|needs the last \\d row",
+    "sample": "without bound",
+    "stationary": "covariates",
+}
 
 
 def draw(seed):
@@ -153,7 +80,7 @@ def assert_numbers(*arrays):
     assert not any(np.isnan(array).any() for array in arrays)
 
 
-def questions(model, X, lengths):
+def questions(model, X, lengths, keywords):
     """A call of each method, with what its answer must satisfy."""
     needs_future = model.transition_covariates or any(f._covariates() for f in model.emissions_.values())
     future = {"z": np.resize(X["z"], 3)} if needs_future else None
@@ -196,39 +123,102 @@ def questions(model, X, lengths):
         "sample_paths": lambda: model.sample_paths(X, lengths, n=2),
         "stationary": lambda: assert_distributions(model.get_stationary_distribution()[None]),
         "summary": lambda: str(model.summary()),
-        "standard_errors": lambda: model.standard_errors(X, lengths),
+        "standard_errors": lambda: model.standard_errors(X, lengths, **keywords),
     }
 
 
-def assert_sound(fitted, X, lengths, path):
-    score = fitted.score(X, lengths)
-    assert np.isfinite([score, fitted.log_likelihood_]).all()
-    fitted.save(path)
-    assert rh.load(path).score(X, lengths) == pytest.approx(score)
-
-
-def ask_everything(model, X, lengths):
-    for question in questions(model, X, lengths).values():
-        with contextlib.suppress(ValueError):
-            question()
-
-
-@pytest.mark.parametrize("seed", range(CASES))
-def test_every_method_answers_soundly_or_refuses(seed, tmp_path):
-    built, fresh, X, lengths = draw(seed)
-    ask_everything(built, X, lengths)
-    for model in (built, fresh):
+def ask_everything(model, X, lengths, keywords):
+    """Every method must answer, unless the data are impossible or it has a reason of its own."""
+    # A stream takes all the rows as one sequence.
+    is_possible = {False: model.score(X, lengths, **keywords) > -np.inf and model.score(X, lengths) > -np.inf}
+    is_possible[True] = model.score(X) > -np.inf
+    for name, question in questions(model, X, lengths, keywords).items():
         try:
-            model.fit(X, lengths)
-        except ValueError:
-            continue
-        assert_sound(model, X, lengths, tmp_path / "model.json")
-    if hasattr(fresh, "log_likelihood_"):
-        ask_everything(fresh, X, lengths)
-        assert_sound(fresh.partial_fit(X, lengths), X, lengths, tmp_path / "model.json")
+            question()
+        except ValueError as error:
+            is_excused = "impossible" in str(error) and not is_possible[name == "stream"]
+            if not is_excused and not re.search(METHOD_REFUSALS.get(name, "$^"), str(error)):
+                raise
 
 
-@pytest.mark.parametrize("seed", range(CASES))
+def refusal(call):
+    """The reason for which a fit was refused, or None if it was made."""
+    try:
+        call()
+    except ValueError as error:
+        for reason, pattern in FIT_REFUSALS.items():
+            if re.search(pattern, str(error)):
+                return reason
+        raise
+    return None
+
+
+def assert_sound(fitted, X, lengths, keywords):
+    """The model scores its data, and comes back whole from a file, which checks each parameter's domain."""
+    score = fitted.score(X, lengths, **keywords)
+    assert np.isfinite([score, fitted.log_likelihood_]).all()
+    with tempfile.TemporaryDirectory() as folder:
+        fitted.save(path := Path(folder) / "model.json")
+        assert rh.load(path).score(X, lengths, **keywords) == pytest.approx(score)
+    return score
+
+
+def values_of(model, name):
+    columns, _, parameter = name.rpartition(".")
+    return getattr(model.emissions_[tuple(columns.split(","))], parameter) if columns else getattr(model, name + "_")
+
+
+@functools.cache
+def outcome_of_random_fit(seed):
+    """Checks one fit, and returns "model" or the reason for its refusal."""
+    fit = draw_fit(seed)
+    model, data = fit.model, (fit.X, fit.lengths)
+    if reason := refusal(lambda: model.fit(*data, **fit.keywords)):
+        return reason
+    assert assert_sound(model, *data, fit.keywords) == pytest.approx(model.log_likelihood_, rel=1e-6, abs=1e-6)
+    for name, held in fit.held.items():
+        assert_allclose(values_of(model, name)[~np.isnan(held)], held[~np.isnan(held)], rtol=1e-12, err_msg=name)
+    for name in model.shared or []:
+        values = values_of(model, name)
+        is_tied = name.endswith("covariance") and values.ndim == 2 and "tied" in repr(model.emissions)
+        assert is_tied or (values == values[0]).all(), name
+    for allowed in model.transition_mask, model.transmat:
+        assert allowed is None or not model.transmat_[allowed == 0].any()
+    if (labels := fit.keywords.get("labels")) is not None and "weights" not in fit.keywords:
+        assert (model.predict(*data, labels=labels) == labels)[labels >= 0].all()
+    ask_everything(model, *data, fit.keywords)
+    return "model"
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_a_random_fit_gives_a_valid_model_or_a_clear_refusal(seed):
+    assert outcome_of_random_fit(seed) in ("model", *FIT_REFUSALS)
+
+
+def test_nine_random_fits_in_ten_give_a_model():
+    outcomes = collections.Counter(map(outcome_of_random_fit, SEEDS))
+    print(dict(outcomes))
+    assert outcomes["model"] >= 0.9 * len(SEEDS)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_every_method_answers_for_extreme_parameters_and_data(seed):
+    built, fresh, X, lengths = draw(seed)
+    try:
+        built.score(X, lengths)
+    except ValueError as error:
+        assert re.search(TOO_LARGE, str(error))
+        return
+    ask_everything(built, X, lengths, {})
+    if not refusal(lambda: built.fit(X, lengths)):
+        assert_sound(built, X, lengths, {})
+    if not refusal(lambda: fresh.fit(X, lengths)):
+        assert_sound(fresh, X, lengths, {})
+        ask_everything(fresh, X, lengths, {})
+        assert_sound(fresh.partial_fit(X, lengths), X, lengths, {})
+
+
+@pytest.mark.parametrize("seed", SEEDS)
 def test_posteriors_are_distributions_whatever_the_size_of_the_likelihoods(seed):
     dice = Dice(seed)
     k, rows = dice.pick([2, 3, 9, 17]), dice.pick([2, 9, 100])
@@ -279,3 +269,23 @@ def test_a_table_past_the_limit_on_columns_is_refused():
 def test_counts_too_large_for_integers_are_sampled_as_floats():
     model = rh.HMM(1, rh.Poisson(rate=1e30), startprob=[1], transmat=[[1]])
     assert_allclose(model.sample(3)[0], 1e30)
+
+
+def test_a_mixture_of_too_many_components_is_refused_before_its_memory_is_taken():
+    with pytest.raises(ValueError, match="1 to 10000 components in each state, not 10000000"):
+        rh.HMM(2, rh.GaussianMixture(10**7)).fit(np.arange(300.0))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems do not enforce a limit on address space")
+def test_a_fit_that_needs_more_memory_than_there_is_raises_memory_error():
+    program = """if True:
+        import resource, rapidhmm as rh
+        resource.setrlimit(resource.RLIMIT_AS, (2 << 30, 2 << 30))
+        try:
+            rh.hmm.CategoricalHMM(2, n_jobs=1).fit([[0], [1], [5_000_000]] * 9)
+        except MemoryError as error:
+            print(error)
+    """
+    environment = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
+    done = subprocess.run([sys.executable, "-c", program], env=environment, capture_output=True, text=True, check=True)
+    assert "out of memory" in done.stdout and "5000001" in done.stdout

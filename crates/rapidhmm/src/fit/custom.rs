@@ -52,6 +52,7 @@ pub fn fit_with<S>(
     };
     let starts = if options.n_iter == Some(0) { 1 } else { options.n_init.unwrap_or(STARTS) };
     let (mut rng, mut best) = (Rng::seed_from_u64(options.seed), Vec::<Run<S>>::new());
+    let mut objectives = Vec::new();
     for first in (0..starts).step_by(ROUND) {
         let begin =
             |index| Ok(Run { state: start(index, rng.random())?, trace: Trace::new(options, frames) });
@@ -72,6 +73,7 @@ pub fn fit_with<S>(
                 Ok(lasting)
             })?;
         }
+        objectives.extend(runs.iter().map(|run| run.trace.objective()));
         best = best.into_iter().chain(runs).min_by(compare).into_iter().collect();
         if let Some(best) = best.first().filter(|_| starts > 1) {
             let starts = starts.min(first + ROUND);
@@ -81,6 +83,7 @@ pub fn fit_with<S>(
 
     let lost = || Error::Input("the fit failed: the log-likelihood is not finite from any start".into());
     let mut winner = best.pop().ok_or_else(lost)?;
+    let reached = objectives.iter().filter(|&objective| winner.trace.objective() - objective < 0.05).count();
     let mut told = winner.trace.tell(options, 0);
     while !winner.trace.is_finished() {
         if !advance(&mut winner)? {
@@ -89,5 +92,7 @@ pub fn fit_with<S>(
         told = winner.trace.tell(options, told);
     }
     let objective = winner.trace.objective();
-    Ok((winner.state, winner.trace.into_report(objective, starts, false)))
+    let mut report = winner.trace.into_report(objective, starts, false);
+    report.optima[0].starts = reached.max(1);
+    Ok((winner.state, report))
 }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::{Data, Model, Result, Sequences, Statistics};
+use crate::{Block, Data, Model, Result, Sequences, Statistics};
 
 /// Sequences that a model can be fitted to: [`Data`] in memory, or data spread over other machines.
 /// A fit calls these methods from the caller's own thread only.
@@ -24,6 +24,11 @@ pub trait Dataset: Sync {
     /// labels are so rare that its sample has none; without them, it may number those states wrongly.
     fn labelled_rows(&self, _wanted: &[bool], _most: usize) -> Result<Vec<usize>> {
         Ok(Vec::new())
+    }
+
+    /// Whether a column is known to hold no value at all.
+    fn is_blank(&self, _column: usize) -> bool {
+        false
     }
 
     /// Whether every row is known to have a label.
@@ -78,6 +83,11 @@ impl Dataset for Data<'_> {
 
     fn sample_size(&self, model: &Model) -> Result<f64> {
         model.informative_rows(self)
+    }
+
+    fn is_blank(&self, column: usize) -> bool {
+        let is_blank = |block: Block| self.sequences().iter().flatten().all(|row| block.get(row, 0).is_nan());
+        self.columns(column..column + 1).any(is_blank)
     }
 
     fn labelled_rows(&self, wanted: &[bool], most: usize) -> Result<Vec<usize>> {

@@ -39,7 +39,8 @@ impl Model {
         let counts = |origin: usize| moves.targets(origin).zip(&flows[moves.out_of(origin)]);
         let total = |origin: usize| counts(origin).map(|(_, count)| count).sum::<f64>();
         let (own, others): (Vec<_>, Vec<_>) = (0..self.states()).partition(|&state| chosen(state));
-        let (mut shares, own_total) = (vec![0.0; self.states()], own.iter().map(|&state| total(state)).sum::<f64>());
+        let (mut shares, own_total) =
+            (vec![0.0; self.states()], own.iter().map(|&state| total(state)).sum::<f64>());
         own.into_iter().flat_map(counts).for_each(|(target, count)| shares[target] += count / own_total);
         others.into_iter().filter(|&other| total(other) > UNVISITED).all(|other| {
             let other_total = total(other);

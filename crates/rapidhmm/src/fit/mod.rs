@@ -26,7 +26,7 @@ pub use criteria::Criteria;
 pub use custom::fit_with;
 pub use dataset::Dataset;
 pub use online::Online;
-pub use options::{FitOptions, FitReport, Progress};
+pub use options::{FitOptions, FitReport, Optimum, Progress};
 pub use select::{Candidate, Criterion, Selection, best_of, select};
 
 pub use variational::{Beliefs, Hyperparameters, dirichlet_terms};
@@ -143,7 +143,9 @@ impl Model {
     fn discover(&self, data: &dyn Dataset, options: &FitOptions) -> Result<(Self, FitReport)> {
         let initializer = Initializer::new(self, data)?;
         let mut emitted = self.emissions.iter().flat_map(|emission| emission.parameters().list());
-        let (mut fitted, report) = if options.n_iter == Some(0) || !(emitted.any(needs_a_guess) || initializer.has_alike_states) {
+        let (mut fitted, report) = if options.n_iter == Some(0)
+            || !(emitted.any(needs_a_guess) || initializer.has_alike_states)
+        {
             let start = initializer.first_guess(&mut Rng::seed_from_u64(options.seed))?;
             EmRun::accelerated(start, Trace::new(options, data.frames())).finish(self, data, options, 1)?
         } else {

@@ -95,4 +95,27 @@ pub struct FitReport {
     /// Whether a state has no data, or too few distinct points to support it, as when the data hold fewer
     /// states than the model. Such a fit is kept only if no start did better.
     pub degenerate: bool,
+    /// The best few of the distinct optima that were reached on the whole data, the winner first and degenerate
+    /// ones last. Starts that fell behind were given up, and count towards none.
+    pub optima: Vec<Optimum>,
+}
+
+impl FitReport {
+    /// Whether the search has reason to doubt that it found the best optimum: of several starts, only one reached
+    /// the winner.
+    pub fn is_doubtful(&self) -> bool {
+        self.starts > 2 && self.optima.first().is_some_and(|winner| winner.starts == 1)
+    }
+}
+
+/// One of the local optima that a fit found.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Optimum {
+    /// The log-likelihood there.
+    pub log_likelihood: f64,
+    /// The number of starts that reached it.
+    pub starts: usize,
+    /// See [`FitReport::degenerate`].
+    pub degenerate: bool,
 }

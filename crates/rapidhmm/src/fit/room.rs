@@ -12,11 +12,17 @@ const STATISTICS_COPIES: usize = 4;
 impl Model {
     /// Fails unless there is room for so many copies of the parameters, and for the statistics.
     pub(super) fn check_room_to_fit(&self, copies: usize) -> Result<()> {
-        let Some((name, _, largest)) = self.named_parameters().max_by_key(|(_, _, one)| one.values().len()) else {
+        let Some((name, _, largest)) = self.named_parameters().max_by_key(|(_, _, one)| one.values().len())
+        else {
             return Ok(());
         };
         let values = copies * self.parameters().map(|one| one.values().len()).sum::<usize>();
-        let check = |len| memory::check_room::<f64>(len, format_args!("a fit in which {name} has shape {:?}", largest.shape()));
+        let check = |len| {
+            memory::check_room::<f64>(
+                len,
+                format_args!("a fit in which {name} has shape {:?}", largest.shape()),
+            )
+        };
         // Preparing the densities takes memory too, so the parameters are checked by themselves first.
         check(values)?;
         let sums: usize = self.densities()?.iter().map(|density| density.statistics_len()).sum();

@@ -6,7 +6,7 @@ use super::Dataset;
 use crate::{Data, Result};
 
 /// A sample is about this many runs, so that it sees every part of the data.
-const RUNS: usize = 32;
+pub(super) const RUNS: usize = 32;
 /// The rows taken on either side of a landmark.
 const NEAR: usize = 16;
 
@@ -31,13 +31,19 @@ pub(super) struct RunPosition {
 impl<'a> Sample<'a> {
     /// About `wanted` rows, and those around the `landmarks`.
     pub fn of(data: &'a dyn Dataset, wanted: usize, landmarks: &[usize]) -> Result<Self> {
+        Self::in_runs(data, wanted, RUNS, landmarks)
+    }
+
+    /// The same, with long sequences cut into about `count` runs in all.
+    pub fn in_runs(data: &'a dyn Dataset, wanted: usize, count: usize, landmarks: &[usize]) -> Result<Self> {
         let sequences = data.sequences();
         let home = |row: usize| sequences.rows(sequences.containing(row));
         let counts =
             |&(sequence, _): &(usize, _)| data.weights().is_none_or(|weights| weights[sequence] > 0.0);
         let counted = sequences.iter().enumerate().filter(counts).map(|(_, rows)| rows);
         let frames = counted.clone().map(|rows| rows.len()).sum();
-        let mut runs = if frames <= wanted { counted.collect() } else { spread(counted, frames, wanted) };
+        let mut runs =
+            if frames <= wanted { counted.collect() } else { spread(counted, frames, wanted, count) };
         if !landmarks.is_empty() {
             let around =
                 |&row: &usize| row.saturating_sub(NEAR).max(home(row).start)..home(row).end.min(row + NEAR);
@@ -67,11 +73,16 @@ impl<'a> Sample<'a> {
 }
 
 /// Evenly spaced runs. A sequence is cut only if it would be too large a part of them.
-fn spread(sequences: impl Iterator<Item = Range<usize>>, frames: usize, wanted: usize) -> Vec<Range<usize>> {
-    let (run, share) = (wanted.div_ceil(RUNS).max(wanted.min(16)), wanted as f64 / frames as f64);
+fn spread(
+    sequences: impl Iterator<Item = Range<usize>>,
+    frames: usize,
+    wanted: usize,
+    count: usize,
+) -> Vec<Range<usize>> {
+    let (run, share) = (wanted.div_ceil(count).max(wanted.min(16)), wanted as f64 / frames as f64);
     let (mut runs, mut seen, mut taken) = (Vec::new(), 0, 0);
     for sequence in sequences {
-        let piece = if sequence.len() <= 4 * run { sequence.len() } else { run };
+        let piece = if sequence.len() <= 4 * run.max(wanted / RUNS) { sequence.len() } else { run };
         let mut next = 0;
         // A piece is due when the rows passed have earned all those taken so far.
         while let due = ((taken as f64 / share) as usize).saturating_sub(seen).max(next)

@@ -38,7 +38,8 @@ impl Forecast {
         }
         let (model, size) = (self.prepared.model(), self.mean.len());
         require!(levels.len() <= MAX_VALUES / size, "{} levels are too many for this forecast", levels.len());
-        let mut out = memory::zeros(levels.len() * size, format_args!("{} levels of quantiles", levels.len()))?;
+        let mut out =
+            memory::zeros(levels.len() * size, format_args!("{} levels of quantiles", levels.len()))?;
         let looks_back = |emission: usize| model.emissions[emission].family().lags() > 0;
         for (place, &observed) in self.columns.iter().enumerate() {
             let steps = if looks_back(observed.emission) { 1 } else { self.steps().len() };

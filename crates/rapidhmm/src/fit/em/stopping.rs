@@ -1,6 +1,6 @@
 //! When a run of steps has converged.
 
-use crate::fit::{FitOptions, FitReport, Progress};
+use crate::fit::{FitOptions, FitReport, Optimum, Progress};
 
 /// The most steps that a start takes when `n_iter` is not given.
 const MOST_STEPS: usize = 5_000;
@@ -118,6 +118,15 @@ impl Trace {
 
     pub fn into_report(self, log_likelihood: f64, starts: usize, degenerate: bool) -> FitReport {
         let (steps, converged) = (self.steps(), self.has_converged());
-        FitReport { log_likelihood, history: self.log_likelihoods, steps, converged, starts, degenerate }
+        let optima = vec![Optimum { log_likelihood, starts: 1, degenerate }];
+        FitReport {
+            log_likelihood,
+            history: self.log_likelihoods,
+            steps,
+            converged,
+            starts,
+            degenerate,
+            optima,
+        }
     }
 }

@@ -2,6 +2,8 @@
 
 use rand::{RngExt, SeedableRng};
 
+use super::exchange::RowKinds;
+use super::has_symbols;
 use super::rows::SampledRows;
 use crate::emission::ROWS_FOR_ONE_VALUE;
 use crate::fit::init::point_set::PointSet;
@@ -13,6 +15,8 @@ const SYMBOL_DIMENSIONS: usize = 24;
 const MOST_PRODUCTS: usize = 16;
 /// The most repeated values that starts are made for.
 const MOST_REPEATED_VALUES: usize = 4;
+/// The most columns of symbols whose distinct rows are listed.
+const MOST_KIND_COLUMNS: usize = 8;
 
 pub(in crate::fit) struct Features {
     /// The values, in units of their noise.
@@ -23,6 +27,8 @@ pub(in crate::fit) struct Features {
     pub spreads: PointSet,
     /// The rows that hold each of the few values that a state might rest on, most rows first.
     pub repeated_values: Vec<Vec<usize>>,
+    /// The distinct rows, if all columns hold symbols.
+    pub kinds: Option<RowKinds>,
     /// Whether a single row says little, as with symbols.
     pub is_symbolic: bool,
 }
@@ -66,9 +72,26 @@ impl Features {
             ranks: points(ranked),
             spreads: points(spreads),
             repeated_values: repeated_values(pooled, table),
+            kinds: kinds(pooled, table),
             is_symbolic,
         })
     }
+}
+
+fn kinds(pooled: &Model, table: &SampledRows) -> Option<RowKinds> {
+    let mut columns = Vec::new();
+    for (emission, inputs) in pooled.emissions.iter().zip(&table.inputs) {
+        if !has_symbols(emission.family().support()) || emission.has_regressors() {
+            return None;
+        }
+        // A missing value counts as one more symbol.
+        let number = |symbol: &f64| if symbol.is_nan() { usize::MAX } else { *symbol as usize };
+        let column =
+            |column: usize| Vec::from_iter(inputs[column..].iter().step_by(emission.width()).map(number));
+        columns.extend((0..emission.width()).map(column));
+    }
+    // In many columns, hardly two rows are the same.
+    (columns.len() <= MOST_KIND_COLUMNS).then(|| RowKinds::of_columns(&columns))
 }
 
 /// The rows of the values that stand apart from the others in their column, or that last for many rows on end.

@@ -1,7 +1,7 @@
 //! First guesses. A sample of rows is partitioned among the states, and each state is fitted to its rows.
 
 mod alike;
-mod brown_clustering;
+mod exchange;
 mod features;
 pub(crate) mod point_set;
 pub(super) mod rows;
@@ -17,7 +17,8 @@ use self::rows::SampledRows;
 use self::template::Template;
 use self::topology::{MOST_FOR_FLOWS, Topology};
 use crate::fit::Dataset;
-use crate::{Model, Result, Rng, Support, memory};
+use crate::fit::sample::RUNS;
+use crate::{Model, Parameter, Result, Rng, Status, Support, memory};
 
 /// The rows that guesses are made from: at least the first number, and more for a model of many parameters,
 /// while the tables of inputs and of weights stay within the second.
@@ -26,6 +27,8 @@ const MOST_VALUES: usize = 1 << 20;
 /// The share of every row that all states get in an emission of symbols, whose groups would otherwise shut
 /// each other's symbols out.
 const SYMBOL_BLUR: f64 = 0.1;
+/// The most states for which every group is tried in every state.
+const MOST_FOR_MATCHING: usize = 12;
 /// The moves out of a state that are added to those seen.
 const EXTRA_MOVES: f64 = 1.0;
 
@@ -102,12 +105,23 @@ pub(in crate::fit) struct Initializer {
 impl Initializer {
     pub fn new(model: &Model, data: &dyn Dataset) -> Result<Self> {
         let (states, width) = (model.states(), row_width(model));
-        let rows = (8 * model.free_parameters()).max(FEWEST_ROWS).min(MOST_VALUES / width.max(states));
-        let table =
-            SampledRows::new(model, data, rows.max((2 * states).min(8 * MOST_VALUES / states)).max(16))?;
+        let topology = Topology::new(model)?;
+        // Evenly spaced runs can miss a state of a one-way chain, since it is visited once. Lasting symbols give
+        // few moves for their rows.
+        let is_symbolic = model.emissions.iter().all(|emission| has_symbols(emission.family().support()));
+        let (fewest, runs) = match topology.order {
+            Some(_) => (8 * FEWEST_ROWS, 1024),
+            None => (if is_symbolic { 4 * FEWEST_ROWS } else { FEWEST_ROWS }, RUNS),
+        };
+        let rows = (8 * model.free_parameters()).max(fewest).min(MOST_VALUES / width.max(states));
+        let rows = rows.max((2 * states).min(8 * MOST_VALUES / states)).max(16);
+        let table = SampledRows::new(model, data, rows, runs)?;
         // A guess at a mixture keeps a few tables of each row's weight in each component.
         let (rows, components) = (table.rows(), states * most_components(model));
-        memory::check_room::<f64>(8 * rows * components, format_args!("first guesses at {components} components from {rows} rows"))?;
+        memory::check_room::<f64>(
+            8 * rows * components,
+            format_args!("first guesses at {components} components from {rows} rows"),
+        )?;
         let template = Template::new(model, &table.data, &table.inputs);
         let pooled = template.guess(&template.model, |pooled| {
             let weights = vec![1.0 / states as f64; table.rows() * states];
@@ -117,7 +131,7 @@ impl Initializer {
             template.open(pooled, 1.0 / (table.rows() + 1) as f64);
             Ok(())
         })?;
-        let (topology, features) = (Topology::new(&template.model)?, Features::new(&pooled, &table)?);
+        let features = Features::new(&pooled, &table)?;
         let mut initializer = Self { template, table, topology, features, pooled, has_alike_states: false };
         if initializer.has_given_emissions() {
             // Values that are not given come from different rows for each state, so they tell states apart.
@@ -133,13 +147,53 @@ impl Initializer {
         most_components(&self.pooled)
     }
 
-    /// The model whose states are the groups, matched to the mask and the labels.
+    /// The model whose states are the groups, matched to the mask, the labels and the values that are given.
     pub fn build(&self, partition: Partition, rng: &mut Rng) -> Result<Model> {
         let states = self.pooled.states();
-        let assigned = self.topology.assign(&self.table, &partition.weights, &partition.flows);
+        let assigned = self.topology.assign(
+            &self.table,
+            &partition.weights,
+            &partition.flows,
+            &self.fits(&partition, rng)?,
+        );
         let mut groups = vec![0; states];
         assigned.iter().enumerate().for_each(|(group, &state)| groups[state] = group);
         self.fit_states(partition.renumbered(&groups), rng)
+    }
+
+    /// Groups × states: the log-likelihood of each group's rows in each state, once the state's free values are fitted
+    /// to them. It is empty unless given or held values make that depend on the state.
+    fn fits(&self, partition: &Partition, rng: &mut Rng) -> Result<Vec<f64>> {
+        let (states, emissions) = (self.pooled.states(), self.pooled.emissions.iter());
+        let is_set = |one: &Parameter, index: usize| one.given || one.status(index) == Status::Held;
+        let names_states = |one: &Parameter| {
+            let first = |index: usize| index % one.state_len();
+            let differs = |index: usize| {
+                (is_set(one, index), one.values()[index])
+                    != (is_set(one, first(index)), one.values()[first(index)])
+            };
+            one.has_states()
+                && (0..one.values().len())
+                    .any(|index| (is_set(one, index) || is_set(one, first(index))) && differs(index))
+        };
+        if states > MOST_FOR_MATCHING
+            || !emissions.flat_map(|emission| emission.parameters().list()).any(names_states)
+        {
+            return Ok(Vec::new());
+        }
+        let (mut fits, mut densities) = (vec![0.0; states * states], vec![0.0; partition.weights.len()]);
+        for shift in 0..states {
+            let mut weights = partition.weights.clone();
+            weights.chunks_mut(states).for_each(|row| row.rotate_left(shift));
+            let model = self
+                .template
+                .guess(&self.pooled, |model| self.guess_emissions(model, &weights, partition.blur, rng))?;
+            model.log_densities_into(&self.table.data, &mut densities)?;
+            for (cell, (weight, density)) in weights.iter().zip(&densities).enumerate() {
+                fits[(cell + shift) % states * states + cell % states] += weight * density.max(-1e6);
+            }
+        }
+        Ok(fits)
     }
 
     /// The model in which state k is fitted to group k, and to the rows that are labelled k.
@@ -177,15 +231,17 @@ impl Initializer {
     ) -> Result<()> {
         let states = model.states() as f64;
         for (emission, inputs) in model.parts.emissions.iter_mut().zip(&self.table.inputs) {
-            let family = emission.family().clone();
-            let is_symbolic = matches!(family.support(), Support::Symbol(_) | Support::Binary);
-            let blur = if is_symbolic { blur.max(SYMBOL_BLUR) } else { blur };
+            let blur = if has_symbols(emission.family().support()) { blur.max(SYMBOL_BLUR) } else { blur };
             let blurred: Vec<_> =
                 weights.iter().map(|weight| weight * (1.0 - blur) + blur / states).collect();
             emission.guess(inputs, &blurred, rng)?;
         }
         Ok(())
     }
+}
+
+fn has_symbols(support: Support) -> bool {
+    matches!(support, Support::Symbol(_) | Support::Binary)
 }
 
 fn most_components(model: &Model) -> usize {

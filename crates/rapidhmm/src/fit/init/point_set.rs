@@ -6,6 +6,13 @@ use rand::RngExt;
 
 use crate::Rng;
 
+/// With this many clusters, k-means takes spare seeds. Fewer seldom need them, and merging more takes too long.
+const FEWEST_FOR_SPARES: usize = 6;
+const MOST_FOR_SPARES: usize = 128;
+/// A segmentation chooses among this many candidate cuts for each part, if it has no more parts than the second number.
+const CUTS_A_PART: usize = 6;
+const MOST_PARTS_FOR_SPARES: usize = 64;
+
 /// One point a row.
 #[derive(Clone, Default)]
 pub struct PointSet {
@@ -18,7 +25,7 @@ fn distance(a: &[f64], b: &[f64]) -> f64 {
 }
 
 /// The pair a < b < `count` that costs least.
-pub fn cheapest_pair(count: usize, cost: impl Fn((usize, usize)) -> f64) -> (usize, usize) {
+fn cheapest_pair(count: usize, cost: impl Fn((usize, usize)) -> f64) -> (usize, usize) {
     let pairs = (1..count).flat_map(|b| (0..b).map(move |a| (a, b)));
     pairs.map(|pair| (cost(pair), pair)).min_by(|x, y| x.0.total_cmp(&y.0)).map_or((0, 1), |(_, pair)| pair)
 }
@@ -43,6 +50,10 @@ impl PointSet {
 
     pub fn len(&self) -> usize {
         self.values.len() / self.width
+    }
+
+    pub fn width(&self) -> usize {
+        self.width
     }
 
     fn row(&self, row: usize) -> &[f64] {
@@ -78,6 +89,13 @@ impl PointSet {
         Self { values, width: self.width }
     }
 
+    /// Each point joined with the `reach` points on either side of it.
+    pub fn with_neighbours(&self, reach: usize) -> Self {
+        let near =
+            |row: usize| (row..=row + 2 * reach).map(|row| row.saturating_sub(reach).min(self.len() - 1));
+        Self { width: self.width * (2 * reach + 1), ..self.select((0..self.len()).flat_map(near)) }
+    }
+
     /// The nearest centre to each point.
     pub fn nearest(&self, centres: &Self) -> Vec<usize> {
         let closest = |point| {
@@ -89,12 +107,14 @@ impl PointSet {
 
     /// The cluster of each point, by k-means on a part of them.
     pub fn cluster(&self, groups: usize, rng: &mut Rng) -> Vec<usize> {
+        let seeds =
+            groups + if (FEWEST_FOR_SPARES..=MOST_FOR_SPARES).contains(&groups) { groups / 2 } else { 0 };
         let wanted = Self::enough_for(groups);
         let part = match self.len() > 2 * wanted {
             true => &self.select((0..wanted).map(|_| rng.random_range(0..self.len()))),
             false => self,
         };
-        self.nearest(&part.centres(groups, groups, rng))
+        self.nearest(&part.centres(groups, seeds, rng))
     }
 
     /// How many points show where so many centres lie.
@@ -191,7 +211,8 @@ impl PointSet {
         labels
     }
 
-    /// Cuts the points, in their order, into at most `parts` stretches, each time where the mean changes most.
+    /// Cuts the points, in their order, into at most `parts` stretches of nearly constant mean. Binary segmentation
+    /// proposes more cuts than are needed, and dynamic programming keeps the best of them.
     pub fn segment(&self, parts: usize) -> Vec<usize> {
         const SHORTEST: usize = 2;
         let sums = self.running_sums();
@@ -209,18 +230,39 @@ impl PointSet {
             (part, gain, cut)
         };
         let mut found = vec![best_cut(0..self.len())];
-        while found.len() < parts
+        let proposed = if (3..=MOST_PARTS_FOR_SPARES).contains(&parts) { CUTS_A_PART * parts } else { parts };
+        while found.len() < proposed
             && let Some(best) = (0..found.len()).max_by(|&a, &b| found[a].1.total_cmp(&found[b].1))
             && found[best].1 >= 0.0
         {
             let (part, _, cut) = found[best].clone();
             found.splice(best..=best, [best_cut(part.start..cut), best_cut(cut..part.end)]);
         }
-        let count = found.len();
-        found
-            .into_iter()
-            .enumerate()
-            .flat_map(|(k, (part, ..))| part.map(move |_| k * parts / count))
-            .collect()
+        let mut ends: Vec<_> = found.into_iter().map(|(part, ..)| part.end).collect();
+        if ends.len() > parts {
+            ends = sums.best_ends(&ends, parts);
+        }
+        (0..self.len()).map(|row| ends.partition_point(|&end| end <= row) * parts / ends.len()).collect()
+    }
+
+    /// Given running sums, the `parts` among the ascending `ends` that leave the least sum of squares.
+    fn best_ends(&self, ends: &[usize], parts: usize) -> Vec<usize> {
+        let explained =
+            |first: usize, end: usize| distance(self.row(first), self.row(end)) / (end - first) as f64;
+        // For each number of parts and each last end: the sum of squares that is explained, and the end before.
+        let mut best = vec![Vec::from_iter(ends.iter().map(|&end| (explained(0, end), 0)))];
+        for part in 1..parts {
+            let extend = |last: usize| {
+                let totals = (0..last)
+                    .map(|before| (best[part - 1][before].0 + explained(ends[before], ends[last]), before));
+                totals.max_by(|a, b| a.0.total_cmp(&b.0)).unwrap_or((f64::NEG_INFINITY, 0))
+            };
+            best.push((0..ends.len()).map(extend).collect());
+        }
+        let (mut chosen, mut last) = (vec![0; parts], ends.len() - 1);
+        for part in (0..parts).rev() {
+            (chosen[part], last) = (ends[last], best[part][last].1);
+        }
+        chosen
     }
 }

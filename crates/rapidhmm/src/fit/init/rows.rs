@@ -24,19 +24,28 @@ pub(in crate::fit) struct SampledRows {
 }
 
 impl SampledRows {
-    /// About this many rows, with some of every label and of every column that the data have.
-    pub fn new(model: &Model, data: &dyn Dataset, rows: usize) -> Result<Self> {
-        let table = Self::with_landmarks(model, data, rows, Vec::new())?;
+    /// About this many rows in about this many runs, with some of every label and of every column that the data have.
+    pub fn new(model: &Model, data: &dyn Dataset, rows: usize, runs: usize) -> Result<Self> {
+        let table = Self::with_landmarks(model, data, (rows, runs), Vec::new())?;
         let mut landmarks = model.rows_missed_by(&table.inputs, !table.labels.is_empty(), data)?;
         let unseen = table.unlabelled_states(model.states());
         if !table.is_whole && !table.labels.is_empty() && unseen.contains(&true) {
             landmarks.extend(data.labelled_rows(&unseen, LANDMARKS)?);
         }
-        if landmarks.is_empty() { Ok(table) } else { Self::with_landmarks(model, data, rows, landmarks) }
+        if landmarks.is_empty() {
+            Ok(table)
+        } else {
+            Self::with_landmarks(model, data, (rows, runs), landmarks)
+        }
     }
 
-    fn with_landmarks(model: &Model, data: &dyn Dataset, rows: usize, landmarks: Vec<usize>) -> Result<Self> {
-        let sample = Sample::of(data, rows, &landmarks)?;
+    fn with_landmarks(
+        model: &Model,
+        data: &dyn Dataset,
+        (rows, runs): (usize, usize),
+        landmarks: Vec<usize>,
+    ) -> Result<Self> {
+        let sample = Sample::in_runs(data, rows, runs, &landmarks)?;
         let (source, width) = (&sample.data, sample.data.width());
         model.check_width(source)?;
         let lengths: Vec<_> = source.sequences().iter().map(|run| run.len()).collect();

@@ -1,18 +1,35 @@
 //! Fresh starts, each kind suited to one way in which states differ.
 
 use rand::RngExt;
+use rand::seq::SliceRandom;
 
-use super::brown_clustering::group_by_neighbours;
+use super::exchange::{Exchange, RowKinds};
+use super::topology::MOST_FOR_FLOWS;
 use crate::fit::init::point_set::PointSet;
 use crate::fit::init::{Initializer, Partition, guess_transitions};
-use crate::{Model, Result, Rng};
+use crate::{Emission, Model, Result, Rng};
 
 /// The longest window that is averaged over.
 const LONGEST_WINDOW: usize = 512;
-/// Grouping kinds of row takes time in the fourth power of their number.
-const MOST_KINDS: usize = 96;
+/// A pass of the exchange algorithm costs kinds × states². It is used only where that is below the first number,
+/// and repeated from other random assignments until it has cost the second.
+const MOST_EXCHANGE_COST: usize = 1 << 24;
+const EXCHANGE_BUDGET: usize = 1 << 14;
+/// The most columns that a row and its neighbours are clustered in.
+const MOST_CONTEXT_COLUMNS: usize = 8;
 /// Rounds of power iteration for the principal axis.
 const TURNS: usize = 6;
+
+/// A way to divide the rows among the states.
+#[derive(Clone, Copy, PartialEq)]
+enum Method {
+    Similarity,
+    Time,
+    RepeatedValues,
+    Neighbours,
+    Context,
+    Distributions,
+}
 
 impl Initializer {
     /// The one start of a fit that does not search. It keeps every value that is given.
@@ -34,20 +51,48 @@ impl Initializer {
             (0, [_, true]) => self.fit_states(Partition::of_labels(&self.table, self.pooled.states()), rng),
             _ => {
                 let index = index - usize::from(special.contains(&true));
-                let partition = match self.topology.order {
-                    Some(_) if index % 4 != 3 => self.by_time(index - index / 4, rng),
-                    Some(_) => self.by_similarity(index / 4, rng),
-                    None if self.has_repeated_values() && index % 6 == 1 => {
-                        self.by_repeated_values(index, rng)
+                let methods = self.methods();
+                let (round, place) = (index / methods.len(), index % methods.len());
+                let uses =
+                    |methods: &[Method], method| methods.iter().filter(|&&other| other == method).count();
+                // Each method counts its own starts.
+                let index = round * uses(&methods, methods[place]) + uses(&methods[..place], methods[place]);
+                let partition = match methods[place] {
+                    Method::Similarity => self.by_similarity(index, rng),
+                    Method::Time => self.by_time(index, rng),
+                    Method::RepeatedValues => self.by_repeated_values(index, rng),
+                    Method::Context => self.by_context(index, rng),
+                    Method::Distributions => return self.by_distributions(index, rng),
+                    Method::Neighbours => {
+                        return self.by_neighbours(&self.random_blocks(rng), index == 0, rng);
                     }
-                    None if self.has_hidden_kinds() && index.is_multiple_of(2) => self.by_neighbours(rng),
-                    None if self.has_hidden_kinds() => self.by_similarity(index / 2, rng),
-                    None if self.has_repeated_values() => self.by_similarity(index - (index + 4) / 6, rng),
-                    None => self.by_similarity(index, rng),
                 };
                 self.build(partition, rng)
             }
         }
+    }
+
+    /// The methods that suit these data and this chain, in the order that they take turns.
+    fn methods(&self) -> Vec<Method> {
+        use Method::{Context, Distributions, Neighbours, RepeatedValues, Similarity, Time};
+        let has_blocks = self.topology.blocks.len() > 1;
+        let mut methods = match (self.topology.order.is_some(), self.can_exchange()) {
+            (true, true) if has_blocks => vec![Neighbours, Neighbours, Time, Neighbours],
+            (false, true) if has_blocks => vec![Neighbours, Neighbours, Similarity, Neighbours],
+            (true, true) => vec![Time, Neighbours, Time, Neighbours, Time, Similarity],
+            (true, false) => vec![Time, Time, Time, Similarity],
+            (false, true) if self.components() > 1 => vec![Neighbours, Similarity],
+            (false, true) => vec![Similarity, Neighbours, Similarity],
+            (false, false) if self.features.levels.width() * 3 > MOST_CONTEXT_COLUMNS => vec![Similarity; 5],
+            (false, false) => vec![Similarity, Similarity, Similarity, Context, Similarity],
+        };
+        if self.has_repeated_values() {
+            methods.insert(1, RepeatedValues);
+        }
+        if self.tied_emission().is_some() && self.table.labels.is_empty() {
+            methods = methods.into_iter().flat_map(|method| [Distributions, method]).collect();
+        }
+        methods
     }
 
     /// Whether some of the states' emission parameters are given.
@@ -106,7 +151,7 @@ impl Initializer {
         for rows in &self.features.repeated_values {
             // A machine that is off may show a repeated value in several columns at once.
             let is_new = 2 * rows.iter().filter(|&&row| labels[row].is_none()).count() > rows.len();
-            if is_new && taken + 1 < states && (index == 1 || rng.random_bool(0.6)) {
+            if is_new && taken + 1 < states && (index == 0 || rng.random_bool(0.6)) {
                 rows.iter().for_each(|&row| labels[row] = labels[row].or(Some(taken)));
                 taken += 1;
             }
@@ -119,18 +164,101 @@ impl Initializer {
         Partition::hard(&Vec::from_iter(labels.into_iter().flatten()), states, &self.table)
     }
 
-    /// Whether states are mixtures, of few enough components in all to be found apart and then grouped.
-    fn has_hidden_kinds(&self) -> bool {
-        self.components() > 1 && 2 * self.pooled.states() <= MOST_KINDS
+    /// Whether rows come in kinds that are to be grouped into states: symbols, the components of mixtures, or the
+    /// clusters that each block of the chain has a state for.
+    pub fn can_exchange(&self) -> bool {
+        let (states, blocks) = (self.pooled.states(), self.topology.blocks.len());
+        let kinds = match &self.features.kinds {
+            Some(kinds) => blocks * kinds.symbols.len(),
+            None if self.components() > 1 || blocks > 1 => 2 * states * self.components(),
+            None => 0,
+        };
+        (2..=MOST_FOR_FLOWS).contains(&states)
+            && kinds >= states
+            && kinds * states * states <= MOST_EXCHANGE_COST
     }
 
-    /// Kinds of row that look alike, a few more than there are components, grouped by the company they keep.
-    fn by_neighbours(&self, rng: &mut Rng) -> Partition {
-        let (states, components) = (self.pooled.states(), self.pooled.states() * self.components());
-        let count = rng.random_range(components..=2 * components).min(MOST_KINDS);
-        let kinds = self.features.levels.cluster(count, rng);
-        let groups = group_by_neighbours(&Partition::hard(&kinds, count, &self.table).flows, states);
-        Partition::hard(&kinds.iter().map(|&kind| groups[kind]).collect::<Vec<_>>(), states, &self.table)
+    /// For each row, the block of the chain that its sequence is put in, by k-means on the sequences' averages.
+    fn random_blocks(&self, rng: &mut Rng) -> Vec<usize> {
+        match self.topology.blocks.len() {
+            1 => vec![0; self.table.rows()],
+            blocks => {
+                let runs: Vec<_> = self.table.runs().iter().collect();
+                self.features.levels.smoothed(&runs, usize::MAX / 2).cluster(blocks, rng)
+            }
+        }
+    }
+
+    /// Kinds of row, grouped by what precedes and follows them. Each row stays within its one of the chain's `blocks`.
+    /// A `thorough` start is the best of many attempts, and the others vary more.
+    pub fn by_neighbours(&self, blocks: &[usize], is_thorough: bool, rng: &mut Rng) -> Result<Model> {
+        let (states, topology) = (self.pooled.states(), &self.topology);
+        let mut kinds = self.features.kinds.clone().unwrap_or_else(|| {
+            // A few more kinds than components, since k-means may put two in one cluster.
+            let count = rng.random_range(states * self.components()..=2 * states * self.components());
+            RowKinds::of_columns(&[self.features.levels.cluster(count, rng)])
+        });
+        if topology.blocks.len() > 1 {
+            kinds = kinds.within(blocks);
+        }
+        let mut block_of = vec![0; kinds.symbols.len()];
+        kinds.of_row.iter().zip(blocks).for_each(|(&kind, &block)| block_of[kind] = block);
+        let exchange = Exchange::new(&kinds, self.table.runs(), states, &topology.allowed);
+        let affordable = (EXCHANGE_BUDGET / (block_of.len() * states * states)).max(1);
+        let attempts =
+            if is_thorough { (8 * affordable).min(64) } else { affordable.min(rng.random_range(1..=8)) };
+        let results = (0..attempts).map(|_| exchange.run(|kind| &topology.blocks[block_of[kind]], rng));
+        let (state_of, _) = results.max_by(|a, b| a.1.total_cmp(&b.1)).unwrap_or_default();
+        let labels: Vec<_> = kinds.of_row.iter().map(|&kind| state_of[kind]).collect();
+        let partition = Partition::hard(&labels, states, &self.table);
+        // The exchange has matched the groups to a mask already, but not to labels or to given probabilities.
+        match topology.allowed.is_empty() || !self.table.labels.is_empty() {
+            true => self.build(partition, rng),
+            false => self.fit_states(partition, rng),
+        }
+    }
+
+    /// An emission in which some states share a distribution.
+    fn tied_emission(&self) -> Option<&Emission> {
+        self.pooled.emissions.iter().find(|emission| emission.parameters().states() < emission.states())
+    }
+
+    /// A group of rows that look alike for each distribution of a tied emission. The states that share it take turns
+    /// within each visit, or else take whole visits by their length.
+    fn by_distributions(&self, index: usize, rng: &mut Rng) -> Result<Model> {
+        let Some(emission) = self.tied_emission() else {
+            return self.build(self.by_similarity(index, rng), rng);
+        };
+        let (states, runs) = (self.pooled.states(), Vec::from_iter(self.table.runs().iter()));
+        let mut members = vec![Vec::new(); emission.parameters().states()];
+        (0..states).for_each(|state| members[emission.distribution_of(state)].push(state));
+        members.shuffle(rng);
+        let window = if self.features.is_symbolic || index % 4 == 3 { self.window(rng).min(16) } else { 1 };
+        let groups = self.features.levels.smoothed(&runs, window).cluster(members.len(), rng);
+        let visits = Vec::from_iter(runs.iter().flat_map(|run| groups[run.clone()].chunk_by(|a, b| a == b)));
+        let mut lengths = vec![Vec::new(); members.len()];
+        visits.iter().for_each(|visit| lengths[visit[0]].push(visit.len()));
+        lengths.iter_mut().for_each(|lengths| lengths.sort_unstable());
+        let label = |visit: &[usize], row: usize| {
+            let (own, lengths) = (&members[visit[0]], &lengths[visit[0]]);
+            let rank = lengths.partition_point(|&length| length < visit.len());
+            own[if index.is_multiple_of(2) {
+                row * own.len() / visit.len()
+            } else {
+                rank * own.len() / lengths.len()
+            }]
+        };
+        let labels: Vec<_> =
+            visits.iter().flat_map(|visit| (0..visit.len()).map(|row| label(visit, row))).collect();
+        self.fit_states(Partition::hard(&labels, states, &self.table), rng)
+    }
+
+    /// Groups of rows that look alike together with their neighbours. This tells states whose values overlap, if each
+    /// has its own place in a cycle.
+    fn by_context(&self, index: usize, rng: &mut Rng) -> Partition {
+        let (levels, states) = (&self.features.levels, self.pooled.states());
+        let reach = ((MOST_CONTEXT_COLUMNS / levels.width() - 1) / 2).saturating_sub(index % 3).max(1);
+        Partition::hard(&levels.with_neighbours(reach).cluster(states, rng), states, &self.table)
     }
 
     /// Each state fitted to one stretch of rows, which finds differences of any kind that the family can show.

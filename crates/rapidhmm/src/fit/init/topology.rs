@@ -16,6 +16,10 @@ const LABEL_WORTH: f64 = 10.0;
 pub(in crate::fit) struct Topology {
     /// If the chain cannot return from some states to others: the states in the order that it passes them.
     pub order: Option<Vec<usize>>,
+    /// The sets of states between which there is no move, as in a mixture of HMMs. Most chains are one such block.
+    pub blocks: Vec<Vec<usize>>,
+    /// States × states: whether each move can be made. Empty if all can, or if there are very many states.
+    pub allowed: Vec<bool>,
     /// The log-probabilities of first states and of all moves, if the states differ in them.
     preferences: Option<(Vec<f64>, Vec<f64>)>,
 }
@@ -23,32 +27,49 @@ pub(in crate::fit) struct Topology {
 impl Topology {
     pub fn new(model: &Model) -> Result<Self> {
         let (states, moves) = (model.states(), model.transitions.moves());
-        if !moves.is_listed() && !model.transitions.parameters().list().iter().any(|one| one.given) {
-            return Ok(Self { order: None, preferences: None });
+        // A kind with a structure of its own may have far too many moves to list.
+        let is_given = model.transitions.parameters().list().iter().any(|one| one.given);
+        if !moves.is_listed()
+            && (!is_given || (model.transitions.structure().is_some() && states > MOST_FOR_FLOWS))
+        {
+            return Ok(Self {
+                order: None,
+                blocks: vec![Vec::from_iter(0..states)],
+                allowed: Vec::new(),
+                preferences: None,
+            });
         }
         let even = moves.iter().map(|(origin, _)| 1.0 / moves.out_of(origin).len() as f64);
         let probabilities = model.transitions.constant().map_or_else(|| even.collect(), Vec::from);
         let (mut ahead, mut behind) = (vec![Vec::new(); states], vec![Vec::new(); states]);
+        let mut allowed = vec![false; if states <= MOST_FOR_FLOWS { states * states } else { 0 }];
         for ((origin, target), _) in
             moves.iter().zip(&probabilities).filter(|(_, probability)| **probability > 0.0)
         {
             ahead[origin].push(target);
             behind[target].push(origin);
+            allowed.get_mut(origin * states + target).into_iter().for_each(|allowed| *allowed = true);
         }
-        let mut order = finishing_order(&ahead, 0..states);
+        if !allowed.contains(&false) {
+            allowed.clear();
+        }
+        let mut order = depth_first(&ahead, 0..states).concat();
         order.reverse();
-        // The state that finishes last reaches all others, if any does.
-        let is_one_way = finishing_order(&behind, order[..1].iter().copied()).len() < states;
+        // Taken in this order, the trees of the reversed moves are the sets of states that all reach each other.
+        let classes = depth_first(&behind, order.iter().copied()).len();
+        let either_way: Vec<_> = ahead.iter().zip(&behind).map(|(a, b)| [&a[..], b].concat()).collect();
+        let blocks = depth_first(&either_way, 0..states);
         let logs = |values: &[f64]| values.iter().map(|probability| (probability + UNLIKELY).ln()).collect();
         let preferences = match states <= MOST_FOR_SWAPS {
             true => Some((logs(&model.start_probabilities()?), logs(&moves.to_dense(&probabilities)?))),
             false => None,
         };
-        Ok(Self { order: is_one_way.then_some(order), preferences })
+        Ok(Self { order: (classes > blocks.len()).then_some(order), blocks, allowed, preferences })
     }
 
-    /// The state for each group, given the rows' `weights` in the groups and the `flows` between them.
-    pub fn assign(&self, table: &SampledRows, weights: &[f64], flows: &[f64]) -> Vec<usize> {
+    /// The state for each group, given the rows' `weights` in the groups and the `flows` between them. `fits` is empty,
+    /// or has the log-likelihood of each group's rows in each state.
+    pub fn assign(&self, table: &SampledRows, weights: &[f64], flows: &[f64], fits: &[f64]) -> Vec<usize> {
         let states = weights.len() / table.rows();
         let mut assigned = Vec::from_iter(0..states);
         if let Some(order) = &self.order {
@@ -66,8 +87,12 @@ impl Topology {
             groups.sort_by(|&a, &b| time(a).total_cmp(&time(b)));
             groups.into_iter().zip(order).for_each(|(group, &state)| assigned[group] = state);
         }
-        if states <= MOST_FOR_SWAPS && (self.preferences.is_some() || !table.labels.is_empty()) {
-            self.swap(&mut assigned, &self.affinities(table, weights), flows);
+        if states <= MOST_FOR_SWAPS
+            && (self.preferences.is_some() || !table.labels.is_empty() || !fits.is_empty())
+        {
+            let mut affinities = self.affinities(table, weights);
+            affinities.iter_mut().zip(fits).for_each(|(affinity, fit)| *affinity += fit);
+            self.swap(&mut assigned, &affinities, flows);
         }
         assigned
     }
@@ -122,18 +147,25 @@ impl Topology {
     }
 }
 
-/// The states that can be reached from `roots`, in the order that a depth-first search leaves them.
-fn finishing_order(links: &[Vec<usize>], roots: impl Iterator<Item = usize>) -> Vec<usize> {
-    let (mut seen, mut order) = (vec![false; links.len()], Vec::new());
-    let mut stack: Vec<(Option<usize>, Box<dyn Iterator<Item = usize>>)> = vec![(None, Box::new(roots))];
-    while let Some((state, onward)) = stack.last_mut() {
-        match onward.find(|&next| !std::mem::replace(&mut seen[next], true)) {
-            Some(next) => stack.push((Some(next), Box::new(links[next].iter().copied()))),
-            None => {
-                order.extend(*state);
-                stack.pop();
+/// The trees of a depth-first search from each of the `roots` in turn. Each lists its states in the order that the
+/// search leaves them.
+fn depth_first(links: &[Vec<usize>], roots: impl Iterator<Item = usize>) -> Vec<Vec<usize>> {
+    let (mut seen, mut trees) = (vec![false; links.len()], Vec::new());
+    for root in roots {
+        if std::mem::replace(&mut seen[root], true) {
+            continue;
+        }
+        let (mut stack, mut tree) = (vec![(root, links[root].iter())], Vec::new());
+        while let Some((state, onward)) = stack.last_mut() {
+            match onward.find(|&&next| !std::mem::replace(&mut seen[next], true)) {
+                Some(&next) => stack.push((next, links[next].iter())),
+                None => {
+                    tree.push(*state);
+                    stack.pop();
+                }
             }
         }
+        trees.push(tree);
     }
-    order
+    trees
 }

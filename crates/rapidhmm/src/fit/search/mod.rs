@@ -2,6 +2,7 @@
 
 mod cost;
 pub(super) mod halving;
+mod optima;
 mod plan;
 mod state_split;
 mod variations;
@@ -10,6 +11,7 @@ use std::sync::{Mutex, PoisonError};
 
 use self::cost::{frame_cost, step_cost};
 use self::halving::{Competitor, SuccessiveHalving, compare};
+use self::optima::Reached;
 use self::plan::StartPlan;
 use crate::fit::em::Trace;
 use crate::fit::em::{EmRun, is_invalid};
@@ -39,7 +41,12 @@ const CHEAP: f64 = 5e5;
 const STEPS_A_START: f64 = 20.0;
 /// The starts in a round, and the most optima that are remembered.
 const ROUND: usize = 8;
-const REMEMBERED: usize = 4;
+const REMEMBERED: usize = 8;
+/// Where starts disagree, the budget grows by this factor, and this many in a row may find nothing better.
+const RUGGED_BUDGET: f64 = 3.0;
+const RUGGED_PATIENCE: usize = 64;
+/// Starts agree if this many have reached the best optimum.
+const AGREEMENT: usize = 3;
 
 /// Data that starts are compared on.
 struct Stage<'a> {
@@ -63,10 +70,14 @@ pub(in crate::fit) struct Search<'a> {
     plan: StartPlan<'a>,
     /// The work that is left to spend.
     budget: f64,
+    /// More work, which is added to the budget once the likelihood proves to have many optima.
+    spare_budget: f64,
+    /// Whether it has: the first round of starts did not find the best.
+    is_rugged: bool,
     /// How far behind the best an optimum can be on a sample and still be the best on all the data.
     margin: f64,
     /// Distinct optima on the present stage, best first.
-    optima: Vec<EmRun>,
+    optima: Vec<Reached>,
     /// The size of the stage that they were found on.
     frames: usize,
     /// Why the first start that failed did so.
@@ -83,8 +94,18 @@ impl<'a> Search<'a> {
         let budget = BASE_BUDGET + (BUDGET_IN_STEPS * step_cost(model, frames)).min(MOST_BUDGET);
         let (plan, margin) =
             (StartPlan::new(initializer, options.seed), 4.0 + 2.0 * (model.free_parameters() as f64).sqrt());
-        let mut search =
-            Self { initializer, options, plan, budget, margin, optima: Vec::new(), frames, failure: None };
+        let mut search = Self {
+            initializer,
+            options,
+            plan,
+            budget,
+            spare_budget: (RUGGED_BUDGET - 1.0) * budget,
+            is_rugged: false,
+            margin,
+            optima: Vec::new(),
+            frames,
+            failure: None,
+        };
 
         let places = NUMBERS_A_RUN * data.sequences().count() / frames;
         let most = (MOST_VALUES / (row_width(model) + places)).max(64);
@@ -106,6 +127,7 @@ impl<'a> Search<'a> {
             // Runs cut from a chain that never goes back say nothing of the order of its states.
             if !(is_cut && initializer.topology.order.is_some()) {
                 search.explore(&Stage { data: &sample.data, is_local: true, is_cut, is_last: false })?;
+                optima::keep_plausible(&mut search.optima, &sample.data, margin)?;
             }
             rows *= GROWTH;
         }
@@ -116,12 +138,14 @@ impl<'a> Search<'a> {
         self.explore(stage)?;
         let lost =
             || self.failure.unwrap_or_else(|| Error::Input("no start could be fitted to the data".into()));
-        self.optima.into_iter().next().ok_or_else(lost)?.finish(
-            &self.initializer.template.model,
-            stage.data,
-            self.options,
-            self.plan.starts,
-        )
+        let mut listed = optima::listed(&mut self.optima, stage.resolution());
+        let (winner, original) =
+            (self.optima.into_iter().next().ok_or_else(lost)?, &self.initializer.template.model);
+        let (model, mut report) = winner.run.finish(original, stage.data, self.options, self.plan.starts)?;
+        // The winner has taken more steps since it was listed.
+        (listed[0].log_likelihood, listed[0].degenerate) = (report.log_likelihood, report.degenerate);
+        report.optima = listed;
+        Ok((model, report))
     }
 
     /// Brings the optima of the stage before to this one, and looks for better ones while there is doubt.
@@ -143,10 +167,9 @@ impl<'a> Search<'a> {
         self.frames = stage.data.frames();
         let round = if cost < CHEAP { 2 * ROUND } else { ROUND };
         let size = (affordable(self.budget) / 3).clamp(2, round);
-        // A landscape is rugged if the first round did not find its best.
-        let (mut idle, mut is_rugged) = (0, false);
+        let mut idle = 0;
         for number in 0.. {
-            let patience = self.patience(is_first, round, is_rugged || cost < CHEAP);
+            let patience = self.patience(is_first, round, cost < CHEAP);
             let count = match self.options.n_init {
                 Some(wanted) if is_first => wanted.saturating_sub(self.plan.starts).min(round),
                 Some(_) => 0,
@@ -159,9 +182,29 @@ impl<'a> Search<'a> {
             }
             let made = self.plan.make(count, &self.optima, is_first)?;
             self.budget -= cost * count as f64;
-            let competitors = self.sift(made)?.into_iter().map(|model| self.begin_run(stage, model));
+            let competitors = self.sift(made)?.into_iter().map(|model| self.begin_run(stage, model, 1));
             idle = if self.compete(stage, competitors.collect::<Result<_>>()?)? { 0 } else { idle + count };
-            is_rugged |= number > 0 && idle == 0;
+            if is_first
+                && number > 0
+                && (idle == 0 || self.optima.first().is_some_and(|best| best.starts < AGREEMENT))
+            {
+                self.is_rugged = true;
+                self.budget += std::mem::take(&mut self.spare_budget);
+            }
+            if std::env::var("TRACE").is_ok() {
+                eprintln!(
+                    "{} rows, starts {} idle {idle} rugged {} budget {:.0} {:?}",
+                    stage.data.frames(),
+                    self.plan.starts,
+                    self.is_rugged,
+                    self.budget / cost,
+                    self.optima
+                        .iter()
+                        .take(5)
+                        .map(|o| ((o.trace().objective() * 10.0).round() / 10.0, o.starts, o.flaws()))
+                        .collect::<Vec<_>>()
+                );
+            }
             if let Some(best) = self.optima.first() {
                 let log_likelihood = best.trace().objective();
                 self.options.tell(Progress::Search { starts: self.plan.starts, log_likelihood });
@@ -174,8 +217,10 @@ impl<'a> Search<'a> {
     fn patience(&self, is_first: bool, round: usize, is_thorough: bool) -> usize {
         let others = self.initializer.pooled.states() * self.initializer.components() - 1;
         let is_in_doubt = self.is_in_doubt();
-        if self.is_settled() || !(is_first || is_in_doubt) {
+        if self.is_settled() || !(is_first || is_in_doubt || self.is_rugged) {
             0
+        } else if is_first && self.is_rugged && others > 1 {
+            RUGGED_PATIENCE * self.initializer.components().min(2)
         } else if is_first && (is_in_doubt || is_thorough) {
             // Which state a component joins is one more way to go wrong.
             round * others.min(4) * self.initializer.components().min(2)
@@ -199,25 +244,22 @@ impl<'a> Search<'a> {
             || self.optima.first().is_some_and(|best| best.flaws() > 0)
     }
 
-    fn begin_run(&self, stage: &Stage, mut model: Model) -> Result<EmRun> {
+    fn begin_run(&self, stage: &Stage, mut model: Model, starts: usize) -> Result<Reached> {
         if stage.is_cut {
             self.initializer.template.restart(&mut model, true)?;
         }
-        Ok(EmRun::accelerated(model, Trace::new(self.options, stage.data.frames())))
+        Ok(Reached { run: EmRun::accelerated(model, Trace::new(self.options, stage.data.frames())), starts })
     }
 
     /// The leading optima, ready for a larger stage.
-    fn carry(&mut self, stage: &Stage, most: usize) -> Result<Vec<EmRun>> {
-        let least = self.optima[0].trace().objective() - self.margin;
+    fn carry(&mut self, stage: &Stage, most: usize) -> Result<Vec<Reached>> {
         // Each outcome gets about one of the rows that the optima were fitted to.
         let share = (self.initializer.pooled.free_parameters() as f64 / self.frames as f64).min(0.5);
         let leaders = std::mem::take(&mut self.optima).into_iter();
-        // A flawed fit may go on too: more data can give a state the points that it lacked.
-        let leaders = leaders.filter(|run| run.trace().objective() >= least);
-        let carried = leaders.take(most).map(|EmRun { mut model, .. }| {
+        let carried = leaders.take(most).map(|Reached { run: EmRun { mut model, .. }, starts }| {
             self.initializer.template.restart(&mut model, false)?;
             self.initializer.template.open(&mut model, share);
-            self.begin_run(stage, model)
+            self.begin_run(stage, model, starts)
         });
         carried.collect()
     }
@@ -236,7 +278,7 @@ impl<'a> Search<'a> {
     }
 
     /// Runs the entrants against each other and the known optima, and returns whether one beat them all.
-    fn compete(&mut self, stage: &Stage, competitors: Vec<EmRun>) -> Result<bool> {
+    fn compete(&mut self, stage: &Stage, competitors: Vec<Reached>) -> Result<bool> {
         let (cost, resolution) =
             (step_cost(&self.initializer.pooled, stage.data.frames()), stage.resolution());
         let sound = self.optima.first().filter(|best| best.flaws() == 0);
@@ -248,16 +290,15 @@ impl<'a> Search<'a> {
             margin: if stage.is_last { 0.0 } else { self.margin },
         };
         let ended = halving.run(competitors, |competitors, until| {
-            let evaluations = |runs: &[EmRun]| runs.iter().map(|run| run.evaluations as f64).sum::<f64>();
+            let evaluations =
+                |runs: &[Reached]| runs.iter().map(|one| one.run.evaluations as f64).sum::<f64>();
             let (before, count) = (evaluations(&competitors), competitors.len() as f64);
             let lasting = self.sift(advance(stage, competitors, |run| halving.goes_on(run, until))?)?;
             self.budget -= cost * (evaluations(&lasting) - before).max(count);
             Ok(lasting)
         })?;
 
-        let objective = |run: &EmRun| run.trace().objective();
-        let is_same =
-            |a: &EmRun, b: &EmRun| a.flaws() == b.flaws() && (objective(a) - objective(b)).abs() < resolution;
+        let objective = |one: &Reached| one.trace().objective();
         let gain = match (ended.first(), self.optima.first()) {
             (Some(new), Some(old)) if compare(new, old).is_ge() => 0.0,
             (Some(new), Some(old)) if (new.flaws() > 0) == (old.flaws() > 0) => {
@@ -271,8 +312,7 @@ impl<'a> Search<'a> {
             self.plan.renew();
         }
         self.optima.extend(ended);
-        self.optima.sort_by(compare);
-        self.optima.dedup_by(|next, kept| is_same(next, kept));
+        optima::merge(&mut self.optima, resolution);
         self.optima.truncate(REMEMBERED);
         Ok(gain > if stage.is_last { resolution } else { self.margin / 8.0 })
     }
@@ -281,14 +321,14 @@ impl<'a> Search<'a> {
 /// Steps each run for as long as it `goes_on`.
 fn advance(
     stage: &Stage,
-    runs: Vec<EmRun>,
-    goes_on: impl Fn(&EmRun) -> bool + Sync,
-) -> Result<Vec<Result<EmRun>>> {
+    runs: Vec<Reached>,
+    goes_on: impl Fn(&Reached) -> bool + Sync,
+) -> Result<Vec<Result<Reached>>> {
     let runs: Vec<_> = runs.into_iter().map(Mutex::new).collect();
     let advance_one = |place: usize| {
         let mut run = runs[place].lock().unwrap_or_else(PoisonError::into_inner);
         while goes_on(&run) {
-            match run.step(stage.data) {
+            match run.run.step(stage.data) {
                 Err(error) if is_invalid(&error) => return Ok(Err(error)),
                 outcome => outcome?,
             }

@@ -2,7 +2,8 @@
 
 use rand::{RngExt, SeedableRng};
 
-use crate::fit::em::{EmRun, unless_invalid};
+use super::optima::Reached;
+use crate::fit::em::unless_invalid;
 use crate::fit::init::Initializer;
 use crate::fit::init::topology::MOST_FOR_FLOWS;
 use crate::fit::search::halving::Competitor;
@@ -15,6 +16,7 @@ enum Recipe {
     /// An attempt on the optimum of this rank.
     MergeAndSplit(usize, usize),
     Reseed(usize),
+    RegroupBlocks(usize),
     Perturb(usize),
 }
 
@@ -28,6 +30,7 @@ pub(in crate::fit) struct StartPlan<'a> {
     reseeded: usize,
     /// The variations made of the best optimum.
     turn: usize,
+    regrouped: usize,
     splits: usize,
     perturbed: usize,
 }
@@ -41,6 +44,7 @@ impl<'a> StartPlan<'a> {
             fresh: 0,
             reseeded: 0,
             turn: 0,
+            regrouped: 0,
             splits: 0,
             perturbed: 0,
         }
@@ -48,17 +52,18 @@ impl<'a> StartPlan<'a> {
 
     /// Begins again with the most promising variations, for a new best optimum.
     pub fn renew(&mut self) {
-        (self.turn, self.splits, self.perturbed) = (0, 0, 0);
+        (self.turn, self.splits, self.regrouped, self.perturbed) = (0, 0, 0, 0);
     }
 
     /// Variations on the `optima`, and fresh starts if there are none or if they are wanted too.
-    pub fn make(&mut self, count: usize, optima: &[EmRun], with_fresh: bool) -> Result<Vec<Result<Model>>> {
+    pub fn make(&mut self, count: usize, optima: &[Reached], with_fresh: bool) -> Result<Vec<Result<Model>>> {
         let initializer = self.initializer;
         let can_split =
             (2..=MOST_FOR_FLOWS).contains(&initializer.pooled.states()) && !initializer.has_given_emissions();
+        let has_blocks = initializer.topology.blocks.len() > 1 && initializer.can_exchange();
         let mut decodings = Vec::new();
         for optimum in optima.iter().take(1 + usize::from(count > 4)).filter(|_| can_split) {
-            decodings.extend(unless_invalid(initializer.read(&optimum.model, optimum.flaws() > 0))?);
+            decodings.extend(unless_invalid(initializer.read(&optimum.run.model, optimum.flaws() > 0))?);
         }
         let next = |counter: &mut usize| std::mem::replace(counter, *counter + 1);
         let mut recipes = Vec::new();
@@ -66,6 +71,7 @@ impl<'a> StartPlan<'a> {
             let recipe = match next(&mut self.turn) % 8 {
                 3 if !optima.is_empty() => Recipe::Perturb(next(&mut self.perturbed)),
                 _ if decodings.is_empty() => Recipe::Fresh(next(&mut self.fresh)),
+                1 | 4 if has_blocks => Recipe::RegroupBlocks(next(&mut self.regrouped)),
                 1 | 7 if initializer.components() > 1 => Recipe::Reseed(next(&mut self.reseeded)),
                 2 | 5 | 7 if with_fresh => Recipe::Fresh(next(&mut self.fresh)),
                 6 => Recipe::MergeAndSplit(decodings.len() - 1, self.rng.random_range(0..64)),
@@ -82,9 +88,12 @@ impl<'a> StartPlan<'a> {
                 Recipe::MergeAndSplit(optimum, attempt) => {
                     initializer.merge_and_split(&decodings[optimum], attempt, rng)
                 }
-                Recipe::Reseed(attempt) => initializer.reseed(&optima[0].model, &decodings[0], attempt, rng),
+                Recipe::Reseed(attempt) => {
+                    initializer.reseed(&optima[0].run.model, &decodings[0], attempt, rng)
+                }
+                Recipe::RegroupBlocks(attempt) => initializer.regroup_blocks(&decodings[0], attempt, rng),
                 Recipe::Perturb(attempt) => {
-                    Ok(initializer.perturb(&optima[attempt / 2 % optima.len()].model, attempt, rng))
+                    Ok(initializer.perturb(&optima[attempt / 2 % optima.len()].run.model, attempt, rng))
                 }
             })
         })

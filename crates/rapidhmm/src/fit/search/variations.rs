@@ -44,13 +44,20 @@ impl Initializer {
             lost.for_each(|(loss, other)| *loss += (row[state] - other).clamp(-WORST, WORST));
         }
         (0..states).for_each(|state| losses[state * states + state] = f64::INFINITY);
+        let flows = model.transitions.moves().to_dense(&model.flows(&statistics))?;
+        if self.topology.order.is_some() || self.topology.blocks.len() > 1 {
+            // Where the chain cannot go back and forth, only a neighbour can take over a state's rows.
+            let is_apart = |cell: usize| flows[cell] + flows[cell % states * states + cell / states] < 0.5;
+            (0..losses.len())
+                .filter(|&cell| is_apart(cell))
+                .for_each(|cell| losses[cell] += WORST * rows as f64);
+        }
         let partners: Vec<_> = losses.chunks(states).map(|row| ranking(row.iter().copied())[0]).collect();
         let costs = match smallest_first {
             true => model.occupancy(&statistics),
             false => (0..states).map(|state| losses[state * states + partners[state]]).collect(),
         };
         let merges = ranking(costs.into_iter()).into_iter().map(|state| (state, partners[state])).collect();
-        let flows = model.transitions.moves().to_dense(&model.flows(&statistics))?;
         Ok(Decoding { states, posteriors, flows, labels, fits, merges })
     }
 
@@ -88,6 +95,26 @@ impl Initializer {
         }
         halves.share(&mut flows, split, freed);
         self.build(Partition { weights, flows, blur: 0.0 }, rng)
+    }
+
+    /// Keeps the fit's division of the sequences among the chain's blocks, and groups each block's rows anew. The
+    /// blocks may differ in size or form, so every other attempt swaps two of them.
+    pub fn regroup_blocks(&self, decoding: &Decoding, attempt: usize, rng: &mut Rng) -> Result<Model> {
+        let (blocks, mut block_of) = (&self.topology.blocks, vec![0; decoding.states]);
+        let mut numbers = Vec::from_iter(0..blocks.len());
+        if attempt % 2 == 1 {
+            let first = rng.random_range(0..blocks.len());
+            numbers.swap(first, (first + rng.random_range(1..blocks.len())) % blocks.len());
+        }
+        blocks
+            .iter()
+            .zip(numbers)
+            .for_each(|(states, block)| states.iter().for_each(|&state| block_of[state] = block));
+        self.by_neighbours(
+            &Vec::from_iter(decoding.labels.iter().map(|&state| block_of[state])),
+            attempt < 2,
+            rng,
+        )
     }
 
     /// Makes the freed state broad and rare. EM then takes it to the rows that no state explains, even if the

@@ -19,7 +19,8 @@ fn shifts(rows: usize) -> Vec<usize> {
 /// Readings in thousandths: exactly 0.1 in state 0, and about 0.4 and 0.7 in the others.
 fn readings(states: &[usize], seed: u64) -> Vec<f64> {
     let mut noise = noise(seed);
-    let reading = |&state: &usize| 100.0 + 300.0 * state as f64 + if state > 0 { 20.0 * noise() } else { 0.0 };
+    let reading =
+        |&state: &usize| 100.0 + 300.0 * state as f64 + if state > 0 { 20.0 * noise() } else { 0.0 };
     states.iter().map(reading).map(|reading| reading.round() / 1000.0).collect()
 }
 
@@ -40,9 +41,16 @@ fn every_family_finds_a_state_that_rests_on_one_value_and_keeps_it_as_wide_as_th
     for name in ["gaussian", "gaussian-mixture", "student-t", "log-normal", "gamma", "beta", "von-mises"] {
         let (model, report) = fitted(unfitted(name, &json!({}), 3, 1), &data, FitOptions::default());
         // These states are not mixtures, so a spare component may shrink onto the furthest row.
-        assert!((!report.degenerate || name == "gaussian-mixture") && path(&model, &data) == states, "{name}");
+        assert!(
+            (!report.degenerate || name == "gaussian-mixture") && path(&model, &data) == states,
+            "{name}"
+        );
         // Half a step is √3 standard deviations of the error of rounding.
-        assert_near(&[model.emissions[0].density().unwrap().tails(0, 0, &[], 0.1005).above], &[0.0416], 0.002);
+        assert_near(
+            &[model.emissions[0].density().unwrap().tails(0, 0, &[], 0.1005).above],
+            &[0.0416],
+            0.002,
+        );
     }
 }
 
@@ -67,9 +75,11 @@ fn one_column_may_rest_under_any_covariance_and_in_a_regression() {
 #[test]
 fn a_sensor_that_sticks_within_its_usual_range_has_a_state() {
     let (mut noise, is_stuck) = (noise(4), |row: usize| (300..340).contains(&row));
-    let data = table((0..2000).map(|row| if is_stuck(row) { 1.0 } else { (4.0 * noise()).round() }).collect(), 1);
+    let data =
+        table((0..2000).map(|row| if is_stuck(row) { 1.0 } else { (4.0 * noise()).round() }).collect(), 1);
     let (model, report) = fitted(unfitted("gaussian", &json!({}), 2, 1), &data, FitOptions::default());
-    let wrong = path(&model, &data).into_iter().enumerate().filter(|&(row, state)| is_stuck(row) != (state == 1));
+    let wrong =
+        path(&model, &data).into_iter().enumerate().filter(|&(row, state)| is_stuck(row) != (state == 1));
     assert!(!report.degenerate && wrong.count() <= 8);
 }
 
@@ -94,7 +104,12 @@ fn a_column_of_two_values_has_two_states() {
 fn an_online_fit_keeps_to_the_finest_resolution_that_any_batch_has_shown() {
     let start = model(&sticky(3, 0.9), normals(&[0.1, 0.4, 0.7], &[1e-3; 3]));
     let (mut model, mut online) = (start, Online::default());
-    for batch in [Vec::from_iter(shifts(120).iter().map(|&state| 0.1 + 0.3 * state as f64)), readings(&shifts(600), 6), [[0.1; 9], [0.7; 9]].concat(), vec![0.1; 50]] {
+    for batch in [
+        Vec::from_iter(shifts(120).iter().map(|&state| 0.1 + 0.3 * state as f64)),
+        readings(&shifts(600), 6),
+        [[0.1; 9], [0.7; 9]].concat(),
+        vec![0.1; 50],
+    ] {
         model.partial_fit(&table(batch, 1), &mut online, &FitOptions::default()).unwrap();
     }
     assert_near(&[model.emissions[0].parameters()["covariance"][0] * 12e6], &[1.0], 1e-6);

@@ -116,7 +116,10 @@ fn data_with_nothing_in_them_are_refused() {
 #[test]
 fn a_column_whose_few_values_no_sample_holds_is_fitted_to_them() {
     let mut rows = vec![f64::NAN; 100_000];
-    rows[99_900..99_960].iter_mut().zip(std::iter::repeat_with(noise(1))).for_each(|(row, noise)| *row = 1e4 + noise);
+    rows[99_900..99_960]
+        .iter_mut()
+        .zip(std::iter::repeat_with(noise(1)))
+        .for_each(|(row, noise)| *row = 1e4 + noise);
     let start = Model::from_emissions(vec![Emission::new(Gaussian::default(), 1, 1).unwrap()]).unwrap();
     let (model, _) = fitted(start, &table(rows, 1), FitOptions::default());
     assert_near(&values(&model)[2..], &[1e4, 1.0], 0.4);
@@ -126,7 +129,14 @@ fn a_column_whose_few_values_no_sample_holds_is_fitted_to_them() {
 fn states_and_components_that_start_alike_separate() {
     let levels = model(&sticky(3, 0.9), normals(&[0.0, 6.0, 12.0], &[1.0; 3]));
     let symbols = model(&sticky(2, 0.1), dice(2, &[0.45, 0.45, 0.05, 0.05, 0.05, 0.05, 0.45, 0.45]));
-    let mixture = |means| Emission::new(GaussianMixture::default(), 2, 1).unwrap().with("mean", means).unwrap().with("covariance", &[1.0; 4]).unwrap();
+    let mixture = |means| {
+        Emission::new(GaussianMixture::default(), 2, 1)
+            .unwrap()
+            .with("mean", means)
+            .unwrap()
+            .with("covariance", &[1.0; 4])
+            .unwrap()
+    };
     let humps = model(&sticky(2, 0.9), mixture(&[0.0, 6.0, 20.0, 26.0]));
     for (truth, alike) in [
         (&levels, normals(&[6.0; 3], &[20.0; 3])),
