@@ -122,7 +122,8 @@ pub fn standard_errors<'py>(
     let (values, on_boundary) = (PyDict::new(py), PyDict::new(py));
     let found = model.run(py, data, |model, data| model.standard_errors(data))?;
     let named = model.inner.named_parameters();
-    let full_names: HashMap<_, _> = named.map(|(full, owner, one)| ((owner.emission(), one.name()), full)).collect();
+    let full_names: HashMap<_, _> =
+        named.map(|(full, owner, one)| ((owner.emission(), one.name()), full)).collect();
     for ParameterErrors { emission, name, shape, errors, .. } in found.0 {
         let table = |cell: fn(Uncertainty) -> f64| {
             copied(py, &shape, &errors.iter().copied().map(cell).collect::<Vec<_>>())
@@ -136,7 +137,12 @@ pub fn standard_errors<'py>(
 
 /// A record for each free value, and the covariance of those values.
 #[pyfunction]
-pub fn estimates<'py>(py: Python<'py>, model: &Model, data: &Data, level: f64) -> Result<(Vec<Bound<'py, PyDict>>, Array<'py>)> {
+pub fn estimates<'py>(
+    py: Python<'py>,
+    model: &Model,
+    data: &Data,
+    level: f64,
+) -> Result<(Vec<Bound<'py, PyDict>>, Array<'py>)> {
     let found = model.run(py, data, |model, data| model.estimates(data, level))?;
     let record = |value: &EstimatedValue| {
         let record = PyDict::new(py);

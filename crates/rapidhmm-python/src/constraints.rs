@@ -48,7 +48,8 @@ pub fn take_marks(model: &mut Model, fitted: &Model) -> Result<()> {
     let mut counterparts =
         model.named_parameters().map(|named| originals.get(&key(&named))).collect::<Vec<_>>().into_iter();
     model.update_all(|parameter| {
-        let original = counterparts.next().flatten().filter(|one| parameter.given && one.axes() == parameter.axes());
+        let original =
+            counterparts.next().flatten().filter(|one| parameter.given && one.axes() == parameter.axes());
         for (index, &value) in original.iter().flat_map(|one| one.values()).enumerate() {
             let status = original.map_or(Status::Free, |one| one.status(index));
             if is_found(status) && parameter.values()[index] == value {

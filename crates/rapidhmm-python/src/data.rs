@@ -174,7 +174,9 @@ impl Data {
         if let Some(labels) = &own.labels {
             data = data.with_labels(labels.column(py, "labels")?)?;
         }
-        if let Some(weights) = &own.weights { data = data.with_weights(&weights[..])?; }
+        if let Some(weights) = &own.weights {
+            data = data.with_weights(&weights[..])?;
+        }
         Ok(data)
     }
 

@@ -24,5 +24,9 @@ pub fn save(model: &Model, schema: &Schema, notes: &Bound<'_, PyAny>, path: Path
 #[pyfunction]
 pub fn load(py: Python<'_>, path: PathBuf) -> Result<(Model, Schema, Bound<'_, PyAny>)> {
     let ModelFile { model, schema, notes, .. } = py.detach(|| ModelFile::load(path))?;
-    Ok((Model { inner: model, threads: None }, Schema(schema), pythonize::pythonize(py, &notes).map_err(PyErr::from)?))
+    Ok((
+        Model { inner: model, threads: None },
+        Schema(schema),
+        pythonize::pythonize(py, &notes).map_err(PyErr::from)?,
+    ))
 }

@@ -36,7 +36,11 @@ impl Options {
     ) -> Result<Self> {
         let n_iter = n_iter.map(|n| count(n, "n_iter")).transpose()?;
         let n_init = n_init.map(|n| count(n, "n_init")).transpose()?;
-        Ok(Self { plain: FitOptions { n_iter, tol, n_init, seed, ..FitOptions::default() }, order_by, progress })
+        Ok(Self {
+            plain: FitOptions { n_iter, tol, n_init, seed, ..FitOptions::default() },
+            order_by,
+            progress,
+        })
     }
 }
 
@@ -59,7 +63,9 @@ impl Options {
                 watch.call(|py| progress.call1(py, arguments).map(drop));
             }
         };
-        watch.detached(py, threads, || fit(&FitOptions { order_by: self.order_by.as_deref(), progress: Some(&tell), ..self.plain }))
+        watch.detached(py, threads, || {
+            fit(&FitOptions { order_by: self.order_by.as_deref(), progress: Some(&tell), ..self.plain })
+        })
     }
 }
 
@@ -107,7 +113,11 @@ pub fn fit_with(
 /// `parameters`.
 #[pyfunction]
 #[pyo3(signature = (model, data, parameters=None))]
-pub fn criteria<'py>(model: &Model, data: &Bound<'py, PyAny>, parameters: Option<usize>) -> Result<Bound<'py, PyDict>> {
+pub fn criteria<'py>(
+    model: &Model,
+    data: &Bound<'py, PyAny>,
+    parameters: Option<usize>,
+) -> Result<Bound<'py, PyDict>> {
     let py = data.py();
     let found = with_dataset(data, |data| detached(py, model.threads, || model.inner.criteria(data)))?;
     let parameters = parameters.unwrap_or(found.parameters);

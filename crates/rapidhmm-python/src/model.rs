@@ -41,21 +41,28 @@ impl Model {
         draft: bool,
         emission_of: Option<Vec<usize>>,
     ) -> Result<Self> {
-        let (states, unset) =
-            (parts::count(states, "n_components")?, Unset::in_a(draft));
-        let transitions = match (covariates, transitions.and_then(|given| given.cast_exact::<PyDict>().ok())) {
+        let (states, unset) = (parts::count(states, "n_components")?, Unset::in_a(draft));
+        let transitions = match (covariates, transitions.and_then(|given| given.cast_exact::<PyDict>().ok()))
+        {
             (_, Some(description)) => parts::structured(states, description)?,
             (Some(covariates), _) => parts::logit(states, covariates, transitions, mask, unset)?,
             (None, None) => parts::constant(states, transitions, mask, unset)?,
         };
         let start = parts::start(start, states, startprob, unset)?;
-        let emissions = emissions.iter().map(|emission| parts::emission(states, emission_of.as_deref(), &emission, unset));
+        let emissions = emissions
+            .iter()
+            .map(|emission| parts::emission(states, emission_of.as_deref(), &emission, unset));
         let inner = rapidhmm::Model::new(start, transitions, emissions.collect::<Result<_>>()?)?;
         Ok(Self { inner, threads: threads(n_jobs)? })
     }
 
     /// Says how sequences end: in one of a list of states, or with the probabilities `endprob` if `end` is "free".
-    fn set_end(&mut self, end: &Bound<'_, PyAny>, endprob: Option<&Bound<'_, PyAny>>, draft: bool) -> Result<()> {
+    fn set_end(
+        &mut self,
+        end: &Bound<'_, PyAny>,
+        endprob: Option<&Bound<'_, PyAny>>,
+        draft: bool,
+    ) -> Result<()> {
         let end = parts::end(end, self.states(), endprob, Unset::in_a(draft))?;
         self.inner = self.inner.clone().with_end(end)?;
         Ok(())
@@ -187,15 +194,24 @@ impl Model {
 
     /// Whether a parameter's values move when the states are renumbered. Those of a tied emission do not.
     fn moves_with_states(&self, name: &str) -> bool {
-        self.inner.named_parameters().find(|(full, _, _)| full == name).is_some_and(|(_, owner, parameter)| {
-            let is_own = |index: usize| self.inner.emissions[index].emission_of().is_none();
-            owner.emission().is_none_or(|index| is_own(index) && parameter.has_states())
-        })
+        self.inner.named_parameters().find(|(full, _, _)| full == name).is_some_and(
+            |(_, owner, parameter)| {
+                let is_own = |index: usize| self.inner.emissions[index].emission_of().is_none();
+                owner.emission().is_none_or(|index| is_own(index) && parameter.has_states())
+            },
+        )
     }
 
     /// Holds single values of a parameter: those that are not NaN in `values`, which an error calls `title`.
-    fn hold_values(&mut self, name: &str, values: &Bound<'_, PyAny>, title: &str, overwrite: bool) -> Result<()> {
-        let values = parts::broadcast(&Floats::new(values, title)?, self.parameter(name)?, title)?.into_owned();
+    fn hold_values(
+        &mut self,
+        name: &str,
+        values: &Bound<'_, PyAny>,
+        title: &str,
+        overwrite: bool,
+    ) -> Result<()> {
+        let values =
+            parts::broadcast(&Floats::new(values, title)?, self.parameter(name)?, title)?.into_owned();
         let held = self.inner.update(name, |parameter| constraints::hold(parameter, &values, overwrite));
         held.map_err(|error| parts::renamed(error, title))
     }

@@ -43,7 +43,11 @@ pub fn renamed(error: Error, attribute: &str) -> Exception {
 }
 
 /// A value for each of the parameter's. One number stands for all of them.
-pub fn broadcast<'a>(values: &'a Floats, parameter: &Parameter, name: &str) -> rapidhmm::Result<Cow<'a, [f64]>> {
+pub fn broadcast<'a>(
+    values: &'a Floats,
+    parameter: &Parameter,
+    name: &str,
+) -> rapidhmm::Result<Cow<'a, [f64]>> {
     match values.shape() {
         [] => Ok(values.values().repeat(parameter.values().len()).into()),
         _ => values.shaped(parameter.shape(), name).map(Cow::from),
@@ -86,7 +90,9 @@ pub fn end(kind: &Bound<'_, PyAny>, states: usize, endprob: Value, unset: Unset)
     }
     let mut end = End::free(states)?;
     match (&mut end, endprob) {
-        (End::Free(parameter), Some(values)) => assign(parameter, values).map_err(|error| renamed(error, "endprob_"))?,
+        (End::Free(parameter), Some(values)) => {
+            assign(parameter, values).map_err(|error| renamed(error, "endprob_"))?
+        }
         _ => unset.check("endprob_")?,
     }
     Ok(end)
@@ -168,14 +174,20 @@ type Description<'py> =
     (String, Bound<'py, PyDict>, Columns, Option<Vec<String>>, Bound<'py, PyDict>, Bound<'py, PyDict>);
 
 /// An emission with a distribution for each state, or for each of the emissions that `emission_of` gives them.
-pub fn emission(states: usize, emission_of: Option<&[usize]>, description: &Bound<'_, PyAny>, unset: Unset) -> Result<Emission> {
+pub fn emission(
+    states: usize,
+    emission_of: Option<&[usize]>,
+    description: &Bound<'_, PyAny>,
+    unset: Unset,
+) -> Result<Emission> {
     let (family, options, columns, symbols, values, attributes): Description = description.extract()?;
     let attribute = |name: &str| -> PyResult<String> {
         Ok(attributes.get_item(name)?.map_or_else(|| name.into(), |attribute| attribute.to_string()))
     };
     let family = rapidhmm::emission::family(&family, pythonize::depythonize(&options).map_err(PyErr::from)?)
         .map_err(|error| invalid(format!("{error}; they are {options}")))?;
-    let entries = emission_of.and_then(|tied| tied.iter().max()).map_or(states, |last| last.saturating_add(1));
+    let entries =
+        emission_of.and_then(|tied| tied.iter().max()).map_or(states, |last| last.saturating_add(1));
     let mut emission = match columns {
         Columns::Named(names) => Emission::of(family, entries, names.len())?.named(names)?,
         Columns::Unnamed(width) => Emission::of(family, entries, width)?,

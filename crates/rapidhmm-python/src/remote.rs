@@ -25,7 +25,7 @@ pub fn with_dataset<T>(
     let sequences = read_lengths(&data.getattr("lengths")?)?;
     let width = data.getattr("width")?.extract()?;
     let weights = data.getattr("weights")?.extract()?;
-Ok(work(&Remote { object: data.clone().unbind(), sequences, weights, width })?)
+    Ok(work(&Remote { object: data.clone().unbind(), sequences, weights, width })?)
 }
 
 struct Remote {
@@ -59,7 +59,8 @@ impl Dataset for Remote {
     fn excerpt(&self, runs: Vec<Range<usize>>) -> rapidhmm::Result<rapidhmm::Data<'_>> {
         let starts: Vec<i64> = runs.iter().map(|run| run.start as i64).collect();
         let lengths: Vec<usize> = runs.iter().map(Range::len).collect();
-        let of_runs = |all: &[f64]| Vec::from_iter(runs.iter().map(|run| all[self.sequences.containing(run.start)]));
+        let of_runs =
+            |all: &[f64]| Vec::from_iter(runs.iter().map(|run| all[self.sequences.containing(run.start)]));
         let weights = self.weights().map(of_runs);
         Python::attach(|py| {
             let runs =

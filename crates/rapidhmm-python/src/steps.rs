@@ -17,11 +17,17 @@ const CALIBRATION_ROWS: usize = 1024;
 
 /// A model whose data are log-likelihoods, and whose start and moves are weights that need not sum to one.
 #[pyfunction]
-pub fn weighted_chain(start: &Bound<'_, PyAny>, moves: &Bound<'_, PyAny>, n_jobs: Option<isize>) -> Result<Model> {
-    let (start, moves) = (Floats::new(start, "startprob_subnorm_")?, Floats::new(moves, "transmat_subnorm_")?);
+pub fn weighted_chain(
+    start: &Bound<'_, PyAny>,
+    moves: &Bound<'_, PyAny>,
+    n_jobs: Option<isize>,
+) -> Result<Model> {
+    let (start, moves) =
+        (Floats::new(start, "startprob_subnorm_")?, Floats::new(moves, "transmat_subnorm_")?);
     let states = start.values().len();
     let moves = moves.shaped(&[states, states], "transmat_subnorm_")?;
-    let (start, transitions) = (Start::unnormalized(start.values())?, Transitions::unnormalized(Moves::all(states)?, moves)?);
+    let (start, transitions) =
+        (Start::unnormalized(start.values())?, Transitions::unnormalized(Moves::all(states)?, moves)?);
     let inner = rapidhmm::Model::new(start, transitions, vec![Emission::new(Precomputed, states, states)?])?;
     Ok(Model { inner, threads: threads(n_jobs)? })
 }
@@ -30,7 +36,8 @@ pub fn weighted_chain(start: &Bound<'_, PyAny>, moves: &Bound<'_, PyAny>, n_jobs
 #[pyfunction]
 pub fn expect<'py>(py: Python<'py>, model: &Model, data: &Data) -> Result<(f64, Array<'py>, Array<'py>)> {
     let axes: (&[_], &[_]) = (&[], &[model.inner.states()]);
-    let (statistics, posteriors) = by_row(py, (model, data), axes, |model, data, out| model.expect_into(data, out, None))?;
+    let (statistics, posteriors) =
+        by_row(py, (model, data), axes, |model, data, out| model.expect_into(data, out, None))?;
     Ok((statistics.log_likelihood, posteriors, copied(py, &[statistics.moves.len()], &statistics.moves)?))
 }
 

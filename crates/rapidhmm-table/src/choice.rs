@@ -162,9 +162,11 @@ impl Reading<'_> {
         // More than any vocabulary. A column with more is likely one of identifiers.
         const MOST_SYMBOLS: usize = 2_000_000;
         let (table, column) = (self.table(), &self.table().columns[index]);
-        let mut symbols = symbols_of(column, table.rows(), &MissingCodes::new(self.schema(), &[&column.name]), true);
+        let mut symbols =
+            symbols_of(column, table.rows(), &MissingCodes::new(self.schema(), &[&column.name]), true);
         if !self.request.as_given && !matches!(column.values, Values::Text(Text { is_ordered: true, .. })) {
- merge_lookalikes(&mut symbols); }
+            merge_lookalikes(&mut symbols);
+        }
         if symbols.len() > MOST_SYMBOLS {
             refuse!(
                 "{} has over {MOST_SYMBOLS} different symbols; model the other columns",

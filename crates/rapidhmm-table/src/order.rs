@@ -15,8 +15,10 @@ impl Reading<'_> {
     pub(crate) fn settle_time(&mut self, candidates: &Candidates) -> Result<()> {
         self.axis = match self.roles.time.is_empty() {
             true => candidates.best().cloned(),
-            false => { let named = Axis::named(&self.table, &self.grouping, self.roles.time.clone())?;
-Some(candidates.refine(&self.table, &self.grouping, named)) }
+            false => {
+                let named = Axis::named(&self.table, &self.grouping, self.roles.time.clone())?;
+                Some(candidates.refine(&self.table, &self.grouping, named))
+            }
         };
         let order = self.row_order();
         if order.is_none() && self.roles.time.is_empty() {

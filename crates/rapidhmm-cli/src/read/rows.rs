@@ -109,13 +109,19 @@ impl RowRules {
         let is_comment = || !record.is_text(0) && record.text(0).starts_with("# ");
         match self.clock {
             _ if record.filled().next().is_none() => {
-                if record.fits() && self.keeps_gaps { Verdict::Gap } else { Verdict::Blank }
+                if record.fits() && self.keeps_gaps {
+                    Verdict::Gap
+                } else {
+                    Verdict::Blank
+                }
             }
             _ if is_listed(&self.keep, line) => record.as_data(),
             Some(clock) if record.has_value(clock) => record.as_data(),
             _ if is_comment() || cells == [Cell::Text("```")] => Verdict::Note,
             Some(clock) => record.without_time(clock),
-            None if self.has_subtotals && self.label.is_some_and(|label| has_total(&record.text(label))) => Verdict::Total,
+            None if self.has_subtotals && self.label.is_some_and(|label| has_total(&record.text(label))) => {
+                Verdict::Total
+            }
             None => record.by_its_words(),
         }
     }
@@ -150,11 +156,14 @@ impl Candidate<'_> {
 
     /// The verdict where no time tells a row from a note.
     fn by_its_words(&self) -> Verdict {
-        let is_one_word = || self.filled().count() == 1 && self.filled().all(|column| self.words(column) <= 1);
+        let is_one_word =
+            || self.filled().count() == 1 && self.filled().all(|column| self.words(column) <= 1);
         match (self.is_words_alone(), self.fits()) {
             (false, _) => self.as_data(),
             (true, false) if !self.is_text(0) => Verdict::Note,
-            (true, true) if self.filled().all(|column| self.is_text(column)) => Verdict::Stray(Fault::WordsOrSymbol),
+            (true, true) if self.filled().all(|column| self.is_text(column)) => {
+                Verdict::Stray(Fault::WordsOrSymbol)
+            }
             // One word among numbers is more likely a mistyped or a missing value, and is refused as a cell.
             (true, true) if is_one_word() => Verdict::Data,
             _ => Verdict::Stray(Fault::Words),

@@ -157,7 +157,7 @@ impl Candidates {
 
         for axis in std::mem::take(&mut found.times) {
             let axis = found.refine(table, grouping, axis);
-found.times.push(axis);
+            found.times.push(axis);
         }
         if let Some(first) = found.parts_from(Unit::Year).next().filter(|_| years.is_empty()) {
             let axis = Axis::new(table, grouping, vec![first]);
@@ -192,15 +192,17 @@ found.times.push(axis);
     /// Adds to a time that repeats the finer parts that tell its rows apart.
     pub fn refine(&self, table: &Table, grouping: &Grouping, axis: Axis) -> Axis {
         let first = &table.columns[axis.columns[0]];
-        let is_year = calendar::unit_of(first, 0..table.rows().min(SAMPLED_STEPS)).is_some_and(|unit| unit.0 == Unit::Year);
+        let is_year = calendar::unit_of(first, 0..table.rows().min(SAMPLED_STEPS))
+            .is_some_and(|unit| unit.0 == Unit::Year);
         axis.refined(table, grouping, self.parts_from(if is_year { Unit::Year } else { Unit::Hour }))
     }
 
     /// The parts that can order rows, from this unit down. Weeks straddle months, so they count only on their own.
     fn parts_from(&self, coarsest: Unit) -> impl Iterator<Item = usize> + use<> {
         let has = |unit| self.parts.iter().any(|part| part.0 == unit);
-let counts_weeks = has(Unit::Week) && !has(Unit::Month) && !has(Unit::Day);
-        let orders = |unit| unit >= coarsest && (counts_weeks || ![Unit::Week, Unit::Weekday].contains(&unit));
+        let counts_weeks = has(Unit::Week) && !has(Unit::Month) && !has(Unit::Day);
+        let orders =
+            |unit| unit >= coarsest && (counts_weeks || ![Unit::Week, Unit::Weekday].contains(&unit));
         Vec::from_iter(self.parts.iter().filter(|part| orders(part.0)).map(|part| part.1)).into_iter()
     }
 

@@ -8,7 +8,13 @@ type Spelling = fn(fn(usize) -> usize) -> Vec<(&'static str, Cells)>;
 
 /// Ways to write a time, given the step in time at each row. The columns come from the coarsest to the finest.
 const SPELLINGS: [Spelling; 13] = [
-|at| vec![("week", whole(|row| 1 + at(row) / 28)), ("dow", whole(|row| at(row) / 4 % 7)), ("hour", whole(|row| at(row) % 4 * 6))],
+    |at| {
+        vec![
+            ("week", whole(|row| 1 + at(row) / 28)),
+            ("dow", whole(|row| at(row) / 4 % 7)),
+            ("hour", whole(|row| at(row) % 4 * 6)),
+        ]
+    },
     |at| vec![("day", text(|row| day(at(row))))],
     |at| {
         vec![("stamp", text(|row| format!("2024-10-27T00:{:02}:00+0{}:00", at(row) % 60, 2 - at(row) / 60)))]
@@ -123,7 +129,8 @@ fn a_remembered_order_gives_way_to_a_later_tables_own_time() {
 fn a_remembered_time_that_repeats_is_refined_by_a_later_tables_parts() {
     let mut request = Request { columns: vec![Some("x".into())], ..Request::default() };
     request.remembered.time = strings(&["year"]);
-    let cells = [("year", whole(|row| 1990 + row / 12)), ("month", whole(|row| 1 + row % 12)), ("x", noise())];
+    let cells =
+        [("year", whole(|row| 1990 + row / 12)), ("month", whole(|row| 1 + row % 12)), ("x", noise())];
     let reading = read(&cells, &request).unwrap();
     assert_eq!(reading.time_label(|column| reading.table().columns()[column].spelled(13)), "1991-02");
 }

@@ -27,7 +27,7 @@ impl Model {
         data: &dyn Dataset,
         options: &FitOptions,
     ) -> Result<(Self, FitReport)> {
-        self.check_informative(data)?;
+        self.checked_sample(data)?;
         let (mut statistics, mut trace) = (data.expect(&self)?, Trace::new(options, data.frames()));
         trace.push(statistics.log_likelihood, statistics.log_likelihood);
         trace.tell(options, 0);

@@ -32,7 +32,7 @@ pub use select::{Candidate, Criterion, Selection, best_of, select};
 pub use variational::{Beliefs, Hyperparameters, dirichlet_terms};
 
 use crate::error::require;
-use crate::{Domain, Model, Parameter, Result, Rng};
+use crate::{Data, Domain, Model, Parameter, Result, Rng};
 use em::{EmRun, Trace};
 use init::{Initializer, rows, template};
 use sample::Sample;
@@ -104,9 +104,7 @@ impl Model {
 
     /// One EM run from the values given.
     fn refine(&self, data: &dyn Dataset, options: &FitOptions) -> Result<(Self, FitReport)> {
-        let (mut model, sample) = (self.clone(), self.calibration_sample(data)?.data);
-        let inputs = rows::inputs(self, &sample);
-        self.rows_missed_by(&inputs, sample.labels().is_some(), data)?;
+        let (mut model, (sample, inputs)) = (self.clone(), self.checked_sample(data)?);
         template::calibrate(&mut model, &sample, &inputs);
         let trace = Trace::new(options, data.frames());
         let run = match options.n_iter {
@@ -114,6 +112,14 @@ impl Model {
             None => EmRun::accelerated(model, trace),
         };
         run.finish(self, data, options, 1)
+    }
+
+    /// The calibration sample and each emission's inputs in it, or an error if the data say nothing of a column.
+    fn checked_sample<'a>(&self, data: &'a dyn Dataset) -> Result<(Data<'a>, Vec<Vec<f64>>)> {
+        let sample = self.calibration_sample(data)?.data;
+        let inputs = rows::inputs(self, &sample);
+        self.rows_missed_by(&inputs, sample.labels().is_some(), data)?;
+        Ok((sample, inputs))
     }
 
     /// A copy that is adapted to the scale of the data.
