@@ -12,6 +12,7 @@ mod output;
 mod parallel;
 mod read;
 mod report;
+mod search;
 mod states;
 mod terminal;
 

@@ -74,7 +74,7 @@ fn follow(mut job: Job, output: &mut Destination, name: &str) -> Result<()> {
         job.source.sample_from(&**batch)?;
         batches.next_if(|_| job.source.head.sample.is_empty());
     }
-    let Job { model, states, source, request } = &job;
+    let Job { model, states, source, request, .. } = &job;
     let parser = source
         .parser(&request.schema(), column_uses(source, request, job.expectations()))
         .context(name.to_owned())?;

@@ -12,6 +12,7 @@ use super::reading::ReadOptions;
 use crate::dataset::{Dataset, Expectations, with_reading};
 use crate::output::Destination;
 use crate::read::{Source, unpacked};
+use crate::search::Search;
 use crate::states::StateNames;
 use crate::terminal::count;
 
@@ -42,6 +43,7 @@ pub struct Inputs {
 /// A model, and a file that is open for it.
 pub struct Job {
     pub model: Model,
+    pub search: Option<Search>,
     pub states: StateNames,
     pub source: Source,
     pub request: Request,
@@ -58,7 +60,8 @@ impl Inputs {
 
     /// If `may_be_live`, a pipe gives its rows as soon as they arrive.
     pub fn open_with(&self, purpose: Purpose, may_be_live: bool) -> Result<Job> {
-        let ModelFile { model, schema, .. } = load_model(&self.model)?;
+        let file = load_model(&self.model)?;
+        let (search, ModelFile { model, schema, .. }) = (Search::saved_in(&file), file);
         let (states, told) = (StateNames::new(&model, &schema.states), self.reading.schema());
         let mut request = Request {
             told,
@@ -76,7 +79,7 @@ impl Inputs {
             }
         }
         let source = Source::open(&self.data, &mut request, may_be_live)?;
-        Ok(Job { model, states, source, request })
+        Ok(Job { model, search, states, source, request })
     }
 }
 

@@ -24,9 +24,9 @@ impl Report {
         let job = self.inputs.open(Purpose::Score)?;
         // A report is passed around, so it does not tell the folders of its maker.
         let title = std::path::Path::new(&job.source.name).file_name().unwrap_or_default().to_string_lossy();
-        output.write(
-            job.with_dataset(|dataset| crate::report::render(&title, &job.model, &job.states, dataset))?,
-        )?;
+        output.write(job.with_dataset(|dataset| {
+            crate::report::render(&title, &job.model, &job.states, job.search.as_ref(), dataset)
+        })?)?;
         output.commit()
     }
 }

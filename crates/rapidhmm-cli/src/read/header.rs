@@ -191,6 +191,9 @@ fn header_index(
                 cite(&records[top])
             ),
         },
+        [.., upper, lower] if records[lower].cells.iter().all(|cell| cell.starts_with(char::is_numeric)) => {
+            Ok(Some(upper))
+        }
         [.., upper, lower] if !records[lower].is_comment() && !has_own_names(&records[lower]) => bail!(
             "{} and {} could each be the header; correct them, or leave one out with --skip {} or --skip {}",
             cite(&records[upper]),

@@ -18,10 +18,17 @@ use rapidhmm::Model;
 use self::page::Page;
 use self::subject::{Series, Subject};
 use crate::dataset::Dataset;
+use crate::search::Search;
 use crate::states::StateNames;
 use crate::terminal::{Progress, count, list};
 
-pub fn render(file_name: &str, model: &Model, names: &StateNames, dataset: &Dataset) -> Result<String> {
+pub fn render(
+    file_name: &str,
+    model: &Model,
+    names: &StateNames,
+    search: Option<&Search>,
+    dataset: &Dataset,
+) -> Result<String> {
     let subject = Subject::new(model, dataset)?;
     let _progress = Progress::new("drawing", None);
     let [transitions, parameters] = parameters::sections(&subject);
@@ -36,8 +43,10 @@ pub fn render(file_name: &str, model: &Model, names: &StateNames, dataset: &Data
         residuals::section(&subject)?,
     ];
     let title = format!("{} in {file_name}", count(model.states(), "hidden state"));
-    Ok(Page { title, facts: facts(&subject, names)?, sections, version: env!("CARGO_PKG_VERSION") }
-        .render()?)
+    let mut facts = facts(&subject, names)?;
+    facts.extend(search.map(|search| ("Search", search.outcome())));
+    facts.extend(search.and_then(Search::warning).map(|warning| ("Warning", warning.into())));
+    Ok(Page { title, facts, sections, version: env!("CARGO_PKG_VERSION") }.render()?)
 }
 
 fn facts(subject: &Subject, names: &StateNames) -> Result<Vec<(&'static str, String)>> {

@@ -85,3 +85,33 @@ fn every_symbol_is_named_in_full_or_counted() {
         assert_eq!(folder.run("report a.json a.csv").matches(&format!(">{last}</span>")).count(), 2);
     }
 }
+
+#[test]
+fn the_summary_and_the_report_say_how_many_starts_reached_the_winner() {
+    let folder = Folder::with_nile();
+    let fit = folder.json("fit nile.csv -k 2");
+    assert!(fit["reached"].as_u64() > Some(1) && fit["doubtful"] == false);
+    let told = format!("{} of {} starts reached this optimum", fit["reached"], fit["starts"]);
+    for text in [folder.run("fit nile.csv -k 2"), folder.run("report nile.json nile.csv")] {
+        assert!(text.contains(&told) && !text.contains("a better one may exist"));
+    }
+
+    // The search says nothing about a model that has been changed since.
+    let mut file: serde_json::Value = serde_json::from_str(&folder.read("nile.json")).unwrap();
+    file["emissions"][0]["parameters"]["mean"]["values"][0][0] = 900.0.into();
+    assert!(
+        !folder.write("a.json", file.to_string()).run("report a.json nile.csv").contains("starts reached")
+    );
+}
+
+#[test]
+fn a_doubtful_search_is_told_of_in_the_summary_and_the_report() {
+    let folder = Folder::with_nile();
+    // Eight states are far too many for a hundred rows, so the starts end in many different optima.
+    let fit = |seed: &u8| format!("fit nile.csv -k 8 --starts 4 --seed {seed} -o a.json");
+    let seed = (0..10).find(|seed| folder.json(&fit(seed))["doubtful"] == true).unwrap();
+    let output = folder.command(&fit(&seed)).output().unwrap();
+    assert!(String::from_utf8_lossy(&output.stdout).contains("a better one may exist"));
+    assert!(String::from_utf8_lossy(&output.stderr).contains("--starts"));
+    assert!(folder.run("report a.json nile.csv").contains("a better one may exist"));
+}

@@ -18,6 +18,7 @@ use super::reading::{ReadOptions, range};
 use crate::dataset::{Dataset, with_reading};
 use crate::output::Destination;
 use crate::read::{Source, is_standard_stream};
+use crate::search::Search;
 use crate::terminal::{Progress, count, note};
 
 const USUAL_STATES: RangeInclusive<usize> = 1..=6;
@@ -99,10 +100,13 @@ impl Fit {
         let usual = *USUAL_STATES.start()..=dataset.rows().min(*USUAL_STATES.end());
         let selection = self.search.run(self.states.clone().or(told).unwrap_or(usual), plan, dataset)?;
 
-        let outcome = Outcome { plan, dataset, selection: &selection };
+        let best = &selection.candidates[selection.best];
+        let search = Search::new(&best.model, &best.report)?;
+        let outcome = Outcome { plan, dataset, selection: &selection, search: &search };
         let summary = if self.json { format!("{:#}\n", outcome.json()?) } else { outcome.text()? };
         if let Some(mut file) = file {
-            let mut saved = ModelFile::new(selection.candidates[selection.best].model.clone());
+            let mut saved = ModelFile::new(best.model.clone());
+            search.save_in(&mut saved)?;
             saved.schema = dataset.reading.schema().clone();
             file.write(saved.to_json()?)?;
             file.commit()?;

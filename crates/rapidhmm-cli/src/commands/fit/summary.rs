@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 
 use super::plan::Plan;
 use crate::dataset::Dataset;
+use crate::search::Search;
 use crate::terminal::{count, list};
 
 /// A wide table may have a note for each of thousands of columns, which "Not used" sums up.
@@ -19,6 +20,7 @@ pub struct Outcome<'a> {
     pub plan: &'a Plan<'a>,
     pub dataset: &'a Dataset<'a>,
     pub selection: &'a Selection,
+    pub search: &'a Search,
 }
 
 /// A modelled column.
@@ -56,14 +58,7 @@ impl Outcome<'_> {
             ),
             ("Labels", list(reading.schema().states.iter().enumerate().map(label))),
             ("Log-likelihood", format!("{:.4} (BIC {bic:.2}, AIC {aic:.2})", report.log_likelihood)),
-            (
-                "Search",
-                format!(
-                    "{ending} after {}, from the best of {}",
-                    count(report.steps, "step"),
-                    count(report.starts, "start")
-                ),
-            ),
+            ("Search", format!("{}; {ending} after {}", self.search.outcome(), count(report.steps, "step"))),
         ];
         // The time axis has a line of its own.
         let notes = dataset.notes().into_iter().filter(|note| !note.starts_with("the time is in"));
@@ -90,6 +85,7 @@ impl Outcome<'_> {
                 "degenerate": report.degenerate,
                 "steps": report.steps,
                 "starts": report.starts,
+                "doubtful": report.is_doubtful(),
             })
         };
         let column = |ColumnSummary { name, family, missing }| json!({"name": name, "family": family, "missing": missing});
@@ -97,6 +93,7 @@ impl Outcome<'_> {
         let (Dataset { source, reading, .. }, rows) = (self.dataset, self.dataset.rows());
         let names =
             |columns: &[usize]| columns.iter().map(|&column| source.head.names[column].clone()).collect();
+        answer["reached"] = self.search.reached.into();
         answer["rows"] = rows.into();
         answer["sequences"] = reading.sequences().count().into();
         answer["columns"] = self.columns()?.into_iter().map(column).collect();
@@ -122,7 +119,8 @@ impl Outcome<'_> {
                 "the most states tried did best; try more with --states",
             ),
         ];
-        cautions.into_iter().filter_map(|(applies, caution)| applies.then_some(caution)).collect()
+        let cautions = cautions.into_iter().filter_map(|(applies, caution)| applies.then_some(caution));
+        cautions.chain(self.search.warning()).collect()
     }
 
     fn best(&self) -> &Candidate {
