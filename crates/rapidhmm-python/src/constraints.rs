@@ -4,6 +4,7 @@
 //! it forgets the earlier batches once a value has changed.
 
 use std::collections::HashMap;
+use std::iter::repeat_n;
 
 use rapidhmm::{Error, Model, Parameter, Result, Status};
 
@@ -39,14 +40,11 @@ pub fn share(parameter: &mut Parameter, average: bool) -> Result<()> {
 pub fn take_marks(model: &mut Model, fitted: &Model) -> Result<()> {
     let is_found = |status| !matches!(status, Status::Free | Status::Held);
     let is_marked = |one: &Parameter| (0..one.values().len()).any(|index| is_found(one.status(index)));
-    if !fitted.parameters().any(is_marked) {
+    let marked: HashMap<_, _> = keyed(fitted).filter(|(_, one)| is_marked(one)).collect();
+    if marked.is_empty() {
         return Ok(());
     }
-    // A column's name may be a position that differs between the two, so the owner identifies a parameter.
-    let key = |(_, owner, one): &(String, rapidhmm::Owner, &Parameter)| (owner.emission(), one.name());
-    let originals: HashMap<_, _> = fitted.named_parameters().map(|named| (key(&named), named.2)).collect();
-    let mut counterparts =
-        model.named_parameters().map(|named| originals.get(&key(&named))).collect::<Vec<_>>().into_iter();
+    let mut counterparts = Vec::from_iter(keyed(model).map(|(key, _)| marked.get(&key))).into_iter();
     model.update_all(|parameter| {
         let original =
             counterparts.next().flatten().filter(|one| parameter.given && one.axes() == parameter.axes());
@@ -58,4 +56,13 @@ pub fn take_marks(model: &mut Model, fitted: &Model) -> Result<()> {
         }
         Ok(())
     })
+}
+
+/// Every parameter, under the index of its emission and its plain name. Its full name would not do, since a fit
+/// may give names to columns that had only positions.
+fn keyed(model: &Model) -> impl Iterator<Item = ((Option<usize>, &'static str), &Parameter)> {
+    let emissions = model.emissions.iter().map(|emission| emission.parameters().list().len());
+    let chain = model.parameters().count() - emissions.clone().sum::<usize>();
+    let owners = emissions.enumerate().flat_map(|(index, count)| repeat_n(Some(index), count));
+    repeat_n(None, chain).chain(owners).zip(model.parameters()).map(|(owner, one)| ((owner, one.name()), one))
 }

@@ -76,11 +76,17 @@ pub struct Report {
     history: Vec<f64>,
     converged: bool,
     degenerate: bool,
+    doubtful: bool,
+    /// The log-likelihood of each distinct optimum, and how many starts reached it.
+    optima: Vec<(f64, usize)>,
 }
 
 impl From<FitReport> for Report {
-    fn from(FitReport { log_likelihood, history, converged, degenerate, .. }: FitReport) -> Self {
-        Self { log_likelihood, history, converged, degenerate }
+    fn from(report: FitReport) -> Self {
+        let doubtful = report.is_doubtful();
+        let optima = report.optima.iter().map(|optimum| (optimum.log_likelihood, optimum.starts)).collect();
+        let FitReport { log_likelihood, history, converged, degenerate, .. } = report;
+        Self { log_likelihood, history, converged, degenerate, doubtful, optima }
     }
 }
 
@@ -89,6 +95,13 @@ impl From<FitReport> for Report {
 pub fn fit(py: Python<'_>, model: &mut Model, data: &Bound<'_, PyAny>, options: &Options) -> Result<Report> {
     with_dataset(data, |data| options.run(py, model.threads, |options| model.inner.fit(data, options)))
         .map(Report::from)
+}
+
+/// Moves the estimates that plain steps left on the edge of their range just inside it, and returns the
+/// log-likelihood there.
+#[pyfunction]
+pub fn keep_events_possible(py: Python<'_>, model: &mut Model, data: &Bound<'_, PyAny>) -> Result<f64> {
+    with_dataset(data, |data| detached(py, model.threads, || model.inner.keep_events_possible(data)))
 }
 
 /// Runs EM from the starts that `begin(index, seed)` makes, by `step(start)`, and returns the best.

@@ -39,7 +39,7 @@ mod _native {
         command::run_command,
         data::Data,
         file::{load, save},
-        fit::{Options, Report, best_of, criteria, fit, fit_with},
+        fit::{Options, Report, best_of, criteria, fit, fit_with, keep_events_possible},
         inference::{decode, filter, log_densities, posteriors, sample_paths, score, score_sequences},
         model::Model,
         online::{Online, partial_fit, remember},

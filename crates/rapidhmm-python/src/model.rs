@@ -2,6 +2,8 @@
 //!
 //! A parameter is addressed by its full name, such as `transmat` or `step.mean`.
 
+use std::iter::once;
+
 use numpy::PyArray1;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
@@ -139,9 +141,8 @@ impl Model {
     }
 
     /// The names of the parameters of the start, the transitions and the end.
-    fn chain_parameters(&self) -> Vec<String> {
-        let chain = self.inner.named_parameters().take_while(|(_, owner, _)| owner.emission().is_none());
-        chain.map(|(name, _, _)| name).collect()
+    fn chain_parameters(&self) -> Vec<&str> {
+        self.chain().map(Parameter::name).collect()
     }
 
     /// For each emission, the full name of each parameter by its plain name.
@@ -167,6 +168,20 @@ impl Model {
             all.set_item(name, copied(py, parameter.shape(), parameter.values())?)?;
         }
         Ok(all)
+    }
+
+    /// The values of the chain's parameters, and then those of each emission's, by their plain names.
+    fn values_by_part<'py>(&self, py: Python<'py>) -> Result<Vec<Bound<'py, PyDict>>> {
+        let values = |parameters: &mut dyn Iterator<Item = &Parameter>| {
+            let part = PyDict::new(py);
+            for parameter in parameters {
+                part.set_item(parameter.name(), copied(py, parameter.shape(), parameter.values())?)?;
+            }
+            Ok(part)
+        };
+        let emissions =
+            self.inner.emissions.iter().map(|emission| values(&mut emission.parameters().list().iter()));
+        once(values(&mut self.chain())).chain(emissions).collect()
     }
 
     /// The values of a parameter.
@@ -246,6 +261,11 @@ impl Model {
         Ok(constraints::take_marks(&mut self.inner, &fitted.inner)?)
     }
 
+    /// Records which zeros an M-step from the model `before` has estimated.
+    fn mark_estimates(&mut self, before: &Self) -> Result<()> {
+        Ok(self.inner.mark_estimates(&before.inner)?)
+    }
+
     /// Makes every zero count as an estimate, though it stays zero.
     fn count_zeros(&mut self) -> Result<()> {
         Ok(self.inner.update_all(|parameter| {
@@ -305,6 +325,12 @@ impl Model {
     ) -> Result<T> {
         let view = data.view(py)?;
         detached(py, self.threads, || work(&self.inner, &view)).map_err(|error| data.explain(py, error))
+    }
+
+    /// The parameters of the start, the transitions and the end.
+    fn chain(&self) -> impl Iterator<Item = &Parameter> {
+        let (start, end) = (self.inner.start.parameter(), self.inner.end.parameter());
+        start.into_iter().chain(self.inner.transitions.parameters().list()).chain(end)
     }
 
     fn parameter(&self, name: &str) -> Result<&Parameter> {

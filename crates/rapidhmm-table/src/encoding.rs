@@ -130,10 +130,7 @@ impl Reading<'_> {
         }
         let labels = self.label_column().map(|column| {
             let missing = self.missing_codes(&Field { column, ..Field::default() });
-            // Numbers are the states' own numbers, whatever names the states have.
-            let is_text = matches!(self.table().columns[column].values, Values::Text(_));
-            let symbols = if is_text { &self.schema().states[..] } else { &[] };
-            self.convert_column(column, &Meaning { symbols, missing, is_label: true })
+            self.convert_column(column, &Meaning { symbols: &self.schema().states, missing, is_label: true })
         });
         Ok(Encoding {
             columns: fields.iter().map(|field| field.column).collect(),

@@ -78,13 +78,17 @@ impl<'a> Table<'a> {
     }
 
     /// Adds values that were given beside the table, such as an array of labels. A request can name them like a
-    /// column, but they are never modelled or remembered.
+    /// column, but they are never modelled or remembered. A final `=` keeps their name apart from those of the
+    /// table's own columns, and messages leave it out.
     pub fn with_extra(mut self, column: Column<'a>) -> Result<Self> {
         let rows = self.rows;
         if let Some(length) =
             column.len().into_iter().chain(column.nulls.map(<[u8]>::len)).find(|&n| n != rows)
         {
-            refuse!("{} must have a value for each of the {rows} rows, but has {length}", column.name);
+            refuse!(
+                "{} must have a value for each of the {rows} rows, but has {length}",
+                column.name.trim_end_matches('=')
+            );
         }
         self.columns.push(column);
         Ok(Self { index: OnceLock::new(), ..self })
@@ -154,7 +158,7 @@ impl<'a> Table<'a> {
         if let [extra] = *columns
             && extra >= self.own_columns
         {
-            return self.name(extra).into();
+            return self.name(extra).trim_end_matches('=').into();
         }
         format!("column{} {}", if columns.len() == 1 { "" } else { "s" }, quoted_list(self.names(columns)))
     }

@@ -113,7 +113,7 @@ impl LiveFilter {
                 tile_rows.min(rows.end - first),
             ))
         })?;
-        observed.check()?;
+        observed.check_rows(position.filtered.is_empty() || rows.start > data.sequences().last().start)?;
 
         let (states, chain) = (model.states(), self.chain());
         let (forward, mut work) =

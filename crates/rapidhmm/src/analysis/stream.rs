@@ -75,7 +75,7 @@ impl Stream {
             before.into_iter().for_each(|before| *self = before);
             if !matches!(error, Error::Interrupted) {
                 // This names a bad value by the caller's own row.
-                self.model().check_data(rows)?;
+                self.model().check_rows(rows, self.position.filtered.is_empty())?;
             }
             return Err(error);
         }

@@ -31,6 +31,21 @@ impl Model {
         Ok(log_likelihood)
     }
 
+    /// Records that the values which are on the edge of their range, and were not ruled out `before`, are estimates.
+    /// They are then counted as parameters, and a later fit can bring them back.
+    ///
+    /// [`maximize`](Self::maximize) does this by itself. Call it after an M-step of your own.
+    pub fn mark_estimates(&mut self, before: &Self) -> Result<()> {
+        let are_alike = self.parameters().count() == before.parameters().count()
+            && self.parameters().zip(before.parameters()).all(|(new, old)| new.has_form_of(old));
+        crate::error::require!(
+            are_alike,
+            "the model before an M-step must have the same parameters as after it"
+        );
+        self.mark_bounds(before, |_| 0.0);
+        Ok(())
+    }
+
     /// Makes every event possible that `original` does not rule out. In each distribution, the rare ones get about
     /// the probability that `share` gives for that part of the model.
     pub(super) fn open(&mut self, original: &Self, share: impl Fn(Owner) -> f64) {

@@ -101,8 +101,14 @@ impl Model {
         Ok(())
     }
 
-    /// Fails with the first value that the model cannot take. Inference makes this check as it reads.
+    /// Fails with the first value that the model cannot take. Inference makes this check as it reads. No move leads
+    /// into the first row of a sequence, so the covariates of the transitions may be missing there.
     pub fn check_data(&self, data: &Data) -> Result<()> {
+        self.check_rows(data, true)
+    }
+
+    /// As [`check_data`](Self::check_data), for rows that either `begin` their sequences or continue them.
+    pub(crate) fn check_rows(&self, data: &Data, begin: bool) -> Result<()> {
         self.check_width(data)?;
         let mut columns = self.columns();
         columns.push(Column {
@@ -110,7 +116,7 @@ impl Model {
             support: Support::Label(self.states()),
             role: Role::Transition,
         });
-        check_values(&columns, data)
+        check_values(&columns, data, begin)
     }
 
     /// The rows that tell the model something, each counted by its sequence's weight: those that have a label, or
@@ -170,7 +176,7 @@ impl Model {
         let (expected, found) = (columns.len(), data.width());
         require!(found == expected, "the model reads {expected} covariate(s), but {found} were given");
         require!(data.rows() == rows, "{rows} rows of covariates are needed, but {} were given", data.rows());
-        check_values(&columns, data)
+        check_values(&columns, data, false)
     }
 }
 
@@ -182,11 +188,12 @@ impl Column<'_> {
 }
 
 /// Fails with the first value in the sequences that its column does not admit. Labels come after the others.
-fn check_values(columns: &[Column], data: &Data) -> Result<()> {
-    for row in data.sequences().iter().flatten() {
+fn check_values(columns: &[Column], data: &Data, begin: bool) -> Result<()> {
+    for (position, row) in data.sequences().iter().flat_map(Iterator::enumerate) {
         let values = data.row(row).chain(data.labels().map(|labels| labels.get(row, 0)));
         for (place, (value, column)) in values.zip(columns).enumerate() {
-            if !column.support.admits(value) {
+            let may_be_missing = begin && position == 0 && column.role == Role::Transition;
+            if !(column.support.admits(value) || (may_be_missing && value.is_nan())) {
                 let (name, expected) = (column.title(place), column.support.to_string());
                 return Err(Error::Observation { row, column: place, name, value, expected });
             }

@@ -50,9 +50,14 @@ impl<'a> Observed<'a> {
 
     /// Fails if any value read so far was outside its support.
     pub fn check(&self) -> Result<()> {
+        self.check_rows(true)
+    }
+
+    /// As [`check`](Self::check), for data that either `begin` their sequences or continue them.
+    pub fn check_rows(&self, begin: bool) -> Result<()> {
         let mut readers =
             self.emissions.iter().map(|(_, reader)| reader).chain([&self.transitions]).chain(&self.labels);
-        if readers.any(Reader::has_refused) { self.model.check_data(self.data) } else { Ok(()) }
+        if readers.any(Reader::has_refused) { self.model.check_rows(self.data, begin) } else { Ok(()) }
     }
 
     /// The lengths of the sums that [`accumulate`](Self::accumulate) adds to.

@@ -110,10 +110,9 @@ pub(in crate::fit) fn inputs(model: &Model, data: &Data) -> Vec<Vec<f64>> {
 pub(in crate::fit) fn typical_covariates(model: &Model, data: &Data) -> Vec<f64> {
     let median = |column: usize| {
         let mut values = gather(data, 1, |out| copy(data, column..column + 1, 0, out, 1));
+        values.retain(|value| value.is_finite());
         let middle = values.len() / 2;
-        Some(*values.select_nth_unstable_by(middle, f64::total_cmp).1)
-            .filter(|x| x.is_finite())
-            .unwrap_or(0.0)
+        if values.is_empty() { 0.0 } else { *values.select_nth_unstable_by(middle, f64::total_cmp).1 }
     };
     model.transition_columns().map(median).collect()
 }
