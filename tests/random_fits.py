@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
-from dice import DATA, FAMILIES, Dice
 
 import rapidhmm as rh
+from dice import DATA, FAMILIES, Dice
 
-#: A parameter of each family that has a value for each state and column, and so can be held singly, shared or sorted by.
+#: The parameters that have a value for each state and column, and so can be held singly or sorted by.
 SINGLE = {
     "Gaussian": ["mean"],
     "StudentT": ["mean", "scale", "df"],
@@ -75,7 +75,7 @@ def draw_chain(dice, k, allowed, lasts):
 
 
 def draw_fit(seed):
-    """A fit whose data could have come from its model: the labels and the ends follow a path that the chain allows."""
+    """A fit whose data could have come from its model: the labels and the ends follow a possible path."""
     dice = Dice(seed, wild=False)
     k = dice.pick([1, 2, 2, 3, 3, 4])
     lengths = dice.pick([[40], [40], [15, 25], [1, 12, 20], [6] * 6, [1] * 12, [7]])
@@ -117,11 +117,19 @@ def draw_fit(seed):
 
     keywords = {}
     if dice.chance(0.35):
-        keywords["labels"] = np.where(dice.rng.random(rows) < dice.pick([0.1, 0.5, 1]), np.concatenate(paths), -1)
+        keywords["labels"] = np.where(
+            dice.rng.random(rows) < dice.pick([0.1, 0.5, 1]), np.concatenate(paths), -1
+        )
     if dice.chance(0.2):
-        keywords["weights"] = np.r_[dice.rng.choice([0, 0.01, 1, 3, 1000], len(lengths) - 1), dice.pick([0.5, 2])]
+        keywords["weights"] = np.r_[
+            dice.rng.choice([0, 0.01, 1, 3, 1000], len(lengths) - 1), dice.pick([0.5, 2])
+        ]
     if held:
-        options["fixed"] = {name: np.where(np.isnan(values), None, values).tolist() for name, values in held.items()}
-    options |= dice.pick([{}, {"n_init": 1}, {"n_init": 3}, {"n_init": 2, "n_iter": 20}, {"n_init": 4, "tol": 0.01}])
+        options["fixed"] = {
+            name: np.where(np.isnan(values), None, values).tolist() for name, values in held.items()
+        }
+    options |= dice.pick(
+        [{}, {"n_init": 1}, {"n_init": 3}, {"n_init": 2, "n_iter": 20}, {"n_init": 4, "tol": 0.01}]
+    )
     model = rh.HMM(k, emissions, shared=shared or None, random_state=seed, n_jobs=1, **options)
     return Fit(model, X, lengths, keywords, held)

@@ -11,7 +11,8 @@ from distributed import Client, LocalCluster, futures_of
 from numpy.testing import assert_allclose, assert_array_equal
 
 import rapidhmm as rh
-from rapidhmm import _dask, hmm
+from rapidhmm import hmm
+from rapidhmm._distributed import RemoteData
 
 
 @pytest.fixture(autouse=True)
@@ -23,7 +24,7 @@ def _in_this_thread():
 @pytest.fixture
 def steps(monkeypatch):
     """Functions to call before each distributed E-step. A small data set is fetched whole and has none."""
-    hooks, taken, expect = [], [], _dask.RemoteData.expect
+    hooks, taken, expect = [], [], RemoteData.expect
 
     def watched(data, model):
         taken.append(model)
@@ -31,7 +32,7 @@ def steps(monkeypatch):
             hook(data, len(taken))
         return expect(data, model)
 
-    monkeypatch.setattr(_dask.RemoteData, "expect", watched)
+    monkeypatch.setattr(RemoteData, "expect", watched)
     yield hooks
     assert len(taken) >= 2
 
@@ -162,13 +163,13 @@ def test_a_bag_holds_a_sequence_in_each_item(steps):
     assert_array_equal(model.predict(remote).compute(), model.predict(sequences).reshape(45, -1))
 
 
-def test_complaints_name_the_group():
+def test_complaints_name_the_partition():
     frame = tracks([200, 200, 200])[["id", "count"]]
     model = hmm.PoissonHMM(2, random_state=0).fit(frame, groups="id")
     frame.loc[405, "count"] = -3
     remote = dd.from_pandas(frame, npartitions=4)
     for call in model.score, lambda X: hmm.PoissonHMM(2).fit(X, groups="id"):
-        with pytest.raises(ValueError, match="group 'unit 7', row 5, column \"count\": -3 is not a count"):
+        with pytest.raises(ValueError, match='partition 2, row 105, column "count": -3 is not a count'):
             call(remote)
     with pytest.raises(ValueError, match="whole sequence"):
         model.score(db.from_sequence([1, 2]))

@@ -188,11 +188,11 @@ def test_errors_name_the_column_the_inputs_own_row_and_the_value(frame):
     table = {"id": list("ababa"), "a": [1, 2, 3, 4, 5], "b": [1, -3, 3, 4, 5]}
     with o.refused('row 1, column "b": -3 is not a count'):
         model.score(frame(table), groups="id")
-    with o.refused("row 3, column \"a\": '8O1' is not a number"):
+    with o.refused('row 3, column "a": "8O1" is not a number'):
         model.score(frame(table | {"a": ["1", "2", "3", "8O1", "5"]}), groups="id")
-    with o.refused("row 2: its group is missing"):
+    with o.refused('row 2, column "id": its group is missing'):
         model.score(frame(table | {"id": ["a", "b", None, "b", "a"]}), groups="id")
     with o.refused('sequence 1, row 0, column "1": 0.5 is not a count'):
         model.score([np.ones((3, 2)), np.array([[1, 0.5]])])
-    with o.refused("row 2, column \"base\": 'N' is not one of the model's 2 symbols"):
+    with o.refused('row 2, column "base": "N" is not one of the model\'s 2 symbols'):
         hmm.CategoricalHMM(1).fit(frame({"base": list("AC")})).score(frame({"base": list("ACNA")}))

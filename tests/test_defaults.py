@@ -104,6 +104,51 @@ def test_a_monitor_takes_the_estimators_own_settings():
     assert model.n_parameters_ == best.n_parameters_ and model.filter([12.0])[0, 1] > 0.999
 
 
+def test_search_lists_the_optima_with_the_winner_first():
+    model = rh.HMM(3, n_init=12, random_state=0).fit(LEVELS)
+    search = model.search_
+    assert search.log_likelihoods[0] == approx(model.log_likelihood_, abs=1e-3)
+    assert len(search.counts) == len(search.log_likelihoods) and 1 <= search.counts.sum() <= 12
+    assert search.is_doubtful == (search.counts[0] == 1)
+
+
+class Counting(hmm.CategoricalHMM):
+    def _do_mstep(self, stats):
+        super()._do_mstep(stats)
+
+
+def test_a_fit_through_hooks_rules_no_symbol_out_and_counts_as_its_parent_does():
+    own, parent = (
+        kind(2, n_features=3, random_state=0).fit(STATES) for kind in (Counting, hmm.CategoricalHMM)
+    )
+    assert own.log_likelihood_ == approx(parent.log_likelihood_, abs=1e-3)
+    assert own.n_parameters_ == parent.n_parameters_ == 1 + 2 + 2
+    assert np.isfinite(own.score([0, 2, 1]))
+
+
+def test_a_covariate_of_the_transitions_is_needed_in_every_row_but_the_first():
+    heat = np.random.default_rng(1).normal(size=240)
+    whole = pd.DataFrame({"id": ROWS // 120, "y": LEVELS, "heat": heat})
+    shifted = whole.assign(heat=np.where(ROWS % 120, heat, np.nan))
+    model = rh.HMM(2, transition_covariates=["heat"], random_state=0).fit(shifted, groups="id")
+    assert model.score(shifted) == approx(model.score(whole), abs=1e-9)
+    with o.refused('row 120, column "heat"'):
+        model.score(shifted, groups=[])
+    live = model.stream()
+    assert_allclose(live.update(shifted[:120]), model.filter(whole[:120]), atol=1e-12)
+    with o.refused('row 0, column "heat"'):
+        live.update(shifted[120:])
+
+
+@pytest.mark.parametrize("place", [0, 1])
+def test_a_covariate_may_be_any_column_of_an_array(place, tmp_path):
+    X = np.insert(LEVELS[:, None], place, np.random.default_rng(1).normal(size=240), axis=1)
+    model = hmm.GaussianHMM(2, transition_covariates=[place], random_state=0).fit(X)
+    model.save(tmp_path / "model.json")
+    assert_allclose(model.means_.ravel(), [0, 12], atol=0.3)
+    assert model.score(X) == rh.load(tmp_path / "model.json").score(X) == approx(model.log_likelihood_)
+
+
 def test_a_job_too_large_for_memory_is_an_error_that_can_be_caught():
     with pytest.raises(MemoryError):
         CASES["poisson"].built().sample(2**45)
@@ -111,7 +156,23 @@ def test_a_job_too_large_for_memory_is_an_error_that_can_be_caught():
 
 @pytest.mark.parametrize(
     "method",
-    ["score", "score_sequences", "score_samples", "aic", "bic", "predict", "decode", "predict_proba", "filter", "sample_paths", "residuals", "forecast", "standard_errors", "estimates", "summary"],
+    [
+        "score",
+        "score_sequences",
+        "score_samples",
+        "aic",
+        "bic",
+        "predict",
+        "decode",
+        "predict_proba",
+        "filter",
+        "sample_paths",
+        "residuals",
+        "forecast",
+        "standard_errors",
+        "estimates",
+        "summary",
+    ],
 )
 def test_every_method_takes_every_keyword(method):
     tidy = pd.DataFrame({"id": ROWS // 120, "t": ROWS, "y": LEVELS, "z": STATES, "w": 2})

@@ -16,11 +16,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from dice import DATA, FAMILIES, Dice
 from numpy.testing import assert_allclose
-from random_fits import draw_fit
 
 import rapidhmm as rh
+from dice import DATA, FAMILIES, Dice
+from random_fits import draw_fit
 from rapidhmm import inference, textbook
 
 FIRST = int(os.environ.get("RAPIDHMM_FIRST_CASE", "0"))
@@ -29,7 +29,7 @@ SEEDS = range(FIRST, FIRST + int(os.environ.get("RAPIDHMM_CASES", "150")))
 #: The reasons for which a fit with valid options may be refused.
 FIT_REFUSALS = {
     "impossible data": "is impossible under the model",
-    "no informative row": "only missing values|nothing to fit with \\d lag|with \\d lag\\(s\\) needs a sequence",
+    "no informative row": r"only missing values|nothing to fit with \d lag|with \d lag\(s\) needs a sequence",
     "states that keep their numbers": "order_by",
 }
 #: Extreme data may also lie beyond what any call takes.
@@ -38,7 +38,7 @@ TOO_LARGE = "is not .*(1e150|2\\^53)"
 METHOD_REFUSALS = {
     "forecast": "without bound|needs the last \\d row",
     "sample": "without bound",
-    "stationary": "covariates",
+    "stationary": "change with time",
 }
 
 
@@ -165,7 +165,11 @@ def assert_sound(fitted, X, lengths, keywords):
 
 def values_of(model, name):
     columns, _, parameter = name.rpartition(".")
-    return getattr(model.emissions_[tuple(columns.split(","))], parameter) if columns else getattr(model, name + "_")
+    return (
+        getattr(model.emissions_[tuple(columns.split(","))], parameter)
+        if columns
+        else getattr(model, name + "_")
+    )
 
 
 @functools.cache
@@ -175,9 +179,13 @@ def outcome_of_random_fit(seed):
     model, data = fit.model, (fit.X, fit.lengths)
     if reason := refusal(lambda: model.fit(*data, **fit.keywords)):
         return reason
-    assert assert_sound(model, *data, fit.keywords) == pytest.approx(model.log_likelihood_, rel=1e-6, abs=1e-6)
+    assert assert_sound(model, *data, fit.keywords) == pytest.approx(
+        model.log_likelihood_, rel=1e-6, abs=1e-6
+    )
     for name, held in fit.held.items():
-        assert_allclose(values_of(model, name)[~np.isnan(held)], held[~np.isnan(held)], rtol=1e-12, err_msg=name)
+        assert_allclose(
+            values_of(model, name)[~np.isnan(held)], held[~np.isnan(held)], rtol=1e-12, err_msg=name
+        )
     for name in model.shared or []:
         values = values_of(model, name)
         is_tied = name.endswith("covariance") and values.ndim == 2 and "tied" in repr(model.emissions)
@@ -263,7 +271,7 @@ def test_a_value_that_is_too_large_is_told_the_limit(family):
 
 def test_a_table_past_the_limit_on_columns_is_refused():
     with pytest.raises(ValueError, match="100000 columns, not 100001"):
-        rh.HMM(2).fit(np.zeros((2, 100_001)))
+        rh.HMM(2, rh.Gaussian()).fit(np.zeros((2, 100_001)))
 
 
 def test_counts_too_large_for_integers_are_sampled_as_floats():
@@ -287,5 +295,7 @@ def test_a_fit_that_needs_more_memory_than_there_is_raises_memory_error():
             print(error)
     """
     environment = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
-    done = subprocess.run([sys.executable, "-c", program], env=environment, capture_output=True, text=True, check=True)
+    done = subprocess.run(
+        [sys.executable, "-c", program], env=environment, capture_output=True, text=True, check=True
+    )
     assert "out of memory" in done.stdout and "5000001" in done.stdout

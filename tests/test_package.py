@@ -28,7 +28,7 @@ def import_graph(root):
 
 def test_no_module_imports_itself_by_way_of_others():
     order = list(graphlib.TopologicalSorter(import_graph(ROOT)).static_order())
-    assert order.index(("_estimator",)) < order.index(("_general",)) < order.index(("hmm", "_gaussian"))
+    assert order.index(("_table",)) < order.index(("_estimator",)) < order.index(("hmm", "_gaussian"))
 
 
 def test_an_import_inside_a_function_would_count_as_part_of_a_circle(tmp_path):

@@ -75,7 +75,10 @@ def test_a_free_end_weighs_going_on_and_stopping():
     "chain, matrix",
     [
         (rh.StayOrJump(0.2), 0.8 * np.eye(6) + 0.2 / 6),
-        (rh.Kronecker([[0.9, 0.1], [0.3, 0.7]], sparse.csr_array(RING)), np.kron([[0.9, 0.1], [0.3, 0.7]], RING)),
+        (
+            rh.Kronecker([[0.9, 0.1], [0.3, 0.7]], sparse.csr_array(RING)),
+            np.kron([[0.9, 0.1], [0.3, 0.7]], RING),
+        ),
     ],
     ids=["stay or jump", "kronecker"],
 )

@@ -5,42 +5,24 @@ The subclass gives the likelihoods of one sequence at a time, and the engine run
 
 from __future__ import annotations
 
-import copy
-from collections.abc import Iterator, Sequence, Set
-from contextlib import contextmanager
+from collections.abc import Sequence, Set
 from typing import Any, ClassVar, NoReturn, Self, Unpack
 
 import numpy as np
 
-from . import _chain, _constraints, _fitting, _log, _native, _priors, _random
+from . import _chain, _constraints, _hooks, _log, _native, _priors, _random
 from ._estimator import Estimator
 from ._fitting import Draft, warn_if_scarce
 from ._lattice import Lattice
-from ._monitor import follow
 from ._native import Data, Model
-from ._results import Search
-from ._settings import argument_names, names_of
+from ._settings import names_of
 from ._stream import Stream, read_rows
-from ._table import Table
+from ._table import Table, positions
 from ._typing import AnyArray, Fixed, FloatArray, IntArray, Keywords, Matrix, Observations, Seed
 
 _ALL_LETTERS = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 #: The log-likelihood that the start and the transitions each give up, so that an estimate rules nothing out.
 _ROOM = 1e-5
-_LIKELIHOOD_HOOKS = frozenset(("_compute_likelihood", "_compute_log_likelihood"))
-_FIT_HOOKS = _LIKELIHOOD_HOOKS | {
-    "_init",
-    "_check",
-    "_check_and_set_n_features",
-    "_estep_begin",
-    "_do_estep",
-    "_initialize_sufficient_statistics",
-    "_accumulate_sufficient_statistics",
-    "_compute_lower_bound",
-    "_do_mstep",
-}
-_COUNTING_HOOKS = _LIKELIHOOD_HOOKS | {"_get_n_fit_scalars_per_param"}
-_HOOKS = _FIT_HOOKS | {"_generate_sample_from_state", "_get_n_fit_scalars_per_param"}
 
 
 class BaseHMM(Estimator):
@@ -76,7 +58,7 @@ class BaseHMM(Estimator):
         "transmat_": "t",
         "transition_coefficients_": "t",
     }
-    _watched: ClassVar = (*Estimator._watched, "feature_names_in_", "symbols_")
+    _watched: ClassVar = (*Estimator._watched, "feature_names_in_", "symbols_", "_positions")
     _reads_as_given: ClassVar = True
     #: Whether the emissions are of a built-in family.
     _has_family: ClassVar[bool] = False
@@ -91,6 +73,8 @@ class BaseHMM(Estimator):
     feature_names_in_: AnyArray
     #: The text of each symbol, if the observations are strings.
     symbols_: AnyArray
+    #: The positions of the observed columns in an array, if covariates came before or between them.
+    _positions: list[str] | None = None
 
     def __init__(
         self,
@@ -118,15 +102,12 @@ class BaseHMM(Estimator):
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
         cls._watched = (*{*cls._watched, *cls._letters},)
-        owners = {hook: next(owner for owner in cls.__mro__ if hook in vars(owner)) for hook in _HOOKS}
-        cls._foreign_hooks = frozenset(
-            hook for hook, owner in owners.items() if not owner.__module__.startswith("rapidhmm.")
-        )
+        cls._foreign_hooks = _hooks.foreign_in(cls)
 
     @property
     def n_parameters_(self) -> int:
         """The number of values that the fit was free to change, which `aic` and `bic` charge for."""
-        if not self._overrides(_COUNTING_HOOKS):
+        if not self._overrides(_hooks.COUNTING):
             return super().n_parameters_
         counts = self._get_n_fit_scalars_per_param()
         if counts is None:
@@ -141,11 +122,10 @@ class BaseHMM(Estimator):
             raise ValueError(f'implementation must be "log" or "scaling", not {self.implementation!r}')
         if self.init_params and not hasattr(self, "log_likelihood_"):
             self._warn_of_lost_values()
-        if not self._overrides(_FIT_HOOKS):
+        if not self._overrides(_hooks.FIT):
             return super().fit(X, lengths, **keywords)
         table = self._table(X, lengths, keywords, "fit", columns=self._covariates(), rest="all")
-        with self._undone_on_failure():
-            self._fit_by_hooks(table)
+        _hooks.fit(self, table)
         return self
 
     def sample(
@@ -174,9 +154,9 @@ class BaseHMM(Estimator):
 
         With a `lag`, each row's answer comes that many rows later, and takes those rows into account.
         """
-        if not self._overrides(_LIKELIHOOD_HOOKS):
+        if not self._overrides(_hooks.LIKELIHOOD):
             return super().stream(lag)
-        twin = self._copy()
+        twin = _hooks.copy_of(self)
         twin._check()
         width = getattr(twin, "n_features", 1) + len(twin._covariates())
 
@@ -195,7 +175,9 @@ class BaseHMM(Estimator):
             self.startprob_ = np.full(states, 1 / states)
         if self._needs_init("t", "transmat_"):
             # Chance tells apart states whose emissions start alike; no move starts out near zero.
-            model = _chain.model(self, dict.fromkeys(_chain.ATTRIBUTES), _chain.NO_EMISSIONS, None, draft=True)
+            model = _chain.model(
+                self, dict.fromkeys(_chain.ATTRIBUTES), _chain.NO_EMISSIONS, None, draft=True
+            )
             uniform = _chain.as_matrix(model, model.values("transmat").ravel())
             weights = uniform * (generator.uniform(0.5, 1.5, uniform.shape) + states * np.eye(states))
             self.transmat_ = weights / weights.sum(axis=1, keepdims=True)
@@ -279,7 +261,7 @@ class BaseHMM(Estimator):
         if not model.starts_stationary:
             starts = starts + self._room("s", model.values("startprob"))
         _native.maximize_chain(model, starts, moves + self._room("t", model.values("transmat").ravel()))
-        self._assign(_chain.attributes(model, self))
+        self._assign(_chain.attributes(model, model.values_by_part()[0], self))
 
     def _estep_begin(self) -> None:
         """Called before each E-step."""
@@ -290,8 +272,8 @@ class BaseHMM(Estimator):
         """The sums of all sequences, and their log-likelihood."""
         stats, total = self._initialize_sufficient_statistics(), 0.0
         self._estep_begin()
-        model, sequences = self._estep_chain(), _split(X, lengths)
-        known = [None] * len(sequences) if labels is None else _split(labels, lengths)
+        model, sequences = self._estep_chain(), _hooks.split(X, lengths)
+        known = [None] * len(sequences) if labels is None else _hooks.split(labels, lengths)
         for sequence, states in zip(sequences, known, strict=True):
             logs = self._estep_log_likelihoods(sequence)
             log_likelihood, posteriors, counts = _native.expect(model, Data((logs,), None, states))
@@ -308,78 +290,24 @@ class BaseHMM(Estimator):
         """What the monitor is told of a step that began at this log-likelihood."""
         return curr_logprob
 
-    # Running the hooks
+    # What the hooks are built on
 
     def _overrides(self, hooks: Set[str]) -> bool:
         """Whether the user has replaced any of these hooks, in a subclass or on this object."""
         return not (self._foreign_hooks.isdisjoint(hooks) and self.__dict__.keys().isdisjoint(hooks))
 
-    def _fit_by_hooks(self, table: Table) -> None:
-        """Baum-Welch through the hooks. One start runs on the estimator itself, and several on copies."""
-        if self.transition_covariates is not None:
-            raise ValueError("transition_covariates cannot be fitted by a subclass that overrides hooks")
-        if table.weights() is not None:
-            raise ValueError("weights cannot be used in the fit of a subclass that overrides hooks")
-        symbols, schema = self._training_symbols(table), _fitting.schema_of(table, self.n_components)
-        rows, lengths, labels = table.matrix(table.rest, symbols), np.array(table.lengths()), table.labels()
-        columns = column_attributes(table.rest if table.named else None, symbols)
-        self._assign(columns | {"_schema": schema, "_general": None})
-        fitter, random_state = self._fitter(), self.random_state
-        # A hook that was put on this object itself would not follow a copy of it.
-        has_one_start = set(self.init_params) <= set("st") or not _HOOKS.isdisjoint(vars(self))
-        if fitter.users_monitor or (has_one_start and not self.n_init):
-            fitter.n_init = 1
-
-        def begin(index: int, seed: int) -> BaseHMM:
-            start = self if fitter.n_init == 1 else self._copy()
-            start.random_state = seed >> 32 if index else random_state
-            start._init(rows, lengths)
-            start._check()
-            return start
-
-        def step(start: BaseHMM) -> float:
-            stats, log_likelihood = start._do_estep(rows, lengths, *(() if labels is None else (labels,)))
-            bound = start._compute_lower_bound(log_likelihood)
-            start._do_mstep(stats)
-            return bound
-
-        if fitter.users_monitor:
-            winner, outcome = begin(0, 0), {}
-            follow(fitter.users_monitor, lambda: step(self), self.n_iter)
-        else:
-            winner, report = _native.fit_with(begin, step, len(rows), fitter.options())
-            outcome = fitter.outcome(report, self.n_components)
-        vars(self).update(vars(winner), **outcome, random_state=random_state)
-        logs = self._log_likelihoods(rows, lengths)
-        self.log_likelihood_ = _native.score(self._likelihood_model(), Data((logs,), lengths, labels))
-        self.search_ = outcome.get("search_") or Search.of_one_start(self.log_likelihood_, False)
+    def _end_fit_by_hooks(self, rows: AnyArray, lengths: IntArray, labels: AnyArray | None) -> None:
+        """Called after steps that were not plain ones from given values."""
 
     def _likelihood_model(self) -> Model:
         """The chain, for data that are log-likelihoods."""
         return self._chain_model((("precomputed", {}, self.n_components, None, {}, {}),))
 
-    def _log_likelihoods(self, rows: AnyArray, lengths: Any = None) -> FloatArray:
-        """ln p(row | state), from whichever hook the subclass has."""
-        is_linear = self._overrides({"_compute_likelihood"}) and not self._overrides(
-            {"_compute_log_likelihood"}
-        )
-        tables = []
-        for sequence in _split(rows, lengths):
-            if is_linear:
-                with np.errstate(divide="ignore"):
-                    table = np.log(self._compute_likelihood(sequence))
-            else:
-                table = np.asarray(self._compute_log_likelihood(sequence), float)
-            if table.shape != (shape := (len(sequence), self.n_components)):
-                raise ValueError(f"the likelihoods must have shape {shape}, but have {table.shape}")
-            tables.append(table)
-        return tables[0] if len(tables) == 1 else np.concatenate(tables)
-
     def _estep_chain(self) -> Model:
         return self._likelihood_model()
 
     def _estep_log_likelihoods(self, X: AnyArray) -> FloatArray:
-        return self._log_likelihoods(X)
+        return _hooks.log_likelihoods(self, X)
 
     def _transition_counts(self, frames: FloatArray, forward: object) -> FloatArray:
         """The expected number of each move in one sequence."""
@@ -416,26 +344,6 @@ class BaseHMM(Estimator):
                 name = attribute.lstrip("_")
                 _log.warn(f"{name} is set, but will be overwritten because init_params contains {letter!r}.")
 
-    @contextmanager
-    def _undone_on_failure(self) -> Iterator[None]:
-        before = dict(vars(self))
-        # A hook may change a parameter in place, and the array may be the caller's own.
-        vars(self).update({name: value for name, value in vars(self._copy()).items() if name.endswith("_")})
-        try:
-            yield
-        except BaseException:
-            vars(self).clear()
-            vars(self).update(before)
-            raise
-
-    def _copy(self) -> Self:
-        """A copy that shares no array or container with the original, bar its constructor's arguments."""
-        twin, arguments = copy.copy(self), argument_names(type(self))
-        for name, value in vars(self).items():
-            if name not in arguments and isinstance(value, np.ndarray | list | dict | set):
-                vars(twin)[name] = value.copy()
-        return twin
-
     # What `Estimator` asks for
 
     def _bind(
@@ -448,7 +356,7 @@ class BaseHMM(Estimator):
             or "_compute_likelihood" in attributes
         ):
             self._check()
-            if self._overrides(_LIKELIHOOD_HOOKS):
+            if self._overrides(_hooks.LIKELIHOOD):
                 table = self._table(
                     X, lengths, keywords, purpose, schema=self._schema, **self._columns_read()
                 )
@@ -458,8 +366,8 @@ class BaseHMM(Estimator):
     def _likelihood_data(self, table: Table) -> Data:
         """The log-likelihoods of a table's rows, followed by the covariates of the transitions."""
         covariates = self._covariates()
-        logs = self._log_likelihoods(
-            table.matrix(self._names() or table.rest, self._symbols()), table.lengths()
+        logs = _hooks.log_likelihoods(
+            self, table.matrix(self._names() or table.rest, self._symbols()), table.lengths()
         )
         names = [*(f"log-likelihood of state {state}" for state in range(self.n_components)), *covariates]
         return table.wrap(names, [logs, table.matrix(covariates)] if covariates else [logs])
@@ -471,15 +379,15 @@ class BaseHMM(Estimator):
         return table, dict.fromkeys(self._names() or table.rest, self._symbols())
 
     def _criteria(self, X: Observations, lengths: Any, keywords: Keywords) -> dict[str, float]:
-        own = self.n_parameters_ if self._overrides(_COUNTING_HOOKS) else None
+        own = self.n_parameters_ if self._overrides(_hooks.COUNTING) else None
         return _native.criteria(*self._bind(X, lengths, keywords, "score", True), own)
 
     def _current(self) -> Model:
-        if self._overrides(_LIKELIHOOD_HOOKS):
+        if self._overrides(_hooks.LIKELIHOOD):
             self._refuse_own_emissions()
         return super()._current()
 
-    def _build(self) -> Model:
+    def _build(self, for_fit: bool = False) -> Model:
         self._refuse_own_emissions()
 
     def _draft(self, X: Observations, lengths: Any, keywords: Keywords) -> Draft:
@@ -491,7 +399,17 @@ class BaseHMM(Estimator):
         )
 
     def _names(self) -> list[str] | None:
-        return names_of(getattr(self, "feature_names_in_", None)) or None
+        return names_of(getattr(self, "feature_names_in_", self._positions)) or None
+
+    def _name_columns(self, columns: Sequence[str], are_named: bool, symbols: Sequence[str] | None) -> None:
+        """Sets the attributes that tell of the observed columns and their symbols."""
+        self._assign(
+            {
+                "feature_names_in_": np.array(columns, object) if are_named else None,
+                "_positions": None if are_named or columns == positions(len(columns)) else list(columns),
+                "symbols_": np.array(symbols, object) if symbols else None,
+            }
+        )
 
     def _symbols(self) -> list[str] | None:
         return names_of(getattr(self, "symbols_", None)) or None
@@ -500,16 +418,3 @@ class BaseHMM(Estimator):
         """The options of `read` that pick the columns which the hooks get, and the covariates."""
         names = self._names()
         return {"columns": [*(names or ()), *self._covariates()], "rest": False if names else "all"}
-
-
-def column_attributes(names: Sequence[str] | None, symbols: Sequence[str] | None) -> dict[str, Any]:
-    """The attributes that name the observed columns and their symbols."""
-    return {
-        "feature_names_in_": np.array(names, object) if names else None,
-        "symbols_": np.array(symbols, object) if symbols else None,
-    }
-
-
-def _split(rows: AnyArray, lengths: Any) -> list[AnyArray]:
-    """The rows of each sequence."""
-    return [rows] if lengths is None else np.split(rows, np.cumsum(lengths)[:-1])

@@ -1,40 +1,43 @@
-"""What the estimators of `hmm` have in common: each is an adapter around an `HMM` of one family."""
+"""What the estimators of `hmm` have in common: each is an adapter from hmmlearn's names to one family."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any, ClassVar, TypeAlias
+from typing import Any, ClassVar
 
 import numpy as np
 
-from . import _chain, _constraints, _emissions, _native, _notes, _random, _renumbering
-from ._base import _FIT_HOOKS, BaseHMM, column_attributes
+from . import _chain, _constraints, _emissions, _fitting, _hooks, _native, _notes, _random, _renumbering
+from ._base import BaseHMM
 from ._emissions import Families
 from ._estimator import Estimator
 from ._fitting import Draft
-from ._general import HMM
 from ._native import Data, Model, Options
 from ._settings import names_of, not_fitted
-from ._table import Table
-from ._typing import AnyArray, FloatArray, Keywords, Matrix, Observations
+from ._table import Table, positions
+from ._typing import AnyArray, Emissions, FloatArray, IntArray, Keywords, Matrix, Observations
 from .families import Family
-
-#: The native name of each of the family's parameters.
-Names: TypeAlias = Mapping[str, str]
 
 
 class BuiltInHMM(BaseHMM):
-    """Translates hmmlearn's arguments and attributes for the `HMM` that it contains.
+    """Translates hmmlearn's arguments and attributes into a chain and one family, as `HMM` has them.
 
-    That runs wholly in the engine. The hooks here are for a user's subclass that overrides some of them.
+    Their model runs wholly in the engine. The hooks here are for a subclass that overrides some of them.
     """
 
     _has_family: ClassVar = True
     #: The attribute that holds each of the family's parameters. The last axis of the first is `n_features`.
     _attributes: ClassVar[dict[str, str]]
+    #: What an error calls each of them.
+    _titles: ClassVar[dict[str, str]]
 
-    _general: HMM | None = None
     _n_features: int | None = None
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        cls._titles = {
+            name: attribute.lstrip("_") for name, attribute in getattr(cls, "_attributes", {}).items()
+        }
 
     @property
     def n_features(self) -> int:
@@ -53,7 +56,7 @@ class BuiltInHMM(BaseHMM):
         """The family, with these values of its parameters."""
         raise NotImplementedError
 
-    def _set_priors(self, model: Model, names: Names) -> None:
+    def _set_priors(self, model: Model) -> None:
         """Tells the model of the family's priors."""
 
     def _moments(self, X: AnyArray, posteriors: FloatArray) -> dict[str, FloatArray]:
@@ -64,50 +67,45 @@ class BuiltInHMM(BaseHMM):
         """A few rows, and their weight in each state, that have the moments in `stats`."""
         raise ValueError(f"the M-step of {type(self).__name__} cannot take changed stats; override _do_mstep")
 
-    # The `HMM` inside
+    # The family and its model
 
-    def _contained(
-        self, values: Mapping[str, Any], columns: list[str] | None, symbols: list[str] | None
-    ) -> HMM:
-        """An `HMM` of these columns, with these values of the attributes."""
-        family = self._family(**{name: values[attribute] for name, attribute in self._attributes.items()})
-        if symbols:
-            family.set_params(symbols=symbols)
-        general = HMM(
-            self.n_components,
-            family if columns is None else {tuple(columns): family},
-            start=self.start,
-            transition_mask=_chain.mask_for_fit(self, values["transmat_"]),
-            transition_covariates=self.transition_covariates,
-            startprob=values["startprob_"],
-            transmat=values["transmat_"],
-            fixed=self.fixed,
-            n_jobs=self.n_jobs,
+    def _present_family(self) -> Family:
+        """The family, with the present values and symbols."""
+        family = self._family(**{name: getattr(self, own) for name, own in self._attributes.items()})
+        return family.set_params(symbols=symbols) if (symbols := self._symbols()) else family
+
+    def _described(self, family: Family, columns: list[str] | int | None) -> Emissions:
+        """The family for these columns, or for this many, or for as many as its values describe."""
+        states = self.n_components
+        return (
+            _emissions.description(
+                family, columns or _emissions.width_of(family, states), states, self._titles
+            ),
         )
-        general._aliases = self._aliases()
-        general._fitted = None if self._general is None else self._general._fitted
-        if self._covariates():
-            general._assign({"transition_coefficients_": values["transition_coefficients_"]})
-        return general
 
-    def _present(self) -> HMM:
-        """An `HMM` with the present parameters."""
-        general = self._contained(_chain.values_of(self) | self._values(), self._names(), self._symbols())
-        general._schema = self._schema
-        return general
+    def _constrained(self, model: Model, family: Family, for_fit: bool) -> Model:
+        """The model, told of the last fit's marks, the floors, and what `fixed` holds."""
+        if self._fitted is not None:
+            model.take_marks(self._fitted)
+        family._configure(model, 0)
+        if self.fixed is not None:
+            _constraints.hold(model, self.fixed, self._parameter_names(model), for_fit)
+        return model
 
-    def _starting(self, symbols: list[str] | None) -> HMM:
-        """An `HMM` with the values that a fit starts from."""
-        values = {attribute: self._start_value(attribute) for attribute in self._letters}
-        return self._contained(values, None, symbols)
+    def _unconfigured(self, for_fit: bool = False) -> Model:
+        """A new model of the present values, which knows nothing of hmmlearn's priors or of `params`."""
+        family = self._present_family()
+        return self._constrained(self._chain_model(self._described(family, self._names())), family, for_fit)
 
     def _start_value(self, attribute: str) -> Any:
-        if self._letters[attribute] in self.init_params and attribute.strip("_") not in _constraints.whole(
-            self.fixed
-        ):
+        """The value that a fit starts from, or None if it is to be guessed."""
+        is_guessed = self._letters[attribute] in self.init_params
+        if is_guessed and attribute.strip("_") not in _constraints.whole(self.fixed):
             return None
-        is_derived = attribute == "startprob_" and self.start == "stationary"
-        return None if is_derived else getattr(self, attribute, None)
+        if attribute == "startprob_" and self.start == "stationary":
+            return None
+        is_unused = attribute == "transition_coefficients_" and self.transition_covariates is None
+        return None if is_unused else getattr(self, attribute, None)
 
     def _training_symbols(self, table: Table) -> list[str] | None:
         first = next(iter(self._attributes.values()))
@@ -117,72 +115,75 @@ class BuiltInHMM(BaseHMM):
                 raise ValueError(f"{first} describes {own} column(s), but the data have {width}")
         return None
 
-    def _values(self) -> dict[str, Any]:
-        return {attribute: getattr(self, attribute) for attribute in self._attributes.values()}
-
-    def _aliases(self) -> dict[str, str]:
-        return {name: attribute.lstrip("_") for name, attribute in self._attributes.items()}
-
     def _configured(self, model: Model) -> Model:
         """The model, told of hmmlearn's priors and of what `params` leaves out."""
         self._configure_chain(model)
-        names = model.emission_parameters()[0]
         for name, attribute in self._attributes.items():
             if self._letters[attribute] not in self.params:
-                model.hold(names[name])
-        self._set_priors(model, names)
+                model.hold(name)
+        self._set_priors(model)
         return model
 
-    def _parameter_attributes(self, model: Model) -> dict[str, Any]:
-        names = model.emission_parameters()[0]
-        values = {attribute: model.values(names[name]) for name, attribute in self._attributes.items()}
-        return values | {"_n_features": None}
+    def _parameter_attributes(self, values: Mapping[str, FloatArray]) -> dict[str, Any]:
+        """The attributes that hold these values of the family's parameters."""
+        return {own: values[name] for name, own in self._attributes.items()} | {"_n_features": None}
+
+    def _take_values(self, model: Model, typical: Matrix = None) -> None:
+        """Sets the attributes to a model's parameters."""
+        chain, own = model.values_by_part()
+        attributes = _chain.attributes(model, chain, self, typical) | self._parameter_attributes(own)
+        self._assign(attributes | {"_fitted": model})
 
     # What `Estimator` asks for
 
-    def _build(self) -> Model:
-        self._general = self._present()
-        return self._configured(self._general._build())
+    def _build(self, for_fit: bool = False) -> Model:
+        return self._configured(self._unconfigured(for_fit))
 
     def _draft(self, X: Observations, lengths: Any, keywords: Keywords) -> Draft:
         self._refuse_hooks()
-        return self._draft_for(
-            self._table(
-                X, lengths, keywords, "fit", columns=self._covariates(), rest="all", allow_remote=True
-            )
-        )
+        covariates = self._covariates()
+        table = self._table(X, lengths, keywords, "fit", columns=covariates, rest="all", allow_remote=True)
+        return self._draft_for(table, self._training_symbols(table))
 
-    def _draft_for(self, table: Table) -> Draft:
-        draft = self._starting(self._training_symbols(table))._draft_for(table)
-        self._configured(draft.model)
-        return draft
+    def _draft_for(self, table: Table, symbols: list[str] | None) -> Draft:
+        values, columns = {name: self._start_value(name) for name in self._letters}, table.rest
+        family = self._family(**{name: values[own] for name, own in self._attributes.items()})
+        if symbols:
+            family.set_params(symbols=symbols)
+        family._suit(table, columns)
+        needs_names = table.named or columns != positions(len(columns))
+        emissions = self._described(family, columns if needs_names else len(columns))
+        model = _chain.model(self, values, emissions, None, draft=True)
+        self._configured(self._constrained(model, family, for_fit=True))
+        families = {tuple(columns if table.named else map(int, columns)): family}
+        return Draft(model, table.data(model), table, families, _fitting.schema_of(table, self.n_components))
 
     def _resume(self, table: Table) -> Draft:
         self._refuse_hooks()
-        draft = self._present()._resume(table)
-        self._configured(draft.model)
-        return draft
+        return super()._resume(table)
 
     def _refuse_hooks(self) -> None:
-        if self._overrides(_FIT_HOOKS):
+        if self._overrides(_hooks.FIT):
             raise NotImplementedError("partial_fit cannot run the hooks of a subclass")
 
     def _adopt(self, model: Model, families: Families, typical: Matrix = None) -> None:
         ((columns, family),) = families.items()
-        is_named = isinstance(columns[0] if isinstance(columns, tuple) else columns, str)
-        names = column_attributes(names_of(columns) if is_named else None, family._symbols())
-        self._assign(_chain.attributes(model, self, typical) | self._parameter_attributes(model) | names)
-        self._adopt_marks(model)
-
-    def _adopt_marks(self, model: Model) -> None:
-        self._general = self._present()
-        self._general._fitted = model
+        are_named = isinstance(columns[0] if isinstance(columns, tuple) else columns, str)
+        self._name_columns(names_of(columns), are_named, family._symbols())
+        self._take_values(model, typical)
 
     def _families(self) -> Families:
-        return self._present()._families()
+        family = self._present_family()
+        if hasattr(self, "feature_names_in_"):
+            return {tuple(names_of(self.feature_names_in_)): family}
+        if self._positions is not None:
+            return {tuple(map(int, self._positions)): family}
+        return _emissions.for_positions(family, self.n_components)
 
     def _parameter_names(self, model: Model) -> dict[str, str]:
-        return self._present()._parameter_names(model)
+        names = model.emission_parameters()[0]
+        own = {attribute.strip("_"): names[name] for name, attribute in self._attributes.items()}
+        return _constraints.chain_names(model) | own
 
     def _renumbered_arguments(self, order: list[int]) -> dict[str, Any]:
         for name, value in self.get_params().items():
@@ -195,7 +196,7 @@ class BuiltInHMM(BaseHMM):
     def _as_attributes(self, model: Model, arrays: dict[str, FloatArray]) -> dict[str, Any]:
         names = model.emission_parameters()[0]
         own = {attribute.strip("_"): arrays[names[name]] for name, attribute in self._attributes.items()}
-        return _chain.laid_out(model, arrays, self) | own
+        return _chain.laid_out(model, _chain.part_of(model, arrays), self) | own
 
     def _file_notes(self) -> dict[str, Any]:
         kind = next(kind for kind in type(self).__mro__ if kind.__module__.startswith("rapidhmm.hmm."))
@@ -207,29 +208,26 @@ class BuiltInHMM(BaseHMM):
         """A new model of the family at its present parameters, whose chain need not be set."""
         states, transmat = self.n_components, getattr(self, "transmat_", None)
         try:
-            family = self._family(**dict(zip(self._attributes, self._values().values(), strict=True)))
+            family = self._family(**{name: getattr(self, own) for name, own in self._attributes.items()})
         except AttributeError as error:
             raise not_fitted(error) from None
-        emissions = _emissions.described(
-            _emissions.for_positions(family, states), states, False, self._aliases()
-        )
+        emissions = self._described(family, None)
         moves = transmat if _chain.is_sparse(transmat) else None
         return Model(states, "free", None, moves, None, None, emissions, self.n_jobs, True)
 
     def _init(self, X: AnyArray, lengths: Any = None) -> None:
         self._check_and_set_n_features(X)
         # The symbols have been turned into numbers already.
-        draft = self._starting(None)._draft_for(self._table(X, lengths, {}, "fit", rest="all"))
-        model = self._configured(draft.model)
-        _native.fit(model, draft.data, Options(n_iter=0, seed=self._seed()))
-        self._assign(_chain.attributes(model, self) | self._parameter_attributes(model))
+        draft = self._draft_for(self._table(X, lengths, {}, "fit", rest="all"), None)
+        _native.fit(draft.model, draft.data, Options(n_iter=0, seed=self._seed()))
+        self._take_values(draft.model)
 
     def _check(self) -> None:
         super()._check()
         Estimator._current(self)
 
     def _get_n_fit_scalars_per_param(self) -> dict[str, int]:
-        model, counts = self._present()._build(), dict.fromkeys(self._letters.values(), 0)
+        model, counts = self._unconfigured(), dict.fromkeys(self._letters.values(), 0)
         names = model.emission_parameters()[0]
         attributes = {name: f"{name}_" for name in model.chain_parameters()}
         attributes |= {names[name]: attribute for name, attribute in self._attributes.items()}
@@ -273,8 +271,9 @@ class BuiltInHMM(BaseHMM):
             stats["_moments"][key] += value
 
     def _do_mstep(self, stats: dict[str, Any]) -> None:
+        before = Estimator._current(self)
         super()._do_mstep(stats)
-        model = self._configured(self._present()._build(for_fit=True))
+        model = self._build(for_fit=True)
         frames = [np.concatenate(part) for part in zip(*stats["_frames"], strict=True)]
         # Raw moments lose digits far from zero and know nothing of missing values, so the frames themselves
         # are used unless the subclass has changed the moments.
@@ -283,4 +282,11 @@ class BuiltInHMM(BaseHMM):
         )
         rows, weights = frames if frames and untouched else self._stand_ins(stats)
         _native.maximize_emission(model, rows, weights, frames[0] if frames else ())
-        self._assign(self._parameter_attributes(model))
+        model.mark_estimates(before)
+        self._assign(self._parameter_attributes(model.values_by_part()[1]) | {"_fitted": model})
+
+    def _end_fit_by_hooks(self, rows: AnyArray, lengths: IntArray, labels: AnyArray | None) -> None:
+        if not self._overrides(_hooks.LIKELIHOOD):
+            model = self._build(for_fit=True)
+            _native.keep_events_possible(model, Data((rows,), lengths, labels))
+            self._take_values(model)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -24,9 +24,12 @@ MOVE_PARAMETERS = ("transmat", "transition_coefficients")
 class Attribute:
     """An estimator's attribute for a parameter of the chain.
 
-    Some settings make a parameter follow from the others. It can then be read, but not changed, since a
-    change would have no effect.
+    Some settings make a parameter follow from the others, and `why_unused` then says which. It can be read,
+    but not changed, since a change would have no effect.
     """
+
+    def __init__(self, why_unused: Callable[[Any], str | None]) -> None:
+        self._why_unused = why_unused
 
     def __set_name__(self, owner: type, name: str) -> None:
         self._name = name
@@ -34,42 +37,56 @@ class Attribute:
     def __get__(self, estimator: Any, owner: type) -> Any:
         if estimator is None:
             return self
-        if self._name == "startprob_" and estimator.start == "stationary":
+        is_unused = self._why_unused(estimator) is not None
+        if is_unused and self._name == "startprob_":
             return _read_only(estimator.get_stationary_distribution())
-        if self._name == "transmat_" and estimator._is_structured():
+        if is_unused and self._name == "transmat_" and estimator._is_structured():
             return _read_only(estimator.transmat_at())
-        value = vars(estimator).get(self._name)
-        if value is None and self._name in getattr(owner, "_arguments_shown", ()):
+        value = estimator.__dict__.get(self._name)
+        if value is None and self._name in estimator._arguments_shown:
             value = getattr(estimator, self._name[:-1])
         if value is None:
             raise AttributeError(f"{self._name} is not set", name=self._name)
-        return _read_only(value) if self._why_unused(estimator) else value
+        return _read_only(value) if is_unused else value
 
     def __set__(self, estimator: Any, value: Any) -> None:
         if reason := self._why_unused(estimator):
             raise ValueError(f"setting {self._name} would have no effect, because {reason}")
-        vars(estimator)[self._name] = value
+        estimator.__dict__[self._name] = value
 
     def __delete__(self, estimator: Any) -> None:
         if vars(estimator).pop(self._name, None) is None:
             raise AttributeError(f"{self._name} is not set", name=self._name)
 
-    def _why_unused(self, estimator: Any) -> str | None:
-        has_covariates = bool(names_of(estimator.transition_covariates))
-        match self._name:
-            case "startprob_" if estimator.start == "stationary":
-                return 'start="stationary" takes it from transmat_; set that, or use start="free"'
-            case "transmat_" if has_covariates and "transition_coefficients_" in vars(estimator):
-                return "transition_covariates drive the transitions; set transition_coefficients_"
-            case "transmat_" if estimator._is_structured():
-                return "the argument transitions gives the chain a structure; set transitions_"
-            case "transitions_" if not estimator._is_structured():
-                return "the argument transitions names no kind of chain; give it one, or set transmat_"
-            case "transition_coefficients_" if not has_covariates:
-                return "there are no transition_covariates; name them, or set transmat_"
-            case "endprob_" if not stops(estimator.end):
-                return 'it is used only with end="free"'
+
+def why_no_startprob(estimator: Any) -> str | None:
+    if estimator.start == "stationary":
+        return 'start="stationary" takes it from transmat_; set that, or use start="free"'
+    return None
+
+
+def why_no_transmat(estimator: Any) -> str | None:
+    if "transition_coefficients_" in estimator.__dict__ and estimator._covariates():
+        return "transition_covariates drive the transitions; set transition_coefficients_"
+    if estimator._is_structured():
+        return "the argument transitions gives the chain a structure; set transitions_"
+    return None
+
+
+def why_no_coefficients(estimator: Any) -> str | None:
+    return (
+        None if estimator._covariates() else "there are no transition_covariates; name them, or set transmat_"
+    )
+
+
+def why_no_transitions(estimator: Any) -> str | None:
+    if estimator._is_structured():
         return None
+    return "the argument transitions names no kind of chain; give it one, or set transmat_"
+
+
+def why_no_endprob(estimator: Any) -> str | None:
+    return None if stops(estimator.end) else 'it is used only with end="free"'
 
 
 def stops(end: object) -> bool:
@@ -79,8 +96,14 @@ def stops(end: object) -> bool:
 
 def values_of(estimator: Any) -> dict[str, Any]:
     """The present value of each attribute, or None where it is not set or follows from the others."""
-    derived = {"startprob_": estimator.start == "stationary", "transmat_": estimator._is_structured()}
-    return {name: None if derived.get(name) else getattr(estimator, name, None) for name in ATTRIBUTES}
+    is_driven = estimator.transition_covariates is not None
+    return {
+        "startprob_": None if estimator.start == "stationary" else getattr(estimator, "startprob_", None),
+        "transmat_": None if estimator._is_structured() else getattr(estimator, "transmat_", None),
+        "transition_coefficients_": getattr(estimator, "transition_coefficients_", None)
+        if is_driven
+        else None,
+    }
 
 
 def model(estimator: Any, values: Mapping[str, Any], emissions: Emissions, tied: Tied, draft: bool) -> Model:
@@ -91,7 +114,9 @@ def model(estimator: Any, values: Mapping[str, Any], emissions: Emissions, tied:
     if draft and covariates and transitions is None:
         transitions = _as_intercepts(values["transmat_"], len(covariates))
     states, start, n_jobs = estimator.n_components, estimator.start, estimator.n_jobs
-    return Model(states, start, values["startprob_"], transitions, mask, covariates, emissions, n_jobs, draft, tied)
+    return Model(
+        states, start, values["startprob_"], transitions, mask, covariates, emissions, n_jobs, draft, tied
+    )
 
 
 def mask_for_fit(estimator: Any, transmat: Matrix) -> Matrix:
@@ -99,29 +124,32 @@ def mask_for_fit(estimator: Any, transmat: Matrix) -> Matrix:
 
     Those of a sparse `transmat_` stay the only ones even when its values are guessed anew.
     """
-    present: Matrix = vars(estimator).get("transmat_")
-    if transmat is not None or estimator.transition_mask is not None or not is_sparse(present):
+    present: Matrix = None if transmat is not None else vars(estimator).get("transmat_")
+    if present is None or estimator.transition_mask is not None or not is_sparse(present):
         return estimator.transition_mask
     pattern = present.tocsr(copy=True)
     pattern.data[:] = 1
     return pattern
 
 
-def attributes(model: Model, estimator: Any, typical: Matrix = None) -> dict[str, Any]:
-    """The attributes that hold a model's chain, with None for those that it does not have.
+def attributes(
+    model: Model, values: Mapping[str, FloatArray], estimator: Any, typical: Matrix = None
+) -> dict[str, Any]:
+    """The attributes that hold these values of a model's chain, with None for those that it does not have.
 
     If covariates drive the transitions, `transmat_` is the `typical` matrix.
     """
-    values = dict.fromkeys(ATTRIBUTES) | {"transmat_": typical}
-    names = [name for name in model.chain_parameters() if name in ("startprob", "endprob", *MOVE_PARAMETERS)]
-    found = laid_out(model, {name: model.values(name) for name in names}, estimator)
-    return values | {f"{name}_": value for name, value in found.items()}
+    found = laid_out(model, values, estimator)
+    return {
+        "startprob_": found.get("startprob"),
+        "transmat_": found.get("transmat", typical),
+        "transition_coefficients_": found.get("transition_coefficients"),
+    }
 
 
 def laid_out(model: Model, arrays: Mapping[str, FloatArray], estimator: Any) -> dict[str, Any]:
-    """Those of these arrays that belong to the chain, in the forms of the estimator's attributes."""
-    names = dict.fromkeys(["startprob", *model.chain_parameters()])
-    found: dict[str, Any] = {name: arrays[name] for name in names if name in arrays}
+    """Arrays in the shapes of the chain's native parameters, in the forms of the estimator's attributes."""
+    found: dict[str, Any] = dict(arrays)
     if "transmat" in found:
         transmat = getattr(estimator, "transmat_", None)
         like = transmat if is_sparse(transmat) else estimator.transition_mask
@@ -129,6 +157,11 @@ def laid_out(model: Model, arrays: Mapping[str, FloatArray], estimator: Any) -> 
     if "transition_coefficients" in found:
         found["transition_coefficients"] = as_matrix(model, found["transition_coefficients"])
     return found
+
+
+def part_of(model: Model, arrays: Mapping[str, FloatArray]) -> dict[str, FloatArray]:
+    """Those of these arrays, by the names of native parameters, that belong to the chain."""
+    return {name: arrays[name] for name in ("startprob", *model.chain_parameters()) if name in arrays}
 
 
 def matrix_at(model: Model, covariates: Mapping[str, float] | Sequence[float]) -> FloatArray:

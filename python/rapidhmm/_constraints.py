@@ -15,6 +15,8 @@ from ._typing import Fixed, FloatArray
 
 def whole(fixed: Fixed) -> list[str]:
     """The names of the parameters that keep the values that are set. An attribute's name will do too."""
+    if fixed is None:
+        return []
     if isinstance(fixed, Mapping):
         return [name.strip("_") for name, values in fixed.items() if values is True]
     return [name.strip("_") for name in names_of(fixed)]

@@ -11,7 +11,7 @@ from . import _native
 from ._native import Model
 from ._settings import names_of
 from ._table import Table
-from ._typing import Emissions, FloatArray
+from ._typing import Emission, Emissions, FloatArray
 from .families import _BY_NAME, Bernoulli, Categorical, Family, GaussianMixture
 
 #: One column by name or position, or a group of them.
@@ -41,7 +41,8 @@ def for_table(family: Family | None, table: Table) -> Families:
     else:
         # Each column of symbols has symbols of its own, and so an emission of its own.
         is_alone = {
-            name: isinstance(family, Categorical) or (isinstance(family, Bernoulli) and bool(table.symbols(name)))
+            name: isinstance(family, Categorical)
+            or (isinstance(family, Bernoulli) and bool(table.symbols(name)))
             for name in table.rest
         }
         together = [name for name in is_alone if not is_alone[name]]
@@ -52,11 +53,16 @@ def for_table(family: Family | None, table: Table) -> Families:
 
 def for_positions(family: Family, entries: int) -> Families:
     """This family for as many columns as its values describe, given their number of entries a column."""
+    return {key(range(width_of(family, entries))): family}
+
+
+def width_of(family: Family, entries: int) -> int:
+    """The number of columns that a family's values describe."""
     first = getattr(family, family._parameters[0])
     is_single = isinstance(family, Categorical) or (
         isinstance(family, GaussianMixture) and np.ndim(first) < 3
     )
-    return {key(range(1 if is_single else _native.last_axis(first, entries))): family}
+    return 1 if is_single else _native.last_axis(first, entries)
 
 
 def key(columns: Sequence[str | int]) -> Columns:
@@ -76,17 +82,19 @@ def full_name(columns: Columns, parameter: str) -> str:
     return f"{','.join(names_of(columns))}.{parameter}"
 
 
-def described(families: Families, entries: int, named: bool, aliases: Mapping[str, str]) -> Emissions:
-    """The families as the native model takes them. An error calls a parameter by its alias, if it has one."""
+def described(families: Families, entries: int, named: bool) -> Emissions:
+    """The families as the native model takes them."""
     emissions = []
     for columns, family in families.items():
-        values, names = family._values(), names_of(columns)
-        titles = {name: aliases.get(name) or full_name(columns, name) for name in values}
-        options = family._options(entries)
-        emissions.append(
-            (family._name, options, names if named else len(names), family._symbols(), values, titles)
-        )
+        names, prefix = names_of(columns), full_name(columns, "")
+        titles = {name: prefix + name for name in family._parameters}
+        emissions.append(description(family, names if named else len(names), entries, titles))
     return tuple(emissions)
+
+
+def description(family: Family, columns: list[str] | int, entries: int, titles: dict[str, str]) -> Emission:
+    """One family for these columns, or this many without names. Errors call a parameter by its title."""
+    return family._name, family._options(entries), columns, family._symbols(), family._values(), titles
 
 
 def native_names(families: Families, model: Model) -> list[tuple[Columns, str, str]]:

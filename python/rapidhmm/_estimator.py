@@ -9,13 +9,14 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any, ClassVar, Self, Unpack, cast
 
 from . import _chain, _migration, _native, _random, _renumbering, _results
-from ._fitting import Draft, Fitter
+from ._fitting import Draft, Fitter, schema_of
 from ._monitor import ConvergenceMonitor, FitMonitor
 from ._native import Cache, Data, Model
+from ._reading import read
 from ._results import Estimates, Forecast, Search, StandardErrors, Summary
 from ._settings import Configurable, names_of, not_fitted, watched_names
 from ._stream import Stream, read_rows
-from ._table import Schema, Table, is_remote, read, read_covariates
+from ._table import Schema, Table, is_remote, read_covariates
 from ._typing import AnyArray, Emissions, Fixed, FloatArray, IntArray, Keywords, Matrix, Observations, Seed
 
 if TYPE_CHECKING:
@@ -34,6 +35,8 @@ class Estimator(Configurable):
 
     #: What the native model depends on, besides the arguments of the constructor.
     _watched: ClassVar[tuple[str, ...]] = ("startprob_", "transmat_", "transition_coefficients_")
+    #: The attributes that show the argument of the same name until they are set or fitted.
+    _arguments_shown: ClassVar[tuple[str, ...]] = ()
     #: Whether tables are read as hmmlearn reads them: every column of numbers, and the rows as they come.
     _reads_as_given: ClassVar[bool] = False
 
@@ -52,9 +55,9 @@ class Estimator(Configurable):
     transmat_prior: Any = 1.0
     fixed: Fixed = None
 
-    startprob_ = _chain.Attribute()
-    transmat_ = _chain.Attribute()
-    transition_coefficients_ = _chain.Attribute()
+    startprob_ = _chain.Attribute(_chain.why_no_startprob)
+    transmat_ = _chain.Attribute(_chain.why_no_transmat)
+    transition_coefficients_ = _chain.Attribute(_chain.why_no_coefficients)
     monitor_: ConvergenceMonitor
     #: The log-likelihood of the training data at the fitted parameters.
     log_likelihood_: float
@@ -63,6 +66,8 @@ class Estimator(Configurable):
 
     #: The native model, for as long as the attributes stay as they are.
     _cache: Cache[Model] = Cache()
+    #: The native model as the last fit left it. It knows which values that fit was not free to change.
+    _fitted: Model | None = None
     #: What the fit remembers of its table, such as the columns of groups and the names of the states.
     _schema: Schema | None = None
     #: What the fit left out of its table, reversed or took as time.
@@ -119,7 +124,9 @@ class Estimator(Configurable):
         except AttributeError:
             draft = self._draft(X, lengths, keywords)
         else:
-            draft = self._resume(self._table(X, lengths, keywords, "score", model=present, schema=self._schema))
+            draft = self._resume(
+                self._table(X, lengths, keywords, "score", model=present, schema=self._schema)
+            )
         options = self._fitter(draft.order_by).options()
         score, online = _native.partial_fit(
             draft.model, draft.data, options, self._online, decay, least_weight
@@ -356,10 +363,12 @@ class Estimator(Configurable):
         if _migration.is_first_release(state):
             # An estimator without valid parameters has no model to mark, and must open all the same.
             with suppress(AttributeError, NotImplementedError, ValueError):
-                self._adopt_marks(_migration.marked(self._build(), state))
+                self._fitted = _migration.marked(self._build(), state)
 
     def __sklearn_is_fitted__(self) -> bool:
-        return self._is_structured() or hasattr(self, "transmat_") or hasattr(self, "transition_coefficients_")
+        return (
+            self._is_structured() or hasattr(self, "transmat_") or hasattr(self, "transition_coefficients_")
+        )
 
     def __sklearn_tags__(self) -> Any:
         from sklearn.utils import InputTags, Tags, TargetTags
@@ -370,16 +379,12 @@ class Estimator(Configurable):
 
     # What `HMM` and the adapters each supply
 
-    def _build(self) -> Model:
-        """A new native model that holds the present parameters."""
+    def _build(self, for_fit: bool = False) -> Model:
+        """A new native model that holds the present parameters. For a fit, `fixed` overrules them."""
         raise NotImplementedError
 
     def _draft(self, X: Observations, lengths: Any, keywords: Keywords) -> Draft:
         """A model for these data, holding the values that a fit starts from."""
-        raise NotImplementedError
-
-    def _resume(self, table: Table) -> Draft:
-        """A model that holds the present parameters, to be fitted further to this table."""
         raise NotImplementedError
 
     def _adopt(self, model: Model, families: dict[Any, Any], typical: Matrix = None) -> None:
@@ -391,10 +396,6 @@ class Estimator(Configurable):
 
     def _as_attributes(self, model: Model, arrays: dict[str, FloatArray]) -> dict[str, Any]:
         """Arrays in the names and shapes of the native parameters, in those that the user knows."""
-        raise NotImplementedError
-
-    def _adopt_marks(self, model: Model) -> None:
-        """Keeps a model for what it says of the present values, such as which a fit could not estimate."""
         raise NotImplementedError
 
     def _families(self) -> dict[Any, Any]:
@@ -472,12 +473,8 @@ class Estimator(Configurable):
     def _table(
         self, X: Observations, lengths: Any, keywords: Keywords, purpose: str, **options: Any
     ) -> Table:
-        """The table of one call, whose `purpose` is "fit", "score" or "decode". See `read` for `options`."""
-        for name in keywords.keys() - Keywords.__optional_keys__:
-            raise TypeError(
-                f"unexpected keyword {name!r}; the data take {', '.join(Keywords.__annotations__)}"
-            )
-        return read(X, lengths, purpose=purpose, as_given=self._reads_as_given, **options, **keywords)
+        """The table of one call, whose `purpose` is "fit", "score" or "decode". `Options` lists the rest."""
+        return read(X, keywords, lengths=lengths, purpose=purpose, as_given=self._reads_as_given, **options)
 
     def _observed(
         self, X: Observations, lengths: Any, keywords: Keywords
@@ -502,7 +499,7 @@ class Estimator(Configurable):
         return None if future is None else read_covariates(model, future, self._schema)
 
     def _covariates(self) -> list[str]:
-        return names_of(self.transition_covariates)
+        return [] if self.transition_covariates is None else names_of(self.transition_covariates)
 
     # A fit
 
@@ -513,6 +510,11 @@ class Estimator(Configurable):
                 setattr(self, name, value)
         self.monitor_ = FitMonitor(self.tol, self.n_iter, self.verbose)
         self._version = _migration.VERSION
+
+    def _resume(self, table: Table) -> Draft:
+        """A model that holds the present parameters, to be fitted further to this table."""
+        model, schema = self._build(for_fit=True), schema_of(table, self.n_components, self._schema)
+        return Draft(model, table.data(model), table, self._families(), schema)
 
     def _fitter(self, order_by: str | None = None) -> Fitter:
         monitor = getattr(self, "monitor_", None)
@@ -531,8 +533,9 @@ class Estimator(Configurable):
 
     def _assign(self, attributes: dict[str, Any]) -> None:
         """Sets attributes, in order, after removing their old values. One that is None stays removed."""
+        present = self.__dict__
         for name in attributes:
-            vars(self).pop(name, None)
+            present.pop(name, None)
         for name, value in attributes.items():
             if value is not None:
                 setattr(self, name, value)

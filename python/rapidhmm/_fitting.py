@@ -72,8 +72,8 @@ class Fitter:
         return {"monitor_": monitor, "log_likelihood_": report.log_likelihood, "search_": Search.of(report)}
 
     def _follow_monitor(self, monitor: ConvergenceMonitor, model: Model, data: Data) -> dict[str, Any]:
-        report = None
-        if not model.is_complete:
+        report, is_plain = None, model.is_complete
+        if not is_plain:
             # The monitor can follow only one start, so it takes over from the best that a search finds.
             steps = 0 if self.n_init == 1 else self.n_iter
             report = _native.fit(model, data, Options(steps, self.tol, self.n_init, self.seed))
@@ -84,7 +84,7 @@ class Fitter:
             return report.history[0]
 
         follow(monitor, step, self.n_iter)
-        log_likelihood = _native.score(model, data)
+        log_likelihood = (_native.score if is_plain else _native.keep_events_possible)(model, data)
         search = Search.of_one_start(log_likelihood, report is not None and report.degenerate)
         return {"log_likelihood_": log_likelihood, "search_": search}
 

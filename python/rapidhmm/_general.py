@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 
@@ -47,7 +47,6 @@ class HMM(Estimator):
     """
 
     _watched: ClassVar = (*Estimator._watched, "emissions_", "endprob_", "transitions_")
-    #: The attributes that show the argument of the same name until they are set or fitted.
     _arguments_shown: ClassVar = ("startprob_", "transmat_", "endprob_", "transitions_")
 
     emissions: Mapping[Any, Family] | Family | None
@@ -61,15 +60,11 @@ class HMM(Estimator):
     shared: Sequence[str] | None = None
     order_by: str | None = None
 
-    endprob_ = _chain.Attribute()
-    transitions_ = _chain.Attribute()
+    endprob_ = _chain.Attribute(_chain.why_no_endprob)
+    transitions_ = _chain.Attribute(_chain.why_no_transitions)
 
-    #: The native model as the last fit left it. It knows which values that fit was not free to change.
-    _fitted: Model | None = None
     #: The values in the attributes that did not come from the user.
     _results: Sequence[object] = ()
-    #: In the `HMM` inside an adapter, the attribute that the user knows each of the family's parameters as.
-    _aliases: Mapping[str, str] = {}
 
     def __init__(
         self,
@@ -124,7 +119,7 @@ class HMM(Estimator):
         return self._configured(model, families, for_fit)
 
     def _described(self, families: Families) -> Emissions:
-        return _emissions.described(families, self._entries(), self._is_named(families), self._aliases)
+        return _emissions.described(families, self._entries(), self._is_named(families))
 
     def _configured(self, model: Model, families: Families, for_fit: bool) -> Model:
         """The model, told of the last fit's marks, the priors, the floors, and what to share and hold."""
@@ -133,8 +128,8 @@ class HMM(Estimator):
         for name in () if self.transitions is None else _structured.held(self.transitions):
             model.hold(name)
         _priors.on_chain(model, self.startprob_prior, self.transmat_prior)
-        for family, names in zip(families.values(), model.emission_parameters(), strict=True):
-            family._configure(model, names)
+        for index, family in enumerate(families.values()):
+            family._configure(model, index)
         if self.fixed is not None or self.shared is not None:
             names = self._native_names(model, families)
             _constraints.share(model, self.shared, names, for_fit)
@@ -184,12 +179,10 @@ class HMM(Estimator):
         return names
 
     def _user_names(self, columns: Columns, parameter: str, families: int) -> list[str]:
-        if parameter in self._aliases:
-            return [self._aliases[parameter].strip("_")]
         return [full_name(columns, parameter), *([parameter] if families == 1 else [])]
 
     def _as_attributes(self, model: Model, arrays: dict[str, FloatArray]) -> dict[str, Any]:
-        families, found = self.emissions_, _chain.laid_out(model, arrays, self)
+        families, found = self.emissions_, _chain.laid_out(model, _chain.part_of(model, arrays), self)
         for columns, name, native in _emissions.native_names(families, model):
             if native in arrays:
                 values = _emissions.shaped(arrays[native], columns, families[columns], name)
@@ -239,7 +232,7 @@ class HMM(Estimator):
     # A fit
 
     def _draft(self, X: Observations, lengths: Any, keywords: Keywords) -> Draft:
-        rest: bool | str
+        rest: bool | Literal["all"]
         if self.emissions is None:
             columns, rest = [], True
         elif isinstance(self.emissions, Family):
@@ -273,10 +266,6 @@ class HMM(Estimator):
         schema = _fitting.schema_of(table, self.n_components)
         return Draft(model, table.data(model), table, families, schema, self._order_by(model, families))
 
-    def _resume(self, table: Table) -> Draft:
-        model, schema = self._build(for_fit=True), _fitting.schema_of(table, self.n_components, self._schema)
-        return Draft(model, table.data(model), table, self._families(), schema)
-
     def _order_by(self, model: Model, families: Families) -> str | None:
         if self.order_by is None:
             return None
@@ -291,7 +280,9 @@ class HMM(Estimator):
         present = next(iter(present.values())) if is_only else present.get(columns)
         if type(present) is type(family):
             for name, argument in family._values().items():
-                is_fixed = any(own in fixed for own in self._user_names(columns, name, len(given)))
+                is_fixed = bool(fixed) and any(
+                    own in fixed for own in self._user_names(columns, name, len(given))
+                )
                 setattr(family, name, self._start_value(getattr(present, name), argument, is_fixed))
             # Values that are kept belong to the symbols that they were given for.
             keeps_values = getattr(family, family._parameters[0]) is not None
@@ -302,21 +293,17 @@ class HMM(Estimator):
 
     def _start_value(self, present: Any, argument: Any, is_fixed: bool) -> Any:
         """Where a fit starts a parameter, from what its attribute holds and what was passed for it."""
-        is_users = not any(present is result for result in self._results)
-        if present is not None and (self.warm_start or is_users):
+        if present is not None and (self.warm_start or id(present) not in map(id, self._results)):
             return present
         return present if argument is None and is_fixed else argument
 
     def _adopt(self, model: Model, families: Families, typical: Matrix = None) -> None:
-        values = model.parameters()
-        for family, emission in zip(families.values(), model.emissions(), strict=True):
-            family._learn(emission["options"])
-        for columns, name, native in _emissions.native_names(families, model):
-            family = families[columns]
-            setattr(family, name, _emissions.shaped(values[native], columns, family, name))
-        chain = {"endprob_": None, "transitions_": _structured.of(model)} | _chain.attributes(model, self, typical)
+        values, *parts = model.values_by_part()
+        for index, (columns, family) in enumerate(families.items()):
+            family._learn(model, index)
+            for name, own in parts[index].items():
+                setattr(family, name, _emissions.shaped(own, columns, family, name))
+        chain = _chain.attributes(model, values, self, typical)
+        chain |= {"endprob_": values.get("endprob"), "transitions_": _structured.of(model)}
         self._assign(chain | {"emissions_": families, "_fitted": model})
         self._results = [*chain.values(), *_emissions.values_of(families)]
-
-    def _adopt_marks(self, model: Model) -> None:
-        self._fitted = model

@@ -14,7 +14,7 @@ from ._typing import FloatArray
 
 def is_just(value: object, number: float) -> bool:
     """Whether a setting is this plain number, as those that ask for no prior are."""
-    return isinstance(value, int | float) and value == number
+    return isinstance(value, (int, float)) and value == number
 
 
 def spread(value: Any, shape: Sequence[int], name: str, by_state: bool = False) -> FloatArray:
@@ -50,9 +50,10 @@ def dirichlet(model: Model, parameter: str, concentration: Any, name: str) -> No
 
 def on_chain(model: Model, startprob_prior: Any, transmat_prior: Any) -> None:
     """Dirichlet priors on the start and the transitions."""
-    if model.starts_stationary and not is_just(startprob_prior, 1):
-        raise ValueError("startprob_prior cannot be used with a stationary start")
-    dirichlet(model, "startprob", startprob_prior, "startprob_prior")
+    if not is_just(startprob_prior, 1):
+        if model.starts_stationary:
+            raise ValueError("startprob_prior cannot be used with a stationary start")
+        dirichlet(model, "startprob", startprob_prior, "startprob_prior")
     if not is_just(transmat_prior, 1):
         if model.covariates is not None:
             raise ValueError("transmat_prior cannot be used with transition_covariates")

@@ -11,7 +11,7 @@ from ._typing import Seed
 
 def seed(random_state: Seed) -> int:
     """A seed for the engine."""
-    if isinstance(random_state, int | np.integer):
+    if isinstance(random_state, (int, np.integer)):
         if not 0 <= int(random_state) < 1 << 64:
             raise ValueError(f"random_state must be from 0 to 2**64 - 1, not {random_state}")
         return int(random_state)

@@ -10,25 +10,32 @@ import numpy as np
 
 from . import _native
 from ._native import Data, Model
-from ._typing import AnyArray, FloatArray
+from ._typing import AnyArray, FloatArray, IntArray
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Search:
     """What the starts of a fit found."""
 
+    #: The best few of the distinct optima that were reached, the winner first and degenerate ones last.
+    log_likelihoods: FloatArray
+    #: The number of starts that reached each.
+    counts: IntArray
     #: Whether the fit left a state unused, or resting on too few points.
     is_degenerate: bool
+    #: Whether only one of several starts reached the winner, so that more starts might do better.
+    is_doubtful: bool = False
 
     @classmethod
     def of(cls, report: _native.Report) -> Self:
         """The search that a native fit reports."""
-        return cls(report.degenerate)
+        log_likelihoods, counts = zip(*report.optima or [(report.log_likelihood, 1)], strict=True)
+        return cls(np.array(log_likelihoods), np.array(counts), report.degenerate, report.doubtful)
 
     @classmethod
     def of_one_start(cls, log_likelihood: float, is_degenerate: bool) -> Self:
         """A search of which only the winner is known."""
-        return cls(is_degenerate)
+        return cls(np.array([log_likelihood]), np.array([1]), is_degenerate)
 
 
 class Forecast:

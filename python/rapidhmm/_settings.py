@@ -63,7 +63,7 @@ def names_of(columns: str | int | Iterable[str | int] | None) -> list[str]:
     """The names of one column or several. A position is the name of a column that has no other."""
     if columns is None:
         return []
-    return [str(columns)] if isinstance(columns, str | int | np.integer) else list(map(str, columns))
+    return [str(columns)] if isinstance(columns, (str, int, np.integer)) else list(map(str, columns))
 
 
 class Configurable:

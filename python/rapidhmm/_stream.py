@@ -7,7 +7,7 @@ from typing import Any
 
 from . import _native
 from ._native import Data, Model
-from ._table import Schema, Table, as_rows, read
+from ._table import Options, Schema, Table, as_rows
 from ._typing import FloatArray, Observations
 
 
@@ -49,4 +49,4 @@ class Stream:
 def read_rows(rows: Observations, schema: Schema | None, as_given: bool, **options: Any) -> Table:
     """The table of some rows of a stream, which continue its one sequence in the order that they come."""
     schema = (schema or Schema()).replace(weights=None, order="rows")
-    return read(rows, purpose="decode", schema=schema, as_given=as_given, **options)
+    return Table(rows, Options(purpose="decode", schema=schema, as_given=as_given, **options))

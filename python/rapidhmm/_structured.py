@@ -37,7 +37,9 @@ def of(model: Model) -> Structured | None:
     if model.transition_kind == "stay-or-jump":
         return StayOrJump(float(model.values("jump")[0]), model.values("target"))
     if model.transition_kind == "kronecker":
-        return Kronecker(*(model.values(name) for name in model.chain_parameters() if name.startswith("factor")))
+        return Kronecker(
+            *(model.values(name) for name in model.chain_parameters() if name.startswith("factor"))
+        )
     return None
 
 

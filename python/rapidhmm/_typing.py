@@ -25,11 +25,12 @@ Seed: TypeAlias = "int | RandomState | Generator | None"
 #: The names of the parameters that a fit leaves alone; or by name their values, with None for a free one.
 Fixed: TypeAlias = Sequence[str] | Mapping[str, Any] | None
 
-#: For each emission: the family's name and options; the names of the observed columns, or their number; the
-#: text of the symbols; the values of the parameters (None where unset); and what the user calls each.
-Emissions: TypeAlias = tuple[
-    tuple[str, dict[str, Any], list[str] | int, list[str] | None, dict[str, Any], dict[str, str]], ...
+#: The family's name and options; the names of the observed columns, or their number; the text of the symbols;
+#: the values of the parameters (None where unset); and what the user calls each.
+Emission: TypeAlias = tuple[
+    str, dict[str, Any], list[str] | int, list[str] | None, dict[str, Any], dict[str, str]
 ]
+Emissions: TypeAlias = tuple[Emission, ...]
 
 
 class Keywords(TypedDict, total=False):

@@ -8,7 +8,7 @@ for each state, and for a group of columns one for each state and column.
 from __future__ import annotations
 
 import copy
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar, Self
 
@@ -44,6 +44,12 @@ class Family(Configurable):
     #: What a model that is built by hand takes for a parameter that is left out.
     _usual_values: ClassVar[dict[str, float]] = {}
 
+    def __copy__(self) -> Self:
+        # Every fit copies its families, and the general way to do that takes several times as long.
+        twin = object.__new__(type(self))
+        twin.__dict__.update(self.__dict__)
+        return twin
+
     @classmethod
     def _from_options(cls, options: dict[str, Any]) -> Self:
         return cls(**options)
@@ -65,8 +71,8 @@ class Family(Configurable):
     def _suit(self, table: Table, columns: Sequence[str]) -> None:
         """Takes the options that were left open from these columns of the training data."""
 
-    def _learn(self, options: Mapping[str, Any]) -> None:
-        """Takes what a fit has added to the native family's options."""
+    def _learn(self, model: Model, index: int) -> None:
+        """Takes what a fit has added to the options of this emission of a model."""
 
     def _settings(self) -> dict[str, Any]:
         """The arguments that bear on a fit alone."""
@@ -79,8 +85,8 @@ class Family(Configurable):
         """The axes of a parameter that run over the observed columns."""
         return (-1,)
 
-    def _configure(self, model: Model, names: Mapping[str, str]) -> None:
-        """Tells the model of priors and floors. `names` gives the native name of each parameter."""
+    def _configure(self, model: Model, index: int) -> None:
+        """Tells the model, of which this is the emission with this index, of priors and floors."""
 
 
 class _Normal(Family):
@@ -92,8 +98,9 @@ class _Normal(Family):
             return {"spherical": (), "diag": (-1,)}.get(self.covariance_type, (-2, -1))
         return {"mean": (-1,), "coefficients": (-2,)}.get(parameter, ())
 
-    def _configure(self, model: Model, names: Mapping[str, str]) -> None:
+    def _configure(self, model: Model, index: int) -> None:
         if self.min_covar is not None:
+            names = model.emission_parameters()[index]
             floors = _priors.spread(self.min_covar, model.shape(names["mean"])[-1:], "min_covar")
             model.set_floor(names["covariance"], _priors.not_negative(floors, "min_covar").tolist())
 
@@ -182,7 +189,7 @@ class LogNormal(Family):
 @dataclass(repr=False, eq=False, kw_only=True)
 class Gamma(Family):
     """Zero with probability `zero_mass`, and otherwise gamma distributed with variance `mean`² / `shape`.
-    A fit holds `zero_mass` at 0 if the data have no zeros."""
+    A model that is built by hand has a `zero_mass` of 0 unless it is given one."""
 
     _name = "gamma"
     _parameters = ("mean", "shape", "zero_mass")
@@ -264,8 +271,9 @@ class Categorical(Family):
         if self.n_symbols is None and self.probabilities is None:
             self.n_symbols = table.count_symbols(columns[0]) if self.symbols is None else len(self.symbols)
 
-    def _configure(self, model: Model, names: Mapping[str, str]) -> None:
-        _priors.dirichlet(model, names["probabilities"], self.prior, "prior")
+    def _configure(self, model: Model, index: int) -> None:
+        if not _priors.is_just(self.prior, 1):
+            _priors.dirichlet(model, model.emission_parameters()[index]["probabilities"], self.prior, "prior")
 
 
 @dataclass(repr=False, eq=False)
@@ -289,8 +297,8 @@ class Multinomial(Family):
         trials = None if self.n_trials is None else _native.count(self.n_trials, "n_trials")
         return {"trials": trials, "fitted_trials": self._fitted_trials}
 
-    def _learn(self, options: Mapping[str, Any]) -> None:
-        self._fitted_trials = options.get("fitted_trials")
+    def _learn(self, model: Model, index: int) -> None:
+        self._fitted_trials = model.emissions()[index]["options"].get("fitted_trials")
 
 
 @dataclass(repr=False, eq=False, kw_only=True)

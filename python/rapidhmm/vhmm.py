@@ -8,7 +8,7 @@ from typing import Any, ClassVar, NoReturn, Self
 import numpy as np
 
 from . import _chain, _native, _priors, _renumbering
-from ._built_in import BuiltInHMM, Names
+from ._built_in import BuiltInHMM
 from ._fitting import Draft
 from ._monitor import follow
 from ._native import Data, Model, Options
@@ -63,7 +63,7 @@ class _Variational(BuiltInHMM):
     def _configure_chain(self, model: Model) -> None:
         self._hold_chain(model)
 
-    def _set_priors(self, model: Model, names: Names) -> None:
+    def _set_priors(self, model: Model) -> None:
         """The priors go to the fit itself, and are not those of a point estimate."""
 
     def _estimate(self, draft: Draft) -> dict[str, Any]:
@@ -110,7 +110,7 @@ class _Variational(BuiltInHMM):
 
 
 def _shape(model: Model, parameter: str) -> tuple[int, ...]:
-    return tuple(model.shape(model.emission_parameters()[0][parameter]))
+    return tuple(model.shape(parameter))
 
 
 def _flat(model: Model, name: str, values: FloatArray) -> FloatArray:

@@ -1,8 +1,9 @@
 """Results that Dask knows to have the rows of the user's frame.
 
-Dask aligns two frames of different origins by their index, which is no row's identity if it repeats, as it does in
-a frame that is read from several files. Only the outputs of partition-wise operations on one frame are paired
-row by row. Scalar arguments do not count as an origin, so the results enter such an operation as one.
+Dask aligns two frames of different origins by their index, which is no row's identity if it repeats, as it
+does in a frame that is read from several files. Only the outputs of partition-wise operations on one frame
+are paired row by row. Scalar arguments do not count as an origin, so the results enter such an operation as
+one.
 """
 
 from __future__ import annotations

@@ -41,13 +41,13 @@ class RemoteTable(Table):
             or not all(isinstance(name, str | int | None) for name in names)
         ):
             raise ValueError(
-                "a Dask collection takes no lengths, and groups, labels, time and weights must name its columns"
+                "a Dask collection takes no lengths, and groups, labels, time and weights must name columns"
             )
         if options.model is not None:
             options = options._replace(model=None, columns=_native.column_names(options.model))
         self._collection, self._keeps = X, options.purpose == "fit"
-        # Dask may join a frame's files into fewer partitions, depending on what reads them. Here and in `predict`
-        # it is `map_partitions`, so that both see the same ones.
+        # Dask may join a frame's files into fewer partitions, depending on what reads them. Here and in
+        # `predict` it is `map_partitions`, so that both see the same ones.
         whole = (
             X.map_partitions(list)
             if isinstance(X, bag.Bag)
@@ -84,7 +84,7 @@ class RemoteTable(Table):
 
     def mean(self, name: str) -> float:
         sums, counts = zip(*ask(self._shards, Shard.total, name=self._reading.own_name(name)), strict=True)
-        return math.fsum(sums) / int(sum(counts))
+        return math.fsum(sums) / max(int(sum(counts)), 1)
 
     def lengths(self) -> list[int]:
         return [*map(int, self._plan.lengths)]

@@ -53,7 +53,7 @@ class RemoteData:
         return math.fsum(ask(self.shards, Shard.sample_size, model=model))
 
     def excerpt(self, starts: AnyArray, lengths: AnyArray) -> FloatArray:
-        """Ascending runs of positions, none of which crosses from one sequence to the next; labels come last."""
+        """Ascending runs of positions, each within one sequence. Any labels are the last column."""
         homes = np.searchsorted(self._first_positions, starts, "right") - 1
         starts = starts - self._first_positions[homes]
         parts = [

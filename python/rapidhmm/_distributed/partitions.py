@@ -1,4 +1,4 @@
-"""What the workers do with the user's own partitions: survey them, split them up, and give them their results."""
+"""What the workers do with the user's own partitions: survey them, split them up and add results."""
 
 from __future__ import annotations
 

@@ -16,14 +16,20 @@ Purpose = Literal["fit", "score", "decode"]
 
 
 class Options(NamedTuple):
-    """The arguments of `read`, which say what a call wants of its input."""
+    """What a call wants of its input. The last five are the keywords as the user gave them."""
 
     lengths: Any = None
+    #: The model whose columns are to be read.
     model: Model | None = None
+    #: Without a model, all the columns that the user has named.
     columns: Sequence[str | None] = ()
+    #: Whether the other columns are modelled too. With "all", an array keeps every column.
     rest: bool | Literal["all"] = False
+    #: What the model remembers of the table that it was fitted to.
     schema: Schema | None = None
+    #: Labels that the model remembers count for "score", and only those that are given for "decode".
     purpose: Purpose = "score"
+    #: Whether to read as hmmlearn does: every column of numbers, and rows as they come.
     as_given: bool = False
     groups: Any = None
     labels: Any = None

@@ -23,7 +23,8 @@ def as_rows(x: Any, width: int, symbols: Container[str]) -> Any:
     if isinstance(x, str):
         return [x] if x in symbols else x
     if hasattr(x, "_asdict"):
-        # pandas gives a column whose name is no identifier a field such as _1, and then only the order is known.
+        # pandas gives a column whose name is no identifier a field such as _1.
+        # Then only the order of the columns is known.
         fields = {name: value for name, value in x._asdict().items() if name != "Index"}
         x = list(fields.values()) if any(name.startswith("_") for name in fields) else fields
     if isinstance(x, list | tuple):

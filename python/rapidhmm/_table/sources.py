@@ -25,7 +25,7 @@ class Source:
     def __init__(self, columns: Sequence[tuple[object, Any]], index: Sequence[tuple[str, Any]] = ()) -> None:
         self.names = [str(name) for name, _ in columns]
         #: Whether the columns are called anything but their positions.
-        self.named = self.names != _positions(len(columns))
+        self.named = self.names != positions(len(columns))
         if not self.named:
             self.naming = "default"
         index = [(name, level) for name, level in index if name not in self.names]
@@ -56,12 +56,12 @@ class _Array(Source):
             raise ValueError(f"X is empty: its shape is {array.shape}")
         if array.ndim == 3:
             self.lengths = np.full(len(array), array.shape[1])
-        if not np.any(getattr(array, "mask", False)):
+        if not (hasattr(array, "mask") and np.any(array.mask)):
             array = np.asarray(array)
         self._array = (
             array if array.ndim == 2 else array.reshape(-1, array.shape[2] if array.ndim == 3 else 1)
         )
-        self.names, self.rows = _positions(self._array.shape[1]), len(self._array)
+        self.names, self.rows = positions(self._array.shape[1]), len(self._array)
         if array.dtype.kind in NUMERIC_KINDS and not hasattr(array, "mask"):
             self.matrix = self._array
 
@@ -178,7 +178,8 @@ def _of_columns(columns: Mapping[Any, Any]) -> Source:
     return Source([(name, series(name, values)) for name, values in columns.items()])
 
 
-def _positions(count: int) -> list[str]:
+def positions(count: int) -> list[str]:
+    """The names of this many columns that have no others."""
     return list(map(str, range(count)))
 
 

@@ -14,27 +14,8 @@ from .._native import Data, Model, Reading, Schema
 from .._typing import AnyArray, FloatArray
 from .frames import UNNAMED_INDEX, is_instance
 from .request import Options, idle_text, request, typed_columns
-from .sources import Source, is_remote, source
+from .sources import Source, positions, source
 from .values import Columns, as_array
-
-
-def read(X: Any, lengths: Any = None, *, allow_remote: bool = False, **options: Any) -> Table:
-    """The table of an input. A Dask collection is refused unless `allow_remote` is set.
-
-    Keyword Args:
-        model: The model whose columns are to be read.
-        columns: Without a model, all the columns that the user has named.
-        rest: Whether the other columns are modelled too. With "all", an array keeps every column.
-        schema: What the model remembers of the table that it was fitted to.
-        purpose: "fit", "score" (remembered labels count) or "decode" (only labels that are given do).
-        as_given: Whether to read as hmmlearn does: every column of numbers, and rows as they come.
-        groups, labels, time, order, weights: As the user gave them.
-    """
-    if allow_remote and is_remote(X):
-        from .._distributed import RemoteTable
-
-        return RemoteTable(X, Options(lengths, **options))
-    return Table(X, Options(lengths, **options))
 
 
 def read_covariates(model: Model, future: Any, schema: Schema | None = None) -> Data:
@@ -116,9 +97,9 @@ class Table:
         return self.encode([name], {}).count_symbols(0)
 
     def mean(self, name: str) -> float:
-        """The mean of the values in a column of numbers."""
+        """The mean of the values in a column of numbers; 0 if it has none."""
         values = self.matrix([name])
-        return float(values[~np.isnan(values)].mean(dtype=float))
+        return float(np.nansum(values, dtype=float)) / max(int(np.count_nonzero(~np.isnan(values))), 1)
 
     def lengths(self) -> list[int]:
         """The length of each sequence."""
@@ -134,7 +115,7 @@ class Table:
         return self._reading.weights()
 
     def time_axis(self) -> tuple[str, AnyArray] | None:
-        """The name of the time and its value at each position, or else of the index, if they rise throughout."""
+        """The name and the values of the time, or else of the index, if they rise at every position."""
         if (times := self._reading.times()) is not None:
             name, values, nanoseconds = times
             values = as_array(Columns("dates", values, nanoseconds=nanoseconds)) if nanoseconds else values
@@ -163,7 +144,7 @@ class Table:
         return data
 
     def matrix(self, names: Sequence[str], symbols: Any = None) -> AnyArray:
-        """These columns as positions × columns. `symbols` are those of all the columns, or a dict of each one's.
+        """These columns as positions × columns. `symbols` are those of them all, or a dict of each one's.
 
         An array that needs no change is returned as it is, and whole numbers stay integers.
         """
@@ -190,17 +171,17 @@ class Table:
     def wrap(self, names: Sequence[str], arrays: Sequence[AnyArray]) -> Data:
         """Engine data, with this table's sequences, labels and weights, from arrays that have a row for each
         position. Messages call their columns by these names."""
-        order, place, positions = self.order, self._locate, None
+        order, place, places = self.order, self._locate, None
         if order is not None:
-            positions = np.empty_like(order)
-            positions[order] = np.arange(len(order))
+            places = np.empty_like(order)
+            places[order] = np.arange(len(order))
 
         def locate(position: int, column: int) -> str:
             row = position if order is None else int(order[position])
             what = f'column "{names[column]}"' if column < len(names) else "labels"
             return f"{f'row {row}' if place is None else place(row)}, {what}"
 
-        return Data(tuple(arrays), self.lengths(), self._reading.labels(), positions, locate, self.weights())
+        return Data(tuple(arrays), self.lengths(), self._reading.labels(), places, locate, self.weights())
 
     def predict(self, model: Model, algorithm: str | None) -> Any:
         """For a Dask collection, its lazy states by this algorithm, or with None their probabilities."""
@@ -229,8 +210,8 @@ class Table:
             own_lengths = lengths if held.lengths is None else held.lengths
             return Reading(self._columns, extras, held.naming, own_lengths, self._locate, call)
 
-        # Coding text takes longer than scoring, so text that is not asked for is read only if it can matter: to
-        # show a panel where times repeat, or to give a refusal its best advice.
+        # Coding text takes longer than scoring, so text that is not asked for is read only if it can matter:
+        # to show a panel where times repeat, or to give a refusal its best advice.
         reading = None
         if idle := idle_text(held, call):
             with suppress(ValueError):
@@ -246,6 +227,37 @@ class Table:
             if is_warning:
                 _log.warn(f"{text[0].upper()}{text[1:]}.")
         self._logged = len(notes)
+
+
+class PlainTable(Table):
+    """An array of numbers that is modelled whole and as it comes, of which nothing else has been said.
+
+    That leaves nothing to decide, so a small fit is spared the work of describing it to the table layer.
+    """
+
+    named = False
+    schema = Schema()
+
+    def __init__(self, X: Any, options: Options, data: Data) -> None:
+        super().__init__(X, options)
+        self._data = data
+
+    @property
+    def rest(self) -> list[str]:
+        return positions(self._input.shape[1] if self._input.ndim == 2 else 1)
+
+    @property
+    def notes(self) -> list[str]:
+        return []
+
+    def symbols(self, name: str) -> None:
+        return None
+
+    def count_symbols(self, name: str) -> int:
+        return self._data.count_symbols(int(name))
+
+    def data(self, model: Model) -> Data:
+        return _native.plain_data(model, self._input, self._options.lengths, None) or super().data(model)
 
 
 def place_in_parts(part: str, lengths: AnyArray, row: int) -> str:

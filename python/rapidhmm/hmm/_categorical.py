@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from .. import _native, _priors
-from .._built_in import BuiltInHMM, Names
+from .._built_in import BuiltInHMM
 from .._native import Data, Model
 from .._table import Table
 from .._typing import AnyArray, Fixed, FloatArray, Matrix, Seed
@@ -19,7 +19,7 @@ class CategoricalHMM(BuiltInHMM):
     """A hidden Markov model of one column of symbols: the numbers 0, 1, 2, ..., or strings.
 
     The parameters are `startprob_` ("s" in `params`), `transmat_` ("t") and `emissionprob_` ("e"). Strings
-    are numbered in sorted order, and listed in `symbols_`.
+    are numbered in sorted order or in that of their categories, and listed in `symbols_`.
 
     Args:
         emissionprob_prior: The Dirichlet concentration of each state's probabilities.
@@ -94,8 +94,8 @@ class CategoricalHMM(BuiltInHMM):
             raise ValueError(f"n_features is {self._declared_symbols}, but there are {len(symbols)} symbols")
         return symbols
 
-    def _set_priors(self, model: Model, names: Names) -> None:
-        _priors.dirichlet(model, names["probabilities"], self.emissionprob_prior, "emissionprob_prior")
+    def _set_priors(self, model: Model) -> None:
+        _priors.dirichlet(model, "probabilities", self.emissionprob_prior, "emissionprob_prior")
 
     def _check_and_set_n_features(self, X: AnyArray) -> None:
         self._n_features = Data((X,)).count_symbols(0)

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from .. import _priors
-from .._built_in import BuiltInHMM, Names
+from .._built_in import BuiltInHMM
 from .._native import Model
 from .._typing import AnyArray, Fixed, FloatArray, Matrix, Seed
 from ..families import Gaussian
@@ -115,19 +115,19 @@ class GaussianHMM(BuiltInHMM):
         named = super()._as_attributes(model, arrays)
         return named | {"covars": fill_covars(named["covars"], self.covariance_type, *named["means"].shape)}
 
-    def _set_priors(self, model: Model, names: Names) -> None:
-        _priors.normal_mean(model, names["mean"], self.means_prior, self.means_weight)
+    def _set_priors(self, model: Model) -> None:
+        _priors.normal_mean(model, "mean", self.means_prior, self.means_weight)
         if _priors.is_just(self.covars_prior, 0) and _priors.is_just(self.covars_weight, 1):
             return
-        kind, shape = self.covariance_type, model.shape(names["covariance"])
-        states, width = model.shape(names["mean"])
+        kind, shape = self.covariance_type, model.shape("covariance")
+        states, width = model.shape("mean")
         if kind == "spherical":
             total = _priors.spread(self.covars_prior, (states, width), "covars_prior").mean(axis=1)
         else:
             total = _priors.spread(self.covars_prior, shape, "covars_prior")
         freedom = _priors.spread(self.covars_weight, shape, "covars_weight", by_state=True)
         weight = np.maximum(freedom - (width if kind in ("full", "tied") else 1), 0)
-        model.set_prior(names["covariance"], total, weight)
+        model.set_prior("covariance", total, weight)
 
     def _moments(self, X: AnyArray, posteriors: FloatArray) -> dict[str, FloatArray]:
         X = X.astype(float, copy=False)

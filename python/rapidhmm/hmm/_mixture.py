@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from .. import _priors
-from .._built_in import BuiltInHMM, Names
+from .._built_in import BuiltInHMM
 from .._native import Model
 from .._typing import AnyArray, Fixed, FloatArray, Matrix, Seed
 from ..families import GaussianMixture
@@ -81,20 +81,20 @@ class GMMHMM(BuiltInHMM):
     def _family(self, **values: Any) -> GaussianMixture:
         return GaussianMixture(self.n_mix, self.covariance_type, min_covar=self.min_covar, **values)
 
-    def _set_priors(self, model: Model, names: Names) -> None:
-        _priors.dirichlet(model, names["weights"], self.weights_prior, "weights_prior")
+    def _set_priors(self, model: Model) -> None:
+        _priors.dirichlet(model, "weights", self.weights_prior, "weights_prior")
         if not _priors.is_just(self.means_weight, 0):
-            weight = _priors.spread(self.means_weight, model.shape(names["weights"]), "means_weight")
-            _priors.normal_mean(model, names["mean"], self.means_prior, weight[..., None])
+            weight = _priors.spread(self.means_weight, model.shape("weights"), "means_weight")
+            _priors.normal_mean(model, "mean", self.means_prior, weight[..., None])
         if self.covars_prior is not None or self.covars_weight is not None:
-            model.set_prior(names["covariance"], *self._covariance_prior(model, names))
+            model.set_prior("covariance", *self._covariance_prior(model))
 
-    def _covariance_prior(self, model: Model, names: Names) -> tuple[FloatArray, FloatArray]:
+    def _covariance_prior(self, model: Model) -> tuple[FloatArray, FloatArray]:
         """What the posterior mode adds to the scatter and to the count. A setting left out adds nothing."""
         kind, shape, width = (
             self.covariance_type,
-            model.shape(names["covariance"]),
-            model.shape(names["mean"])[-1],
+            model.shape("covariance"),
+            model.shape("mean")[-1],
         )
         total, weight = np.zeros(shape), np.zeros(shape)
         if kind in ("full", "tied"):

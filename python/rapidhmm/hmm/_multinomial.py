@@ -76,7 +76,7 @@ class MultinomialHMM(BuiltInHMM):
 
     def _family(self, **values: Any) -> Multinomial:
         family = Multinomial(_common(self.n_trials) if np.ndim(self.n_trials) else self.n_trials, **values)
-        family._learn({"fitted_trials": self._training_trials})
+        family._fitted_trials = self._training_trials
         return family
 
     def _training_symbols(self, table: Table) -> None:
@@ -91,8 +91,8 @@ class MultinomialHMM(BuiltInHMM):
         super()._check_and_set_n_features(X)
         self._training_trials = self._check_trials(X.sum(axis=1))
 
-    def _draft_for(self, table: Table) -> Draft:
-        draft = super()._draft_for(table)
+    def _draft_for(self, table: Table, symbols: list[str] | None) -> Draft:
+        draft = super()._draft_for(table, symbols)
         if self.n_trials is not None:
             self._check_trials(_sums(draft), by_row=isinstance(draft.data, _native.Data))
         return draft

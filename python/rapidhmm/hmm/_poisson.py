@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from .. import _priors
-from .._built_in import BuiltInHMM, Names
+from .._built_in import BuiltInHMM
 from .._native import Model
 from .._typing import AnyArray, Fixed, FloatArray, Matrix, Seed
 from ..families import Poisson
@@ -61,15 +61,15 @@ class PoissonHMM(BuiltInHMM):
     def _family(self, **values: Any) -> Poisson:
         return Poisson(**values)
 
-    def _set_priors(self, model: Model, names: Names) -> None:
+    def _set_priors(self, model: Model) -> None:
         if not (_priors.is_just(self.lambdas_prior, 0) and _priors.is_just(self.lambdas_weight, 0)):
             total, weight = (
                 _priors.not_negative(
-                    _priors.spread(getattr(self, name), model.shape(names["rate"]), name, True), name
+                    _priors.spread(getattr(self, name), model.shape("rate"), name, True), name
                 )
                 for name in ("lambdas_prior", "lambdas_weight")
             )
-            model.set_prior(names["rate"], total, weight)
+            model.set_prior("rate", total, weight)
 
     def _moments(self, X: AnyArray, posteriors: FloatArray) -> dict[str, FloatArray]:
         return {"post": posteriors.sum(axis=0), "obs": posteriors.T @ X}
