@@ -110,7 +110,10 @@ fn an_online_fit_keeps_to_the_finest_resolution_that_any_batch_has_shown() {
         [[0.1; 9], [0.7; 9]].concat(),
         vec![0.1; 50],
     ] {
-        model.partial_fit(&table(batch, 1), &mut online, &FitOptions::default()).unwrap();
+        // Without labels, the wide states that the coarse first batch leaves would take in rows of their neighbours.
+        let labels = Vec::from_iter(batch.iter().map(|reading| ((reading - 0.1) / 0.3).round() as i64));
+        let batch = table(batch, 1).with_labels(rapidhmm::Block::column(labels)).unwrap();
+        model.partial_fit(&batch, &mut online, &FitOptions::default()).unwrap();
     }
     assert_near(&[model.emissions[0].parameters()["covariance"][0] * 12e6], &[1.0], 1e-6);
 }

@@ -156,7 +156,7 @@ fn states_and_components_that_start_alike_separate() {
 #[test]
 fn data_with_next_to_nothing_in_them_give_a_valid_model() {
     let nan = f64::NAN;
-    for rows in [&[4.0][..], &[4.0, 5.0], &[4.0; 30], &[0.0; 9], &[nan, 3.0, nan, 1.0]] {
+    for rows in [&[4.0][..], &[4.0, 5.0], &[4.0; 30], &[0.0; 9], &[nan, 3.0, 2.0, nan, 1.0]] {
         for states in [1, 2, 5] {
             let emissions = [
                 Emission::new(Gaussian::default(), states, 1),
