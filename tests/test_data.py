@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from pytest import approx
 
 import oracle as o
+import rapidhmm as rh
 from cases import CASES
 from rapidhmm import hmm
 
@@ -196,3 +197,44 @@ def test_errors_name_the_column_the_inputs_own_row_and_the_value(frame):
         model.score([np.ones((3, 2)), np.array([[1, 0.5]])])
     with o.refused('row 2, column "base": "N" is not one of the model\'s 2 symbols'):
         hmm.CategoricalHMM(1).fit(frame({"base": list("AC")})).score(frame({"base": list("ACNA")}))
+
+
+MEASURED = np.random.default_rng(0).normal(np.repeat([0, 6], 50))
+
+
+@pytest.mark.parametrize("values", [MEASURED, (100 * MEASURED).round() // 20], ids=["decimals", "whole"])
+def test_one_word_among_numbers_does_not_turn_them_into_symbols(values):
+    frame = pd.DataFrame({"x": MEASURED, "y": [*values[:7], "n/a", *values[8:]]})
+    with o.refused('row 7, column "y": "n/a" is not a number'):
+        rh.HMM(2).fit(frame)
+    assert "n/a" in rh.HMM(2, {"y": rh.Categorical()}, n_iter=1, n_init=1).fit(frame).emissions_["y"].symbols
+
+
+def test_measurements_that_are_stored_as_text_need_a_family():
+    frame = pd.DataFrame({"x": MEASURED[::-1], "y": MEASURED.astype(str)})
+    with o.refused('column "y" holds numbers as text'):
+        rh.HMM(2).fit(frame)
+    found, expected = (rh.HMM(2, rh.Gaussian(), random_state=0).fit(X) for X in (frame, frame.astype(float)))
+    assert found.log_likelihood_ == expected.log_likelihood_
+
+
+def test_sequences_whose_categories_differ_keep_the_order_of_the_first():
+    first = pd.Series(pd.Categorical(["low", "high"] * 5, ["low", "high"]))
+    second = pd.Series(pd.Categorical(["top", None, "low"] * 5, ["top", "low"]))
+    family = rh.HMM(1).fit([first, second]).emissions_[0]
+    assert family.symbols == ["low", "high", "top"]
+    assert_allclose(family.probabilities, [[0.5, 0.25, 0.25]])
+
+
+def test_booleans_are_sampled_as_booleans():
+    model = rh.HMM(2, random_state=0).fit(MEASURED > 3)
+    drawn = model.sample(500)[0]
+    assert {type(value) for value in drawn.ravel()} == {bool}
+    assert model.score(drawn) == model.score(drawn.astype(bool))
+
+
+def test_keys_of_128_bits_and_bytes_that_are_no_text_tell_sequences_apart():
+    expected = rh.HMM(1).fit(MEASURED).score_sequences(MEASURED, [50, 50])
+    for keys in pl.Series([2**100, 2**100 + 1], dtype=pl.Int128), pl.Series([b"\xfe", b"\xff"]):
+        frame = pl.DataFrame({"id": keys.gather(np.repeat([0, 1], 50)), "y": MEASURED})
+        assert_allclose(rh.HMM(1).fit(frame, groups="id").score_sequences(frame), expected)

@@ -193,3 +193,12 @@ def test_every_method_takes_every_keyword(method):
 def test_the_summary_says_what_was_done_with_the_table():
     newest_first = pd.DataFrame({"date": pd.date_range("2020-01-01", periods=240), "y": LEVELS})[::-1]
     assert "oldest first" in str(rh.HMM(2, random_state=0).fit(newest_first).summary())
+
+
+def test_a_parameter_under_a_wrong_name_is_refused():
+    model = rh.HMM(2, random_state=0).fit(LEVELS)
+    with o.refused("means_ would have no effect"):
+        model.means_ = [[0], [1]]
+    model.emissions_[0].means = [0, 1]
+    with o.refused("Gaussian has no parameter 'means'"):
+        model.score(LEVELS)

@@ -17,7 +17,7 @@ from ._lattice import Lattice
 from ._native import Data, Model
 from ._settings import names_of
 from ._stream import Stream, read_rows
-from ._table import Table, positions
+from ._table import Table, are_leading
 from ._typing import AnyArray, Fixed, FloatArray, IntArray, Keywords, Matrix, Observations, Seed
 
 _ALL_LETTERS = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
@@ -330,6 +330,8 @@ class BaseHMM(Estimator):
         self._hold_chain(model)
 
     def _hold_chain(self, model: Model) -> None:
+        if "s" in self.params and "t" in self.params:
+            return
         for name in model.chain_parameters():
             if self._letters[f"{name}_"] not in self.params:
                 model.hold(name)
@@ -401,15 +403,16 @@ class BaseHMM(Estimator):
     def _names(self) -> list[str] | None:
         return names_of(getattr(self, "feature_names_in_", self._positions)) or None
 
-    def _name_columns(self, columns: Sequence[str], are_named: bool, symbols: Sequence[str] | None) -> None:
-        """Sets the attributes that tell of the observed columns and their symbols."""
-        self._assign(
-            {
-                "feature_names_in_": np.array(columns, object) if are_named else None,
-                "_positions": None if are_named or columns == positions(len(columns)) else list(columns),
-                "symbols_": np.array(symbols, object) if symbols else None,
-            }
-        )
+    def _column_attributes(
+        self, columns: Sequence[str], are_named: bool, symbols: Sequence[str] | None
+    ) -> dict[str, Any]:
+        """The attributes that tell of the observed columns and their symbols."""
+        is_placed = are_named or are_leading(columns)
+        return {
+            "feature_names_in_": np.array(columns, object) if are_named else None,
+            "_positions": None if is_placed else list(columns),
+            "symbols_": np.array(symbols, object) if symbols else None,
+        }
 
     def _symbols(self) -> list[str] | None:
         return names_of(getattr(self, "symbols_", None)) or None

@@ -14,7 +14,7 @@ from ._estimator import Estimator
 from ._fitting import Draft
 from ._native import Data, Model, Options
 from ._settings import names_of, not_fitted
-from ._table import Table, positions
+from ._table import Table, are_leading
 from ._typing import AnyArray, Emissions, FloatArray, IntArray, Keywords, Matrix, Observations
 from .families import Family
 
@@ -128,11 +128,11 @@ class BuiltInHMM(BaseHMM):
         """The attributes that hold these values of the family's parameters."""
         return {own: values[name] for name, own in self._attributes.items()} | {"_n_features": None}
 
-    def _take_values(self, model: Model, typical: Matrix = None) -> None:
-        """Sets the attributes to a model's parameters."""
+    def _attributes_of(self, model: Model, typical: Matrix = None) -> dict[str, Any]:
+        """The attributes that hold a model's parameters and its marks."""
         chain, own = model.values_by_part()
         attributes = _chain.attributes(model, chain, self, typical) | self._parameter_attributes(own)
-        self._assign(attributes | {"_fitted": model})
+        return attributes | {"_fitted": model}
 
     # What `Estimator` asks for
 
@@ -151,7 +151,7 @@ class BuiltInHMM(BaseHMM):
         if symbols:
             family.set_params(symbols=symbols)
         family._suit(table, columns)
-        needs_names = table.named or columns != positions(len(columns))
+        needs_names = table.named or not are_leading(columns)
         emissions = self._described(family, columns if needs_names else len(columns))
         model = _chain.model(self, values, emissions, None, draft=True)
         self._configured(self._constrained(model, family, for_fit=True))
@@ -169,8 +169,8 @@ class BuiltInHMM(BaseHMM):
     def _adopt(self, model: Model, families: Families, typical: Matrix = None) -> None:
         ((columns, family),) = families.items()
         are_named = isinstance(columns[0] if isinstance(columns, tuple) else columns, str)
-        self._name_columns(names_of(columns), are_named, family._symbols())
-        self._take_values(model, typical)
+        names = self._column_attributes(names_of(columns), are_named, family._symbols())
+        self._assign(names | self._attributes_of(model, typical))
 
     def _families(self) -> Families:
         family = self._present_family()
@@ -220,7 +220,7 @@ class BuiltInHMM(BaseHMM):
         # The symbols have been turned into numbers already.
         draft = self._draft_for(self._table(X, lengths, {}, "fit", rest="all"), None)
         _native.fit(draft.model, draft.data, Options(n_iter=0, seed=self._seed()))
-        self._take_values(draft.model)
+        self._assign(self._attributes_of(draft.model))
 
     def _check(self) -> None:
         super()._check()
@@ -289,4 +289,4 @@ class BuiltInHMM(BaseHMM):
         if not self._overrides(_hooks.LIKELIHOOD):
             model = self._build(for_fit=True)
             _native.keep_events_possible(model, Data((rows,), lengths, labels))
-            self._take_values(model)
+            self._assign(self._attributes_of(model))

@@ -151,7 +151,7 @@ def laid_out(model: Model, arrays: Mapping[str, FloatArray], estimator: Any) -> 
     """Arrays in the shapes of the chain's native parameters, in the forms of the estimator's attributes."""
     found: dict[str, Any] = dict(arrays)
     if "transmat" in found:
-        transmat = getattr(estimator, "transmat_", None)
+        transmat = estimator.__dict__.get("transmat_", getattr(estimator, "transmat", None))
         like = transmat if is_sparse(transmat) else estimator.transition_mask
         found["transmat"] = as_matrix(model, found["transmat"].ravel(), like)
     if "transition_coefficients" in found:

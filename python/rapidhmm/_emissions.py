@@ -38,13 +38,11 @@ def for_table(family: Family | None, table: Table) -> Families:
             (columns, _BY_NAME[name]().set_params(**{"symbols": symbols} if symbols else {}))
             for name, columns, symbols in table.default_families()
         ]
+    elif not isinstance(family, (Categorical, Bernoulli)):
+        groups = [(table.rest, family)]
     else:
         # Each column of symbols has symbols of its own, and so an emission of its own.
-        is_alone = {
-            name: isinstance(family, Categorical)
-            or (isinstance(family, Bernoulli) and bool(table.symbols(name)))
-            for name in table.rest
-        }
+        is_alone = {name: isinstance(family, Categorical) or bool(table.symbols(name)) for name in table.rest}
         together = [name for name in is_alone if not is_alone[name]]
         groups = [(together, family)] if together else []
         groups += [([name], family) for name in is_alone if is_alone[name]]

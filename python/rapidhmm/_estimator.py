@@ -526,19 +526,22 @@ class Estimator(Configurable):
 
     def _keep(self, draft: Draft, outcome: dict[str, Any]) -> None:
         """Takes on a draft that has been fitted."""
-        model = draft.model
-        means = [draft.table.mean(name) for name in self._covariates()]
-        self._adopt(model, draft.families, _chain.matrix_at(model, means) if means else None)
+        model, names = draft.model, self._covariates()
+        typical = _chain.matrix_at(model, [*map(draft.table.mean, names)]) if names else None
+        self._adopt(model, draft.families, typical)
         self._assign(outcome | {"_schema": draft.schema, "_remarks": draft.table.notes or None})
 
     def _assign(self, attributes: dict[str, Any]) -> None:
-        """Sets attributes, in order, after removing their old values. One that is None stays removed."""
+        """Sets attributes, in order, and removes those that are None."""
         present = self.__dict__
-        for name in attributes:
-            present.pop(name, None)
+        if "transition_coefficients_" in attributes:
+            # While the old coefficients are there, `transmat_` cannot be set.
+            present.pop("transition_coefficients_", None)
         for name, value in attributes.items():
             if value is not None:
                 setattr(self, name, value)
+            elif name in present:
+                del present[name]
 
     def _criteria(self, X: Observations, lengths: Any, keywords: Keywords) -> dict[str, float]:
         return _native.criteria(*self._bind(X, lengths, keywords, "score", True))

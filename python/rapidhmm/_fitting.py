@@ -47,13 +47,14 @@ class Fitter:
 
     def fit(self, model: Model, data: Data) -> dict[str, Any]:
         """Fits the model in place by EM."""
-        warn_if_scarce(model.free_parameters(), data.rows * data.width)
         # Plain Baum-Welch steps are often taken in a loop, and are spared the work for a later partial_fit.
         is_plain = self.n_iter is not None and model.is_complete
         if self.users_monitor is None:
             outcome = self.outcome(_native.fit(model, data, self.options()), model.states)
         else:
             outcome = self._follow_monitor(self.users_monitor, model, data)
+        # Only now is it known which symbols occur, and so which values count.
+        warn_if_scarce(model.free_parameters(), data.rows * data.width)
         return outcome | {"_online": None if is_plain else _native.remember(model, data)}
 
     def options(self) -> Options:
@@ -69,7 +70,8 @@ class Fitter:
             _log.warn(f"The fit had not converged after {monitor.iter} steps; n_iter allows more.")
         if self.n_iter is None and report.degenerate:
             _log.warn(f"Of the {states} states, one is unused or rests on too few points.")
-        return {"monitor_": monitor, "log_likelihood_": report.log_likelihood, "search_": Search.of(report)}
+        search = Search(report.optima or [(report.log_likelihood, 1)], report.degenerate, report.doubtful)
+        return {"monitor_": monitor, "log_likelihood_": report.log_likelihood, "search_": search}
 
     def _follow_monitor(self, monitor: ConvergenceMonitor, model: Model, data: Data) -> dict[str, Any]:
         report, is_plain = None, model.is_complete

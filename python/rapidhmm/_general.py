@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, NoReturn
 
 import numpy as np
 
@@ -19,6 +19,19 @@ from ._structured import Structured
 from ._table import Table
 from ._typing import Emissions, Fixed, FloatArray, Keywords, Matrix, Observations, Seed
 from .families import Family
+
+
+def _kept_by_the_families(name: str) -> property:
+    """One of hmmlearn's attributes, which would have no effect if it could be assigned."""
+    advice = "each column's parameters are attributes of its family, as in emissions_[column].mean"
+
+    def read(estimator: object) -> NoReturn:
+        raise AttributeError(f"HMM has no {name}; {advice}")
+
+    def write(estimator: object, value: object) -> NoReturn:
+        raise ValueError(f"setting {name} would have no effect, because {advice}")
+
+    return property(read, write)
 
 
 class HMM(Estimator):
@@ -62,6 +75,11 @@ class HMM(Estimator):
 
     endprob_ = _chain.Attribute(_chain.why_no_endprob)
     transitions_ = _chain.Attribute(_chain.why_no_transitions)
+    means_ = _kept_by_the_families("means_")
+    covars_ = _kept_by_the_families("covars_")
+    weights_ = _kept_by_the_families("weights_")
+    emissionprob_ = _kept_by_the_families("emissionprob_")
+    lambdas_ = _kept_by_the_families("lambdas_")
 
     #: The values in the attributes that did not come from the user.
     _results: Sequence[object] = ()
@@ -112,6 +130,8 @@ class HMM(Estimator):
 
     def _build(self, for_fit: bool = False) -> Model:
         self._check_arguments()
+        for family in self.emissions_.values():
+            family._check_attributes()
         families = {columns: family._with_usual_values() for columns, family in self.emissions_.items()}
         model = self._chain_model(self._described(families), self._tied())
         if self.end is not None:
@@ -168,8 +188,10 @@ class HMM(Estimator):
 
     def _is_named(self, families: Families) -> bool:
         """Whether the families read certain columns, as opposed to one family reading all of an array."""
-        everything = _emissions.key(range(len(names_of(next(iter(families))))))
-        return isinstance(self.emissions, Mapping) or list(families) != [everything]
+        if len(families) > 1 or not (self.emissions is None or isinstance(self.emissions, Family)):
+            return True
+        (columns,) = families
+        return columns != (tuple(range(len(columns))) if isinstance(columns, tuple) else 0)
 
     def _native_names(self, model: Model, families: Families) -> dict[str, str]:
         """The native name of each parameter, by the names that the user may call it."""

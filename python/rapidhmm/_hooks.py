@@ -93,8 +93,8 @@ def _run(estimator: Any, table: Table) -> None:
     """One start runs on the estimator itself, and several on copies."""
     symbols, schema = estimator._training_symbols(table), _fitting.schema_of(table, estimator.n_components)
     rows, lengths, labels = table.matrix(table.rest, symbols), np.array(table.lengths()), table.labels()
-    estimator._name_columns(table.rest, table.named, symbols)
-    estimator._assign({"_schema": schema, "_remarks": table.notes or None})
+    columns = estimator._column_attributes(table.rest, table.named, symbols)
+    estimator._assign(columns | {"_schema": schema, "_remarks": table.notes or None})
     fitter, random_state = estimator._fitter(), estimator.random_state
     own = (name for name in estimator._letters if name != "transition_coefficients_")
     is_given = not any(estimator._needs_init(estimator._letters[name], name) for name in own)

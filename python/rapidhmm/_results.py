@@ -17,25 +17,27 @@ from ._typing import AnyArray, FloatArray, IntArray
 class Search:
     """What the starts of a fit found."""
 
-    #: The best few of the distinct optima that were reached, the winner first and degenerate ones last.
-    log_likelihoods: FloatArray
-    #: The number of starts that reached each.
-    counts: IntArray
+    #: The log-likelihood of each of the best few optima, with the number of starts that reached it.
+    optima: list[tuple[float, int]]
     #: Whether the fit left a state unused, or resting on too few points.
     is_degenerate: bool
     #: Whether only one of several starts reached the winner, so that more starts might do better.
     is_doubtful: bool = False
 
     @classmethod
-    def of(cls, report: _native.Report) -> Self:
-        """The search that a native fit reports."""
-        log_likelihoods, counts = zip(*report.optima or [(report.log_likelihood, 1)], strict=True)
-        return cls(np.array(log_likelihoods), np.array(counts), report.degenerate, report.doubtful)
-
-    @classmethod
     def of_one_start(cls, log_likelihood: float, is_degenerate: bool) -> Self:
         """A search of which only the winner is known."""
-        return cls(np.array([log_likelihood]), np.array([1]), is_degenerate)
+        return cls([(log_likelihood, 1)], is_degenerate)
+
+    @property
+    def log_likelihoods(self) -> FloatArray:
+        """Those of the distinct optima, the winner first and degenerate ones last."""
+        return np.array([log_likelihood for log_likelihood, _ in self.optima])
+
+    @property
+    def counts(self) -> IntArray:
+        """The number of starts that reached each optimum."""
+        return np.array([count for _, count in self.optima])
 
 
 class Forecast:
@@ -109,7 +111,7 @@ class Summary:
 
 
 def as_observed(values: FloatArray, model: Model) -> AnyArray:
-    """Drawn values in the form of the observations: counts as integers, and symbols as text."""
+    """Drawn values in the form of the observations: counts as integers, symbols as text or booleans."""
     columns, symbols = model.observed_columns(), [emission["symbols"] for emission in model.emissions()]
     if not any(symbols):
         are_whole = all(is_whole for _, _, is_whole in columns)
@@ -117,5 +119,6 @@ def as_observed(values: FloatArray, model: Model) -> AnyArray:
     mixed = values.astype(object)
     for column, (_, emission, _) in enumerate(columns):
         if symbols[emission]:
-            mixed[:, column] = np.array(symbols[emission], object)[values[:, column].astype(np.intp)]
+            own = [False, True] if symbols[emission] == ["False", "True"] else symbols[emission]
+            mixed[:, column] = np.array(own, object)[values[:, column].astype(np.intp)]
     return mixed

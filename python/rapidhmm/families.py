@@ -14,7 +14,7 @@ from typing import Any, ClassVar, Self
 
 from . import _native, _priors
 from ._native import Model
-from ._settings import Configurable, names_of
+from ._settings import Configurable, argument_names, names_of
 from ._table import Table
 
 __all__ = [
@@ -60,6 +60,15 @@ class Family(Configurable):
 
     def _values(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self._parameters}
+
+    def _check_attributes(self) -> None:
+        """Refuses an attribute that is no parameter or option, since assigning it has had no effect."""
+        kind: type = type(self)
+        for name in vars(self).keys() - argument_names(kind):
+            if not name.startswith("_"):
+                raise ValueError(
+                    f"{kind.__name__} has no parameter {name!r}; it has {', '.join(self._parameters)}"
+                )
 
     def _with_usual_values(self) -> Self:
         missing = {name: value for name, value in self._usual_values.items() if getattr(self, name) is None}

@@ -3,13 +3,18 @@
 use foldhash::HashSet;
 use rapidhmm::Result;
 
-use crate::symbols::{MissingCodes, merge_lookalikes, note_dna, note_twins, symbols_of};
+use crate::symbols::{MissingCodes, first_rows, merge_lookalikes, note_dna, note_twins, symbols_of};
 use crate::time::{Candidates, kind_of};
-use crate::wording::{quoted, quoted_list};
+use crate::wording::{quoted, quoted_list, shell_word};
 use crate::{Note, Reading, Rest, Schema, Table, Text, TimeKind, Values, refuse};
 
 /// The families whose one distribution covers several columns together.
 const JOINT_FAMILIES: [&str; 3] = ["gaussian", "gaussian-mixture", "multinomial"];
+
+/// How many of a column's distinct texts show whether it holds numbers.
+const STUDIED_TEXTS: usize = 1000;
+/// Fewer distinct numbers than this, beside some words, are taken as grades or answers.
+const MOST_GRADES: usize = 20;
 
 /// One emission of a model that is yet to be built.
 #[derive(Clone, Debug, PartialEq)]
@@ -43,6 +48,9 @@ fn reason_to_leave_out(table: &Table, index: usize, schema: &Schema) -> Option<S
         return Some("it has only one value".into());
     }
     let Values::Text(text) = &column.values else { return None };
+    if mostly_numbers(text).is_some_and(|numbers| numbers.iter().any(|number| number.fract() != 0.0)) {
+        return None;
+    }
     // Counting stops as soon as it shows that the text is common and repeats.
     let filled = keys().take(text.dictionary.len().max(rows / 10) + 1).count();
     if 10 * filled < rows {
@@ -53,7 +61,44 @@ fn reason_to_leave_out(table: &Table, index: usize, schema: &Schema) -> Option<S
     }
 }
 
+/// The numbers that the first texts of a column spell, if nearly all do and they are too many to be a few grades.
+fn mostly_numbers(text: &Text) -> Option<Vec<f64>> {
+    let first = &text.dictionary[..text.dictionary.len().min(STUDIED_TEXTS)];
+    let numbers: Vec<_> = first.iter().filter_map(|entry| spelled_number(entry)).collect();
+    (!text.is_ordered && numbers.len() >= MOST_GRADES && 5 * numbers.len() >= 4 * first.len())
+        .then_some(numbers)
+}
+
+fn spelled_number(text: &str) -> Option<f64> {
+    text.trim().parse().ok().filter(|number: &f64| number.is_finite())
+}
+
 impl Reading<'_> {
+    /// Fails if a column that would be categorical by default holds measurements as text, as it does when one bad
+    /// cell has kept another program from reading its numbers. Whole numbers throughout may be codes, and pass.
+    fn check_symbols(&self, index: usize) -> Result<()> {
+        let (table, column) = (self.table(), &self.table().columns[index]);
+        let Values::Text(text) = &column.values else { return Ok(()) };
+        let Some(numbers) = mostly_numbers(text) else { return Ok(()) };
+        let missing = MissingCodes::new(self.schema(), &[&column.name]);
+        let is_word = |entry: &str| !missing.has_text(entry) && spelled_number(entry).is_none();
+        let word = first_rows(column, table.rows()).into_iter().find(|&row| is_word(&column.spelled(row)));
+        let as_symbols = table.front_end.choose(
+            "give it the family Categorical".into(),
+            format!("add --family {}=categorical", shell_word(&column.name)),
+        );
+        let way_out = format!("store the column as numbers, or if it does hold symbols, {as_symbols}");
+        if let Some(row) = word {
+            let problem =
+                format!("{} is not a number as the others are; {way_out}", quoted(&column.spelled(row)));
+            return Err(table.bad_cell(row, index, problem));
+        }
+        if numbers.iter().any(|number| number.fract() != 0.0) {
+            refuse!("{} holds numbers as text; {way_out}", table.title(&[index]));
+        }
+        Ok(())
+    }
+
     /// Sets apart the columns that have to do with time, and finds the model's columns among the others.
     pub(crate) fn choose_columns(&mut self) -> Result<Candidates> {
         let Self { table, request, .. } = &*self;
@@ -125,6 +170,9 @@ impl Reading<'_> {
             let is_symbolic = column.is_symbolic();
             let own = chosen.iter().find(|choice| choice.0 == index).map(|choice| choice.1);
             let family = own.or(usual.filter(|&usual| !is_symbolic || usual == "bernoulli"));
+            if family.is_none() {
+                self.check_symbols(index)?;
+            }
             let family = family.unwrap_or(if is_symbolic { "categorical" } else { "gaussian" });
             match parts.iter_mut().find(|part| part.family == family && JOINT_FAMILIES.contains(&family)) {
                 Some(part) => part.columns.push(index),

@@ -79,7 +79,7 @@ impl<'a> Table<'a> {
 
     /// Adds values that were given beside the table, such as an array of labels. A request can name them like a
     /// column, but they are never modelled or remembered. A final `=` keeps their name apart from those of the
-    /// table's own columns, and messages leave it out.
+    /// table's own columns, and errors leave it out.
     pub fn with_extra(mut self, column: Column<'a>) -> Result<Self> {
         let rows = self.rows;
         if let Some(length) =
@@ -158,7 +158,7 @@ impl<'a> Table<'a> {
         if let [extra] = *columns
             && extra >= self.own_columns
         {
-            return self.name(extra).trim_end_matches('=').into();
+            return self.name(extra).into();
         }
         format!("column{} {}", if columns.len() == 1 { "" } else { "s" }, quoted_list(self.names(columns)))
     }
@@ -173,7 +173,11 @@ impl<'a> Table<'a> {
 
     /// An error that points at a cell.
     pub(crate) fn bad_cell(&self, row: usize, column: usize, problem: impl Display) -> Error {
-        Error::Input(format!("{}, {}: {problem}", self.place(row), self.title(&[column])))
+        Error::Input(format!(
+            "{}, {}: {problem}",
+            self.place(row),
+            self.title(&[column]).trim_end_matches('=')
+        ))
     }
 
     /// An array of zeros, in the kind of memory that suits the front end.

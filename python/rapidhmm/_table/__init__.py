@@ -7,7 +7,16 @@ the columns of any input. Everything else is decided in Rust, and `Table` asks f
 from .._native import Schema
 from .request import Options
 from .rows import as_rows
-from .sources import is_remote, positions
+from .sources import are_leading, is_remote
 from .table import PlainTable, Table, read_covariates
 
-__all__ = ["Options", "PlainTable", "Schema", "Table", "as_rows", "is_remote", "positions", "read_covariates"]
+__all__ = [
+    "Options",
+    "PlainTable",
+    "Schema",
+    "Table",
+    "are_leading",
+    "as_rows",
+    "is_remote",
+    "read_covariates",
+]

@@ -115,6 +115,8 @@ def _from_polars(series: Any) -> Columns:
         )
     if dtype.is_nested():
         return other("lists or other containers")
+    if str(dtype) in ("Int128", "UInt128"):
+        return from_array(np.array(series.to_list(), object))
     if (dtype.is_integer() or dtype == polars.Boolean) and series.has_nulls():
         return from_array(series.fill_null(strategy="zero").to_numpy(), series.is_null().to_numpy())
     return from_array(series.to_numpy())

@@ -183,6 +183,11 @@ def positions(count: int) -> list[str]:
     return list(map(str, range(count)))
 
 
+def are_leading(names: Sequence[str]) -> bool:
+    """Whether these positions, which ascend, are those of the first columns of an array."""
+    return int(names[-1]) == len(names) - 1
+
+
 def _holds_sequences(items: Sequence[Any] | AnyArray) -> bool:
     """Whether the items are sequences, as opposed to rows. Their lengths play no part in that."""
     if not len(items):

@@ -240,11 +240,11 @@ class PlainTable(Table):
 
     def __init__(self, X: Any, options: Options, data: Data) -> None:
         super().__init__(X, options)
-        self._data = data
+        self._data, self._names = data, positions(X.shape[1] if X.ndim == 2 else 1)
 
     @property
     def rest(self) -> list[str]:
-        return positions(self._input.shape[1] if self._input.ndim == 2 else 1)
+        return self._names
 
     @property
     def notes(self) -> list[str]:

@@ -78,11 +78,15 @@ def from_codes(codes: AnyArray, distinct: Sequence[Any], kind: str = "text") -> 
             return from_codes(codes, moments)._replace(kind="clock")
         if any(issubclass(one, Complex) and not issubclass(one, Real) for one in kinds):
             return other("complex numbers")
-        if all_are(Number, np.bool_):
-            are_whole = all_are(Integral) and all(-(2**63) <= value < 2**63 for value in distinct)
-            dtype = bool if kinds and all_are(bool, np.bool_) else np.int64 if are_whole else float
+        # Integers beyond 64 bits are keys, which stay apart as text and might not as floats.
+        are_keys = all_are(Integral) and not all(-(2**63) <= value < 2**63 for value in distinct)
+        if all_are(Number, np.bool_) and not are_keys:
+            dtype = bool if kinds and all_are(bool, np.bool_) else np.int64 if all_are(Integral) else float
             return from_array(np.array([*distinct, 0], dtype)[codes], codes < 0)
-    texts = [value.decode() if isinstance(value, bytes) else str(value) for value in distinct]
+    texts = [
+        value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
+        for value in distinct
+    ]
     return Columns(kind, codes.astype(np.int32, copy=False), texts=texts)
 
 
@@ -111,6 +115,12 @@ def joined(pieces: Sequence[Columns]) -> Columns:
         ]
         nulls = np.concatenate(masks) if any(piece.nulls is not None for piece in pieces) else None
         return first._replace(values=np.concatenate([piece.values for piece in pieces]), nulls=nulls)
+    if all(piece.kind == "categories" for piece in pieces):
+        # The first piece's categories keep their order, and those that it lacks come after them.
+        texts = list(dict.fromkeys(text for piece in pieces for text in piece.texts))
+        place = {text: code for code, text in enumerate(texts)}
+        codes = [np.array([*map(place.get, piece.texts), -1], np.int32)[piece.values] for piece in pieces]
+        return Columns("categories", np.concatenate(codes), texts=texts)
     arrays = [as_array(piece) for piece in pieces]
     is_mixed = len({"f" if array.dtype.kind in NUMERIC_KINDS else array.dtype.kind for array in arrays}) > 1
     return from_array(np.concatenate([array.astype(object) for array in arrays] if is_mixed else arrays))
