@@ -1,8 +1,10 @@
 //! A table's values as the numbers that the engine reads: in place wherever they already are such.
 
+use std::sync::Mutex;
+
 use bytemuck::Pod;
 use foldhash::HashMap;
-use rapidhmm::{Block, Data, Error, Model, Result, Role, Support};
+use rapidhmm::{Block, Data, Error, Model, Result, Role, Runtime, Support};
 
 use crate::column::with_slice;
 use crate::fill_codes::Extent;
@@ -101,14 +103,20 @@ impl Reading<'_> {
     /// Adds the table's numbers to the extents of the rows before them, and complains of the first stray code.
     pub(crate) fn find_fill_code(&self, fields: &[Field], extents: &mut [Extent]) -> Option<Error> {
         let table = self.table();
-        fields.iter().zip(extents).filter(|(field, _)| field.symbols.is_empty()).find_map(
-            |(field, extent)| {
-                let column = &table.columns[field.column];
-                let Values::Numbers(numbers) = &column.values else { return None };
-                extent.add(column, numbers, table.rows(), &self.missing_codes(field).numbers);
-                extent.stray_code(table, field.column, self.schema())
-            },
-        )
+        let mut measured = Vec::new();
+        for (field, extent) in fields.iter().zip(extents).filter(|(field, _)| field.symbols.is_empty()) {
+            if let Values::Numbers(numbers) = &table.columns[field.column].values {
+                measured.push((field.column, numbers, self.missing_codes(field).numbers, extent));
+            }
+        }
+        // The columns of a matrix take turns at each stretch of rows, while it is in the cache.
+        for start in (0..table.rows()).step_by(Extent::STRETCH) {
+            let stretch = start..table.rows().min(start + Extent::STRETCH);
+            for (column, numbers, missing, extent) in &mut measured {
+                extent.add(&table.columns[*column], numbers, stretch.clone(), missing);
+            }
+        }
+        measured.iter().find_map(|(column, .., extent)| extent.stray_code(table, *column, self.schema()))
     }
 
     fn missing_codes(&self, field: &Field) -> MissingCodes<'_> {
@@ -291,12 +299,25 @@ impl Reading<'_> {
 
     /// The value of each row, in the engine's order.
     #[inline]
-    fn gather<T: Pod>(&self, value: impl Fn(usize) -> T) -> Result<Store<T>> {
-        let mut values = self.table().allocate(self.table().rows())?;
-        match self.grouping.rows.moved() {
-            Some(rows) => values.iter_mut().zip(rows).for_each(|(slot, &row)| *slot = value(row as usize)),
-            None => values.iter_mut().enumerate().for_each(|(row, slot)| *slot = value(row)),
-        }
+    fn gather<T: Pod + Send>(&self, value: impl Fn(usize) -> T + Sync) -> Result<Store<T>> {
+        /// Fewer rows than this are not worth a thread.
+        const FEWEST_ROWS: usize = 1 << 20;
+        let (mut values, rows) = (self.table().allocate(self.table().rows())?, &self.grouping.rows);
+        let share = values.len().div_ceil(Runtime::current().thread_count()).max(FEWEST_ROWS);
+        let (threads, parts) =
+            (values.len().div_ceil(share), Mutex::new(values.chunks_mut(share).enumerate()));
+        let fill = || {
+            while let Some((number, part)) = parts.lock().ok().and_then(|mut parts| parts.next()) {
+                part.iter_mut()
+                    .zip(number * share..)
+                    .for_each(|(slot, position)| *slot = value(rows.get(position)));
+            }
+        };
+        std::thread::scope(|scope| {
+            // If the system has no thread to spare, this one does the work.
+            (1..threads).for_each(|_| drop(std::thread::Builder::new().spawn_scoped(scope, fill)));
+            fill();
+        });
         Ok(values)
     }
 

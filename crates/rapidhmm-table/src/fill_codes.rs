@@ -1,5 +1,7 @@
 //! Codes such as -999, which stand in for missing values and would pass for measurements.
 
+use std::ops::Range;
+
 use rapidhmm::Error;
 
 use crate::column::with_slice;
@@ -39,34 +41,33 @@ impl Default for Extent {
 }
 
 impl Extent {
-    /// Takes in more rows, apart from the values that are known to be `missing`.
-    pub fn add(&mut self, column: &Column, numbers: &Numbers, rows: usize, missing: &[f64]) {
-        const STRETCH: usize = 4096;
-        for start in (0..rows).step_by(STRETCH) {
-            let stretch = start..rows.min(start + STRETCH);
-            // A code that is no extreme lies among other values, so most rows need no closer look.
-            let [low, high] =
-                with_slice!(numbers.matrix, values => extremes(values, numbers, stretch.clone()));
-            let is_plain = |value: f64| !is_code(value) && !missing.contains(&value);
-            if column.nulls.is_none()
-                && (low >= self.low || is_plain(low))
-                && (high <= self.high || is_plain(high))
-            {
-                (self.low, self.high) = (self.low.min(low), self.high.max(high));
+    /// The most rows to add at a time.
+    pub const STRETCH: usize = 2048;
+
+    /// Takes in the next rows, apart from the values that are known to be `missing`.
+    pub fn add(&mut self, column: &Column, numbers: &Numbers, rows: Range<usize>, missing: &[f64]) {
+        let first = self.rows;
+        self.rows += rows.len();
+        // A code that is no extreme lies among other values, so most rows need no closer look.
+        let [low, high] = with_slice!(numbers.matrix, values => extremes(values, numbers, rows.clone()));
+        let is_plain = |value: f64| !is_code(value) && !missing.contains(&value);
+        if column.nulls.is_none()
+            && (low >= self.low || is_plain(low))
+            && (high <= self.high || is_plain(high))
+        {
+            (self.low, self.high) = (self.low.min(low), self.high.max(high));
+            return;
+        }
+        for (row, value) in (first..).zip(rows.map(|row| column.number(row))) {
+            if (self.low..=self.high).contains(&value) || missing.contains(&value) {
                 continue;
             }
-            for (row, value) in stretch.map(|row| (row, column.number(row))) {
-                if (self.low..=self.high).contains(&value) || missing.contains(&value) {
-                    continue;
-                }
-                if !is_code(value) {
-                    (self.low, self.high) = (self.low.min(value), self.high.max(value));
-                } else if self.codes.iter().all(|(known, _)| *known as f32 != value as f32) {
-                    self.codes.push((value, self.rows + row));
-                }
+            if !is_code(value) {
+                (self.low, self.high) = (self.low.min(value), self.high.max(value));
+            } else if self.codes.iter().all(|(known, _)| *known as f32 != value as f32) {
+                self.codes.push((value, row));
             }
         }
-        self.rows += rows;
     }
 
     /// A complaint about a code that lies far from the other values, unless the user has called it real. It
@@ -105,18 +106,24 @@ impl Extent {
 }
 
 /// The least and the greatest value that is not missing.
-fn extremes<T: rapidhmm::Number>(matrix: &[T], numbers: &Numbers, rows: std::ops::Range<usize>) -> [f64; 2] {
+fn extremes<T: rapidhmm::Number>(matrix: &[T], numbers: &Numbers, rows: Range<usize>) -> [f64; 2] {
     // Unlike `f64::min` and `f64::max`, each of these is one instruction.
     let least = |low: f64, value: f64| if value < low { value } else { low };
     let greatest = |high: f64, value: f64| if value > high { value } else { high };
     let values = &matrix[rows.start * numbers.width..rows.end * numbers.width];
-    let (eights, rest) = if numbers.width == 1 { values.as_chunks::<8>() } else { (&[][..], values) };
-    let (mut lows, mut highs) = ([f64::INFINITY; 8], [f64::NEG_INFINITY; 8]);
-    for eight in eights {
+    let (Numbers { width, column, .. }, mut lows, mut highs) =
+        (*numbers, [f64::INFINITY; 8], [f64::NEG_INFINITY; 8]);
+    let mut take = |eight: [T; 8]| {
         lows = std::array::from_fn(|lane| least(lows[lane], eight[lane].widen()));
         highs = std::array::from_fn(|lane| greatest(highs[lane], eight[lane].widen()));
+    };
+    let eights = values.chunks_exact(8 * width);
+    let rest = eights.remainder();
+    match width {
+        1 => values.as_chunks().0.iter().copied().for_each(take),
+        _ => eights.for_each(|rows| take(std::array::from_fn(|lane| rows[lane * width + column]))),
     }
-    let rest = rest.iter().skip(numbers.column).step_by(numbers.width).map(|value| value.widen());
+    let rest = rest.iter().skip(column).step_by(width).map(|value| value.widen());
     [
         lows.into_iter().chain(rest.clone()).fold(f64::INFINITY, least),
         highs.into_iter().chain(rest).fold(f64::NEG_INFINITY, greatest),

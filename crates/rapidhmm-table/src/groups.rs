@@ -54,13 +54,11 @@ impl Grouping {
         // A counting sort: each key holds the next free position of its sequence.
         let mut next = sizes;
         appearance.iter().zip(sequences.starts()).for_each(|(&key, &start)| next[key] = start);
-        let mut rows = Permutation::default();
-        let moved = rows.to_mut(table)?;
-        for (&key, row) in keys.iter().zip(0..) {
-            moved[next[key as usize]] = row;
+        let position = |&key: &i32| {
             next[key as usize] += 1;
-        }
-        Ok(Self { sequences, rows })
+            next[key as usize] - 1
+        };
+        Ok(Self { sequences, rows: Permutation::from_positions(table, keys.iter().map(position))? })
     }
 
     /// The input's rows at some positions.

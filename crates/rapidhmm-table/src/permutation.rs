@@ -34,12 +34,8 @@ impl Permutation {
     pub fn to_mut(&mut self, table: &Table) -> Result<&mut [u32]> {
         let rows = match self.0.take() {
             Some(rows) => rows,
-            None if u32::try_from(table.rows()).is_err() => refuse!(
-                "at most {} rows can be put in order; sort the data by sequence and time first",
-                u32::MAX
-            ),
             None => {
-                let mut rows = table.allocate(table.rows())?;
+                let mut rows = Self::allocate(table)?;
                 rows.iter_mut().zip(0..).for_each(|(row, position)| *row = position);
                 rows
             }
@@ -47,10 +43,26 @@ impl Permutation {
         Ok(self.0.insert(rows))
     }
 
+    /// The permutation that takes each row, in turn, to the next of these positions.
+    pub fn from_positions(table: &Table, positions: impl Iterator<Item = usize>) -> Result<Self> {
+        let mut rows = Self::allocate(table)?;
+        let slots = &mut *rows;
+        positions.zip(0..).for_each(|(position, row)| slots[position] = row);
+        Ok(Self(Some(rows)))
+    }
+
+    fn allocate(table: &Table) -> Result<Store<u32>> {
+        if u32::try_from(table.rows()).is_err() {
+            refuse!(
+                "at most {} rows can be put in order; sort the data by sequence and time first",
+                u32::MAX
+            );
+        }
+        table.allocate(table.rows())
+    }
+
     pub fn inverse(&self, table: &Table) -> Result<Positions> {
         let Some(rows) = self.moved() else { return Ok(Positions(Self(None))) };
-        let mut positions = table.allocate(rows.len())?;
-        rows.iter().zip(0..).for_each(|(&row, position)| positions[row as usize] = position);
-        Ok(Positions(Self(Some(positions))))
+        Self::from_positions(table, rows.iter().map(|&row| row as usize)).map(Positions)
     }
 }
