@@ -29,14 +29,18 @@ pub fn recognize(start: &[u8], path: &Path) -> Option<Preamble> {
     let lines: Vec<_> = text.trim_start_matches('\u{feff}').lines().take(100).collect();
     let is_track =
         |line: &&str| line.starts_with("track ") || line.starts_with("browser ") || line.trim() == "track";
-    let above =
-        lines.iter().position(|line| !is_track(line) && !line.starts_with('#') && !line.trim().is_empty())?;
+    let is_header = |line: &str| matches!(line.to_lowercase().split_whitespace().collect::<Vec<_>>()[..], [first, "start" | "chromstart", _, ..] if first.starts_with("chr"));
+    let is_preamble =
+        |line: &&str| is_track(line) || is_header(line) || line.starts_with('#') || line.trim().is_empty();
+    let above = lines.iter().position(|line| !is_preamble(line))?;
     let cells: Vec<_> = lines[above].split_whitespace().collect();
     let [first, last] = [START, END].map(|column| cells.get(column)?.parse::<u64>().ok());
     let name = path.file_name()?.to_string_lossy().to_lowercase();
     let is_named = name.split('.').skip(1).any(|part| ["bed", "bedgraph", "bdg", "bg"].contains(&part));
-    let is_declared = is_named || lines[..above].iter().any(is_track) || cells[CHROMOSOME].starts_with("chr");
-    let comment = lines[..above].last().and_then(|line| line.strip_prefix('#')).unwrap_or_default();
+    let is_chromosome =
+        cells[CHROMOSOME].strip_prefix("chr").is_some_and(|rest| !rest.starts_with(char::is_lowercase));
+    let is_declared = is_named || lines[..above].iter().any(is_track) || is_chromosome;
+    let comment = lines[..above].last().map_or("", |line| line.trim_start_matches('#'));
     let has_names = comment.trim_start().to_lowercase().starts_with("chr");
     (is_declared && first? <= last?).then(|| Preamble {
         lines: above as u64,

@@ -89,12 +89,6 @@ pub trait Batch: Send + Sync {
     fn grids(&self, visit: &mut Visit) -> Result<()>;
 }
 
-impl Batch for &dyn Batch {
-    fn grids(&self, visit: &mut Visit) -> Result<()> {
-        (**self).grids(visit)
-    }
-}
-
 pub type Batches<'a> = Box<dyn Iterator<Item = Result<Box<dyn Batch + 'a>>> + Send + 'a>;
 pub type Visit<'a> = dyn FnMut(&Grid) -> Result<()> + 'a;
 

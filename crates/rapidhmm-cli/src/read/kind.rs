@@ -66,7 +66,7 @@ impl ColumnType {
             let missing =
                 schema.missing.iter().chain(own.map(|(_, words)| words)).flatten().cloned().collect();
             let (decimal, zero, has_magnitudes) = (head.decimal, schema.zero.clone(), schema.magnitudes);
-            let numbers = NumberFormat { decimal, missing, zero, has_magnitudes, dash: None }
+            let numbers = NumberFormat { decimal, missing, zero, has_magnitudes, is_dash_unclear: false }
                 .fitted_to(cells, has_money);
             let is_unknown_label = |text: &str| uses.labels == Some(column) && text == "-1";
             let filled: Vec<_> = cells
@@ -110,15 +110,20 @@ impl ColumnType {
     }
 
     /// A cell of a column of times as ticks, if it is a time or is missing.
-    #[inline]
-    pub fn ticks<'a>(&self, cell: Cell<'a>, latest: &mut (&'a str, i64)) -> Option<i64> {
+    pub fn ticks(&self, cell: Cell) -> Option<i64> {
         let Kind::Times { formats, .. } = &self.kind else { return None };
-        let parsed = match (cell, &formats[..]) {
-            (Cell::Time(ticks, _), _) => Some(ticks),
-            (Cell::Text(text), [format]) => format.parse_after(text, latest),
-            _ => formats.iter().find_map(|format| format.parse(&cell.text())),
-        };
-        parsed.or_else(|| self.numbers.is_missing(&cell.text()).then_some(Times::MISSING))
+        if let Cell::Time(ticks, _) = cell {
+            return Some(ticks);
+        }
+        let text = cell.text();
+        let parsed = formats.iter().find_map(|format| format.parse(&text));
+        parsed.or_else(|| self.numbers.is_missing(&text).then_some(Times::MISSING))
+    }
+
+    /// The number that a cell of a column of numbers spells, if any.
+    pub fn number(&self, text: &str) -> Option<f64> {
+        let Kind::Numbers = self.kind else { return None };
+        self.numbers.parse(Cell::of_text(text)).ok().filter(|value| !value.is_nan())
     }
 
     /// Whether a cell is a number or a time, as its column asks.
@@ -127,7 +132,7 @@ impl ColumnType {
             Kind::Numbers => {
                 self.numbers.parse(cell).map_or_else(|_| is_number(&cell.text()), |value| !value.is_nan())
             }
-            _ => self.ticks(cell, &mut Default::default()).is_some_and(|ticks| ticks != Times::MISSING),
+            _ => self.ticks(cell).is_some_and(|ticks| ticks != Times::MISSING),
         }
     }
 

@@ -9,11 +9,12 @@ use rapidhmm_table::{Codes, Column, FrontEnd, Naming, Numbers, Table, Text, Time
 use super::cell::{Batch, Cell, texts};
 use super::dictionary::Dictionary;
 use super::fasta::Letters;
-use super::footer::{Ending, TAIL_ROWS, Totals};
+use super::footer;
 use super::head::Declared;
 use super::kind::Kind;
 use super::parse::{Parsed, Parser};
-use super::rows::{OddRecord, Verdict};
+use super::rows::{Class, OddRecord};
+use super::totals::Totals;
 
 /// More than any vocabulary. A column with more is one of identifiers or remarks, and would fill the memory.
 const MAX_SYMBOLS: usize = 2_000_000;
@@ -21,6 +22,8 @@ const MAX_SYMBOLS: usize = 2_000_000;
 const MAX_UNIQUE_TEXTS: usize = 100_000;
 /// The most records that a footer has. More are likely rows that are written in another way.
 const MAX_FOOTER_RECORDS: usize = 1000;
+/// How many of the last rows a footer is compared with.
+const TAIL_ROWS: usize = 200;
 
 /// The arrays while they grow.
 pub struct Loader<'a> {
@@ -33,10 +36,8 @@ pub struct Loader<'a> {
     batch_starts: Vec<usize>,
     /// The records since the last row.
     below: Vec<OddRecord>,
-    /// The first note and the first subtotal.
-    left_out: Vec<OddRecord>,
-    first_gap: Option<u64>,
-    last_batches: [Option<Box<dyn Batch + 'a>>; 2],
+    /// The first record of each class that gets a note, with that note.
+    noted: Vec<(OddRecord, String)>,
 }
 
 impl<'a> Loader<'a> {
@@ -57,13 +58,11 @@ impl<'a> Loader<'a> {
             runs: Spool::new(heap_bytes),
             batch_starts: vec![0],
             below: Vec::new(),
-            left_out: Vec::new(),
-            first_gap: None,
-            last_batches: [None, None],
+            noted: Vec::new(),
         }
     }
 
-    pub fn push(&mut self, mut parsed: Parsed, batch: Box<dyn Batch + 'a>) -> Result<()> {
+    pub fn push(&mut self, mut parsed: Parsed) -> Result<()> {
         let (parser, start) = (self.parser, self.batch_starts[self.batch_starts.len() - 1]);
         let end = start + parsed.rows;
         self.below.extend(parsed.odd.into_iter().map(|odd| OddRecord { row: start + odd.row, ..odd }));
@@ -90,58 +89,44 @@ impl<'a> Loader<'a> {
             }
         }
         self.runs.extend_with(parsed.runs.iter().map(|&[row, line]| [start as u64 + row, line]))?;
-        self.first_gap = self.first_gap.or(parsed.first_gap);
         self.batch_starts.push(end);
-        self.last_batches = [self.last_batches[1].take(), Some(batch)];
         Ok(())
     }
 
     /// Leaves out or refuses the first `count` of the waiting records, which are no footer.
     fn settle(&mut self, count: usize) -> Result<()> {
         for odd in self.below.drain(..count) {
-            if let Verdict::Stray(_) = odd.verdict {
-                return Err(odd.refusal(&self.parser.head, odd.line));
-            } else if self.left_out.iter().all(|other| other.verdict != odd.verdict) {
-                self.left_out.push(odd);
+            if self.noted.iter().all(|(other, _)| other.class != odd.class) {
+                let note = odd.note(&self.parser.head)?;
+                self.noted.push((odd, note));
             }
         }
         Ok(())
     }
 
-    /// Only the true end of a file may have a footer.
-    pub fn finish(mut self, is_end: bool) -> Result<Loaded<'a>> {
-        self.settle(if is_end { 0 } else { self.below.len() })?;
-        let Self { parser, numbers: [needed, others], last_batches, below, .. } = self;
+    /// A footer is looked for in the `last_batches` of the file. Without any, the rows are not the file's last.
+    pub fn finish(mut self, last_batches: &[Box<dyn Batch + 'a>]) -> Result<Loaded<'a>> {
+        let rows = self.batch_starts[self.batch_starts.len() - 1];
+        self.settle(if last_batches.is_empty() || rows == 0 { self.below.len() } else { 0 })?;
+        let Self { parser, numbers: [needed, others], .. } = self;
         let coded = |(codes, dictionary): (Spool<i32>, Dictionary)| {
             anyhow::Ok((codes.finish()?, Vec::from_iter(dictionary.texts)))
         };
-        let note = |odd: &OddRecord| {
-            let others = if odd.verdict == Verdict::Note { "notes" } else { "totals" };
-            format!("{} is left out, as are any other {others}", parser.head.cite(odd.line, &odd.cells))
-        };
         let mut loaded = Loaded {
             parser,
-            rows: self.batch_starts[self.batch_starts.len() - 1],
+            rows,
             numbers: [needed.finish()?, others.finish()?],
             ticks: self.ticks.into_iter().map(Spool::finish).collect::<Result<_, _>>()?,
             codes: self.codes.into_iter().map(|slot| slot.map(coded).transpose()).collect::<Result<_>>()?,
             runs: self.runs.finish()?,
             batch_starts: self.batch_starts,
-            notes: self.left_out.iter().map(note).collect(),
+            notes: Vec::new(),
             letters: None,
         };
-        if is_end && loaded.rows > 0 {
-            loaded.cut_footer(last_batches.into_iter().flatten(), &below)?;
-            if let Some(gap) = self
-                .first_gap
-                .filter(|&gap| loaded.places(loaded.rows.saturating_sub(1)).any(|last| gap <= last))
-            {
-                let unit = parser.head.unit;
-                loaded.notes.push(format!(
-                    "{unit} {gap} is empty, and each such {unit} is a step with missing values"
-                ));
-            }
-        }
+        let footer = loaded.cut_footer(last_batches, &self.below)?;
+        let noted =
+            self.noted.into_iter().filter(|(odd, _)| odd.class != Class::Gap || odd.row < loaded.rows);
+        loaded.notes = noted.map(|(_, note)| note).chain(footer).collect();
         Ok(loaded)
     }
 }
@@ -171,7 +156,7 @@ impl<'a> Loaded<'a> {
             batch_starts,
             runs: Store::Heap(vec![[0, 1]]),
             letters: Some(letters),
-            ..Loader::new(parser).finish(false)?
+            ..Loader::new(parser).finish(&[])?
         })
     }
 
@@ -210,54 +195,40 @@ impl<'a> Loaded<'a> {
         })
     }
 
-    fn cut_footer(
-        &mut self,
-        batches: impl Iterator<Item = Box<dyn Batch + 'a>>,
-        below: &[OddRecord],
-    ) -> Result<()> {
-        let Parser { head, types, rules: Some(rules), matrices, .. } = self.parser else { return Ok(()) };
+    /// Leaves out any footer, and returns the note that says so.
+    fn cut_footer(&mut self, batches: &[Box<dyn Batch + 'a>], below: &[OddRecord]) -> Result<Option<String>> {
+        let Some(rules) = self.parser.rules.as_ref().filter(|_| self.rows > 0) else { return Ok(None) };
         let first = self
             .rows
             .saturating_sub(TAIL_ROWS)
-            .max(self.batch_starts[self.batch_starts.len().saturating_sub(3)]);
+            .max(self.batch_starts[self.batch_starts.len() - 1 - batches.len()]);
         let (mut tail, lines) = (Vec::new(), Vec::from_iter(self.places(first)));
         for batch in batches {
-            self.visit_rows(&*batch, first + tail.len()..self.rows, |row, cells| {
+            self.visit_rows(&**batch, first + tail.len()..self.rows, |row, cells| {
                 tail.push(OddRecord {
                     line: lines[row - first],
                     row,
                     cells: texts(cells),
-                    verdict: Verdict::Data,
+                    class: Class::Data,
                 })
             })?;
         }
-        let measures: Vec<_> =
-            matrices.concat().into_iter().filter(|&column| Some(column) != rules.clock).collect();
         let totals_before = |row: usize| {
-            let each = matrices.iter().zip(&self.numbers).flat_map(|(columns, matrix)| {
-                let values =
-                    move |offset| matrix.chunks_exact(columns.len()).take(row).map(move |row| row[offset]);
-                columns.iter().enumerate().map(move |(offset, &column)| (column, Totals::of(values(offset))))
-            });
-            each.filter(|(column, _)| Some(*column) != rules.clock).collect()
+            let mut totals = vec![Totals::default(); self.parser.types.len()];
+            for (columns, matrix) in self.parser.matrices.iter().zip(&self.numbers) {
+                let values = columns.iter().cycle().zip(&matrix[..row * columns.len()]);
+                for (&column, &value) in values.filter(|(column, _)| Some(**column) != rules.clock) {
+                    totals[column] = totals[column].add(value);
+                }
+            }
+            totals
         };
-        let ending = Ending {
-            head,
-            types,
-            rules,
-            measures: &measures,
-            tail: &tail,
-            below,
-            totals_before: &totals_before,
-        };
-        if let Some(OddRecord { line, row, cells, .. }) = ending.footer()? {
-            let blanks =
-                tail.iter().rev().skip(self.rows - row).take_while(|above| above.cells.concat().is_empty());
-            let note = format!("the totals or footnotes from {} on are left out", head.cite(*line, cells));
-            self.rows = row - blanks.count();
-            self.notes.push(note);
-        }
-        Ok(())
+        let Some(top) = footer::find(self.parser, &tail, below, &totals_before)? else { return Ok(None) };
+        self.rows = top.row - tail[..top.row - first].iter().rev().take_while(|row| row.is_blank()).count();
+        Ok(Some(format!(
+            "the totals or footnotes from {} on are left out",
+            self.parser.head.cite(top.line, &top.cells)
+        )))
     }
 
     /// The columns, for the table layer to read.

@@ -27,6 +27,7 @@ mod signature;
 mod source;
 mod time;
 mod time_type;
+mod totals;
 mod workbook;
 
 pub use self::bytes::{is_standard_stream, unpacked};

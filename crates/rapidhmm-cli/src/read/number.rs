@@ -78,8 +78,8 @@ pub struct NumberFormat {
     /// The user's words for zero.
     pub zero: Vec<String>,
     pub has_magnitudes: bool,
-    /// What a lone dash gives, if it is no missing value.
-    pub dash: Option<Result<f64, Flaw>>,
+    /// Whether a lone dash could be an accountant's zero as well as a missing value.
+    pub is_dash_unclear: bool,
 }
 
 /// Why a cell cannot be read as a number.
@@ -93,11 +93,10 @@ pub enum Flaw {
 }
 
 impl NumberFormat {
-    /// Learns what only a column as a whole can tell: whether its dashes are zeros, and its letters magnitudes.
+    /// Learns what only a column as a whole can tell: whether its dashes may be zeros, and its letters magnitudes.
     pub fn fitted_to(mut self, cells: &[&str], table_has_money: bool) -> Self {
         if table_has_money && !cells.iter().any(|text| text.contains('0') && self.spelled(text) == Ok(0.0)) {
-            let has_debits = cells.iter().any(|text| text.contains('(') && is_number(text));
-            self.dash = Some(if has_debits { Ok(0.0) } else { Err(Flaw::ZeroOrMissing) });
+            self.is_dash_unclear = true;
         }
         // One letter alone may be a unit, as in 300K. It is none in money, or in a column that steps from one
         // power of a thousand to the next.
@@ -134,7 +133,7 @@ impl NumberFormat {
             _ if self.zero.iter().any(|word| word == text) => Ok(0.0),
             _ if self.missing.iter().any(|word| word == text) => Ok(f64::NAN),
             "-" if cell == Cell::Padded(ACCOUNTING_ZERO) => Ok(0.0),
-            "-" | "–" | "—" => self.dash.unwrap_or(Ok(f64::NAN)),
+            "-" | "–" | "—" if self.is_dash_unclear => Err(Flaw::ZeroOrMissing),
             _ if self.is_missing(text) => Ok(f64::NAN),
             _ => self.spelled(text).or_else(|flaw| match magnitude(text).ok_or(flaw)? {
                 // Multiplying would round a second time.

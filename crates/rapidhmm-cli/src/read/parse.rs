@@ -7,10 +7,9 @@ use rapidhmm_table::{Schema, Times, quoted};
 
 use super::cell::{Batch, Cell, Grid, texts};
 use super::dictionary::Dictionary;
-use super::footer::shows_subtotals;
 use super::head::{Head, is_listed};
 use super::kind::{ColumnType, Kind, Uses};
-use super::rows::{OddRecord, RowRules, Verdict};
+use super::rows::{Class, OddRecord, RowRules};
 
 /// These mean "missing" among the symbols of a text file, in exactly this case. "None" and "?" may well be symbols.
 #[rustfmt::skip]
@@ -43,10 +42,9 @@ pub struct Parsed {
     pub codes: Vec<(Vec<i32>, Dictionary)>,
     /// The first row and the first line of each run of rows that lie on consecutive lines.
     pub runs: Vec<[u64; 2]>,
-    /// The records that are neither rows nor blank.
+    /// The records that are neither rows nor blank, and the first empty row that is a step.
     pub odd: Vec<OddRecord>,
-    /// The first empty line that is a row.
-    pub first_gap: Option<u64>,
+    has_gap: bool,
     /// Room for one column of a grid.
     column: Vec<f64>,
 }
@@ -64,12 +62,7 @@ impl Parser {
         let numbers = columns(|kind| matches!(kind, Kind::Numbers));
         let others: Vec<_> = numbers.iter().copied().filter(|&column| !is_needed[column]).collect();
         uses.numbers.iter().chain(&uses.labels).for_each(|&column| is_needed[column] = true);
-        let mut rules =
-            head.declared.is_empty().then(|| RowRules::new(&head, &types, &uses, &schema.text.keep));
-        if let Some(rules) = rules.as_mut().filter(|rules| rules.clock.is_none()) {
-            rules.has_subtotals =
-                rules.label.is_some_and(|label| shows_subtotals(&head, label, &numbers, &types));
-        }
+        let rules = head.declared.is_empty().then(|| RowRules::new(&head, &types, &uses, &schema.text.keep));
         let first_number = needed.iter().chain(&others).next().copied();
         let witness = rules
             .as_ref()
@@ -106,6 +99,7 @@ impl Parser {
         }
     }
 
+    /// Parses each grid as if all its records were rows, as nearly all are, and sorts them only if that fails.
     pub(super) fn parse(&self, batch: &dyn Batch) -> Result<Parsed> {
         let codes = self.texts.iter().map(|_| Default::default()).collect();
         let mut parsed = Parsed { ticks: vec![Vec::new(); self.times.len()], codes, ..Parsed::default() };
@@ -114,32 +108,31 @@ impl Parser {
             let Some(rules) = self.rules.as_ref().filter(|_| !matches!(outcome, Ok(true))) else {
                 return outcome.map(drop);
             };
-            let judge = |(index, &line): (usize, &u64)| match self
-                .witness
+            // In a table with no times, anything like a number makes a row. That is quicker to see than to parse.
+            let witness = self.witness.filter(|_| rules.clock.is_none());
+            let classify = |(index, &line): (usize, &u64)| match witness
                 .map(|column| grid.cells[index * grid.width + column])
             {
                 Some(Cell::Text(text))
-                    if rules.clock.is_none()
-                        && text.ends_with(|c: char| c.is_ascii_digit())
-                        && !text.contains(' ') =>
+                    if text.ends_with(|c: char| c.is_ascii_digit()) && !text.contains(' ') =>
                 {
-                    Verdict::Data
+                    Class::Data
                 }
-                _ => rules.judge(line, grid.record(index), &self.types),
+                _ => rules.classify(line, grid.record(index), &self.types),
             };
-            let verdicts: Vec<_> = grid.places.iter().enumerate().map(judge).collect();
-            let gap = verdicts.iter().position(|&verdict| verdict == Verdict::Gap);
-            parsed.first_gap = parsed.first_gap.or(gap.map(|index| grid.places[index]));
-            if verdicts.iter().all(|verdict| matches!(verdict, Verdict::Data | Verdict::Gap)) {
+            let classes: Vec<_> = grid.places.iter().enumerate().map(classify).collect();
+            if classes.iter().all(|&class| class == Class::Data || (class == Class::Gap && parsed.has_gap)) {
                 return outcome.map(drop);
             }
             let mut rows = Grid::new(grid.width);
-            for (index, (&line, verdict)) in grid.places.iter().zip(verdicts).enumerate() {
+            for (index, (&line, class)) in grid.places.iter().zip(classes).enumerate() {
                 let (row, cells) = (start + rows.places.len(), grid.record(index));
-                match verdict {
-                    Verdict::Data | Verdict::Gap => rows.push(line, cells),
-                    Verdict::Blank => {}
-                    _ => parsed.odd.push(OddRecord { line, row, cells: texts(cells), verdict }),
+                if let Class::Data | Class::Gap = class {
+                    rows.push(line, cells);
+                }
+                let is_later_gap = class == Class::Gap && std::mem::replace(&mut parsed.has_gap, true);
+                if !matches!(class, Class::Data | Class::Blank) && !is_later_gap {
+                    parsed.odd.push(OddRecord { line, row, cells: texts(cells), class });
                 }
             }
             self.truncate(&mut parsed, start);
@@ -151,7 +144,6 @@ impl Parser {
     /// Parses every record of a grid as a row, and tells whether each has a value that shows it to be one.
     fn append(&self, grid: &Grid, parsed: &mut Parsed) -> Result<bool> {
         let (start, rows, mut are_rows) = (parsed.rows, grid.places.len(), false);
-        let keep = self.rules.as_ref().map_or(&[][..], |rules| &rules.keep);
         for (columns, matrix) in self.matrices.iter().zip(&mut parsed.numbers) {
             let width = columns.len();
             matrix.resize((start + rows) * width, 0.0);
@@ -166,22 +158,8 @@ impl Parser {
             }
         }
         for (&column, ticks) in self.times.iter().zip(&mut parsed.ticks) {
-            let (mut latest, column_type) = (Default::default(), &self.types[column]);
-            let is_time = self.uses.times.contains(&column);
-            for (&cell, &line) in grid.column(column).zip(&grid.places) {
-                ticks.push(match column_type.ticks(cell, &mut latest) {
-                    Some(ticks) => ticks,
-                    None if !is_time || is_listed(keep, line) => Times::MISSING,
-                    None => {
-                        let problem = format!(
-                            "{} is not a time like the others; correct it, or set --time-format",
-                            quoted(&cell.text())
-                        );
-                        return Err(self.bad_cell(line, column, problem));
-                    }
-                });
-            }
-            are_rows |= self.witness == Some(column) && !ticks[start..].contains(&Times::MISSING);
+            ticks.resize(start + rows, Times::MISSING);
+            are_rows |= self.ticks(grid, column, &mut ticks[start..])? && self.witness == Some(column);
         }
         for (&column, (codes, dictionary)) in self.texts.iter().zip(&mut parsed.codes) {
             codes.extend(grid.column(column).map(|cell| dictionary.code(cell)));
@@ -205,26 +183,46 @@ impl Parser {
             return Ok(true);
         }
         let may_be_needed = self.uses.may_need_all || self.uses.times.contains(&column);
-        let is_kept_clock = |line| {
-            self.rules
-                .as_ref()
-                .is_some_and(|rules| rules.clock == Some(column) && is_listed(&rules.keep, line))
-        };
+        let is_clock = self.rules.as_ref().is_some_and(|rules| rules.clock == Some(column));
         for (row, value) in values.iter_mut().enumerate().filter(|(_, value)| !value.is_finite()) {
             let (cell, line) = (grid.cells[row * grid.width + column], grid.places[row]);
             *value = match format.parse(cell) {
                 Ok(value) => value,
-                Err(flaw) if self.is_needed[column] || (may_be_needed && !is_kept_clock(line)) => {
-                    return Err(self.bad_cell(
-                        line,
-                        column,
-                        format.explain(flaw, &cell.text(), &self.head.names[column]),
-                    ));
+                Err(flaw)
+                    if self.is_needed[column] || (may_be_needed && !(is_clock && self.is_kept(line))) =>
+                {
+                    let problem = format.explain(flaw, &cell.text(), &self.head.names[column]);
+                    return Err(self.bad_cell(line, column, &problem));
                 }
                 Err(_) => f64::NAN,
             };
         }
         Ok(!values.iter().any(|value| value.is_nan()))
+    }
+
+    /// Parses a column of times, and tells whether none is missing.
+    fn ticks(&self, grid: &Grid, column: usize, ticks: &mut [i64]) -> Result<bool> {
+        if let Kind::Times { formats, .. } = &self.types[column].kind
+            && let [format] = &formats[..]
+        {
+            format.parse_column(&grid.cells[column..], grid.width, ticks);
+        }
+        for (row, tick) in ticks.iter_mut().enumerate().filter(|(_, tick)| **tick == Times::MISSING) {
+            let (cell, line) = (grid.cells[row * grid.width + column], grid.places[row]);
+            match self.types[column].ticks(cell) {
+                Some(parsed) => *tick = parsed,
+                None if !self.uses.times.contains(&column) || self.is_kept(line) => {}
+                None => {
+                    let problem = "is not a time like the others; correct it, or set --time-format";
+                    return Err(self.bad_cell(line, column, &format!("{} {problem}", quoted(&cell.text()))));
+                }
+            }
+        }
+        Ok(!ticks.contains(&Times::MISSING))
+    }
+
+    fn is_kept(&self, line: u64) -> bool {
+        self.rules.as_ref().is_some_and(|rules| is_listed(&rules.keep, line))
     }
 
     fn truncate(&self, parsed: &mut Parsed, rows: usize) {
@@ -238,7 +236,7 @@ impl Parser {
         parsed.runs.truncate(parsed.runs.partition_point(|run| run[0] < rows as u64));
     }
 
-    fn bad_cell(&self, place: u64, column: usize, problem: String) -> anyhow::Error {
+    fn bad_cell(&self, place: u64, column: usize, problem: &str) -> anyhow::Error {
         anyhow!("{} {place}, column {}: {problem}", self.head.unit, quoted(&self.head.names[column]))
     }
 }

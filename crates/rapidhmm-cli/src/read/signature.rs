@@ -47,6 +47,13 @@ pub fn signature(start: &[u8]) -> Result<Signature> {
         let mut values = serde_json::Deserializer::from_slice(text).into_iter::<serde::de::IgnoredAny>();
         values.by_ref().take(2).all(|value| value.err().is_none_or(|error| error.is_eof()))
     };
+    // A read may be wrapped, or longer than these bytes.
+    let is_fastq = || {
+        let is_read = |line: &[u8]| line.len() > 3 && line.iter().all(|base| b"ACGTUN".contains(base));
+        let is_divider =
+            |line: &[u8]| line == b"+" || line.get(1..) == lines().next().map(|title| &title[1..]);
+        lines().nth(1).is_some_and(is_read) || lines().nth(2).is_some_and(is_divider)
+    };
     let (what, way_out) = match start {
         [b'P', b'A', b'R', b'1', 0x15 | 0x19, ..] => return Ok(Signature::Parquet),
         [0x93, b'N', b'U', b'M', b'P', b'Y', ..] => return Ok(Signature::Npy),
@@ -56,13 +63,9 @@ pub fn signature(start: &[u8]) -> Result<Signature> {
         }
         [b'B', b'Z', b'h', _, b'1', b'A', b'Y', ..] => ("packed with bzip2 (.bz2)", UNPACK),
         [0x80, 2..=5, ..] => ("a Python pickle", CONVERT),
-        _ if opens_with(b"@")
-            && lines().nth(2).is_some_and(|line| {
-                line == b"+" || line.get(1..) == lines().next().map(|title| &title[1..])
-            }) =>
-        {
-            ("a FASTQ file", "save its reads as FASTA")
-        }
+        _ if opens_with(b"@") && is_fastq() => ("a FASTQ file", "save its reads as FASTA"),
+        // Python writes NaN, or prints its dictionaries, where strict JSON would be expected.
+        _ if opens_with(b"{\"") || opens_with(b"{'") => ("JSON or JSON Lines", CONVERT),
         _ if (opens_with(b"{") || opens_with(b"[")) && is_json() => ("JSON or JSON Lines", CONVERT),
         _ if opens_with(b"<!doctype") || opens_with(b"<html") || opens_with(b"<table") => {
             ("an HTML page", CONVERT)

@@ -5,7 +5,8 @@ use std::io::BufRead;
 use std::path::Path;
 use std::sync::Mutex;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
+use indexmap::IndexMap;
 use rapidhmm::Runtime;
 use rapidhmm_table::{Request, Schema, TextFormat};
 
@@ -29,8 +30,8 @@ use crate::terminal::Progress;
 const MAX_COLUMNS: usize = 100_000;
 /// One thread at a time reads the file, so more than this many would only wait.
 const MOST_THREADS: usize = 16;
-/// How many more cells are sought for a column whose first rows leave its type open.
-const FURTHER_CELLS: usize = 40;
+/// How many different cells settle the type of a column, where its first rows do not.
+const SETTLING_CELLS: usize = 40;
 
 pub struct Source {
     /// What messages call the file.
@@ -93,13 +94,10 @@ impl Source {
                     told.time.extend(told.time.is_empty().then(|| head.names[bed::START].clone()));
                     interval = Some([bed::START, bed::END]);
                 }
-                (
-                    head,
-                    file.map_or_else(
-                        || Format::Live(Mutex::new(Some(batches))),
-                        |file| Format::Delimited(file, dialect),
-                    ),
-                )
+                match file {
+                    Some(file) => (head, Format::Delimited(file, dialect)),
+                    None => (head, Format::Live(Mutex::new(Some(batches)))),
+                }
             }
             (_, None) => bail!(
                 "a pipe that is answered as it arrives must hold delimited text; name a file in its place"
@@ -111,9 +109,7 @@ impl Source {
             }
             (Signature::Npy, Some(file)) => {
                 let array = Array::open(&file)?;
-                if array.width() > MAX_COLUMNS {
-                    return Err(too_wide(array.width()));
-                }
+                check_width(array.width())?;
                 told.groups = told.groups.take().or(array.is_stack.then(|| vec!["sequence".into()]));
                 (array.head(), Format::Npy(array))
             }
@@ -124,9 +120,7 @@ impl Source {
                 Sheet::open(&file, &text, &expected).map(|(head, sheet)| (head, Format::Workbook(sheet)))?
             }
         };
-        if head.names.len() > MAX_COLUMNS {
-            return Err(too_wide(head.names.len()));
-        }
+        check_width(head.names.len())?;
         if !head.declared.is_empty() {
             head.decimal = number::Decimal::Point;
         }
@@ -172,40 +166,32 @@ impl Source {
             Some(Declared::Numbers) => uses.times.contains(&column) && schema.text.time_format.is_some(),
             Some(_) => false,
         };
-        let further = self.further_cells((0..cells.len()).filter(is_open).collect())?;
-        further.iter().for_each(|(column, more)| cells[*column].extend(more.iter().map(String::as_str)));
+        let open: Vec<_> = (0..cells.len()).filter(is_open).collect();
+        let found = if open.is_empty() { Vec::new() } else { self.different_cells(&open)? };
+        for (&column, found) in open.iter().zip(&found) {
+            cells[column] = found.values().map(String::as_str).collect();
+        }
         let types = ColumnType::of_all(head, &cells, schema, &uses, self.is_live())?;
         Ok(Parser::new(head.clone(), types, uses, schema))
     }
 
-    /// For each of these columns, some cells from below the sample, of which each has another date than the last.
-    fn further_cells(&self, columns: Vec<usize>) -> Result<Vec<(usize, Vec<String>)>> {
-        let mut found: Vec<_> = columns.iter().map(|&column| (column, Vec::<String>::new())).collect();
-        let mut rows = 0..;
-        // A typed file has no sample. Its first batch shows enough, and may have few different texts.
-        let most_batches = if self.head.declared.is_empty() { usize::MAX } else { 1 };
-        for batch in (!columns.is_empty())
-            .then(|| self.batches(&columns))
-            .transpose()?
-            .into_iter()
-            .flatten()
-            .take(most_batches)
-        {
+    /// The first different cells of these columns, each under its text. Times on one day count as one.
+    fn different_cells(&self, columns: &[usize]) -> Result<Vec<IndexMap<String, String>>> {
+        let mut found = vec![IndexMap::new(); columns.len()];
+        for batch in self.batches(columns)? {
             batch?.grids(&mut |grid| {
-                let skipped = self.head.sample.len().saturating_sub(rows.start);
-                rows.start += grid.places.len();
-                for (column, more) in &mut found {
-                    for text in grid.column(*column).skip(skipped).map(|cell| cell.text()) {
-                        let is_new =
-                            more.last().is_none_or(|last| split_at_clock(last).0 != split_at_clock(&text).0);
-                        more.extend(
-                            (is_new && !text.is_empty() && more.len() < FURTHER_CELLS).then(|| text.into()),
-                        );
+                for (&column, found) in columns.iter().zip(&mut found) {
+                    for text in grid.column(column).map(|cell| cell.text()).filter(|text| !text.is_empty()) {
+                        let day = split_at_clock(&text).0;
+                        if found.len() < SETTLING_CELLS && !found.contains_key(day) {
+                            found.insert(day.to_owned(), text.into_owned());
+                        }
                     }
                 }
                 Ok(())
             })?;
-            if found.iter().all(|(_, more)| more.len() == FURTHER_CELLS) {
+            // A typed file's first batch shows enough, and its columns of text may have few different cells.
+            if !self.head.declared.is_empty() || found.iter().all(|found| found.len() == SETTLING_CELLS) {
                 break;
             }
         }
@@ -239,15 +225,20 @@ impl Source {
         }
         let (mut loader, batches) = (Loader::new(parser), self.batches(&Vec::from_iter(parser.columns()))?);
         let parse = |batch: Box<dyn Batch + 'a>| Ok((parser.parse(&*batch)?, batch));
-        Self::share(batches, parse, |(parsed, batch)| loader.push(parsed, batch))?;
-        loader.finish(true)
+        let mut last_batches = Vec::new();
+        Self::share(batches, parse, |(parsed, batch)| {
+            last_batches.drain(..last_batches.len().saturating_sub(1));
+            last_batches.push(batch);
+            loader.push(parsed)
+        })?;
+        loader.finish(&last_batches)
     }
 
     /// Reads one batch, which is not taken for the end of the file.
-    pub fn load_batch<'a>(parser: &'a Parser, batch: &'a dyn Batch) -> Result<Loaded<'a>> {
+    pub fn load_batch<'a>(parser: &'a Parser, batch: &dyn Batch) -> Result<Loaded<'a>> {
         let mut loader = Loader::new(parser);
-        loader.push(parser.parse(batch)?, Box::new(batch))?;
-        loader.finish(false)
+        loader.push(parser.parse(batch)?)?;
+        loader.finish(&[])
     }
 
     /// Gives each job, which is a batch or comes from one, to `work` on any thread, and the results to `consume`
@@ -266,8 +257,10 @@ impl Source {
     }
 }
 
-fn too_wide(columns: usize) -> anyhow::Error {
-    anyhow::anyhow!(
+fn check_width(columns: usize) -> Result<()> {
+    ensure!(
+        columns <= MAX_COLUMNS,
         "the table has {columns} columns, and the limit is {MAX_COLUMNS}; time should run down the rows"
-    )
+    );
+    Ok(())
 }

@@ -5,12 +5,14 @@ use jiff::fmt::strtime::{self, BrokenDownTime};
 use jiff::tz::Offset;
 use rapidhmm_table::TimeKind;
 
+use super::cell::Cell;
+
 const SECOND: i64 = 1_000_000;
 const HOUR: i64 = 3600 * SECOND;
 pub const DAY: i64 = 24 * HOUR;
 const EPOCH: DateTime = DateTime::constant(1970, 1, 1, 0, 0, 0, 0);
 
-/// The spellings of a date, once its separators are dashes and its words are cut to three letters.
+/// The spellings of a date, once its separators are dashes and its month is three letters of English.
 #[rustfmt::skip]
 const DATES: [&str; 23] = [
     "%Y-%m-%d", "%d-%m-%Y", "%m-%d-%Y", "%d-%m-%y", "%m-%d-%y", "%y-%m-%d", "%d-%b-%Y", "%b-%d-%Y", "%Y-%b-%d", "%d-%b-%y",
@@ -18,9 +20,18 @@ const DATES: [&str; 23] = [
 ];
 /// The spellings that are not a date with a time of day after it.
 #[rustfmt::skip]
-const WHOLE_TIMES: [&str; 8] = [
+const WHOLE_TIMES: [&str; 13] = [
     "%Y%m%dT%H%M%S", "%Y%m%dT%H%M%SZ", "%Y%m%dT%H%M%S%z", "%Y%m%d_%H%M%S", "%G-W%V", "%a %b %e %T %Y", "%a %b %e %T %z %Y",
-    "%d/%b/%Y:%T %z",
+    "%d/%b/%Y:%T %z", "%Y%m%d %H%M", "%Y%m%d %H%M%S", "%F_%H-%M-%S", "%F %H.%M.%S", "%Y:%m:%d %T",
+];
+/// The names of each month in English, German, French, Spanish, Italian, Portuguese and Dutch.
+#[rustfmt::skip]
+const MONTHS: [&str; 12] = [
+    "january januar janvier enero gennaio janeiro januari", "february februar février febrero febbraio fevereiro februari",
+    "march märz mrz mars marzo março maart mrt", "april avril abril aprile", "may mai mayo maggio maio mei",
+    "june juni juin junio giugno junho", "july juli juillet julio luglio julho", "august août agosto augustus",
+    "september septembre septiembre settembre setembro", "october oktober octobre octubre ottobre outubro",
+    "november novembre noviembre novembro", "december dezember décembre diciembre dicembre dezembro",
 ];
 
 #[derive(Clone, Debug, PartialEq)]
@@ -66,29 +77,49 @@ impl TimeFormat {
     }
 
     pub fn parse(&self, text: &str) -> Option<i64> {
-        self.parse_after(text, &mut Default::default())
-    }
-
-    /// As [`Self::parse`]. Rows come by the thousand on one day, so `latest` keeps the last date and its value.
-    #[inline]
-    pub fn parse_after<'a>(&self, text: &'a str, latest: &mut (&'a str, i64)) -> Option<i64> {
-        match (self, text.strip_prefix(latest.0).filter(|_| !latest.0.is_empty())) {
-            (Self::Date(_), Some("")) => Some(latest.1),
-            (Self::Date(_), Some(rest)) if latest.0.ends_with([' ', 'T']) => Some(latest.1 + clock(rest)?),
-            (Self::Date(codes), _) => {
-                let (day, rest) = split_at_clock(text);
-                *latest = (day, date(day, codes)?);
-                if rest.is_empty() { Some(latest.1) } else { Some(latest.1 + clock(rest)?) }
-            }
-            (Self::Clock, _) => match text.split_once(" day") {
+        match self {
+            Self::Date(codes) => match split_at_clock(text) {
+                (day, "") => date(day, codes),
+                (day, rest) => Some(date(day, codes)? + clock(rest)?),
+            },
+            Self::Clock => match text.split_once(" day") {
                 Some((days, rest)) => {
                     let rest = clock(rest.trim_start_matches(['s', ',', ' ', '+']))?;
                     days.parse::<i64>().ok()?.checked_mul(DAY)?.checked_add(rest)
                 }
                 None => clock(text),
             },
-            (Self::Pattern(codes), _) => instant(strtime::parse(codes, text).ok()?, 1970),
+            Self::Pattern(codes) => instant(strtime::parse(codes, text).ok()?, 1970),
         }
+    }
+
+    /// Reads every `stride`th cell that is a date into `ticks`, and leaves the others as they are. Rows come by
+    /// the thousand on one day, so a day is parsed only when it changes.
+    pub fn parse_column(&self, cells: &[Cell], stride: usize, ticks: &mut [i64]) {
+        let Self::Date(codes) = self else { return };
+        let (mut day, mut midnight) = ("", None);
+        for (row, tick) in ticks.iter_mut().enumerate() {
+            let Cell::Text(text) = cells[row * stride] else { continue };
+            // The day takes in the space before the hour, without which "March 1" would be a part of "March 10".
+            if !(is_prefix(day, text)
+                && (day.len() == text.len() || matches!(day.as_bytes(), [.., b' ' | b'T'])))
+            {
+                day = split_at_clock(text).0;
+                midnight = date(day, codes);
+            }
+            let time = if day.len() == text.len() { Some(0) } else { clock(&text[day.len()..]) };
+            *tick = midnight.zip(time).map_or(*tick, |(midnight, time)| midnight + time);
+        }
+    }
+}
+
+/// As `starts_with`, but with no call to `memcmp` for a prefix as long as a date.
+#[inline(always)]
+fn is_prefix(prefix: &str, text: &str) -> bool {
+    let ends = |bytes: &[u8]| Some((*bytes.first_chunk::<8>()?, *bytes.last_chunk::<8>()?));
+    match (prefix.as_bytes(), text.as_bytes().get(..prefix.len())) {
+        (prefix, Some(start)) if (8..=16).contains(&prefix.len()) => ends(prefix) == ends(start),
+        (prefix, start) => Some(prefix) == start,
     }
 }
 
@@ -104,10 +135,7 @@ pub fn split_at_clock(text: &str) -> (&str, &str) {
 }
 
 fn date(text: &str, codes: &str) -> Option<i64> {
-    const NO_PARTS: [&str; 12] =
-        ["mon", "tue", "wed", "thu", "fri", "sat", "sun", "t", "st", "nd", "rd", "th"];
-    const MONTHS: &str =
-        "january february march april may june july august september october november december";
+    const NO_PARTS: &str = "mon tue wed thu fri sat sun t st nd rd th at de";
     if codes == DATES[0]
         && matches!(
             text.as_bytes(),
@@ -117,13 +145,14 @@ fn date(text: &str, codes: &str) -> Option<i64> {
     {
         return Some(EPOCH.duration_until(date.into()).as_secs() * SECOND);
     }
-    let (lower, mut dashed) = (text.to_ascii_lowercase(), String::new());
+    let (lower, mut dashed) = (text.to_lowercase(), String::new());
     let runs = lower.split([' ', '-', '/', '.', ',', '年', '月', '日']).map(str::as_bytes);
     for part in runs.flat_map(|run| run.chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit())) {
         let part = str::from_utf8(part).ok()?;
-        let is_month = || part.len() > 3 && MONTHS.split(' ').any(|month| month.starts_with(part));
-        if !NO_PARTS.contains(&part) && !part.ends_with("day") {
-            dashed.extend(["-", if is_month() { &part[..3] } else { part }]);
+        let is_month = |names: &&&str| part.len() >= 3 && names.split(' ').any(|name| name.starts_with(part));
+        if !NO_PARTS.split(' ').any(|word| word == part) && !part.ends_with("day") {
+            let month = part.starts_with(char::is_alphabetic).then(|| MONTHS.iter().find(is_month)).flatten();
+            dashed.extend(["-", month.map_or(part, |names| &names[..3])]);
         }
     }
     // Codes take fewer digits than they should, which would make a date of a version such as 1.2.3.
@@ -159,7 +188,7 @@ fn instant(mut parts: BrokenDownTime, usual_year: i16) -> Option<i64> {
 }
 
 /// Hours and minutes, with any seconds, AM or PM, and zone.
-#[inline]
+#[inline(always)]
 fn clock(text: &str) -> Option<i64> {
     let number = |digits: &[u8]| {
         digits
@@ -177,7 +206,8 @@ fn clock(text: &str) -> Option<i64> {
         _ => (0, rest),
     };
     let mut time = hours * HOUR + (60 * minutes + seconds) * SECOND;
-    if let [b'.' | b',', digits @ ..] = rest {
+    if let [b'.' | b',', ..] | [b':', b'0'..=b'9', b'0'..=b'9', b'0'..=b'9', ..] = rest {
+        let digits = &rest[1..];
         let length = digits.iter().take_while(|digit| digit.is_ascii_digit()).count();
         time += number(&digits[..length.min(6)])? * 10_i64.pow(6 - length.min(6) as u32);
         rest = &digits[length..];
@@ -189,21 +219,29 @@ fn clock(text: &str) -> Option<i64> {
     }
 }
 
-/// Applies AM or PM, and a zone. A zone's abbreviation tells only whether it is summer time, which is all that
-/// the order of the rows depends on.
+/// Applies AM or PM, and a zone. Those of the United States have their offsets, as in RFC 2822. Any other
+/// abbreviation tells only whether it is summer time, which is all that the order of one place's rows depends on.
+#[inline(never)]
 fn with_suffix(time: i64, suffix: &str) -> Option<i64> {
+    let suffix = suffix.replace(['.', '(', ')'], "");
     let half =
         ["am", "pm"].iter().position(|half| suffix.get(..2).is_some_and(|s| s.eq_ignore_ascii_case(half)));
-    let (time, zone) =
-        half.map_or((time, suffix), |half| (time % (DAY / 2) + half as i64 * DAY / 2, &suffix[2..]));
+    let (time, zone) = match half.filter(|_| !suffix.starts_with("America/")) {
+        Some(half) => (time % (DAY / 2) + half as i64 * DAY / 2, &suffix[2..]),
+        None => (time, &*suffix),
+    };
     let zone = zone.split('[').next()?.trim().trim_start_matches("UTC").trim_start_matches("GMT");
     let offset = match zone.split(' ').next()?.as_bytes() {
-        [] => 0,
+        [] | b"Uhr" => 0,
+        [b'A'..=b'Z', b'a'..=b'z', ..] if zone.contains('/') => 0,
         [b'+' | b'-', ..] => {
             let parts = ["%:z", "%z", "%:::z"]
                 .iter()
                 .find_map(|codes| BrokenDownTime::parse_prefix(codes, zone).ok())?;
             i64::from(parts.0.offset()?.seconds()) * SECOND
+        }
+        &[zone @ (b'E' | b'C' | b'M' | b'P'), season @ (b'S' | b'D'), b'T'] => {
+            (i64::from(season == b'D') - 5 - "ECMP".find(char::from(zone))? as i64) * HOUR
         }
         [.., b'D', b'T'] | b"BST" | b"CEST" | b"EEST" | b"WEST" | b"MESZ" => HOUR,
         letters

@@ -64,6 +64,8 @@ fn a_dash_is_zero_in_an_accounting_format() {
         assert_eq!(folder.write("a.csv", with_cell(cell)).run("score nile.json a.csv"), zero, "{cell}");
         assert_eq!(column::<i32>(&folder.run("decode nile.json a.csv"), "volume")[28], 0);
     }
+    folder.write("a.csv", with_cell("-").replace("1900,840", "1900,(840)"));
+    folder.refuses("score nile.json a.csv", &["line 30", "--zero -", "--missing -"]);
     folder.write("a.csv", with_cell("-").replace(",1", ",$1"));
     folder.refuses("score nile.json a.csv", &["line 30", "--zero -", "--missing -"]);
     assert_eq!(folder.run("score nile.json a.csv --zero -"), zero);

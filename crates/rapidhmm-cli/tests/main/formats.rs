@@ -139,6 +139,7 @@ fn a_bedgraph_is_read_by_chromosome_and_segmented_as_bed() {
     for (file, top, [first, second]) in [
         ("a.txt", "browser hide all\ntrack type=bedGraph name=\"a b\"\n", ["1", "2"]),
         ("a.bg", "", ["I", "II"]),
+        ("a.bed", "chrom\tstart\tend\tdepth\n", ["1", "2"]),
         ("b.txt", "#chrom\tchromStart\tchromEnd\tdepth\n", ["chr1", "chrX"]),
     ] {
         folder.write(file, format!("{top}{}{}", bins(first), bins(second)));
@@ -162,6 +163,9 @@ fn a_format_that_is_not_read_is_refused_by_name() {
         (&b"{\"t\":0,\"x\":1.5}\n{\"t\":1,\"x\":2.5}\n"[..], "JSON Lines"),
         (b"[\n  {\"x\": 1},\n  {\"x\": 2}\n]\n", "JSON"),
         (b"@read1\nACGT\n+\nIIII\n", "FASTQ"),
+        (b"@read1\nACGT\nACGT\n+\nIIII\nIIII\n", "FASTQ"),
+        (b"{\"x\":NaN}\n{\"x\":2}\n", "JSON Lines"),
+        (b"\xff\xfe[\x001\0]\0\n\0", "JSON"),
         (b"##fileformat=VCFv4.2\n#CHROM\tPOS\n", "VCF"),
         (b"track type=wiggle_0\nfixedStep chrom=chr1 start=1 step=1\n1\n2\n", "wiggle"),
         (b"<!DOCTYPE html>\n<p>Not found</p>\n", "HTML"),

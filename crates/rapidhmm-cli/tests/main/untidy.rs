@@ -87,7 +87,7 @@ fn other_encodings_are_read_or_named() {
 #[test]
 fn a_fault_is_named_with_its_place_and_the_way_out() {
     let folder = Folder::new();
-    let cases: [(String, &[&str]); 10] = [
+    let cases: [(String, &[&str]); 11] = [
         (with_line(42, "1911,8O1"), &["line 42", "\"volume\"", "8O1"]),
         (with_line(2, "1871,11Z0"), &["line 2", "\"volume\"", "11Z0"]),
         (with_line(9, "1878,inf"), &["line 9", "inf", "--missing"]),
@@ -99,6 +99,7 @@ fn a_fault_is_named_with_its_place_and_the_way_out() {
             nile_rows(|year, volume| format!("{year};{:.3}", f64::from(volume) / 100.0)),
             &["line 1", "--decimal"],
         ),
+        (format!("year,volume\n{}", "1871,7,1120\n".repeat(9)), &["line 2", "3 cells"]),
         ("year,volume\n".into(), &["no rows"]),
         (String::new(), &["empty"]),
     ];
@@ -269,13 +270,16 @@ fn a_promised_header_is_still_found_below_a_title() {
 }
 
 #[test]
-fn a_quotation_mark_may_be_a_word_between_tabs() {
+fn a_quotation_mark_may_be_a_word_where_cells_are_seldom_quoted() {
     let folder = Folder::new();
     folder.write(
         "a.tsv",
         format!("word\ttag\n{}", "He\tPRON\n\"\tPUNCT\nno\tINTJ\n\"\tPUNCT\n".repeat(30_000)),
     );
     assert_eq!(folder.json("fit a.tsv -k 1")["rows"], 120_000);
+    for rows in ["He\n\"no\nway\"\nsaid\n", "7 He\n2 \"\n5 no\n4 \"\n", "7 He A\n2 \" B\n5 no A\n4 \" B\n"] {
+        assert_eq!(folder.write("a.txt", rows.repeat(30)).json("fit a.txt -k 1")["rows"], 120, "{rows}");
+    }
 }
 
 #[test]

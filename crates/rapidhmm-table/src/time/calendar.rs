@@ -125,9 +125,14 @@ pub(crate) fn looks_like_a_date(text: &str) -> bool {
     let has_month = || text.split(|c: char| !c.is_alphabetic()).any(|word| month_number(word).is_some());
     let date = &numbers[..numbers.len().min(3)];
     let short = date.iter().filter(|run| run.len() <= 2).count();
+    // The date may come before or after a time of day.
+    let is_in_digits = |first: usize| {
+        let date = || numbers[first..].iter().take(3);
+        date().filter(|run| run.len() <= 2).count() == 2 && date().any(is_year)
+    };
     text.len() <= 40
         && match numbers.iter().any(is_year) {
-            true => (short == 2 && date.iter().any(is_year)) || has_month(),
+            true => is_in_digits(0) || is_in_digits(numbers.len().saturating_sub(3)) || has_month(),
             false => (short == 3 && text.matches('/').count() == 2) || (short >= 2 && has_month()),
         }
 }

@@ -312,11 +312,19 @@ fn has_regular_steps(column: &Column, grouping: &Grouping) -> bool {
         || (steps.len() >= 2 * STEPS_BEYOND_CHANCE && nearly_all(&|step| step.fract() == 0.0))
 }
 
-/// Whether nearly all of some texts from all over a column look like dates, and they are not all the same.
+/// Whether nearly all of some texts from all over a column look like dates, and they are not all the same. Under
+/// a name such as "time", any texts of several numbers will do if none of them comes twice.
 fn is_unparsed_time(column: &Column, rows: usize) -> bool {
     let texts = (0..rows).step_by(rows.div_ceil(50)).map(|row| column.spelled(row));
     let texts: Vec<_> = texts.filter(|text| !text.is_empty()).collect();
-    let dates = texts.iter().filter(|text| calendar::looks_like_a_date(text)).count();
+    let is_named =
+        suggests_time(&column.name) && (1..texts.len()).all(|end| !texts[..end].contains(&texts[end]));
+    let numbers =
+        |text: &str| text.split(|c: char| !c.is_ascii_digit()).filter(|run| !run.is_empty()).count();
+    let dates = texts
+        .iter()
+        .filter(|text| calendar::looks_like_a_date(text) || (is_named && numbers(text) > 1))
+        .count();
     texts.iter().any(|text| *text != texts[0]) && 10 * dates >= 9 * texts.len()
 }
 

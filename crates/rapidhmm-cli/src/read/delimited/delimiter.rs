@@ -60,8 +60,8 @@ fn is_one_column(rows: &[Record], delimiter: u8) -> bool {
 }
 
 /// Lines such as "12,5" may be one number or two, and only a header of two names settles it.
-pub fn doubt_about_commas(head: &Head, delimiter: u8) -> Option<String> {
-    let doubt = match (delimiter, head.has_header) {
+pub fn note_about_commas(head: &Head, delimiter: u8) -> Option<String> {
+    let note = match (delimiter, head.has_header) {
         (NO_DELIMITER, _) => {
             "each line is read as one number; if its comma parts two columns, add --delimiter ,"
         }
@@ -69,8 +69,7 @@ pub fn doubt_about_commas(head: &Head, delimiter: u8) -> Option<String> {
         _ => return None,
     };
     let mut lines = head.sample.iter().map(|cells| cells.join(","));
-    (!head.sample.is_empty() && lines.all(|line| line.contains(',') && is_number(&line)))
-        .then(|| doubt.into())
+    (!head.sample.is_empty() && lines.all(|line| line.contains(',') && is_number(&line))).then(|| note.into())
 }
 
 pub fn first_records(text: &str, delimiter: u8, format: &TextFormat) -> Vec<Record> {

@@ -12,7 +12,6 @@ pub struct Lines {
     reader: Box<dyn Read + Send>,
     decoder: Decoder,
     is_live: bool,
-    bytes: Vec<u8>,
     /// Text that has been read and not yet taken.
     pub pending: String,
     /// The line on which `pending` begins.
@@ -30,7 +29,6 @@ impl Lines {
             reader,
             decoder,
             is_live,
-            bytes: Vec::new(),
             pending: String::new(),
             line: 1,
             has_ended: false,
@@ -39,19 +37,28 @@ impl Lines {
     }
 
     pub fn read_more(&mut self) -> Result<()> {
-        let length = if self.is_live {
-            self.bytes.resize(BLOCK_BYTES, 0);
-            self.reader.read(&mut self.bytes)?
-        } else {
-            self.bytes.clear();
-            self.reader.by_ref().take(BLOCK_BYTES as u64).read_to_end(&mut self.bytes)?
+        // Threads take turns at reading, and a buffer that they shared would travel between their caches.
+        let (mut bytes, goal) = ([0; 1 << 16], self.pending.len() + BLOCK_BYTES);
+        self.pending.reserve(BLOCK_BYTES + 3 * bytes.len());
+        let result = loop {
+            let length = self.reader.read(&mut bytes)?;
+            self.has_ended = length == 0;
+            self.needs_mark |= self.line == 1 && Encoding::for_bom(&bytes[..length]).is_some();
+            self.pending
+                .reserve(self.decoder.max_utf8_buffer_length_without_replacement(length).unwrap_or(0));
+            let (result, _) = self.decoder.decode_to_string_without_replacement(
+                &bytes[..length],
+                &mut self.pending,
+                self.has_ended,
+            );
+            if result != DecoderResult::InputEmpty
+                || self.has_ended
+                || self.is_live
+                || self.pending.len() >= goal
+            {
+                break result;
+            }
         };
-        self.has_ended = length == 0 || (!self.is_live && length < BLOCK_BYTES);
-        self.pending.reserve(self.decoder.max_utf8_buffer_length_without_replacement(length).unwrap_or(0));
-        let bytes = &self.bytes[..length];
-        self.needs_mark |= self.line == 1 && Encoding::for_bom(bytes).is_some();
-        let (result, _) =
-            self.decoder.decode_to_string_without_replacement(bytes, &mut self.pending, self.has_ended);
         self.unify_line_ends();
         if result != DecoderResult::InputEmpty {
             bail!(

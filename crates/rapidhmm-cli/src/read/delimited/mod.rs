@@ -8,7 +8,7 @@ mod records;
 use std::io::Read;
 use std::ops::RangeInclusive;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use encoding_rs::Encoding;
 use rapidhmm_table::TextFormat;
 
@@ -19,6 +19,7 @@ use super::cell::{Batch, Batches, Grid, Visit};
 use super::head::{Head, is_listed};
 use super::header;
 use super::number::Decimal;
+use super::signature::{Signature, signature};
 
 /// The longest record. A longer one is far more likely a quotation mark that never closes.
 const MAX_RECORD_BYTES: usize = 16 << 20;
@@ -59,6 +60,10 @@ pub fn open<'a>(
     if text.bytes().take(64).filter(|&byte| byte == 0).count() > 8 {
         bail!("this is not UTF-8 text; if it is text, name its encoding, as in --encoding utf-16le");
     }
+    ensure!(
+        signature(text.as_bytes())? == Signature::Text,
+        "this format is read only in UTF-8; save the file so"
+    );
     let delimiter = format.delimiter.unwrap_or_else(|| delimiter::sniff(text, format));
     let blank = Head { unit: "line", ..Head::default() };
     let (mut head, first_line) =
@@ -68,7 +73,7 @@ pub fn open<'a>(
     let usual = if head.has_semicolons { Decimal::Unknown } else { Decimal::LikelyPoint };
     head.decimal = usual.settled(format.decimal, (0..head.names.len()).map(|column| head.column(column)));
     if format.delimiter.is_none() && format.decimal.is_none() {
-        head.notes.extend(delimiter::doubt_about_commas(&head, delimiter));
+        head.notes.extend(delimiter::note_about_commas(&head, delimiter));
     }
     // Spaces that the header has too are the layout of the file.
     let top = text.lines().nth(first_line.saturating_sub(2) as usize).unwrap_or_default();

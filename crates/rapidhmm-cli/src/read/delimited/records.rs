@@ -122,11 +122,14 @@ impl<'a> Records<'a> {
             }
         };
         let text = &rest[..closing.unwrap_or(rest.len())];
-        // Many programs write tab-separated text with no quoting at all, and there a mark may be a word of its
-        // own. It opens no cell if it stands alone, or if that cell would swallow rows.
-        let may_be_unquoted = matches!(self.delimiter, b'\t' | NO_DELIMITER);
-        let swallows_rows = || text.contains('\t') && text.contains('\n');
-        if may_be_unquoted && (rest.starts_with(['\t', '\r', '\n']) || rest.is_empty() || swallows_rows()) {
+        // Many programs write tabs, spaces or a single column with no quoting at all, and there a mark may be a word
+        // of its own. It opens no cell if it stands alone, or if that cell would swallow rows below the header.
+        let may_be_unquoted = matches!(self.delimiter, b'\t' | b' ' | NO_DELIMITER);
+        let stands_alone = rest.starts_with(['\t', '\r', '\n']) || rest.is_empty();
+        let is_lone_header = self.delimiter == NO_DELIMITER && self.line == 1;
+        let swallows_rows =
+            || text.contains('\n') && text.contains(char::from(self.delimiter)) && !is_lone_header;
+        if may_be_unquoted && (stands_alone || swallows_rows()) {
             return Ok(None);
         }
         self.position += closing.ok_or(BadQuote::Unclosed)? + 2;
@@ -134,7 +137,7 @@ impl<'a> Records<'a> {
             self.skip_padding();
         }
         if ![self.delimiter, b'\n'].contains(&self.peek()) {
-            return if self.delimiter == b'\t' { Ok(None) } else { Err(BadQuote::TextAfterClosing) };
+            return if may_be_unquoted { Ok(None) } else { Err(BadQuote::TextAfterClosing) };
         }
         self.line += text.matches('\n').count() as u64;
         Ok(Some(if text.contains(['"', '\r']) { Cell::Escaped(text) } else { Cell::of_text(text) }))
