@@ -132,3 +132,20 @@ def test_converting_lists_and_views_raises_no_warning():
 def test_a_misspelt_keyword_is_refused():
     with pytest.raises(TypeError, match="'group'; the data take groups"):
         by_hand().score(X, group="id")
+
+
+def test_a_change_to_a_large_table_is_seen_by_the_calls_that_use_it():
+    def tagger(table):
+        model = rh.hmm.CategoricalHMM(2)
+        model.startprob_, model.transmat_, model.emissionprob_ = [0.5, 0.5], CHAIN, table
+        return model
+
+    table = np.random.default_rng(0).dirichlet(np.ones(5000), 2)
+    model, words = tagger(table), np.array([[7], [4999], [7], [30]])
+    for first, second in [(7, 100), (101, 4999), (200, 201)]:
+        model.score(words)
+        table[1, [first, second]] = 0, table[1, first] + table[1, second]
+        assert model.score(words) == tagger(table.copy()).score(words)
+        assert model.aic(words) == tagger(table.copy()).aic(words)
+    table[0, [300, 301]] = table[0, [301, 300]]
+    assert model.score([[300]]) == tagger(table.copy()).score([[300]])

@@ -382,7 +382,8 @@ class BaseHMM(Estimator):
 
     def _criteria(self, X: Observations, lengths: Any, keywords: Keywords) -> dict[str, float]:
         own = self.n_parameters_ if self._overrides(_hooks.COUNTING) else None
-        return _native.criteria(*self._bind(X, lengths, keywords, "score", True), own)
+        model, data = self._bind(X, lengths, keywords, "score", True)
+        return _native.criteria(model if self._overrides(_hooks.LIKELIHOOD) else self._current(), data, own)
 
     def _current(self) -> Model:
         if self._overrides(_hooks.LIKELIHOOD):

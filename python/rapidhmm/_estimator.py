@@ -455,14 +455,17 @@ class Estimator(Configurable):
     def _bind(
         self, X: Observations, lengths: Any, keywords: Keywords, purpose: str = "decode", remote: bool = False
     ) -> tuple[Model, Data]:
-        """A model that gives the likelihood of these data, and the data as it reads them."""
-        model = self._cache.get(self.__dict__) or self._rebuild()
-        if not keywords and (data := _native.plain_data(model, X, lengths, self._schema)) is not None:
-            return model, data
-        table = self._table(
-            X, lengths, keywords, purpose, model=model, schema=self._schema, allow_remote=remote
-        )
-        return model, table.data(model)
+        """A model that gives the likelihood of these data, and the data as it reads them.
+
+        The values that these data do not use may be out of date in it.
+        """
+        model = self._cache.get_provisionally(self.__dict__) or self._rebuild()
+        if keywords or (data := _native.plain_data(model, X, lengths, self._schema)) is None:
+            table = self._table(
+                X, lengths, keywords, purpose, model=model, schema=self._schema, allow_remote=remote
+            )
+            data = table.data(model)
+        return model if self._cache.holds_for(data) else self._rebuild(), data
 
     def _bind_family(
         self, X: Observations, lengths: Any, keywords: Keywords, purpose: str
@@ -544,7 +547,7 @@ class Estimator(Configurable):
                 del present[name]
 
     def _criteria(self, X: Observations, lengths: Any, keywords: Keywords) -> dict[str, float]:
-        return _native.criteria(*self._bind(X, lengths, keywords, "score", True))
+        return _native.criteria(self._current(), self._bind(X, lengths, keywords, "score", True)[1])
 
     def _seed(self, random_state: Seed = None) -> int:
         return _random.seed(self.random_state if random_state is None else random_state)

@@ -3,6 +3,8 @@
 //! A user may assign an attribute or change it in place, and neither leaves a trace. So the cache records
 //! which object each attribute was and what each container within it held, and compares those on every use.
 //! That costs a comparison of memory, where building a model again would check every value.
+//!
+//! A large table of symbols is the exception. A call on data compares only the columns of the symbols that it meets.
 
 use std::collections::HashSet;
 
@@ -11,7 +13,16 @@ use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict, PyFloat, PyInt, PyList, PySet, PyString, PyTuple, PyType};
 
+use rapidhmm::Support;
+
 use crate::array::raw_bytes;
+use crate::data::Data;
+use crate::error::Result;
+use crate::model::Model;
+
+/// A table with fewer symbols is always compared whole. So is any, for data with a row for every so many symbols.
+const MANY_SYMBOLS: usize = 1024;
+const SYMBOLS_A_ROW: usize = 32;
 
 /// Once made, it never changes, so copies of an estimator may share it. It is pickled as an empty one.
 #[pyclass(frozen, generic, module = "rapidhmm._native")]
@@ -20,6 +31,8 @@ pub struct Cache {
     value: Option<Py<PyAny>>,
     attributes: Vec<(Py<PyString>, Option<Py<PyAny>>)>,
     contents: Vec<Contents>,
+    /// If the value is a model of many symbols and nothing else, the arrays with a column for each of them.
+    symbol_tables: Vec<Contents>,
 }
 
 /// A container, and what it held.
@@ -42,6 +55,7 @@ impl Cache {
         names: Option<Vec<Bound<'_, PyString>>>,
     ) -> PyResult<Self> {
         let Some((attributes, names)) = attributes.zip(names) else { return Ok(Self::default()) };
+        let symbols = value.as_ref().and_then(|value| many_symbols(value.bind(attributes.py())));
         let (mut cache, mut pending) = (Self { value, ..Self::default() }, Vec::new());
         for name in names {
             let attribute = attributes.get_item(&name)?;
@@ -57,11 +71,21 @@ impl Cache {
                 return Ok(Self::default());
             }
         }
+        let is_table = |contents: &mut Contents| {
+            matches!(contents, Contents::Array(_, shape, _) if shape.len() == 2 && Some(shape[1]) == symbols)
+        };
+        cache.symbol_tables = cache.contents.extract_if(.., is_table).collect();
         Ok(cache)
     }
 
     /// The value, unless the attributes have changed.
-    fn get(&self, attributes: &Bound<'_, PyDict>) -> PyResult<Option<&Py<PyAny>>> {
+    fn get(&self, attributes: &Bound<'_, PyDict>) -> Result<Option<&Py<PyAny>>> {
+        let value = self.get_provisionally(attributes)?;
+        Ok(if value.is_some() && self.holds_for(attributes.py(), None)? { value } else { None })
+    }
+
+    /// As `get`, without a look at the tables of symbols. Confirm the value with `holds_for`.
+    fn get_provisionally(&self, attributes: &Bound<'_, PyDict>) -> PyResult<Option<&Py<PyAny>>> {
         for (name, then) in &self.attributes {
             if attributes.get_item(name)?.map(|now| now.as_ptr()) != then.as_ref().map(Py::as_ptr) {
                 return Ok(None);
@@ -73,6 +97,21 @@ impl Cache {
             }
         }
         Ok(self.value.as_ref())
+    }
+
+    /// Whether the tables of symbols are as they were, for the symbols that these data hold. Without data in memory,
+    /// it looks at all symbols.
+    fn holds_for(&self, py: Python<'_>, data: Option<&Bound<'_, PyAny>>) -> Result<bool> {
+        for table in &self.symbol_tables {
+            let is_unchanged = match data.and_then(|data| data.cast::<Data>().ok()) {
+                Some(data) => table.are_unchanged_for(py, &data.get().view(py)?)?,
+                None => table.are_unchanged(py)?,
+            };
+            if !is_unchanged {
+                return Ok(false);
+            }
+        }
+        Ok(true)
     }
 
     fn __reduce__<'py>(&self, py: Python<'py>) -> (Bound<'py, PyType>, Bound<'py, PyTuple>) {
@@ -134,6 +173,34 @@ impl Contents {
                 }
             }
         })
+    }
+
+    /// The same for a table of symbols, in the columns that these data use.
+    fn are_unchanged_for(&self, py: Python<'_>, data: &rapidhmm::Data) -> PyResult<bool> {
+        let Self::Array(array, shape, then) = self else { return self.are_unchanged(py) };
+        let (array, then, symbols) = (array.bind(py), then.as_bytes(py), shape[1]);
+        let is_quicker = array.shape() == shape && data.rows() * SYMBOLS_A_ROW < symbols;
+        let Some(now) = raw_bytes(array).filter(|now| is_quicker && now.len() == then.len()) else {
+            return self.are_unchanged(py);
+        };
+        let size = array.dtype().itemsize();
+        // A value that is no symbol stands for the nearest one here. The call itself refuses it.
+        let met = (0..data.rows()).flat_map(|row| data.row(row)).map(|symbol| (symbol as usize).min(symbols - 1));
+        let places = met.flat_map(|symbol| (symbol * size..now.len()).step_by(symbols * size));
+        // With no early exit, the processor can wait for many of these scattered values at once.
+        Ok(places.fold(true, |all, at| all & (now[at..at + size] == then[at..at + size])))
+    }
+}
+
+/// The number of symbols, if this is a model of one column that has many, and more than it has states.
+fn many_symbols(value: &Bound<'_, PyAny>) -> Option<usize> {
+    let model = &value.cast::<Model>().ok()?.borrow().inner;
+    match (&model.emissions[..], model.columns().len()) {
+        ([emission], 1) => match emission.family().support() {
+            Support::Symbol(symbols) if symbols > MANY_SYMBOLS.max(model.states()) => Some(symbols),
+            _ => None,
+        },
+        _ => None,
     }
 }
 

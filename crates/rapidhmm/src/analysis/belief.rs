@@ -74,7 +74,7 @@ impl<'a> StreamChain<'a> {
     pub fn predict<S: Simd>(
         &self,
         s: S,
-        forward: Product<SumProduct>,
+        forward: &Product<SumProduct>,
         weights: &[f64],
         filtered: &[Row],
         spare: &mut [Row],
@@ -88,16 +88,12 @@ impl<'a> StreamChain<'a> {
             *weights = plain(Row::padded(packed, NEVER).load(s)).row();
         }
         let mut is_inexact = Mask::splat(s, false);
-        forward.apply(
-            s,
-            Step { weights: step_weights, row: 0 },
-            shares,
-            #[inline(always)]
-            |r, sum| {
-                is_inexact = is_inexact | sum.lt(EXACT) & self.is_entered[r].load(s).gt(0.0);
-                predicted[r] = sum.lt(EXACT).select(NEVER, sum).row();
-            },
-        );
+        forward.write(Step { weights: step_weights, row: 0 }, shares, predicted);
+        for (predicted, is_entered) in predicted.iter_mut().zip(&self.is_entered) {
+            let sum = predicted.load(s);
+            is_inexact = is_inexact | sum.lt(EXACT) & is_entered.load(s).gt(0.0);
+            *predicted = sum.lt(EXACT).select(NEVER, sum).row();
+        }
         if is_inexact.any() {
             for (share, packed) in shares.iter_mut().zip(filtered) {
                 *share = logs(packed.load(s)).row();

@@ -129,7 +129,7 @@ impl LiveFilter {
                         predicted.copy_from_slice(&chain.start);
                         filtered.clone_from(&chain.start);
                     } else {
-                        chain.predict(s, forward, weights, filtered, spare, predicted);
+                        chain.predict(s, &forward, weights, filtered, spare, predicted);
                     }
                     if !update(s, predicted, &Row::flatten(&lines.evidence)[row * states..], states, filtered, likelihood) {
                         return Err(Error::Impossible { sequence: 0, row: first + row });

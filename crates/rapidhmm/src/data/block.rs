@@ -20,7 +20,7 @@ pub trait Number: Copy + Send + Sync + 'static {
 }
 
 macro_rules! numbers {
-    ($($variant:ident $type:ty),*) => {
+    ($($variant:ident $type:ty: $widen:expr),*) => {
         #[derive(Clone, Debug)]
         pub enum Values<'a> {
             $($variant(Cow<'a, [$type]>)),*
@@ -33,7 +33,7 @@ macro_rules! numbers {
 
             #[inline(always)]
             fn widen(self) -> f64 {
-                self as f64
+                $widen(self)
             }
         })*
 
@@ -48,7 +48,18 @@ macro_rules! numbers {
     };
 }
 
-numbers!(F64 f64, F32 f32, I64 i64, I32 i32, U16 u16, U8 u8);
+numbers!(F64 f64: f64::from, F32 f32: f64::from, I64 i64: nearest_float, I32 i32: f64::from, U16 u16: f64::from, U8 u8: f64::from);
+
+/// `value as f64`, in operations that every instruction set has for vectors. Each half of the integer becomes the
+/// low bits of a float's mantissa, and the offsets that this adds are then taken away.
+#[inline(always)]
+fn nearest_float(value: i64) -> f64 {
+    const LOW: f64 = (1_u128 << 52) as f64;
+    const HIGH: f64 = ((1_u128 << 84) + (1 << 63)) as f64;
+    let low = f64::from_bits(value as u64 & 0xffff_ffff | LOW.to_bits());
+    let high = f64::from_bits(value as u64 >> 32 ^ HIGH.to_bits());
+    high - (HIGH + LOW) + low
+}
 
 /// One column, or several stored row after row, borrowed or owned.
 #[derive(Clone, Debug)]
@@ -185,6 +196,17 @@ impl<'a> Block<'a> {
                         .for_each(|(row, x)| row[lane] = x.widen());
                 }
             }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn integers_of_any_size_become_the_nearest_float() {
+        let sizes = (0..63).flat_map(|power| [-3, -1, 0, 1, 3].map(|offset| (1_i64 << power) + offset));
+        for value in sizes.flat_map(|size| [size, -size]).chain([i64::MIN, i64::MAX]) {
+            assert_eq!(super::nearest_float(value), value as f64);
         }
     }
 }

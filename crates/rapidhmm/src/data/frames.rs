@@ -106,22 +106,27 @@ impl<'a> Reader<'a> {
     }
 
     pub fn read(&self, spans: &Spans, steps: usize) -> Frames {
-        let (mut rows, width) = (Scratch::new(steps * self.width), self.width);
+        let mut rows = Scratch::new(steps * self.width);
+        Frames { complete: self.read_into(spans, steps, &mut rows), rows, width: self.width }
+    }
+
+    /// Writes the tile's rows, and returns whether all values are present.
+    pub fn read_into(&self, spans: &Spans, steps: usize, rows: &mut [Row]) -> bool {
         if let [(block, support)] = &self.blocks[..] {
-            block.gather(spans, &mut rows);
-            return Frames { complete: self.check(*support, &mut rows), rows, width };
+            block.gather(spans, rows);
+            return self.check(*support, rows);
         }
         let (mut complete, mut first) = (true, 0);
         for (block, support) in &self.blocks {
             let mut part = Scratch::new(steps * block.width());
             block.gather(spans, &mut part);
             complete &= self.check(*support, &mut part);
-            for (step, part) in rows.chunks_exact_mut(width).zip(part.chunks_exact(block.width())) {
+            for (step, part) in rows.chunks_exact_mut(self.width).zip(part.chunks_exact(block.width())) {
                 step[first..first + part.len()].copy_from_slice(part);
             }
             first += block.width();
         }
-        Frames { rows, width, complete }
+        complete
     }
 
     /// Returns whether all values are present.

@@ -7,7 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{Conjugate, Density, Family, Tails};
 use crate::error::require;
-use crate::simd::{GROUP, LANES, Row, Scratch, Vector, into_lanes, ln_in_place, out_of_lanes};
+use crate::simd::{
+    GROUP, LANES, Row, Scratch, Vector, into_lanes, ln_in_place, out_of_lanes, room_in_registers,
+};
 use crate::{Axis, Domain, Frames, Parameter, Parameters, Result, Rng, Support, vectorized};
 
 /// Symbols 0, 1, 2, ... in one column. The parameter `probabilities` is states × symbols.
@@ -18,7 +20,8 @@ pub struct Categorical {
     pub symbols: usize,
 }
 
-/// In a table of up to so many entries, trying each symbol is quicker than fetching each lane's line.
+/// In a table of up to so many entries, trying each symbol is quicker than fetching each lane's line. That is with
+/// the widest registers, and the number falls with their room.
 const FEW_ENTRIES: usize = 36;
 
 /// A table of more entries is transposed only once a frame has been read for every so many of its symbols.
@@ -162,7 +165,7 @@ impl SymbolTable<'_> {
     }
 
     fn is_small(&self) -> bool {
-        self.probabilities.len() <= FEW_ENTRIES
+        self.probabilities.len() <= FEW_ENTRIES.min(4 + 2 * vectorized!(s => room_in_registers(s)))
     }
 
     /// Looks the frames up without transposing the table and returns true, while that is quicker. So a short call pays
@@ -196,8 +199,9 @@ impl SymbolTable<'_> {
                 entries[..=last].iter_mut().zip(lines[state..].iter().step_by(line_len)).for_each(|(to, from)| *to = *from);
                 for (symbols, out) in frames.rows().iter().zip(out[state..].iter_mut().step_by(self.states)) {
                     let mut value = Vector::splat(s, entries[last]);
-                    for (symbol, &entry) in (0..).zip(&entries[..last]) {
-                        value = symbols.load(s).eq(f64::from(symbol)).select(entry, value);
+                    let mut symbol = 0.0;
+                    for &entry in &entries[..last] {
+                        (value, symbol) = (symbols.load(s).eq(symbol).select(entry, value), symbol + 1.0);
                     }
                     *out = value.row();
                 }

@@ -51,18 +51,19 @@ impl Resolution {
         }
         let on_one_turn = |x: f64| if support == Support::Angle { libm::remainder(x, TAU) } else { x };
         let column = |column| inputs.iter().skip(column).step_by(stride).map(|&x| on_one_turn(x));
-        let mut resolutions: Vec<_> = (0..width).map(|index| Self::of(column(index))).collect();
-        // If all that was observed is one of two values, those values are the states.
-        if let [only] = &mut resolutions[..]
-            && levels(column(0)).0.len() == 2
-        {
-            only.grid_values.clear();
-        }
-        resolutions
+        let resolution = |index: usize| {
+            let (levels, merged_span) = levels(column(index));
+            let mut resolution = Self::of_levels(&levels, merged_span);
+            // If all that was observed is one of two values, those values are the states.
+            if width == 1 && levels.len() == 2 {
+                resolution.grid_values.clear();
+            }
+            resolution
+        };
+        (0..width).map(resolution).collect()
     }
 
-    fn of(values: impl Iterator<Item = f64>) -> Self {
-        let (levels, merged_span) = levels(values);
+    fn of_levels(levels: &[Level], merged_span: f64) -> Self {
         // The finest detail goes by the tightest run of distinct values and not by their whole spread. So it
         // follows the units, and ignores offsets, outliers and the distance between states.
         let run = 2 + levels.len() / 32;
@@ -75,10 +76,10 @@ impl Resolution {
         };
         // A mean cannot be placed more finely than doubles are spaced.
         let finest = deviation.max(f64::EPSILON * smallest).max(merged_span) / ROUNDING_DEVIATION;
-        let step = rounding_step(&levels).map_or(finest, |step| step.max(finest));
+        let step = rounding_step(levels).map_or(finest, |step| step.max(finest));
         let mut resolution = Self { step, varies: span.is_some(), ..Self::default() };
         for (index, level) in levels.iter().enumerate().filter(|(_, level)| level.rows > 1) {
-            if has_frequent_neighbour(&levels, index, step) {
+            if has_frequent_neighbour(levels, index, step) {
                 resolution.grid_values.push(level.value);
             } else if level.rows as f64 >= ROWS_FOR_ONE_VALUE {
                 resolution.isolated_values.push(level.value);
@@ -176,7 +177,9 @@ fn rounding_step(levels: &[Level]) -> Option<f64> {
         let mut gaps: Vec<_> = levels.windows(2).map(gap).collect();
         let has_repeats = levels.iter().filter(|level| level.rows > 1).count() * 2 >= levels.len();
         let strays = if has_repeats { MOST_STRAYS } else { 0 };
-        gaps.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
+        for rank in 0..gaps.len().min(strays + 1) {
+            gaps[rank..].select_nth_unstable_by(0, |a, b| a.0.total_cmp(&b.0));
+        }
         gaps.iter().take(strays + 1).map(|&(gap, _)| gap).find(|&step| {
             let mut alike = gaps.iter().filter(|(gap, _)| (step..=step * (1.0 + SAME_STEP)).contains(gap));
             alike.clone().count() >= 3 || alike.any(|&(_, has_repeated_ends)| has_repeated_ends)
@@ -233,6 +236,13 @@ fn has_frequent_neighbour(levels: &[Level], index: usize, step: f64) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    impl Resolution {
+        fn of(values: impl Iterator<Item = f64>) -> Self {
+            let (levels, merged_span) = levels(values);
+            Self::of_levels(&levels, merged_span)
+        }
+    }
 
     fn step(values: impl IntoIterator<Item = f64>) -> f64 {
         Resolution::of(values.into_iter()).step

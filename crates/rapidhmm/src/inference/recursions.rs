@@ -271,7 +271,7 @@ struct Given<'a> {
 
 impl Evidence for Given<'_> {
     fn log_likelihoods(&self, spans: &Spans, steps: usize, out: &mut [Row]) {
-        out.copy_from_slice(self.reader.read(spans, steps).rows());
+        self.reader.read_into(spans, steps, out);
     }
 
     fn log_weights(&self, _: &Spans, _: usize, _: &mut [Row]) {

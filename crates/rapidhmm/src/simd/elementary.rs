@@ -14,19 +14,13 @@ const MANTISSA_BITS: u32 = 52;
 /// Adding 2⁵² to a small number rounds it to a whole one, which then stands in the lowest bits.
 const TWO_52: f64 = (1_u64 << MANTISSA_BITS) as f64;
 
-/// The Chebyshev fit to (eʳ - 1) / r for |r| ≤ ½ ln 2, highest power first.
-const EXP_TERMS: [f64; 11] = [
-    2.510_521_700_472_074_5e-8,
-    2.762_637_106_569_635_4e-7,
-    2.755_725_540_020_642_2e-6,
-    2.480_150_431_378_554e-5,
-    1.984_126_987_482_062_7e-4,
-    1.388_888_893_251_478e-3,
-    8.333_333_333_326_136e-3,
-    4.166_666_666_657_306_6e-2,
-    0.166_666_666_666_666_7,
-    0.500_000_000_000_000_6,
-    1.0,
+/// The Chebyshev fit to (eʳ - 1 - r) / r² for |r| ≤ ½ ln 2: its odd and its even terms, highest power first.
+const EXP_TERMS: [[f64; 2]; 5] = [
+    [2.510_521_700_472_074_5e-8, 2.762_637_106_569_635_4e-7],
+    [2.755_725_540_020_642_2e-6, 2.480_150_431_378_554e-5],
+    [1.984_126_987_482_062_7e-4, 1.388_888_893_251_478e-3],
+    [8.333_333_333_326_136e-3, 4.166_666_666_657_306_6e-2],
+    [0.166_666_666_666_666_7, 0.500_000_000_000_000_6],
 ];
 
 /// The Chebyshev fit to (2 atanh(z) / z - 2) / z², in powers of z², for |z| ≤ (√2 - 1) / (√2 + 1).
@@ -61,16 +55,7 @@ impl<S: Simd> Vector<S> {
     /// eˣ for x from -708 to 709, and nonsense for any other.
     #[inline(always)]
     pub fn exp_in_range(self) -> Self {
-        // x = k ln 2 + r, so eˣ = 2ᵏ eʳ. The biased exponent of 2ᵏ ends up in the low bits of `rounded`.
-        const ROUNDER: f64 = TWO_52 + 1023.0;
-        let rounded = self.mul_add(LOG2_E, ROUNDER);
-        let k = rounded - ROUNDER;
-        let r = k.mul_add(-LN_2_LOW, k.mul_add(-LN_2_HIGH, self));
-        let power = rounded.map_bits(
-            #[inline(always)]
-            |bits| bits << MANTISSA_BITS,
-        );
-        r.polynomial(&EXP_TERMS).mul_add(r, 1.0) * power
+        Self(exp_of_half(self.0), exp_of_half(self.1))
     }
 
     /// The natural logarithm: -∞ at zero, and NaN below it.
@@ -125,6 +110,24 @@ impl<S: Simd> Vector<S> {
     fn map_bits(self, map: impl Fn(u64x8<S>) -> u64x8<S>) -> Self {
         Self(map(self.0.bitcast()).bitcast::<f64x8<S>>(), map(self.1.bitcast()).bitcast::<f64x8<S>>())
     }
+}
+
+/// [`Vector::exp_in_range`] for half of the lanes, which is as many as the registers can hold the terms of.
+#[inline(always)]
+fn exp_of_half<S: Simd>(x: f64x8<S>) -> f64x8<S> {
+    // x = k ln 2 + r, so eˣ = 2ᵏ eʳ. The whole number k ends up in the low bits of `rounded`.
+    const ROUNDER: f64 = 1.5 * TWO_52;
+    let rounded = x.mul_add(LOG2_E, ROUNDER);
+    let k = rounded - ROUNDER;
+    let r = k.mul_add(-LN_2_LOW, k.mul_add(-LN_2_HIGH, x));
+    // Two short chains of multiply-adds keep the processor busier than one long chain does.
+    let square = r * r;
+    let (mut odd, mut even) = (f64x8::splat(x.simd, EXP_TERMS[0][0]), f64x8::splat(x.simd, EXP_TERMS[0][1]));
+    for terms in &EXP_TERMS[1..] {
+        (odd, even) = (odd.mul_add(square, terms[0]), even.mul_add(square, terms[1]));
+    }
+    let power = odd.mul_add(r, even).mul_add(square, r) + 1.0;
+    (power.bitcast::<u64x8<S>>() + (rounded.bitcast::<u64x8<S>>() << MANTISSA_BITS)).bitcast()
 }
 
 #[cfg(test)]

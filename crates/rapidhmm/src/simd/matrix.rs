@@ -217,6 +217,11 @@ impl WideMatrix {
         Row::flatten_mut(&mut self.weights)
     }
 
+    /// The matrix's columns, if each fits in one row and none was left out.
+    pub fn as_one_row(&self) -> Option<&[Row]> {
+        (self.is_full && self.panels.len() == 1).then_some(&self.weights)
+    }
+
     /// Calls `finish(r, sums)` with entries `16 r..16 (r + 1)` of the product, for each `r` in turn.
     #[inline(always)]
     pub fn multiply<R: Semiring, S: Simd>(
@@ -229,13 +234,7 @@ impl WideMatrix {
         for (r, panel) in self.panels.iter().enumerate() {
             let weights = &self.weights[panel.terms.clone()];
             let sum = if self.is_full {
-                dot::<R, S, _>(
-                    s,
-                    weights,
-                    &input[..self.width],
-                    #[inline(always)]
-                    |value| value,
-                )
+                weighted_sum::<R, S>(s, weights, &input[..self.width])
             } else {
                 let columns = &self.columns[panel.terms.clone()];
                 dot::<R, S, _>(
@@ -249,6 +248,18 @@ impl WideMatrix {
             finish(r, sum);
         }
     }
+}
+
+/// Σ weight · value.
+#[inline(always)]
+pub fn weighted_sum<R: Semiring, S: Simd>(s: S, weights: &[Row], values: &[f64]) -> Vector<S> {
+    dot::<R, S, _>(
+        s,
+        weights,
+        values,
+        #[inline(always)]
+        |value| value,
+    )
 }
 
 /// Σ weight · `value(term)`, in two sums so that each waits for half as many terms.

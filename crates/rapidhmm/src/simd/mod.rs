@@ -36,7 +36,7 @@ pub use fearless_simd::dispatch;
 pub use fearless_simd::{Level, Simd};
 pub use gram::{Columns, add_gram, add_lower_gram};
 pub use matrix::Matrix;
-pub(crate) use matrix::WideMatrix;
+pub(crate) use matrix::{WideMatrix, weighted_sum};
 pub use scratch::Scratch;
 pub(crate) use semiring::{LogSumExp, MaxPlus};
 pub use semiring::{Semiring, SumProduct};
@@ -76,6 +76,11 @@ pub(crate) const fn vectors_in_registers<S: Simd>() -> usize {
         4.. => 4,
         _ => 2,
     }
+}
+
+/// [`vectors_in_registers`], for an instruction set that is at hand as a value.
+pub(crate) fn room_in_registers<S: Simd>(_: S) -> usize {
+    vectors_in_registers::<S>()
 }
 
 /// Every instruction set that this machine runs, widest first.

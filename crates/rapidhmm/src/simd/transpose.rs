@@ -12,15 +12,25 @@ pub const GROUP: usize = 8;
 /// the last row are dropped.
 #[inline(always)]
 pub fn into_lanes<S: Simd>(s: S, rows: &mut [Row], load: impl Fn(usize, usize) -> [f64; GROUP]) {
+    let side = S::f64s::LEN;
     for (group, rows) in rows.chunks_mut(GROUP).enumerate() {
-        for half in (0..LANES).step_by(GROUP) {
-            let mut square = [f64x8::splat(s, 0.0); GROUP];
-            for (lane, vector) in square.iter_mut().enumerate() {
-                *vector = f64x8::load_array(s, load(half + lane, group * GROUP));
+        for lane in (0..LANES / side).map(|part| part * side) {
+            let mut groups = [[0.0; GROUP]; GROUP];
+            for (i, values) in groups[..side].iter_mut().enumerate() {
+                *values = load(lane + i, group * GROUP);
             }
-            for (i, vector) in transposed(square).into_iter().enumerate() {
-                if let Some(row) = rows.get_mut(i) {
-                    vector.store_slice(&mut row[half..half + GROUP]);
+            for first in (0..GROUP / side).map(|part| part * side) {
+                if first >= rows.len() {
+                    break;
+                }
+                let mut square = [S::f64s::splat(s, 0.0); GROUP];
+                for i in 0..side {
+                    square[i] = S::f64s::from_slice(s, &groups[i][first..first + side]);
+                }
+                for (i, vector) in transposed::<S>(square)[..side].iter().enumerate() {
+                    if let Some(row) = rows.get_mut(first + i) {
+                        vector.store_slice(&mut row[lane..lane + side]);
+                    }
                 }
             }
         }
@@ -31,39 +41,42 @@ pub fn into_lanes<S: Simd>(s: S, rows: &mut [Row], load: impl Fn(usize, usize) -
 /// and so on. Numbers past the last row are zero.
 #[inline(always)]
 pub fn out_of_lanes<S: Simd>(s: S, rows: &[Row], mut store: impl FnMut(usize, usize, [f64; GROUP])) {
-    for half in (0..LANES).step_by(GROUP) {
+    let side = S::f64s::LEN;
+    for lane in (0..LANES / side).map(|part| part * side) {
         for (group, rows) in rows.chunks(GROUP).enumerate() {
-            let mut square = [f64x8::splat(s, 0.0); GROUP];
-            for (i, vector) in square.iter_mut().enumerate() {
-                if let Some(row) = rows.get(i) {
-                    *vector = f64x8::from_slice(s, &row[half..half + GROUP]);
+            let mut groups = [[0.0; GROUP]; GROUP];
+            for first in (0..GROUP / side).map(|part| part * side) {
+                let mut square = [S::f64s::splat(s, 0.0); GROUP];
+                for (i, vector) in square[..side].iter_mut().enumerate() {
+                    if let Some(row) = rows.get(first + i) {
+                        *vector = S::f64s::from_slice(s, &row[lane..lane + side]);
+                    }
+                }
+                for (i, vector) in transposed::<S>(square)[..side].iter().enumerate() {
+                    vector.store_slice(&mut groups[i][first..first + side]);
                 }
             }
             // Written out, because the compiler does not unroll a loop around a large `store`, and the
-            // square would then go through memory.
-            let ([a, b, c, d, e, f, g, h], first) = (transposed(square), group * GROUP);
-            store(half, first, a.to_array());
-            store(half + 1, first, b.to_array());
-            store(half + 2, first, c.to_array());
-            store(half + 3, first, d.to_array());
-            store(half + 4, first, e.to_array());
-            store(half + 5, first, f.to_array());
-            store(half + 6, first, g.to_array());
-            store(half + 7, first, h.to_array());
+            // groups would then go through memory.
+            macro_rules! store_each {
+                ($($i:literal)*) => {$(if $i < side { store(lane + $i, group * GROUP, groups[$i]) })*};
+            }
+            store_each!(0 1 2 3 4 5 6 7);
         }
     }
 }
 
-/// Three perfect shuffles transpose a square of side 2³.
+/// Transposes the square that the first few registers make. A square of side 2ⁿ takes n perfect shuffles.
 #[inline(always)]
-fn transposed<S: Simd>(square: [f64x8<S>; GROUP]) -> [f64x8<S>; GROUP] {
-    shuffled(shuffled(shuffled(square)))
-}
-
-#[inline(always)]
-fn shuffled<S: Simd>([a, b, c, d, e, f, g, h]: [f64x8<S>; GROUP]) -> [f64x8<S>; GROUP] {
-    let (ae, bf, cg, dh) = (a.interleave(e), b.interleave(f), c.interleave(g), d.interleave(h));
-    [ae.0, ae.1, bf.0, bf.1, cg.0, cg.1, dh.0, dh.1]
+fn transposed<S: Simd>(mut square: [S::f64s; GROUP]) -> [S::f64s; GROUP] {
+    let half = S::f64s::LEN / 2;
+    for _ in 0..S::f64s::LEN.ilog2() {
+        let before = square;
+        for i in 0..half {
+            (square[2 * i], square[2 * i + 1]) = before[i].interleave(before[i + half]);
+        }
+    }
+    square
 }
 
 /// The sum of two groups, entry by entry.

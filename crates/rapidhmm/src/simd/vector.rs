@@ -172,6 +172,12 @@ impl<S: Simd> Vector<S> {
         self.0.max(self.1).reduce_max()
     }
 
+    /// Whether every lane lies between two numbers. A lane that holds NaN may count as either.
+    #[inline(always)]
+    pub(crate) fn is_within(self, least: f64, most: f64) -> bool {
+        (self.0.min(self.1).simd_ge(least) & self.0.max(self.1).simd_le(most)).all_true()
+    }
+
     unary! {
         /// The absolute value.
         abs -> Vector = abs;

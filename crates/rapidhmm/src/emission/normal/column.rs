@@ -36,6 +36,16 @@ impl Law for NormalLaw {
         (deviation * self.curvature).mul_add(deviation, self.log_peak)
     }
 
+    fn log_constant(&self) -> f64 {
+        self.log_peak
+    }
+
+    #[inline(always)]
+    fn add_log_density<S: Simd>(&self, value: Value<S>, sum: Vector<S>) -> Vector<S> {
+        let deviation = value.x - self.mean;
+        (deviation * self.curvature).mul_add(deviation, sum)
+    }
+
     #[inline(always)]
     fn accumulate<S: Simd>(&self, value: Value<S>, weight: Vector<S>, sums: &mut [Vector<S>]) {
         let deviation = value.x - self.mean;

@@ -99,6 +99,18 @@ pub trait Law: Send + Sync {
     /// The rest of the log-density. NaN and `f64::MIN` count as -∞.
     fn log_density<S: Simd>(&self, value: Value<S>) -> Vector<S>;
 
+    /// A term of [`log_density`](Self::log_density) that [`add_log_density`](Self::add_log_density) leaves out, so
+    /// that it can be added once for all columns.
+    fn log_constant(&self) -> f64 {
+        0.0
+    }
+
+    /// `sum` plus the log-density without its [constant](Self::log_constant).
+    #[inline(always)]
+    fn add_log_density<S: Simd>(&self, value: Value<S>, sum: Vector<S>) -> Vector<S> {
+        sum + self.log_density(value)
+    }
+
     /// Adds the weighted value to the sufficient statistics. The weights themselves are summed already.
     fn accumulate<S: Simd>(&self, value: Value<S>, weight: Vector<S>, sums: &mut [Vector<S>]);
 

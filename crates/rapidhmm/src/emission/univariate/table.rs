@@ -101,15 +101,25 @@ impl<L: Law> LawGrid<L> {
     ) -> usize {
         let width = self.width;
         let laws: [&[L]; STATES] = std::array::from_fn(|i| &self.laws[(at.state + i) * width..][..width]);
+        let constants = laws.map(|laws| if COMPLETE { laws.iter().map(L::log_constant).sum() } else { 0.0 });
         for (step, (rows, out)) in tile.frames.steps().zip(out.chunks_exact_mut(at.stride)).enumerate() {
-            let base = if has_base::<L, S>(s) { bases[step].load(s) } else { Vector::splat(s, 0.0) };
-            let (mut sums, rows) = ([base; STATES], &rows[..width]);
+            let (mut sums, rows) = ([Vector::splat(s, 0.0); STATES], &rows[..width]);
+            for i in 0..STATES {
+                sums[i] = if has_base::<L, S>(s) {
+                    bases[step].load(s) + constants[i]
+                } else {
+                    Vector::splat(s, constants[i])
+                };
+            }
             for column in 0..width {
                 let x = rows[column].load(s);
                 let value = tile.value::<L, S>(x, step, column);
                 for i in 0..STATES {
-                    let sum = sums[i] + laws[i][column].log_density(value);
-                    sums[i] = if COMPLETE { sum } else { x.is_nan().select(sums[i], sum) };
+                    let law = &laws[i][column];
+                    sums[i] = match COMPLETE {
+                        true => law.add_log_density(value, sums[i]),
+                        false => x.is_nan().select(sums[i], sums[i] + law.log_density(value)),
+                    };
                 }
             }
             for (out, sum) in out[at.row..][..STATES].iter_mut().zip(sums) {

@@ -18,7 +18,7 @@ use super::chain::Chain;
 use super::forward::{Keep, Lattice};
 use super::log_space::{anchor, balance, normalize};
 use super::messages::Messages;
-use super::operator::{Counting, Direction, Product};
+use super::operator::{Counting, Direction, Multiplier, Step, with_multiplier};
 use super::underflow::{self, FLOOR};
 use super::{Job, Sums, weighted};
 use crate::inference::{Output, Structure};
@@ -79,7 +79,9 @@ impl Job for Smooth<'_> {
             (Scratch::filled(height, R::ZERO), Scratch::new(batch.job_tile_len() * height));
         for tile in batch.tiles(batch.job_tile_len()).rev() {
             let smoothed = &mut smoothed[..tile.columns.len() * height];
-            vectorized!(s => step_back(s, lattice, product, &tile, &last_betas, &mut beta, smoothed));
+            with_multiplier!(R, &product, multiplier => {
+                vectorized!(s => step_back(s, lattice, multiplier, &tile, &last_betas, &mut beta, smoothed));
+            });
             if let Some(out) = self.posteriors {
                 write_posteriors(lattice, &tile, smoothed, out);
             }
@@ -190,32 +192,36 @@ fn last_betas<R: Semiring>(lattice: &Lattice<R>, messages: &Messages) -> Scratch
 
 /// Takes β̂ back through one tile. Writes γ to `smoothed`, and the ratios over the lattice's evidence.
 #[inline(always)]
-fn step_back<R: Semiring, S: Simd>(
+fn step_back<R: Semiring, S: Simd, M: Multiplier<R>>(
     s: S,
     lattice: &mut Lattice<R>,
-    product: Product<R>,
+    multiplier: M,
     tile: &Tile,
     last_betas: &[Row],
     beta: &mut [Row],
     smoothed: &mut [Row],
 ) {
-    let (batch, height) = (lattice.batch, lattice.batch.height());
-    let lengths = batch.per_lane(|segment| segment.len).load(s);
-    let shortest = -(-lengths).largest() as usize;
-    let beta = &mut beta[..height];
+    let (batch, (layout, height)) = (lattice.batch, M::shape(&lattice.batch));
+    let (lengths, weight_count) = (batch.lengths(), lattice.chain.weights_per_step(layout));
+    let shortest = -(-lengths.load(s)).largest() as usize;
+    let (beta, Range { start, end }) = (&mut beta[..height], tile.columns.clone());
+    let (first, filtered) = lattice.filtered[start * height..(end + 1) * height].split_at_mut(height);
+    let columns = filtered
+        .chunks_exact_mut(height)
+        .zip(lattice.evidence[start * height..end * height].chunks_exact_mut(height));
 
-    for (t, smoothed) in tile.columns.clone().zip(smoothed.chunks_exact_mut(height)).rev() {
+    for (t, ((filtered, ratios), smoothed)) in
+        (start..end).zip(columns.zip(smoothed.chunks_exact_mut(height))).rev()
+    {
         if t + 1 >= shortest || batch.begins(t + 1) != 0 {
-            let ends = lengths.eq((t + 1) as f64) | Mask::from_bits(s, batch.begins(t + 1));
+            let ends = lengths.load(s).eq((t + 1) as f64) | Mask::from_bits(s, batch.begins(t + 1));
             for (beta, last) in beta.iter_mut().zip(last_betas) {
                 *beta = ends.select(last.load(s), beta.load(s)).row();
             }
         }
-        let filtered = &mut lattice.filtered[(t + 1) * height..][..height];
         if R::LOGARITHMIC {
-            balance::<R, S>(s, batch.layout, filtered, beta);
+            balance::<R, S>(s, layout, filtered, beta);
         }
-        let ratios = &mut lattice.evidence[t * height..][..height];
         for j in 0..height {
             smoothed[j] = underflow::posterior::<R, S>(R::times(filtered[j].load(s), beta[j].load(s))).row();
             let ratio = R::times(ratios[j].load(s), beta[j].load(s));
@@ -223,8 +229,8 @@ fn step_back<R: Semiring, S: Simd>(
             ratios[j] = if R::LOGARITHMIC { ratio } else { ratio.ge(FLOOR).select(ratio, 0.0) }.row();
         }
         if R::LOGARITHMIC {
-            normalize(s, batch.layout, smoothed);
-            anchor(s, batch.layout, ratios, smoothed);
+            normalize(s, layout, smoothed);
+            anchor(s, layout, ratios, smoothed);
         }
         if batch.begins(t) != 0 {
             let begins = Mask::from_bits(s, batch.begins(t));
@@ -232,21 +238,17 @@ fn step_back<R: Semiring, S: Simd>(
                 *ratio = begins.select(R::ZERO, ratio.load(s)).row();
             }
         }
-        product.apply(
+        let step = Step::new(&lattice.weights, weight_count, t, batch.row + t);
+        multiplier.apply(
             s,
-            lattice.step(t),
-            &lattice.evidence[t * height..][..height],
+            step,
+            ratios,
             #[inline(always)]
             |i, sum| beta[i] = sum.row(),
         );
     }
     if R::LOGARITHMIC {
-        balance::<R, S>(
-            s,
-            batch.layout,
-            &mut lattice.filtered[tile.columns.start * height..][..height],
-            beta,
-        );
+        balance::<R, S>(s, layout, first, beta);
     }
 }
 

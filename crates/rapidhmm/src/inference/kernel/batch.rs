@@ -91,6 +91,8 @@ pub struct Batch<'a> {
     pub states: usize,
     /// The length of the longest segment.
     pub len: usize,
+    /// The first segment's first row.
+    pub row: usize,
     /// The lanes that begin a sequence at the first step, and those that begin a packed one at each later step.
     opening: Lanes,
     restarts: &'a [Lanes],
@@ -122,7 +124,7 @@ impl Tile {
 impl<'a> Batch<'a> {
     pub fn new(segments: &'a [Segment], restarts: &'a [Lanes], layout: LaneLayout, states: usize) -> Self {
         let len = segments.iter().map(|segment| segment.len).max().unwrap_or(0);
-        let mut batch = Self { segments, layout, states, len, opening: 0, restarts };
+        let mut batch = Self { segments, layout, states, len, row: segments[0].row, opening: 0, restarts };
         for lane in 0..layout.width() {
             batch.opening |= if batch.segment(lane).position == 0 { layout.lanes_of(lane) } else { 0 };
         }
@@ -190,6 +192,12 @@ impl<'a> Batch<'a> {
             LaneLayout::Segments => Row(std::array::from_fn(|lane| float(value(self.segment(lane))))),
             LaneLayout::States => Row::splat(float(value(&self.segments[0]))),
         }
+    }
+
+    /// The length of each lane's segment.
+    #[inline]
+    pub fn lengths(&self) -> Row {
+        self.per_lane(|segment| segment.len)
     }
 
     /// A number for each lane, from the index of its segment; `idle` in the lanes that have none.

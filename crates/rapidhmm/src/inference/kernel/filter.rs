@@ -53,9 +53,10 @@ impl Job for Predict<'_> {
         for tile in batch.tiles(batch.job_tile_len()) {
             let mut columns = Scratch::new(tile.columns.len() * height);
             vectorized!(s => for (t, predicted) in tile.columns.clone().zip(columns.chunks_exact_mut(height)) {
-                product.apply(s, lattice.step(t), &lattice.filtered[t * height..][..height], #[inline(always)] |j, sum| {
-                    predicted[j] = R::probability(sum).row();
-                });
+                product.write(lattice.step(t), &lattice.filtered[t * height..][..height], predicted);
+                for row in predicted.iter_mut().filter(|_| R::LOGARITHMIC) {
+                    *row = R::probability(row.load(s)).row();
+                }
                 match (batch.begins(t), batch.layout) {
                     (0, _) => {}
                     (_, LaneLayout::States) => batch.layout.write(0, start, predicted),

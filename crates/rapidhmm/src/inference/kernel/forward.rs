@@ -19,14 +19,18 @@
 //! rest of a small step. So most steps take cₜ = 1. Scaling is due every few steps, when the sum drifts far, where
 //! a sequence ends, and wherever α̂ is read as it stands.
 //!
-//! If the chain [tracks its error](super::underflow), a second vector goes through the same steps.
+//! A *careful* step scales bₜ before it multiplies, so that a huge log-likelihood cannot round the prediction away.
+//! If the chain [tracks its error](super::underflow), it takes a second vector along. Such a chain takes only careful
+//! steps, and so does log-sum-exp.
+
+use std::ops::Range;
 
 use super::batch::{Batch, LaneLayout, Lanes, MOST_TILE_STEPS, Tile};
 use super::chain::Chain;
 use super::likelihoods;
 use super::log_space::renormalize;
 use super::messages::Messages;
-use super::operator::{Direction, Product, Step};
+use super::operator::{Direction, Multiplier, Product, Step, with_multiplier};
 use super::score::{RunningScore, SegmentScore};
 use super::underflow::{self, FLOOR};
 use crate::simd::{LANES, Mask, MaxPlus, Row, Scratch, Semiring, Simd, Vector};
@@ -34,8 +38,12 @@ use crate::{Result, vectorized};
 
 /// Scaling at regular steps is a branch that the processor predicts, and spares most irregular ones.
 const STEPS_BETWEEN_SCALINGS: usize = 8;
+/// How far the best score may drift from zero between scalings, and the size at which adding to it would lose
+/// digits that matter.
+const UNSCALED_SCORE: f64 = 256.0;
+const HUGE_SCORE: f64 = 1024.0;
 
-/// Which of a lattice's tables hold every step. The others hold only the tile at hand.
+/// Which of a lattice's tables hold every step. The others hold only the tile at hand, and α̂ only two steps.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Keep {
     Nothing,
@@ -66,21 +74,49 @@ pub struct Lattice<'a, R> {
 }
 
 /// What the recursion carries from one tile to the next, besides α̂.
-struct Progress<'a, 'm, R> {
+struct Progress<'a, 'm> {
     purpose: Purpose,
-    product: Product<'a, R>,
     /// π; empty if it is already part of the tile's likelihoods.
     start: &'a [f64],
+    /// The steps that the first columns of the lattice's evidence and weights belong to.
+    first_evidence: usize,
+    first_weights: usize,
     messages: Messages<'m>,
     running: RunningScore,
-    /// The length of each lane's segment.
+    /// The length of each lane's segment, and the least of them.
     lengths: Row,
+    shortest: usize,
     /// The step from which each lane's error counts. It also counts wherever a packed sequence ends.
     judged_from: Row,
-    predicted: Scratch,
-    /// If the error is tracked, the parts of α̂ and of the prediction that the floor may have added.
+    /// If the error is tracked, the part of α̂ that the floor may have added.
     filtered_error: Scratch,
-    predicted_error: Scratch,
+}
+
+impl Progress<'_, '_> {
+    /// The columns of α̂ before and after step `t`.
+    #[inline(always)]
+    fn columns<'f>(&self, filtered: &'f mut [Row], height: usize, t: usize) -> (&'f [Row], &'f mut [Row]) {
+        let is_rolling = self.purpose.keeps == Keep::Nothing;
+        let pair = &mut filtered[if is_rolling { 0 } else { t * height }..][..2 * height];
+        let (first, second) = pair.split_at_mut(height);
+        if is_rolling && t % 2 == 1 { (second, first) } else { (first, second) }
+    }
+
+    /// Adds a step's scaling factor to the score, and sends α̂ on from the segments that end with it.
+    #[inline(always)]
+    fn finish_step<R: Semiring, S: Simd>(
+        &mut self,
+        batch: &Batch,
+        t: usize,
+        scale: Vector<S>,
+        filtered: &[Row],
+    ) {
+        let s = scale.simd();
+        self.running.multiply::<R, S>(s, t, self.lengths.load(s).gt(t as i64 as f64).select(scale, R::ONE));
+        if t + 1 >= self.shortest && !self.messages.is_empty() {
+            send_on(batch, t, [filtered, &self.filtered_error], &mut self.messages);
+        }
+    }
 }
 
 impl<'a, R: Semiring> Lattice<'a, R> {
@@ -92,32 +128,34 @@ impl<'a, R: Semiring> Lattice<'a, R> {
         messages: Messages,
     ) -> Result<Self> {
         let (height, tile_len) = (batch.height(), tile_len(chain, &batch));
-        let columns = if purpose.keeps == Keep::Nothing { tile_len } else { batch.len };
+        let [filtered, evidence, weights] = match purpose.keeps {
+            Keep::Nothing => [2, tile_len, tile_len],
+            Keep::Filtered => [batch.len + 1, tile_len, batch.len],
+            Keep::Everything => [batch.len + 1, batch.len, batch.len],
+        };
         let mut lattice = Self {
             chain,
             batch,
-            filtered: Scratch::new((columns + 1) * height),
-            evidence: Scratch::new(
-                if purpose.keeps == Keep::Everything { columns } else { tile_len } * height,
-            ),
-            weights: Scratch::new(columns * chain.weights_per_step(batch.layout)),
+            filtered: Scratch::new(filtered * height),
+            evidence: Scratch::new(evidence * height),
+            weights: Scratch::new(weights * chain.weights_per_step(batch.layout)),
             scores: Default::default(),
         };
-        let error_height = if chain.tracks_error { height } else { 0 };
+        let product = chain.operator.product(Direction::Forward, batch.layout)?;
         let mut progress = Progress {
             purpose,
-            product: chain.operator.product(Direction::Forward, batch.layout)?,
             start: &chain.start,
+            first_evidence: 0,
+            first_weights: 0,
             messages,
             running: RunningScore::new::<R>(),
-            lengths: batch.per_lane(|segment| segment.len),
+            lengths: batch.lengths(),
+            shortest: batch.segments.iter().map(|segment| segment.len).fold(batch.len, usize::min),
             judged_from: match chain.tracks_error && !purpose.is_causal {
                 true => batch.per_lane(|segment| segment.len - usize::from(segment.is_last)),
                 false => Row::default(),
             },
-            predicted: Scratch::new(height),
-            filtered_error: Scratch::filled(error_height, 0.0),
-            predicted_error: Scratch::new(error_height),
+            filtered_error: Scratch::filled(if chain.tracks_error { height } else { 0 }, 0.0),
         };
         lattice.filtered[..height].fill(Row::splat(R::ZERO));
         for (lane, vector) in progress.messages.iter().enumerate() {
@@ -128,14 +166,9 @@ impl<'a, R: Semiring> Lattice<'a, R> {
         }
 
         for tile in batch.tiles(tile_len) {
-            let first = if purpose.keeps == Keep::Nothing { 0 } else { tile.columns.start };
-            lattice.load(&tile, first, &mut progress);
-            vectorized!(s => lattice.advance(s, &tile, first, &mut progress));
+            lattice.load(&tile, &mut progress);
+            lattice.advance(&product, tile.columns.clone(), &mut progress);
             chain.poll_after(&tile)?;
-            if purpose.keeps == Keep::Nothing && tile.columns.end < batch.len {
-                let last = tile.columns.len() * height;
-                lattice.filtered.copy_within(last..last + height, 0);
-            }
         }
         lattice.scores = progress.running.scores(chain, &batch);
         Ok(lattice)
@@ -144,125 +177,160 @@ impl<'a, R: Semiring> Lattice<'a, R> {
     /// The step into the frame of a column, in a lattice that keeps its weights.
     #[inline(always)]
     pub fn step(&self, column: usize) -> Step<'_> {
-        let count = self.chain.weights_per_step(self.batch.layout);
-        Step { weights: &self.weights[column * count..][..count], row: self.batch.segments[0].row + column }
+        Step::new(
+            &self.weights,
+            self.chain.weights_per_step(self.batch.layout),
+            column,
+            self.batch.row + column,
+        )
     }
 
-    /// Puts the tile's likelihoods and weights in the lattice, where its first column is `first`.
-    fn load(&mut self, tile: &Tile, first: usize, progress: &mut Progress<'a, '_, R>) {
-        let (chain, height) = (self.chain, self.batch.height());
-        let skipped = if progress.purpose.keeps == Keep::Everything { first } else { 0 };
-        let columns = &mut self.evidence[skipped * height..][..tile.columns.len() * height];
+    /// Puts the tile's likelihoods and weights in the lattice.
+    fn load(&mut self, tile: &Tile, progress: &mut Progress<'a, '_>) {
+        let (chain, height, first) = (self.chain, self.batch.height(), tile.columns.start);
+        progress.first_evidence = if progress.purpose.keeps == Keep::Everything { 0 } else { first };
+        progress.first_weights = if progress.purpose.keeps == Keep::Nothing { first } else { 0 };
+        let columns =
+            &mut self.evidence[(first - progress.first_evidence) * height..][..tile.columns.len() * height];
         let holds_start = likelihoods::load(chain, &self.batch, tile, columns, &mut progress.running.shifts);
         progress.start = if holds_start { &[] } else { &chain.start };
         if let count @ 1.. = chain.weights_per_step(self.batch.layout) {
-            let weights = &mut self.weights[first * count..][..tile.steps * count];
+            let weights = &mut self.weights[(first - progress.first_weights) * count..][..tile.steps * count];
             chain.operator.load_weights(chain.problem.evidence, tile, weights);
         }
     }
 
-    /// The recursion itself, over one tile.
-    #[inline(always)]
-    fn advance<S: Simd>(&mut self, s: S, tile: &Tile, first: usize, progress: &mut Progress<R>) {
-        let (chain, batch) = (self.chain, &self.batch);
-        let (height, weight_count) = (batch.height(), chain.weights_per_step(batch.layout));
-        let Progress {
-            purpose,
-            product,
-            start,
-            messages,
-            running,
-            lengths,
-            judged_from,
-            predicted,
-            filtered_error,
-            predicted_error,
-        } = progress;
-        let (product, predicted, first_row) = (*product, &mut predicted[..height], batch.segments[0].row);
-        let tracks_error = !R::LOGARITHMIC && chain.tracks_error;
-        // The floor has to stand at the same height in every run, or two runs would never agree at a checkpoint.
-        let always_scales = purpose.is_causal || tracks_error || R::LOGARITHMIC && R::SUMS;
-        let (least, most) = if R::LOGARITHMIC { (-256.0, 256.0) } else { underflow::UNSCALED_RANGE };
-        let shortest = -(-lengths.load(s)).largest() as usize;
+    /// Takes these steps, each of them quickly if it can.
+    fn advance(&mut self, product: &Product<R>, mut steps: Range<usize>, progress: &mut Progress) {
+        if const { R::LOGARITHMIC && R::SUMS } || self.chain.tracks_error {
+            return self.take_careful_steps(product, steps, progress);
+        }
+        while let Some(t) = with_multiplier!(R, product, multiplier => {
+            vectorized!(s => self.take_quick_steps(s, multiplier, steps.clone(), progress))
+        }) {
+            self.take_careful_steps(product, t..t + 1, progress);
+            steps.start = t + 1;
+        }
+    }
 
-        let (mut previous, mut later) = self.filtered[first * height..].split_at_mut(height);
-        let skipped = if purpose.keeps == Keep::Everything { first } else { 0 };
-        let likelihoods = self.evidence[skipped * height..].chunks_exact_mut(height);
-        for (column, (t, likelihoods)) in (first..).zip(tile.columns.clone().zip(likelihoods)) {
-            let filtered;
-            (filtered, later) = later.split_at_mut(height);
-            let step =
-                Step { weights: &self.weights[column * weight_count..][..weight_count], row: first_row + t };
+    /// The recursion itself. It stops at the first step that needs care, and returns that step.
+    #[inline(always)]
+    fn take_quick_steps<S: Simd, M: Multiplier<R>>(
+        &mut self,
+        s: S,
+        multiplier: M,
+        steps: Range<usize>,
+        progress: &mut Progress,
+    ) -> Option<usize> {
+        let (batch, (layout, height)) = (self.batch, M::shape(&self.batch));
+        let (Purpose { keeps, is_causal }, weight_count) =
+            (progress.purpose, self.chain.weights_per_step(layout));
+        let (least, most) =
+            if R::LOGARITHMIC { (-UNSCALED_SCORE, UNSCALED_SCORE) } else { underflow::UNSCALED_RANGE };
+        let (lattice, weights) = (&mut self.filtered[..], &self.weights[..]);
+        let evidence =
+            self.evidence[(steps.start - progress.first_evidence) * height..].chunks_exact_mut(height);
+        for (t, likelihoods) in steps.zip(evidence) {
+            let (previous, filtered) = progress.columns(lattice, height, t);
 
             // Predict, and weigh by the likelihoods. `scale` becomes Σ α̂.
-            let (begins, ends) = (batch.begins(t), batch.begins(t + 1));
-            let mut scale = Vector::splat(s, R::ZERO);
+            let (begins, mut scale) = (batch.begins(t), Vector::splat(s, R::ZERO));
             if begins != Lanes::MAX {
-                product.apply(
+                let step = Step::new(weights, weight_count, t - progress.first_weights, batch.row + t);
+                multiplier.apply(
                     s,
                     step,
                     previous,
                     #[inline(always)]
-                    |j, sum| {
-                        let joint = R::times(sum, likelihoods[j].load(s));
-                        (predicted[j], filtered[j], scale) = (sum.row(), joint.row(), R::plus(scale, joint));
+                    |j, predicted| {
+                        let joint = R::times(predicted, likelihoods[j].load(s));
+                        (filtered[j], scale) = (joint.row(), R::plus(joint, scale));
                     },
                 );
+            }
+            if begins != 0 {
+                let begins = Mask::from_bits(s, begins);
+                scale = Vector::splat(s, R::ZERO);
+                for j in 0..height {
+                    let first =
+                        R::times(start_row::<R, S>(s, progress.start, layout, j), likelihoods[j].load(s));
+                    let joint = begins.select(first, filtered[j].load(s));
+                    (filtered[j], scale) = (joint.row(), R::plus(joint, scale));
+                }
+            }
+            let scale = layout.over_states::<R, S>(scale);
+
+            // Scale, if that is due.
+            let some_end = t + 1 >= progress.shortest || batch.begins(t + 1) != 0;
+            if is_causal || some_end || t % STEPS_BETWEEN_SCALINGS == 0 || !scale.is_within(least, most) {
+                if R::LOGARITHMIC && (scale.abs().gt(HUGE_SCORE) & scale.gt(R::ZERO)).any() {
+                    return Some(t);
+                }
+                let inverse = R::inverse(scale);
+                multiply_rows::<R, S>(filtered, inverse);
+                if keeps == Keep::Everything {
+                    multiply_rows::<R, S>(likelihoods, inverse);
+                }
+                progress.finish_step::<R, S>(&batch, t, scale, filtered);
+            }
+        }
+        None
+    }
+
+    /// The same recursion, with every step scaled before the likelihoods are multiplied in.
+    #[inline(never)]
+    fn take_careful_steps(&mut self, product: &Product<R>, steps: Range<usize>, progress: &mut Progress) {
+        let (batch, height) = (&self.batch, self.batch.height());
+        let tracks_error = !R::LOGARITHMIC && self.chain.tracks_error;
+        let weight_count = self.chain.weights_per_step(batch.layout);
+        let mut predicted_error = Scratch::new(progress.filtered_error.len());
+        let evidence =
+            self.evidence[(steps.start - progress.first_evidence) * height..].chunks_exact_mut(height);
+        vectorized!(s => for (t, likelihoods) in steps.zip(evidence) {
+            // The prediction is made in the place of α̂.
+            let ((previous, filtered), begins) = (progress.columns(&mut self.filtered, height, t), batch.begins(t));
+            if begins != Lanes::MAX {
+                let step = Step::new(&self.weights, weight_count, t - progress.first_weights, batch.row + t);
+                product.write(step, previous, filtered);
                 if tracks_error {
-                    let errors = &mut predicted_error[..];
-                    product.apply(
-                        s,
-                        step,
-                        filtered_error,
-                        #[inline(always)]
-                        |j, sum| errors[j] = sum.row(),
-                    );
+                    product.write(step, &progress.filtered_error, &mut predicted_error);
                 }
             }
             if begins != 0 {
-                let (begins, columns) =
-                    (Mask::from_bits(s, begins), [&mut *predicted, predicted_error, filtered]);
-                scale = begin::<R, S>(s, begins, start, batch.layout, columns, likelihoods);
+                let begins = Mask::from_bits(s, begins);
+                for (j, predicted) in filtered.iter_mut().enumerate() {
+                    *predicted = begins.select(start_row::<R, _>(s, progress.start, batch.layout, j), predicted.load(s)).row();
+                }
+                for error in &mut *predicted_error {
+                    *error = begins.select(0.0, error.load(s)).row();
+                }
             }
-            let scale = batch.layout.over_states::<R, S>(scale);
+            let mut scale = Vector::splat(s, R::ZERO);
+            for (predicted, likelihood) in filtered.iter().zip(&*likelihoods) {
+                scale = R::times_plus(predicted.load(s), likelihood.load(s), scale);
+            }
+            let mut scale = batch.layout.over_states::<R, _>(scale);
 
-            // Scale, if that is due.
-            let some_end = t + 1 >= shortest || ends != 0;
-            let is_due = always_scales || some_end || t % STEPS_BETWEEN_SCALINGS == 0;
-            if is_due || (scale.lt(least) | scale.gt(most)).any() {
-                let (inverse, is_live) = (R::inverse(scale), lengths.load(s).gt(t as f64));
-                let mut scale = scale;
-                if tracks_error {
-                    let error = scale_with_error(
-                        s,
-                        inverse,
-                        [predicted, predicted_error],
-                        likelihoods,
-                        [filtered, filtered_error],
-                    );
-                    let is_judged = judged_from.load(s).le(t as f64) | Mask::from_bits(s, ends);
-                    let error = batch.layout.over_states::<R, S>((is_live & is_judged).select(error, 0.0));
-                    running.error_bound = error.max(running.error_bound.load(s)).row();
-                } else {
-                    // Dividing the likelihood first keeps a huge logarithm from rounding the prediction away.
-                    for j in 0..height {
-                        let evidence = R::times(likelihoods[j].load(s), inverse);
-                        (filtered[j], likelihoods[j]) =
-                            (R::times(predicted[j].load(s), evidence).row(), evidence.row());
-                    }
-                }
-                if R::LOGARITHMIC && R::SUMS {
-                    // The largest term goes first: if it is huge, it would round the rest of the sum away.
-                    scale += renormalize::<MaxPlus, S>(s, batch.layout, filtered, likelihoods);
-                    scale += renormalize::<R, S>(s, batch.layout, filtered, likelihoods);
-                }
-                running.multiply::<R, S>(s, t, is_live.select(scale, R::ONE));
-                if some_end && !messages.is_empty() {
-                    send_on(batch, t, [filtered, filtered_error], messages);
+            if tracks_error {
+                let errors = [&mut predicted_error[..], &mut progress.filtered_error];
+                let error = scale_with_error(R::inverse(scale), filtered, likelihoods, errors);
+                let is_judged = progress.judged_from.load(s).le(t as f64) | Mask::from_bits(s, batch.begins(t + 1));
+                let counted = (progress.lengths.load(s).gt(t as f64) & is_judged).select(error, 0.0);
+                let bound = &mut progress.running.error_bound;
+                *bound = batch.layout.over_states::<R, _>(counted).max(bound.load(s)).row();
+            } else {
+                multiply_rows::<R, _>(likelihoods, R::inverse(scale));
+                for (predicted, evidence) in filtered.iter_mut().zip(&*likelihoods) {
+                    *predicted = R::times(predicted.load(s), evidence.load(s)).row();
                 }
             }
-            previous = filtered;
-        }
+            if R::LOGARITHMIC && R::SUMS {
+                // The largest term goes first: if it is huge, it would round the rest of the sum away.
+                scale += renormalize::<MaxPlus, _>(s, batch.layout, filtered, likelihoods);
+                scale += renormalize::<R, _>(s, batch.layout, filtered, likelihoods);
+            }
+            progress.finish_step::<R, _>(batch, t, scale, filtered);
+        });
     }
 }
 
@@ -279,52 +347,46 @@ fn tile_len<R: Semiring>(chain: &Chain<R>, batch: &Batch) -> usize {
     }
 }
 
-/// Takes the step from the start vector in the lanes that begin a sequence. Returns Σ α̂ over the rows.
+/// The part of π that goes with one row of a column; one if the likelihoods hold π.
 #[inline(always)]
-fn begin<R: Semiring, S: Simd>(
-    s: S,
-    begins: Mask<S>,
-    start: &[f64],
-    layout: LaneLayout,
-    [predicted, predicted_error, filtered]: [&mut [Row]; 3],
-    likelihoods: &[Row],
-) -> Vector<S> {
-    let mut scale = Vector::splat(s, R::ZERO);
-    for (j, (predicted, likelihood)) in predicted.iter_mut().zip(likelihoods).enumerate() {
-        let start = match layout {
-            _ if start.is_empty() => Row::splat(R::ONE),
-            LaneLayout::Segments => Row::splat(start[j]),
-            LaneLayout::States => Row::padded(&start[j * LANES..], R::ZERO),
-        };
-        *predicted = begins.select(start.load(s), predicted.load(s)).row();
-        filtered[j] = R::times(predicted.load(s), likelihood.load(s)).row();
-        scale = R::plus(scale, filtered[j].load(s));
+fn start_row<R: Semiring, S: Simd>(s: S, start: &[f64], layout: LaneLayout, row: usize) -> Vector<S> {
+    match layout {
+        _ if start.is_empty() => Vector::splat(s, R::ONE),
+        LaneLayout::Segments => Vector::splat(s, start[row]),
+        LaneLayout::States => Row::padded(&start[row * LANES..], R::ZERO).load(s),
     }
-    for error in predicted_error {
-        *error = begins.select(0.0, error.load(s)).row();
-    }
-    scale
 }
 
-/// Turns the prediction and its error into α̂, scaled and raised to the floor, and its error. Returns the sum of
-/// that error over the rows.
+#[inline(always)]
+fn multiply_rows<R: Semiring, S: Simd>(rows: &mut [Row], factor: Vector<S>) {
+    for row in rows {
+        *row = R::times(row.load(factor.simd()), factor).row();
+    }
+}
+
+/// Turns the prediction into α̂, scaled and raised to the floor, and the prediction's error into that of α̂. Returns
+/// the sum of that error over the rows.
+///
+/// It is called at every step, since the floor has to stand at the same height in every run. Otherwise two runs
+/// would never agree at a checkpoint.
 #[inline(always)]
 fn scale_with_error<S: Simd>(
-    s: S,
     inverse: Vector<S>,
-    [predicted, predicted_error]: [&[Row]; 2],
+    filtered: &mut [Row],
     likelihoods: &mut [Row],
-    [filtered, filtered_error]: [&mut [Row]; 2],
+    [predicted_error, filtered_error]: [&mut [Row]; 2],
 ) -> Vector<S> {
+    let s = inverse.simd();
     let (added, mut total) = (inverse * underflow::ADDED_PER_STEP, Vector::splat(s, 0.0));
     for j in 0..filtered.len() {
-        let (predicted, likelihood) = (predicted[j].load(s), likelihoods[j].load(s));
+        let (predicted, likelihood) = (filtered[j].load(s), likelihoods[j].load(s));
         // A state that cannot be reached gets no evidence, or its β̂ would overflow.
-        let likelihood = predicted.gt(0.0).select(likelihood, 0.0);
-        let raised = (predicted * likelihood * inverse).max(likelihood.gt(0.0).select(FLOOR, 0.0));
-        let evidence = likelihood * inverse;
+        let evidence = predicted.gt(0.0).select(likelihood * inverse, 0.0);
+        likelihoods[j] = evidence.row();
+        let raised = evidence.gt(0.0).select((predicted * evidence).max(FLOOR), 0.0);
+        filtered[j] = raised.row();
         let error = predicted_error[j].load(s).mul_add(evidence, added).min(raised);
-        (filtered[j], likelihoods[j], filtered_error[j]) = (raised.row(), evidence.row(), error.row());
+        filtered_error[j] = error.row();
         total += error;
     }
     total

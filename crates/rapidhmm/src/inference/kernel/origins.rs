@@ -2,11 +2,8 @@
 
 use super::batch::LaneLayout;
 use super::forward::Lattice;
-use super::operator::{Edge, Edges, Step};
+use super::operator::{Edge, Edges, FEW_STATES, Step};
 use crate::simd::{GROUP, LANES, Mask, Row, Scratch, Semiring, Simd, Vector, into_lanes};
-
-/// Up to so many states, trying them all is quicker than fetching each lane's own weights.
-const FEW_STATES: usize = 4;
 
 pub struct Origins<'a, R> {
     lattice: &'a Lattice<'a, R>,
@@ -33,8 +30,8 @@ impl<'a, R: Semiring> Origins<'a, R> {
 
     /// Whether to weigh only the moves that lead to each lane's state. Where a lane `ends`, any state will do.
     #[inline(always)]
-    pub fn are_listed<S: Simd>(&self, ends: Mask<S>) -> bool {
-        !self.listed.is_empty() && !ends.any()
+    pub fn are_listed<S: Simd>(&self, ends: Option<Mask<S>>) -> bool {
+        !self.listed.is_empty() && ends.is_none()
     }
 
     /// Fills a row for each state of a column, with its weight as the origin of each lane's `state`, or as the
@@ -45,16 +42,20 @@ impl<'a, R: Semiring> Origins<'a, R> {
         s: S,
         column: usize,
         state: Vector<S>,
-        ends: Mask<S>,
+        ends: Option<Mask<S>>,
         weights: &'w mut [Row],
     ) -> &'w mut [Row] {
         let (batch, states) = (&self.lattice.batch, weights.len());
         match self.lines {
+            // Trying each of a few states is quicker than fetching each lane's own weights.
             Some(lines) if states <= FEW_STATES => {
-                for (target, line) in lines[..states].iter().enumerate() {
-                    for (weight, &own) in weights.iter_mut().zip(line) {
-                        *weight = state.eq(target as f64).select(own, weight.load(s)).row();
+                let lines = &lines[..states];
+                for (origin, weight) in weights.iter_mut().enumerate() {
+                    let mut chosen = Vector::splat(s, lines[0][origin]);
+                    for (target, line) in lines.iter().enumerate().skip(1) {
+                        chosen = state.eq(target as f64).select(line[origin], chosen);
                     }
+                    *weight = chosen.row();
                 }
             }
             Some(lines) => {
@@ -73,13 +74,21 @@ impl<'a, R: Semiring> Origins<'a, R> {
                 weights.copy_from_slice(&found);
             }
         }
+        if let Some(ends) = ends {
+            for weight in &mut *weights {
+                *weight = ends.select(R::ONE, weight.load(s)).row();
+            }
+        }
         let filtered = &self.lattice.filtered[column * batch.height()..];
-        for (origin, weight) in weights.iter_mut().enumerate() {
-            let before = match batch.layout {
-                LaneLayout::Segments => filtered[origin].load(s),
-                LaneLayout::States => Vector::splat(s, Row::flatten(filtered)[origin]),
-            };
-            *weight = R::times(before, ends.select(R::ONE, weight.load(s))).row();
+        // Best paths come here only with a segment in each lane.
+        if !R::SUMS || batch.layout == LaneLayout::Segments {
+            for (weight, before) in weights.iter_mut().zip(&filtered[..states]) {
+                *weight = R::times(before.load(s), weight.load(s)).row();
+            }
+        } else {
+            for (weight, &before) in weights.iter_mut().zip(&Row::flatten(filtered)[..states]) {
+                *weight = R::times(Vector::splat(s, before), weight.load(s)).row();
+            }
         }
         weights
     }

@@ -17,7 +17,7 @@ use super::batch::{LaneLayout, Segment};
 use super::chain::Chain;
 use super::forward::{Keep, Lattice};
 use super::messages::Messages;
-use super::operator::Edge;
+use super::operator::{Edge, FEW_STATES};
 use super::origins::Origins;
 use super::{Job, Sums, sparse_traceback};
 use crate::simd::{GROUP, LANES, Mask, Row, Scratch, Semiring, Simd, Vector, out_of_lanes};
@@ -136,13 +136,17 @@ impl Trace<'_> {
         trail: &mut [Row],
     ) {
         let batch = &lattice.batch;
-        let (lengths, given) = (batch.per_lane(|segment| segment.len).load(s), given.load(s));
+        let lengths = batch.lengths();
+        let shortest = -(-lengths.load(s)).largest() as usize;
         let mut state = Vector::splat(s, 0.0);
-        let mut origins = Origins::new(lattice);
+        let (mut origins, states) = (Origins::new(lattice), weights.len());
         for (column, trail) in trail.iter_mut().enumerate().rev() {
-            let is_last = lengths.eq(column as f64);
-            let ends = is_last | Mask::from_bits(s, batch.begins(column));
-            let is_listed = origins.are_listed(ends);
+            let last = if column < shortest { 0 } else { lengths.load(s).eq(column as f64).bits() };
+            let ends = match last | batch.begins(column) {
+                0 => None,
+                lanes => Some(Mask::from_bits(s, lanes)),
+            };
+            let is_listed = states > FEW_STATES && origins.are_listed(ends);
             let weights = if is_listed {
                 origins.weigh_listed(column, state, weights)
             } else {
@@ -159,8 +163,10 @@ impl Trace<'_> {
                 }
                 _ => heaviest::<R, S>(s, weights).0,
             };
-            let origin = if is_listed { origins.listed(chosen).load(s) } else { chosen };
-            state = (is_last & !given.is_nan()).select(given, origin);
+            state = if is_listed { origins.listed(chosen).load(s) } else { chosen };
+            if last != 0 {
+                state = (Mask::from_bits(s, last) & !given.load(s).is_nan()).select(given.load(s), state);
+            }
             *trail = bytemuck::cast(state.indices().map(|state| state as u64));
         }
     }
@@ -169,12 +175,13 @@ impl Trace<'_> {
 /// The index of the first of the heaviest rows, and its weight.
 #[inline(always)]
 fn heaviest<R: Semiring, S: Simd>(s: S, weights: &[Row]) -> (Vector<S>, Vector<S>) {
-    let (mut index, mut heaviest) = (Vector::splat(s, 0.0), Vector::splat(s, R::ZERO));
-    let mut best = index;
-    for weight in weights {
+    let (mut best, mut index) = (Vector::splat(s, 0.0), 0.0);
+    let Some((first, others)) = weights.split_first() else { return (best, Vector::splat(s, R::ZERO)) };
+    let mut heaviest = first.load(s);
+    for weight in others {
+        index += 1.0;
         best = weight.load(s).gt(heaviest).select(index, best);
         heaviest = heaviest.max(weight.load(s));
-        index += 1.0;
     }
     (best, heaviest)
 }

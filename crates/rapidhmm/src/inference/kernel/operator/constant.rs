@@ -7,7 +7,8 @@ use std::marker::PhantomData;
 use std::sync::OnceLock;
 
 use super::conversion::Conversion;
-use super::{Counting, Direction, Edge, Edges, Inlined, Operator, Profile, Step};
+use super::product::{FEW_STATES, FewWeights};
+use super::{Counting, Direction, Edge, Edges, Operator, Packed, Profile, Step};
 use crate::inference::kernel::batch::LaneLayout;
 use crate::inference::structure::{Extent, Scale, WeightedMoves};
 use crate::simd::{
@@ -30,6 +31,7 @@ pub struct Constant<'a, R> {
     profile: Profile,
     /// These are indexed by [`Direction`].
     edges: [OnceLock<Edges>; 2],
+    few: [OnceLock<FewWeights>; 2],
     tall: [OnceLock<Matrix>; 2],
     wide: [OnceLock<Wide>; 2],
     lines: OnceLock<Vec<[f64; GROUP]>>,
@@ -63,6 +65,7 @@ impl<'a, R: Semiring> Constant<'a, R> {
             conversion,
             profile,
             edges: Default::default(),
+            few: Default::default(),
             tall: Default::default(),
             wide: Default::default(),
             lines: OnceLock::new(),
@@ -96,36 +99,69 @@ impl<'a, R: Semiring> Constant<'a, R> {
     }
 
     /// The weights, packed for a direction and a layout.
-    pub fn packed(&self, direction: Direction, layout: LaneLayout) -> Inlined<'_> {
-        let (Profile { states, terms, .. }, zero) = (self.profile, self.given.scale.zero());
-        let strides = if direction == Direction::Forward { (1, states) } else { (states, 1) };
-        let entry = |row: usize, column: usize| self.given.weights[row * strides.0 + column * strides.1];
-        let row =
-            |state| self.edges(direction).of(state).iter().map(|edge| (edge.other as usize, edge.weight));
-        if layout == LaneLayout::Segments {
-            return Inlined::Tall(self.tall[direction as usize].get_or_init(|| {
-                if !self.is_dense() {
-                    return Matrix::listed(states, terms, R::ZERO, row);
-                }
-                let mut matrix = Matrix::dense(states, states, zero, entry);
-                self.conversion.slice(matrix.weights_mut());
-                matrix
-            }));
+    pub fn packed(&self, direction: Direction, layout: LaneLayout) -> Packed<'_> {
+        match (layout, self.profile.states) {
+            (LaneLayout::Segments, states @ 2..=FEW_STATES) => Packed::Few(states, self.few(direction)),
+            (LaneLayout::Segments, _) => Packed::Tall(self.tall(direction)),
+            (LaneLayout::States, _) => match self.wide(direction) {
+                Wide::Columns(matrix) => matrix.as_one_row().map_or(Packed::Wide(matrix), Packed::OneRow),
+                Wide::Diagonals(matrix) => Packed::Banded(matrix),
+            },
         }
-        let wide = self.wide[direction as usize].get_or_init(|| {
+    }
+
+    /// An entry of the matrix that multiplies a column, as it was given, if it was given in full.
+    fn entry(&self, direction: Direction, row: usize, column: usize) -> f64 {
+        let (origin, target) = if direction == Direction::Forward { (column, row) } else { (row, column) };
+        self.given.weights[origin * self.profile.states + target]
+    }
+
+    /// The columns and weights of one row of that matrix, in the arithmetic.
+    fn row(&self, direction: Direction, state: usize) -> impl Iterator<Item = (usize, f64)> {
+        self.edges(direction).of(state).iter().map(|edge| (edge.other as usize, edge.weight))
+    }
+
+    fn few(&self, direction: Direction) -> &FewWeights {
+        self.few[direction as usize].get_or_init(|| {
+            let mut few = [[self.given.scale.zero(); FEW_STATES]; FEW_STATES];
+            for ((origin, target), &weight) in self.given.moves.iter().zip(self.given.weights) {
+                let (row, column) =
+                    if direction == Direction::Forward { (target, origin) } else { (origin, target) };
+                few[row][column] = weight;
+            }
+            self.conversion.slice(few.as_flattened_mut());
+            few
+        })
+    }
+
+    /// The weights, packed for a segment in each lane.
+    pub fn tall(&self, direction: Direction) -> &Matrix {
+        let (Profile { states, terms, .. }, zero) = (self.profile, self.given.scale.zero());
+        self.tall[direction as usize].get_or_init(|| {
             if !self.is_dense() {
+                return Matrix::listed(states, terms, R::ZERO, |state| self.row(direction, state));
+            }
+            let mut matrix =
+                Matrix::dense(states, states, zero, |row, column| self.entry(direction, row, column));
+            self.conversion.slice(matrix.weights_mut());
+            matrix
+        })
+    }
+
+    fn wide(&self, direction: Direction) -> &Wide {
+        let (states, zero) = (self.profile.states, self.given.scale.zero());
+        self.wide[direction as usize].get_or_init(|| {
+            if !self.is_dense() {
+                let row = |state| self.row(direction, state);
                 let banded = (states > 2 * LANES).then(|| BandedMatrix::new(states, R::ZERO, row)).flatten();
                 let by_columns = || Wide::Columns(WideMatrix::listed(states, states, R::ZERO, row));
                 return banded.map_or_else(by_columns, Wide::Diagonals);
             }
-            let mut matrix = WideMatrix::dense(states, zero, entry);
+            let mut matrix =
+                WideMatrix::dense(states, zero, |row, column| self.entry(direction, row, column));
             self.conversion.slice(matrix.weights_mut());
             Wide::Columns(matrix)
-        });
-        match wide {
-            Wide::Columns(matrix) => Inlined::Wide(matrix),
-            Wide::Diagonals(matrix) => Inlined::Banded(matrix),
-        }
+        })
     }
 
     /// The weights in ordinary arithmetic, if log-sum-exp products are quicker by way of them.
@@ -173,7 +209,7 @@ impl<R: Semiring> Operator<R> for Constant<'_, R> {
         &self.profile
     }
 
-    fn prepare(&self, direction: Direction, layout: LaneLayout) -> Result<Option<Inlined<'_>>> {
+    fn prepare(&self, direction: Direction, layout: LaneLayout) -> Result<Option<Packed<'_>>> {
         let is_packed = match layout {
             LaneLayout::Segments => self.tall[direction as usize].get().is_some(),
             LaneLayout::States => self.wide[direction as usize].get().is_some(),
@@ -198,7 +234,7 @@ impl<R: Semiring> Operator<R> for Constant<'_, R> {
         out: &mut [Row],
     ) {
         if !(R::LOGARITHMIC && R::SUMS && self.multiply_by_exponentials(direction, layout, column, out)) {
-            self.packed(direction, layout).multiply::<R>(step, column, out);
+            self.packed(direction, layout).write::<R>(step, column, out);
         }
     }
 

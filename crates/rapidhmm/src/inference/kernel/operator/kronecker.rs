@@ -11,7 +11,7 @@
 //! The axes end in the order in which they began. The counts go back through the same stages, as the gradient of
 //! the product in each factor.
 
-use super::{Constant, Counting, Direction, Edge, Inlined, Operator, Profile, Step};
+use super::{Constant, Counting, Direction, Edge, Operator, Packed, Profile, Step};
 use crate::inference::WeightedMoves;
 use crate::inference::kernel::batch::LaneLayout;
 use crate::simd::{LANES, Row, Scratch, Semiring, Simd, Vector};
@@ -64,13 +64,12 @@ impl<'a, R: Semiring> Kronecker<'a, R> {
         strides: (usize, usize),
     ) {
         let size = factor.profile().states;
-        let (packed, mut sums) = (factor.packed(direction, LaneLayout::Segments), Scratch::new(size));
+        let (matrix, mut sums) = (factor.tall(direction), Scratch::new(size));
         vectorized!(s => for (run, input) in input.chunks_exact(size).enumerate() {
-            match packed {
-                Inlined::Tall(matrix) if !(R::LOGARITHMIC && R::SUMS) => {
-                    matrix.multiply::<R, _>(s, input, #[inline(always)] |j, sum| sums[j] = sum.row());
-                }
-                _ => factor.multiply(direction, LaneLayout::Segments, Step::default(), input, &mut sums),
+            if const { R::LOGARITHMIC && R::SUMS } {
+                factor.multiply(direction, LaneLayout::Segments, Step::default(), input, &mut sums);
+            } else {
+                matrix.multiply::<R, _>(s, input, #[inline(always)] |j, sum| sums[j] = sum.row());
             }
             for (j, sum) in sums.iter().enumerate() {
                 out[run * strides.0 + j * strides.1] = self.raised(sum.load(s)).row();
@@ -119,7 +118,7 @@ impl<R: Semiring> Operator<R> for Kronecker<'_, R> {
         &self.profile
     }
 
-    fn prepare(&self, direction: Direction, layout: LaneLayout) -> Result<Option<Inlined<'_>>> {
+    fn prepare(&self, direction: Direction, layout: LaneLayout) -> Result<Option<Packed<'_>>> {
         for factor in &self.factors {
             factor.prepare(
                 direction,

@@ -14,18 +14,21 @@ mod constant;
 mod conversion;
 mod edges;
 mod kronecker;
+mod product;
 mod stacked;
 mod stay_or_jump;
 mod varying;
 
 pub use self::edges::{Edge, Edges};
+pub use self::product::{FEW_STATES, Few, Multiplier, Packed, Product};
+pub(super) use self::product::{with_multiplier, with_packed};
 use self::{
     constant::Constant, kronecker::Kronecker, stacked::Stacked, stay_or_jump::StayOrJump, varying::Varying,
 };
 use super::batch::{LaneLayout, Tile};
 use crate::Result;
 use crate::inference::{Evidence, Output, Structure};
-use crate::simd::{BandedMatrix, GROUP, LANES, Matrix, Row, Scratch, Semiring, Simd, Vector, WideMatrix};
+use crate::simd::{GROUP, LANES, Row, Semiring, Simd, Vector};
 
 /// The operator of a structure. In ordinary arithmetic, weights that are not zero are raised to at least `floor`.
 pub fn operator<'a, R: Semiring>(structure: &Structure<'a>, floor: f64) -> Box<dyn Operator<R> + 'a> {
@@ -53,6 +56,15 @@ pub struct Step<'a> {
     pub weights: &'a [Row],
     /// With the states in the lanes, the row of the data that the step leads into.
     pub row: usize,
+}
+
+impl<'a> Step<'a> {
+    /// The step into a `row` of the data, whose weights are in one `column` of a table with `count` rows in each.
+    #[inline(always)]
+    pub fn new(table: &'a [Row], count: usize, column: usize, row: usize) -> Self {
+        // Unlike indexing, this leaves no check behind in a product that reads no weights.
+        Self { weights: table.get(column * count..(column + 1) * count).unwrap_or_default(), row }
+    }
 }
 
 /// What the kernels and the scheduler need to know of an operator.
@@ -108,8 +120,8 @@ pub trait Operator<R: Semiring>: Send + Sync {
     /// Writes the weights of each step of a tile, for a segment in each lane.
     fn load_weights(&self, _evidence: &dyn Evidence, _tile: &Tile, _out: &mut [Row]) {}
 
-    /// Makes ready for products, and returns the loop to inline in place of [`multiply`](Self::multiply), if any.
-    fn prepare(&self, _: Direction, _: LaneLayout) -> Result<Option<Inlined<'_>>> {
+    /// Makes ready for products, and returns the packed weights that can stand in for [`multiply`](Self::multiply), if any.
+    fn prepare(&self, _: Direction, _: LaneLayout) -> Result<Option<Packed<'_>>> {
         Ok(None)
     }
 
@@ -158,93 +170,6 @@ fn weigh_listed_origins<R: Semiring>(
         for edge in operator.origins(step, lane, targets[lane] as usize, &mut spare) {
             out[edge.other as usize][lane] = edge.weight;
         }
-    }
-}
-
-impl<R: Semiring> dyn Operator<R> + '_ {
-    /// The product in one direction and layout.
-    pub fn product(&self, direction: Direction, layout: LaneLayout) -> Result<Product<'_, R>> {
-        Ok(Product { inlined: self.prepare(direction, layout)?, operator: self, direction, layout })
-    }
-}
-
-/// An operator that is ready to multiply columns.
-pub struct Product<'a, R> {
-    operator: &'a dyn Operator<R>,
-    direction: Direction,
-    layout: LaneLayout,
-    inlined: Option<Inlined<'a>>,
-}
-
-impl<R> Clone for Product<'_, R> {
-    fn clone(&self) -> Self {
-        *self
-    }
-}
-
-impl<R> Copy for Product<'_, R> {}
-
-impl<R: Semiring> Product<'_, R> {
-    /// Hands `finish` each row of the product, with its index.
-    #[inline(always)]
-    pub fn apply<S: Simd>(self, s: S, step: Step, column: &[Row], mut finish: impl FnMut(usize, Vector<S>)) {
-        // Log-sum-exp is so slow that inlining it would gain nothing.
-        if !(R::LOGARITHMIC && R::SUMS)
-            && let Some(inlined) = self.inlined
-        {
-            return inlined.apply::<R, S>(s, step, column, finish);
-        }
-        let mut sums = Scratch::new(column.len());
-        self.operator.multiply(self.direction, self.layout, step, column, &mut sums);
-        for (index, sum) in sums.iter().enumerate() {
-            finish(index, sum.load(s));
-        }
-    }
-}
-
-/// The products that may be so short that a recursion should take their sums straight from the registers.
-#[derive(Clone, Copy)]
-pub enum Inlined<'a> {
-    /// Constant weights, with a segment in each lane.
-    Tall(&'a Matrix),
-    /// Constant weights, with the states in the lanes.
-    Wide(&'a WideMatrix),
-    /// The same, where most moves lie on a few diagonals.
-    Banded(&'a BandedMatrix),
-    /// Each step's own weights, with a segment in each lane.
-    Varying(&'a Edges),
-}
-
-impl Inlined<'_> {
-    #[inline(always)]
-    fn apply<R: Semiring, S: Simd>(
-        self,
-        s: S,
-        step: Step,
-        column: &[Row],
-        mut finish: impl FnMut(usize, Vector<S>),
-    ) {
-        match self {
-            Self::Tall(matrix) => matrix.multiply::<R, S>(s, column, finish),
-            Self::Wide(matrix) => matrix.multiply::<R, S>(s, column, finish),
-            Self::Banded(matrix) => matrix.multiply::<R, S>(s, column, finish),
-            Self::Varying(edges) => {
-                for state in 0..edges.states() {
-                    let mut sum = Vector::splat(s, R::ZERO);
-                    for edge in edges.of(state) {
-                        let (weight, value) =
-                            (&step.weights[edge.number as usize], &column[edge.other as usize]);
-                        sum = R::times_plus(weight.load(s), value.load(s), sum);
-                    }
-                    finish(state, sum);
-                }
-            }
-        }
-    }
-
-    /// Writes the product.
-    fn multiply<R: Semiring>(self, step: Step, column: &[Row], out: &mut [Row]) {
-        crate::vectorized!(s => self.apply::<R, _>(s, step, column, #[inline(always)] |index, sum| out[index] = sum.row()));
     }
 }
 

@@ -6,7 +6,7 @@
 use std::borrow::Cow;
 
 use super::conversion::Conversion;
-use super::{Counting, Direction, Edge, Inlined, Operator, Profile, Step, Varying};
+use super::{Counting, Direction, Edge, Operator, Packed, Profile, Step, Varying};
 use crate::inference::kernel::batch::{LaneLayout, Tile};
 use crate::inference::kernel::underflow;
 use crate::inference::{Evidence, Stack};
@@ -105,7 +105,7 @@ impl<R: Semiring> Operator<R> for Stacked<'_> {
         self.conversion.inspect(|conversion| conversion.slice(Row::flatten_mut(out)));
     }
 
-    fn prepare(&self, direction: Direction, layout: LaneLayout) -> Result<Option<Inlined<'_>>> {
+    fn prepare(&self, direction: Direction, layout: LaneLayout) -> Result<Option<Packed<'_>>> {
         Operator::<R>::prepare(&self.in_lanes, direction, layout)
     }
 

@@ -3,7 +3,7 @@
 use std::sync::OnceLock;
 
 use super::conversion::Conversion;
-use super::{Counting, Direction, Edge, Edges, Inlined, Operator, Profile, Step};
+use super::{Counting, Direction, Edge, Edges, Operator, Packed, Profile, Step};
 use crate::inference::kernel::batch::{LaneLayout, Tile};
 use crate::inference::kernel::underflow;
 use crate::inference::{Evidence, Scale};
@@ -59,8 +59,8 @@ impl<R: Semiring> Operator<R> for Varying<'_> {
         self.conversion.slice(Row::flatten_mut(out));
     }
 
-    fn prepare(&self, direction: Direction, layout: LaneLayout) -> Result<Option<Inlined<'_>>> {
-        Ok((layout == LaneLayout::Segments).then(|| Inlined::Varying(self.edges(direction))))
+    fn prepare(&self, direction: Direction, layout: LaneLayout) -> Result<Option<Packed<'_>>> {
+        Ok((layout == LaneLayout::Segments).then(|| Packed::Varying(self.edges(direction))))
     }
 
     fn multiply(
@@ -73,7 +73,7 @@ impl<R: Semiring> Operator<R> for Varying<'_> {
     ) {
         let edges = self.edges(direction);
         if layout == LaneLayout::Segments {
-            return Inlined::Varying(edges).multiply::<R>(step, column, out);
+            return Packed::Varying(edges).write::<R>(step, column, out);
         }
         // The lanes go down the lists of sixteen states together.
         let (weights, values) = (Row::flatten(step.weights), Row::flatten(column));

@@ -1,0 +1,201 @@
+//! An operator that is ready to multiply columns in one direction and layout.
+//!
+//! With a few states a product takes a few dozen instructions, and a call or a choice at each step would take as
+//! long. So a recursion is generic over a [`Multiplier`], and [`with_multiplier`] chooses one for a whole tile.
+
+use super::{Direction, Edges, Operator, Step};
+use crate::Result;
+use crate::inference::kernel::batch::{Batch, LaneLayout};
+use crate::simd::{BandedMatrix, Matrix, Row, Scratch, Semiring, Simd, Vector, WideMatrix, weighted_sum};
+
+/// The most states for which the recursions are compiled with their number.
+pub const FEW_STATES: usize = 4;
+
+/// For each entry of a product among a few states, the weight of each entry of the column.
+pub type FewWeights = [[f64; FEW_STATES]; FEW_STATES];
+
+/// Weights in a form that a recursion can multiply by within its own loop.
+#[derive(Clone, Copy)]
+pub enum Packed<'a> {
+    /// Constant weights among this number of states, from two to [`FEW_STATES`], with a segment in each lane.
+    Few(usize, &'a FewWeights),
+    /// Constant weights, with a segment in each lane.
+    Tall(&'a Matrix),
+    /// Constant weights, with the states in the lanes.
+    Wide(&'a WideMatrix),
+    /// The same, where the states fit in one row.
+    OneRow(&'a [Row]),
+    /// The same, where most moves lie on a few diagonals.
+    Banded(&'a BandedMatrix),
+    /// Each step's own weights, with a segment in each lane.
+    Varying(&'a Edges),
+}
+
+/// A way to multiply a column by the transitions.
+pub trait Multiplier<R: Semiring>: Copy {
+    /// The layout and the number of rows of every column, where the type alone settles them.
+    const LAYOUT: Option<LaneLayout> = None;
+    const HEIGHT: Option<usize> = None;
+
+    /// Hands `finish` each row of the product, with its index.
+    fn apply<S: Simd>(self, s: S, step: Step, column: &[Row], finish: impl FnMut(usize, Vector<S>));
+
+    /// The batch's layout and the rows in its columns, as constants where they can be.
+    #[inline(always)]
+    fn shape(batch: &Batch) -> (LaneLayout, usize) {
+        (Self::LAYOUT.unwrap_or(batch.layout), Self::HEIGHT.unwrap_or(batch.height()))
+    }
+}
+
+/// Evaluates an expression with `$multiplier` bound to the packed weights as a [`Multiplier`] of their own type.
+macro_rules! with_packed {
+    ($packed:expr, $multiplier:ident => $body:expr) => {{
+        use $crate::inference::kernel::operator::{Few, Packed};
+        match $packed {
+            Packed::Few(2, weights) => {
+                let $multiplier = Few::<2>(weights);
+                $body
+            }
+            Packed::Few(3, weights) => {
+                let $multiplier = Few::<3>(weights);
+                $body
+            }
+            Packed::Few(_, weights) => {
+                let $multiplier = Few::<4>(weights);
+                $body
+            }
+            Packed::Tall($multiplier) => $body,
+            Packed::Wide($multiplier) => $body,
+            Packed::OneRow($multiplier) => $body,
+            Packed::Banded($multiplier) => $body,
+            Packed::Varying($multiplier) => $body,
+        }
+    }};
+}
+
+/// As `with_packed`, for a [`Product`] in the arithmetic `$semiring`. One that is not packed is its own multiplier.
+/// So is any in log-sum-exp, which is too slow to gain from inlining.
+macro_rules! with_multiplier {
+    ($semiring:ty, $product:expr, $multiplier:ident => $body:expr) => {{
+        let $multiplier = $product;
+        if const { !(<$semiring>::LOGARITHMIC && <$semiring>::SUMS) }
+            && let Some(packed) = $multiplier.packed
+        {
+            $crate::inference::kernel::operator::with_packed!(packed, $multiplier => $body)
+        } else {
+            $body
+        }
+    }};
+}
+
+pub(in crate::inference::kernel) use {with_multiplier, with_packed};
+
+/// An operator with its direction and layout, and its packed weights if it has any.
+pub struct Product<'a, R> {
+    operator: &'a dyn Operator<R>,
+    direction: Direction,
+    layout: LaneLayout,
+    pub packed: Option<Packed<'a>>,
+}
+
+impl<R: Semiring> dyn Operator<R> + '_ {
+    /// The product in one direction and layout.
+    pub fn product(&self, direction: Direction, layout: LaneLayout) -> Result<Product<'_, R>> {
+        Ok(Product { packed: self.prepare(direction, layout)?, operator: self, direction, layout })
+    }
+}
+
+impl<R: Semiring> Product<'_, R> {
+    /// Writes the product.
+    #[inline]
+    pub fn write(&self, step: Step, column: &[Row], out: &mut [Row]) {
+        match self.packed {
+            Some(packed) if !(R::LOGARITHMIC && R::SUMS) => packed.write::<R>(step, column, out),
+            _ => self.operator.multiply(self.direction, self.layout, step, column, out),
+        }
+    }
+}
+
+impl Packed<'_> {
+    /// Writes the product.
+    #[inline(never)]
+    pub fn write<R: Semiring>(&self, step: Step, column: &[Row], out: &mut [Row]) {
+        with_packed!(*self, multiplier => crate::vectorized!(s => {
+            Multiplier::<R>::apply(multiplier, s, step, column, #[inline(always)] |index, sum| out[index] = sum.row());
+        }));
+    }
+}
+
+impl<R: Semiring> Multiplier<R> for &Product<'_, R> {
+    #[inline(always)]
+    fn apply<S: Simd>(self, s: S, step: Step, column: &[Row], mut finish: impl FnMut(usize, Vector<S>)) {
+        let mut sums = Scratch::new(column.len());
+        self.write(step, column, &mut sums);
+        for (index, sum) in sums.iter().enumerate() {
+            finish(index, sum.load(s));
+        }
+    }
+}
+
+/// The weights among a number of states that the compiler knows.
+#[derive(Clone, Copy)]
+pub struct Few<'a, const STATES: usize>(pub &'a FewWeights);
+
+impl<R: Semiring, const STATES: usize> Multiplier<R> for Few<'_, STATES> {
+    const LAYOUT: Option<LaneLayout> = Some(LaneLayout::Segments);
+    const HEIGHT: Option<usize> = Some(STATES);
+
+    #[inline(always)]
+    fn apply<S: Simd>(self, s: S, _: Step, column: &[Row], mut finish: impl FnMut(usize, Vector<S>)) {
+        let column = &column[..STATES];
+        for (index, weights) in self.0[..STATES].iter().enumerate() {
+            let mut sum = R::times(column[0].load(s), Vector::splat(s, weights[0]));
+            for other in 1..STATES {
+                sum = R::times_plus(column[other].load(s), Vector::splat(s, weights[other]), sum);
+            }
+            finish(index, sum);
+        }
+    }
+}
+
+/// For each entry of the column, its weights in all entries of the product.
+impl<R: Semiring> Multiplier<R> for &[Row] {
+    const LAYOUT: Option<LaneLayout> = Some(LaneLayout::States);
+    const HEIGHT: Option<usize> = Some(1);
+
+    #[inline(always)]
+    fn apply<S: Simd>(self, s: S, _: Step, column: &[Row], mut finish: impl FnMut(usize, Vector<S>)) {
+        finish(0, weighted_sum::<R, S>(s, self, &column[0][..self.len()]));
+    }
+}
+
+macro_rules! matrices {
+    ($($matrix:ty: $layout:ident),*) => {$(
+        impl<R: Semiring> Multiplier<R> for &$matrix {
+            const LAYOUT: Option<LaneLayout> = Some(LaneLayout::$layout);
+
+            #[inline(always)]
+            fn apply<S: Simd>(self, s: S, _: Step, column: &[Row], finish: impl FnMut(usize, Vector<S>)) {
+                self.multiply::<R, S>(s, column, finish);
+            }
+        }
+    )*};
+}
+
+matrices!(Matrix: Segments, WideMatrix: States, BandedMatrix: States);
+
+impl<R: Semiring> Multiplier<R> for &Edges {
+    const LAYOUT: Option<LaneLayout> = Some(LaneLayout::Segments);
+
+    #[inline(always)]
+    fn apply<S: Simd>(self, s: S, step: Step, column: &[Row], mut finish: impl FnMut(usize, Vector<S>)) {
+        for state in 0..self.states() {
+            let mut sum = Vector::splat(s, R::ZERO);
+            for edge in self.of(state) {
+                let (weight, value) = (&step.weights[edge.number as usize], &column[edge.other as usize]);
+                sum = R::times_plus(weight.load(s), value.load(s), sum);
+            }
+            finish(state, sum);
+        }
+    }
+}
