@@ -71,9 +71,7 @@ impl Cache {
                 return Ok(Self::default());
             }
         }
-        let is_table = |contents: &mut Contents| {
-            matches!(contents, Contents::Array(_, shape, _) if shape.len() == 2 && Some(shape[1]) == symbols)
-        };
+        let is_table = |contents: &mut Contents| matches!(contents, Contents::Array(_, shape, _) if shape.len() == 2 && Some(shape[1]) == symbols);
         cache.symbol_tables = cache.contents.extract_if(.., is_table).collect();
         Ok(cache)
     }
@@ -185,7 +183,8 @@ impl Contents {
         };
         let size = array.dtype().itemsize();
         // A value that is no symbol stands for the nearest one here. The call itself refuses it.
-        let met = (0..data.rows()).flat_map(|row| data.row(row)).map(|symbol| (symbol as usize).min(symbols - 1));
+        let met =
+            (0..data.rows()).flat_map(|row| data.row(row)).map(|symbol| (symbol as usize).min(symbols - 1));
         let places = met.flat_map(|symbol| (symbol * size..now.len()).step_by(symbols * size));
         // With no early exit, the processor can wait for many of these scattered values at once.
         Ok(places.fold(true, |all, at| all & (now[at..at + size] == then[at..at + size])))

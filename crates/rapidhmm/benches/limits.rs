@@ -3,7 +3,7 @@
 use std::hint::black_box;
 use std::time::Instant;
 
-use rapidhmm::simd::{Matrix, Row, SumProduct};
+use rapidhmm::simd::{Row, SumProduct, TallMatrix};
 use rapidhmm::vectorized;
 
 /// Units a second in the fastest of many runs.
@@ -22,7 +22,7 @@ fn main() {
     let (input, mut output) = ([Row::splat(-0.5); SIZE], [Row::default(); SIZE]);
     let numbers = Row::flatten(&input).len() * REPEATS;
 
-    let matrix = Matrix::from_fn(SIZE, SIZE, |_, _| 0.5);
+    let matrix = TallMatrix::from_fn(SIZE, SIZE, |_, _| 0.5);
     let multiply_adds = rate(SIZE * numbers, || {
         vectorized!(s => for _ in 0..REPEATS {
             matrix.multiply::<SumProduct, _>(s, black_box(&input), #[inline(always)] |i, sum| output[i] = sum.row());

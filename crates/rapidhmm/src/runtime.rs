@@ -56,7 +56,8 @@ impl Runtime {
         Self { plan: Some(plan), ..self }
     }
 
-    /// Uses this instruction set, one of [`simd::levels`].
+    /// Uses this instruction set, one of [`simd::levels`], so that a test can cover each.
+    #[doc(hidden)]
     pub fn level(self, level: Level) -> Self {
         Self { level: Some(level), ..self }
     }

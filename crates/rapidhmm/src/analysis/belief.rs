@@ -112,12 +112,12 @@ impl<'a> StreamChain<'a> {
 
 /// A product of scaling factors cₜ, kept so that few of them need a logarithm.
 #[derive(Clone, Copy)]
-pub(super) struct Likelihood {
+pub(super) struct ScaleProduct {
     factor: f64,
     log: f64,
 }
 
-impl Likelihood {
+impl ScaleProduct {
     pub const ONE: Self = Self { factor: 1.0, log: 0.0 };
 
     pub fn ln(self) -> f64 {
@@ -143,7 +143,7 @@ pub(super) fn update<S: Simd>(
     evidence: &[f64],
     states: usize,
     filtered: &mut [Row],
-    likelihood: &mut Likelihood,
+    likelihood: &mut ScaleProduct,
 ) -> bool {
     let mut peak = Vector::splat(s, f64::MIN);
     for (r, row) in filtered.iter_mut().enumerate() {
@@ -175,7 +175,7 @@ fn update_in_logs<S: Simd>(
     predicted: &[Row],
     evidence: &[f64],
     filtered: &mut [Row],
-    likelihood: &mut Likelihood,
+    likelihood: &mut ScaleProduct,
 ) -> bool {
     // The largest log-likelihood that counts is taken out first, or an outlier would round the prediction away.
     let mut peak = Vector::splat(s, f64::MIN);

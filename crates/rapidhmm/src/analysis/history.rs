@@ -80,7 +80,7 @@ impl History {
         self.first = 0;
     }
 
-    pub fn write(&mut self, row: usize, step: &live_filter::Step) {
+    pub fn write(&mut self, row: usize, step: &live_filter::RowBeliefs) {
         let mut at = self.first + row;
         let mut put = |value: f64| (self.tracks[at], at) = (value, at + self.stride);
         step.filtered.iter().for_each(|&share| put(share));

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use super::belief::{Likelihood, StreamChain, pack, update};
+use super::belief::{ScaleProduct, StreamChain, pack, update};
 use super::prepared::Prepared;
 use crate::inference::{Evidence, Output, Tile};
 use crate::model::Observed;
@@ -36,15 +36,15 @@ pub(super) struct LiveFilter(SourceAndChain);
 pub(super) struct Position {
     /// Packed; empty before the first row.
     pub filtered: Vec<Row>,
-    pub likelihood: Likelihood,
+    pub likelihood: ScaleProduct,
 }
 
 impl Position {
-    pub const BEGINNING: Self = Self { filtered: Vec::new(), likelihood: Likelihood::ONE };
+    pub const BEGINNING: Self = Self { filtered: Vec::new(), likelihood: ScaleProduct::ONE };
 }
 
 /// What the filter knows just after a row. All of it is packed.
-pub(super) struct Step<'a> {
+pub(super) struct RowBeliefs<'a> {
     /// p(zₜ | x₁..xₜ₋₁).
     pub predicted: &'a [f64],
     /// p(zₜ | x₁..xₜ).
@@ -54,7 +54,7 @@ pub(super) struct Step<'a> {
 }
 
 /// Consecutive rows, as the recursion reads them.
-struct Lines {
+struct EvidenceRows {
     rows: usize,
     /// ln bₜ(j), row after row, and then some padding.
     evidence: Scratch,
@@ -87,7 +87,7 @@ impl LiveFilter {
         self.0.borrow_dependent()
     }
 
-    /// How many weights each [`Step`] has.
+    /// How many weights each [`RowBeliefs`] has.
     pub fn varying_weights(&self) -> usize {
         self.chain().plain.profile().weights_per_step
     }
@@ -98,7 +98,7 @@ impl LiveFilter {
         position: &mut Position,
         data: &Data,
         rows: Range<usize>,
-        visit: &mut dyn FnMut(Step),
+        visit: &mut dyn FnMut(RowBeliefs),
     ) -> Result<()> {
         let (model, varying) = (self.model(), self.varying_weights());
         let observed = Observed::new(model, self.0.borrow_owner().prepared.densities(), data)?;
@@ -134,7 +134,7 @@ impl LiveFilter {
                     if !update(s, predicted, &Row::flatten(&lines.evidence)[row * states..], states, filtered, likelihood) {
                         return Err(Error::Impossible { sequence: 0, row: first + row });
                     }
-                    visit(Step { predicted: &Row::flatten(predicted)[..states], filtered: &Row::flatten(filtered)[..states], weights });
+                    visit(RowBeliefs { predicted: &Row::flatten(predicted)[..states], filtered: &Row::flatten(filtered)[..states], weights });
                 }
                 Ok(())
             })?;
@@ -143,7 +143,7 @@ impl LiveFilter {
     }
 
     /// The `rows` from row `first`, which is at `position` in its sequence.
-    fn read(&self, observed: &Observed, first: usize, position: usize, rows: usize) -> Lines {
+    fn read(&self, observed: &Observed, first: usize, position: usize, rows: usize) -> EvidenceRows {
         let Tile { spans, steps, .. } = Tile::along(first, position, rows);
         let mut evidence = Scratch::new(steps * self.model().states());
         observed.log_likelihoods(&spans, steps, &mut evidence);
@@ -155,7 +155,7 @@ impl LiveFilter {
             });
             weights = by_row(&weights, rows);
         }
-        Lines { rows, evidence: by_row(&evidence, rows), weights }
+        EvidenceRows { rows, evidence: by_row(&evidence, rows), weights }
     }
 }
 

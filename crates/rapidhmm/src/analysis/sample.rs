@@ -18,6 +18,7 @@ const BLOCK: usize = 1 << 14;
 
 /// A simulated sequence.
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct Sample {
     /// The state at each row.
     pub states: Vec<usize>,

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use nalgebra::{DMatrix, DVector};
 
 use super::history::{History, LaneRows};
-use super::live_filter::{LiveFilter, Step};
+use super::live_filter::{LiveFilter, RowBeliefs};
 use crate::limits::MAX_VALUES;
 use crate::simd::{LANES, Row, Scratch};
 use crate::{Result, runtime, vectorized};
@@ -37,7 +37,7 @@ impl Smoother {
     }
 
     /// Makes room for more rows. They count only once they are [`answer`](Self::answer)ed.
-    pub fn expect(&mut self, rows: usize) -> impl FnMut(Step) {
+    pub fn expect(&mut self, rows: usize) -> impl FnMut(RowBeliefs) {
         self.history.reserve(self.waiting, rows);
         let mut next = self.waiting;
         move |step| {

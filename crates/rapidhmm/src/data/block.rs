@@ -116,6 +116,15 @@ impl<'a> Block<'a> {
         if self.missing == Some(value) { f64::NAN } else { value }
     }
 
+    /// Whether the first column has a value in each of these rows.
+    pub(crate) fn is_complete(&self, rows: Range<usize>) -> bool {
+        let code = self.missing.unwrap_or(f64::NAN);
+        typed!(&self.values, values => {
+            let column = values[rows.start * self.stride..].iter().step_by(self.stride).take(rows.len());
+            column.map(|value| value.widen()).all(|value| !value.is_nan() && value != code)
+        })
+    }
+
     /// A view of some of the columns.
     pub(crate) fn select(&self, columns: Range<usize>) -> Block<'_> {
         let values = typed!(&self.values, values => Number::wrap(Cow::Borrowed(&values[columns.start..])));

@@ -81,7 +81,7 @@ impl Frames {
     }
 
     /// The tile as a factor of [`add_gram`](crate::simd::add_gram).
-    pub fn columns(&self) -> Columns<'_> {
+    pub(crate) fn columns(&self) -> Columns<'_> {
         Columns::new(&self.rows, self.width)
     }
 }

@@ -7,9 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Conjugate, Density, Family, Tails};
 use crate::error::require;
-use crate::simd::{
-    GROUP, LANES, Row, Scratch, Vector, into_lanes, ln_in_place, out_of_lanes, room_in_registers,
-};
+use crate::simd::{GROUP, LANES, Row, Scratch, Vector, into_lanes, ln_in_place, out_of_lanes};
 use crate::{Axis, Domain, Frames, Parameter, Parameters, Result, Rng, Support, vectorized};
 
 /// Symbols 0, 1, 2, ... in one column. The parameter `probabilities` is states × symbols.
@@ -20,8 +18,7 @@ pub struct Categorical {
     pub symbols: usize,
 }
 
-/// In a table of up to so many entries, trying each symbol is quicker than fetching each lane's line. That is with
-/// the widest registers, and the number falls with their room.
+/// In a table of up to so many entries, trying each symbol is quicker than fetching each lane's line.
 const FEW_ENTRIES: usize = 36;
 
 /// A table of more entries is transposed only once a frame has been read for every so many of its symbols.
@@ -156,16 +153,19 @@ impl SymbolTable<'_> {
         &all[state * (self.symbols + 1)..][..=self.symbols]
     }
 
-    /// Where each lane's line begins, counted in groups.
-    #[inline(always)]
-    fn lines_of<S: crate::simd::Simd>(&self, s: S, symbols: &Row) -> [usize; LANES] {
-        let symbols = symbols.load(s);
-        (symbols.is_nan().select(self.symbols as f64, symbols) * (line_len(self.states) / GROUP) as f64)
-            .indices()
+    /// Where each frame's line begins, counted in groups, as the bits of integers.
+    fn lines_of(&self, frames: &Frames) -> Scratch {
+        let (mut lines, missing) = (Scratch::new(frames.len()), self.symbols as f64);
+        let groups_in_line = (line_len(self.states) / GROUP) as f64;
+        vectorized!(s => for (line, symbols) in lines.iter_mut().zip(frames.rows()) {
+            let symbols = symbols.load(s).is_nan().select(missing, symbols.load(s));
+            *line = (symbols * groups_in_line).index_bits();
+        });
+        lines
     }
 
     fn is_small(&self) -> bool {
-        self.probabilities.len() <= FEW_ENTRIES.min(4 + 2 * vectorized!(s => room_in_registers(s)))
+        self.probabilities.len() <= FEW_ENTRIES
     }
 
     /// Looks the frames up without transposing the table and returns true, while that is quicker. So a short call pays
@@ -208,9 +208,9 @@ impl SymbolTable<'_> {
             });
         }
         let groups = Row::flatten(lines).as_chunks::<GROUP>().0;
-        vectorized!(s => for (symbols, out) in frames.rows().iter().zip(out.chunks_exact_mut(self.states)) {
-            let lines = self.lines_of(s, symbols);
-            into_lanes(s, out, #[inline(always)] |lane, state| groups[lines[lane] + state / GROUP]);
+        let lines = self.lines_of(frames);
+        vectorized!(s => for (lines, out) in lines.iter().zip(out.chunks_exact_mut(self.states)) {
+            into_lanes(s, out, #[inline(always)] |lane, state| groups[lines.index(lane) + state / GROUP]);
         });
     }
 }
@@ -255,10 +255,10 @@ impl Density for SymbolTable<'_> {
             });
         }
         let groups = statistics.as_chunks_mut::<GROUP>().0;
-        vectorized!(s => for (symbols, weights) in frames.rows().iter().zip(weights.chunks_exact(self.states)) {
-            let lines = self.lines_of(s, symbols);
+        let lines = self.lines_of(frames);
+        vectorized!(s => for (lines, weights) in lines.iter().zip(weights.chunks_exact(self.states)) {
             out_of_lanes(s, weights, #[inline(always)] |lane, state, weights| {
-                let counts = &mut groups[lines[lane] + state / GROUP];
+                let counts = &mut groups[lines.index(lane) + state / GROUP];
                 *counts = crate::simd::add_groups(s, *counts, weights);
             });
         });

@@ -12,7 +12,7 @@ use super::{Collapse, CovarianceType, Density, Family, Points, Tails, fit_weight
 use crate::error::require;
 use crate::fit::init::point_set::PointSet;
 use crate::limits::MAX_COMPONENTS;
-use crate::simd::{Row, Scratch, Simd, Vector};
+use crate::simd::{Row, Scratch, Simd, Vector, exp_rows};
 use crate::{Axis, Domain, Frames, Parameter, Parameters, Result, Rng, Support, vectorized};
 
 /// The most seeds that a first guess takes beyond one for each component.
@@ -223,31 +223,48 @@ impl Mixtures<'_> {
         state * self.size..(state + 1) * self.size
     }
 
-    /// Turns one step's log-densities of a state's components into their weighted densities relative to the
-    /// largest. Returns the logarithm of that largest one, and the sum of all relative to it.
-    #[inline(always)]
-    fn weigh<S: Simd>(&self, s: S, state: usize, parts: &mut [Row]) -> (Vector<S>, Vector<S>) {
+    /// Writes to `parts` the weighted density of each of a state's components, relative to the largest in its frame.
+    /// Hands `keep` the logarithm of that largest one for each step.
+    fn weigh(&self, state: usize, frames: &Frames, parts: &mut [Row], mut keep: impl FnMut(usize, Row)) {
         let log_weights = &self.log_weights[self.components(state)];
-        let (mut largest, mut sum) = (Vector::splat(s, f64::MIN), Vector::splat(s, 0.0));
-        for (part, &log_weight) in parts.iter().zip(log_weights) {
-            largest = largest.max(part.load(s) + log_weight);
-        }
-        for (part, &log_weight) in parts.iter_mut().zip(log_weights) {
-            *part = (part.load(s) + log_weight - largest).exp().row();
-            sum += part.load(s);
-        }
-        (largest, sum)
+        self.normals.log_density_of(self.components(state), frames, parts);
+        vectorized!(s => for (step, parts) in parts.chunks_exact_mut(self.size).enumerate() {
+            let mut largest = Vector::splat(s, f64::MIN);
+            for (part, &log_weight) in parts.iter().zip(log_weights) {
+                largest = largest.max(part.load(s) + log_weight);
+            }
+            for (part, &log_weight) in parts.iter_mut().zip(log_weights) {
+                *part = (part.load(s) + log_weight - largest).exp_argument().row();
+            }
+            keep(step, largest.row());
+        });
+        exp_rows(parts);
     }
+}
+
+/// The sum of some rows.
+#[inline(always)]
+fn total<S: Simd>(s: S, rows: &[Row]) -> Vector<S> {
+    let mut sum = Vector::splat(s, 0.0);
+    for row in rows {
+        sum += row.load(s);
+    }
+    sum
 }
 
 impl Density for Mixtures<'_> {
     fn log_density(&self, frames: &Frames, out: &mut [Row]) {
         let mut parts = Scratch::new(frames.len() * self.size);
         for state in 0..self.states {
-            self.normals.log_density_of(self.components(state), frames, &mut parts);
-            vectorized!(s => for (parts, out) in parts.chunks_exact_mut(self.size).zip(out.chunks_exact_mut(self.states)) {
-                let (largest, sum) = self.weigh(s, state, parts);
-                out[state] = (largest + sum.ln()).row();
+            self.weigh(
+                state,
+                frames,
+                &mut parts,
+                #[inline(always)]
+                |step, largest| out[step * self.states + state] = largest,
+            );
+            vectorized!(s => for (parts, out) in parts.chunks_exact(self.size).zip(out.chunks_exact_mut(self.states)) {
+                out[state] = (out[state].load(s) + total(s, parts).ln()).row();
             });
         }
     }
@@ -260,10 +277,10 @@ impl Density for Mixtures<'_> {
         let (counts, statistics) = statistics.split_at_mut(self.weights.len());
         let mut parts = Scratch::new(frames.len() * self.size);
         for state in 0..self.states {
-            self.normals.log_density_of(self.components(state), frames, &mut parts);
+            self.weigh(state, frames, &mut parts, |_, _| ());
             vectorized!(s => {
                 for (parts, weights) in parts.chunks_exact_mut(self.size).zip(weights.chunks_exact(self.states)) {
-                    let scale = weights[state].load(s) / self.weigh(s, state, parts).1.max(1.0);
+                    let scale = weights[state].load(s) / total(s, parts).max(1.0);
                     for part in parts {
                         *part = (part.load(s) * scale).row();
                     }

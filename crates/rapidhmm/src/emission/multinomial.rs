@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::poisson::MODERATE;
 use super::{Density, Family, Tails, ln_or_least, log_slope, settled};
-use crate::simd::{Columns, Matrix, Row, Scratch, Simd, SumProduct, Vector, add_gram};
+use crate::simd::{Columns, Row, Scratch, Simd, SumProduct, TallMatrix, Vector, add_gram};
 use crate::{Axis, Domain, Frames, Parameter, Parameters, Result, Rng, Support, vectorized};
 
 /// One count a column, whose sum is the row's number of trials. `probabilities` is states × columns.
@@ -64,8 +64,8 @@ impl Family for Multinomial {
             (parameters.states(), parameters.width(), &parameters["probabilities"]);
         let logs: Vec<_> = probabilities.iter().copied().map(ln_or_least).collect();
         Ok(Box::new(MultinomialDensity {
-            log_matrix: Matrix::from_fn(states, width, |state, column| logs[state * width + column]),
-            matrix: Matrix::from_fn(states, width, |state, column| probabilities[state * width + column]),
+            log_matrix: TallMatrix::from_fn(states, width, |state, column| logs[state * width + column]),
+            matrix: TallMatrix::from_fn(states, width, |state, column| probabilities[state * width + column]),
             surpluses: probabilities.chunks_exact(width).map(surplus).collect(),
             trials: self.trials.or(self.fitted_trials).unwrap_or(1) as f64,
             probabilities,
@@ -116,8 +116,8 @@ fn surplus(probabilities: &[f64]) -> f64 {
 struct MultinomialDensity<'a> {
     probabilities: &'a [f64],
     logs: Vec<f64>,
-    matrix: Matrix,
-    log_matrix: Matrix,
+    matrix: TallMatrix,
+    log_matrix: TallMatrix,
     surpluses: Vec<f64>,
     trials: f64,
     states: usize,

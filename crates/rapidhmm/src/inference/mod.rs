@@ -17,7 +17,7 @@ pub(crate) use kernel::batch::{LaneLayout, Tile};
 pub(crate) use kernel::filter::{Filter, Predict, Score};
 pub use kernel::likelihoods::EmissionOf;
 pub(crate) use kernel::operator::{self, Operator};
-pub(crate) use kernel::traceback::{Choice, Trace};
+pub(crate) use kernel::traceback::{Choice, Traceback};
 pub(crate) use kernel::underflow::FLOOR;
 pub(crate) use output::Output;
 pub use recursions::{Posterior, Recursions};

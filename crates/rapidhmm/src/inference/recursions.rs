@@ -1,7 +1,7 @@
 //! The recursions on log-likelihoods that were worked out elsewhere, such as a neural network's outputs.
 
 use super::{
-    Choice, EmissionOf, Evidence, Filter, Output, Problem, Scale, Score, Smooth, Stack, Structure, Trace,
+    Choice, EmissionOf, Evidence, Filter, Output, Problem, Scale, Score, Smooth, Stack, Structure, Traceback,
     best_paths, sum_paths, sum_paths_each,
 };
 use crate::data::{Reader, Spans};
@@ -162,8 +162,10 @@ impl<'a> Recursions<'a> {
         let out = Output::paths(self.data, self.states(), 1, path)?;
         // SAFETY: no two threads have the same row at once.
         let write = |_, row, states: &[u64]| unsafe { out.write_states(row, states) };
-        self.solve(|problem| best_paths(problem, &Trace { paths: 1, choice: Choice::Best, write: &write }))?
-            .total()
+        self.solve(|problem| {
+            best_paths(problem, &Traceback { paths: 1, choice: Choice::Best, write: &write })
+        })?
+        .total()
     }
 
     /// Writes p(state at t | the whole sequence), rows × states, and the [expected counts](Structure::count_len) of

@@ -76,6 +76,7 @@ impl Structure<'_> {
 
 /// What some weights are.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Scale {
     /// Probabilities, which sum to one over a state's moves or over the first states.
     Probability,

@@ -13,8 +13,12 @@ const ROWS_A_SUM: usize = 4;
 impl Data<'_> {
     /// Whether every row of every sequence has a label.
     pub(crate) fn is_fully_labelled(&self) -> bool {
-        self.labels()
-            .is_some_and(|labels| self.sequences().iter().flatten().all(|row| !labels.get(row, 0).is_nan()))
+        let runs = self.sequences();
+        match self.labels() {
+            Some(labels) if runs.have_gaps() => runs.iter().all(|rows| labels.is_complete(rows)),
+            Some(labels) => labels.is_complete(runs.rows(0).start..runs.last().end),
+            None => false,
+        }
     }
 }
 

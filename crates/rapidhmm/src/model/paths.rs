@@ -3,7 +3,7 @@
 use rand::{RngExt, SeedableRng};
 
 use crate::error::require;
-use crate::inference::{Choice, Evidence, Output, Smooth, Smoothed, Trace, best_paths, sum_paths};
+use crate::inference::{Choice, Evidence, Output, Smooth, Smoothed, Traceback, best_paths, sum_paths};
 use crate::limits::MAX_VALUES;
 use crate::simd::{LANES, Scratch, Vector};
 use crate::{Data, Model, Result, Rng, vectorized};
@@ -50,7 +50,7 @@ impl Model {
         let out = Output::paths(data, self.states(), 1, path)?;
         // SAFETY: no two threads have the same row at once.
         let write = |_, row, states: &[u64]| unsafe { out.write_states(row, states) };
-        self.trace(data, &Trace { paths: 1, choice: Choice::Best, write: &write })
+        self.trace(data, &Traceback { paths: 1, choice: Choice::Best, write: &write })
     }
 
     /// `count` draws from p(path | data), one after the other.
@@ -75,7 +75,7 @@ impl Model {
         // SAFETY: no two threads have the same row at once.
         let write =
             |path: usize, row: usize, states: &[u64]| unsafe { out.write_states(path * rows + row, states) };
-        self.trace(data, &Trace { paths: count, choice, write: &write }).map(drop)
+        self.trace(data, &Traceback { paths: count, choice, write: &write }).map(drop)
     }
 
     /// The state with the largest posterior at each row, with ln p(that path, data), which is -∞ if the path
@@ -136,7 +136,7 @@ impl Model {
         })
     }
 
-    fn trace(&self, data: &Data, job: &Trace) -> Result<f64> {
+    fn trace(&self, data: &Data, job: &Traceback) -> Result<f64> {
         self.infer(data, |problem, _| match job.choice {
             Choice::Best => best_paths(problem, job),
             Choice::Drawn { .. } => sum_paths(problem, job),

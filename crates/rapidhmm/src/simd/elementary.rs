@@ -5,7 +5,10 @@ use std::f64::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E};
 use fearless_simd::prelude::*;
 use fearless_simd::{f64x8, u64x8};
 
-use super::{LANES, Simd, Vector};
+use super::{LANES, Row, Simd, Vector};
+
+/// The argument for which [`Vector::exp_in_range`] is exactly zero.
+pub(crate) const LN_ZERO: f64 = -709.0;
 
 /// ln 2 in two parts, the first so short that its product with an exponent is exact.
 const LN_2_HIGH: f64 = f64::from_bits(LN_2.to_bits() & !0xffff_ffff);
@@ -48,11 +51,17 @@ impl<S: Simd> Vector<S> {
     /// eˣ for x up to 709. Results too small for a normal number are zero.
     #[inline(always)]
     pub fn exp(self) -> Self {
-        const LEAST: f64 = -708.0;
-        self.ge(LEAST).select(self.max(LEAST).exp_in_range(), 0.0)
+        self.exp_argument().exp_in_range()
     }
 
-    /// eˣ for x from -708 to 709, and nonsense for any other.
+    /// What [`exp_in_range`](Self::exp_in_range) needs in order to give [`exp`](Self::exp). A loop that does nothing
+    /// but exponentials is a third quicker than one that also prepares their arguments.
+    #[inline(always)]
+    pub(crate) fn exp_argument(self) -> Self {
+        self.ge(-708.0).select(self, LN_ZERO)
+    }
+
+    /// eˣ for x from -708 to 709, zero for -709, and nonsense for any other.
     #[inline(always)]
     pub fn exp_in_range(self) -> Self {
         Self(exp_of_half(self.0), exp_of_half(self.1))
@@ -99,11 +108,17 @@ impl<S: Simd> Vector<S> {
     /// Whole numbers from 0 to 2⁵², as indices.
     #[inline(always)]
     pub fn indices(self) -> [usize; LANES] {
+        bytemuck::cast::<_, [u64; LANES]>(self.index_bits().0).map(|index| index as usize)
+    }
+
+    /// The same as the bits of a row, from which [`Row::index`] reads them.
+    #[inline(always)]
+    pub(crate) fn index_bits(self) -> Row {
         let bits = (self + TWO_52).map_bits(
             #[inline(always)]
             |bits| bits ^ TWO_52.to_bits(),
         );
-        bytemuck::cast::<_, [u64; LANES]>(bits.row().0).map(|index| index as usize)
+        bits.row()
     }
 
     #[inline(always)]
@@ -115,8 +130,8 @@ impl<S: Simd> Vector<S> {
 /// [`Vector::exp_in_range`] for half of the lanes, which is as many as the registers can hold the terms of.
 #[inline(always)]
 fn exp_of_half<S: Simd>(x: f64x8<S>) -> f64x8<S> {
-    // x = k ln 2 + r, so eˣ = 2ᵏ eʳ. The whole number k ends up in the low bits of `rounded`.
-    const ROUNDER: f64 = 1.5 * TWO_52;
+    // x = k ln 2 + r, so eˣ = 2ᵏ eʳ. The biased exponent of 2ᵏ ends up in the low bits of `rounded`.
+    const ROUNDER: f64 = TWO_52 + 1023.0;
     let rounded = x.mul_add(LOG2_E, ROUNDER);
     let k = rounded - ROUNDER;
     let r = k.mul_add(-LN_2_LOW, k.mul_add(-LN_2_HIGH, x));
@@ -126,8 +141,16 @@ fn exp_of_half<S: Simd>(x: f64x8<S>) -> f64x8<S> {
     for terms in &EXP_TERMS[1..] {
         (odd, even) = (odd.mul_add(square, terms[0]), even.mul_add(square, terms[1]));
     }
-    let power = odd.mul_add(r, even).mul_add(square, r) + 1.0;
-    (power.bitcast::<u64x8<S>>() + (rounded.bitcast::<u64x8<S>>() << MANTISSA_BITS)).bitcast()
+    let power: f64x8<S> = (rounded.bitcast::<u64x8<S>>() << MANTISSA_BITS).bitcast();
+    odd.mul_add(r, even).mul_add(square, r).mul_add(power, power)
+}
+
+/// Replaces each value by its [`Vector::exp_in_range`].
+#[inline(never)]
+pub(crate) fn exp_rows(rows: &mut [Row]) {
+    crate::vectorized!(s => for row in rows {
+        *row = row.load(s).exp_in_range().row();
+    });
 }
 
 #[cfg(test)]

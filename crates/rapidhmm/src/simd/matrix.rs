@@ -71,13 +71,13 @@ fn pack_dense(
 }
 
 /// A matrix that multiplies one vector in each lane.
-pub struct Matrix {
+pub struct TallMatrix {
     panels: Vec<Panel>,
     columns: Vec<u32>,
     weights: Vec<f64>,
 }
 
-impl Matrix {
+impl TallMatrix {
     /// Packs the `height` × `width` matrix whose entries are `entry(row, column)`.
     pub fn from_fn(height: usize, width: usize, entry: impl Fn(usize, usize) -> f64) -> Self {
         Self::dense(height, width, 0.0, entry)

@@ -30,21 +30,24 @@ mod vector;
 use std::cell::Cell;
 use std::sync::OnceLock;
 
-pub(crate) use banded::BandedMatrix;
-#[doc(hidden)]
-pub use fearless_simd::dispatch;
-pub use fearless_simd::{Level, Simd};
-pub use gram::{Columns, add_gram, add_lower_gram};
-pub use matrix::Matrix;
-pub(crate) use matrix::{WideMatrix, weighted_sum};
-pub use scratch::Scratch;
-pub(crate) use semiring::{LogSumExp, MaxPlus};
-pub use semiring::{Semiring, SumProduct};
-pub(crate) use slice::map_in_place;
-pub use slice::{ln_in_place, sum};
-pub(crate) use transpose::prefetch;
-pub use transpose::{GROUP, add_groups, into_lanes, out_of_lanes};
+pub use fearless_simd::Simd;
 pub use vector::{LANES, Mask, Operand, Row, Vector};
+// These are for `vectorized!`, and for the crate's own tests and benchmarks.
+#[doc(hidden)]
+pub use {
+    fearless_simd::{Level, dispatch},
+    matrix::TallMatrix,
+    semiring::{Semiring, SumProduct},
+};
+
+pub(crate) use banded::BandedMatrix;
+pub(crate) use elementary::{LN_ZERO, exp_rows};
+pub(crate) use gram::{Columns, add_gram, add_lower_gram};
+pub(crate) use matrix::{WideMatrix, weighted_sum};
+pub(crate) use scratch::Scratch;
+pub(crate) use semiring::{LogSumExp, MaxPlus};
+pub(crate) use slice::{ln_in_place, map_in_place, sum};
+pub(crate) use transpose::{GROUP, add_groups, into_lanes, out_of_lanes, prefetch};
 
 /// Evaluates an expression with `s` bound to the instruction set in force.
 #[macro_export]
@@ -59,6 +62,7 @@ thread_local! {
 }
 
 /// The instruction set in force on this thread.
+#[doc(hidden)]
 #[inline]
 pub fn level() -> Level {
     FORCED.get().unwrap_or_else(default_level)
@@ -78,12 +82,8 @@ pub(crate) const fn vectors_in_registers<S: Simd>() -> usize {
     }
 }
 
-/// [`vectors_in_registers`], for an instruction set that is at hand as a value.
-pub(crate) fn room_in_registers<S: Simd>(_: S) -> usize {
-    vectors_in_registers::<S>()
-}
-
 /// Every instruction set that this machine runs, widest first.
+#[doc(hidden)]
 pub fn levels() -> Vec<Level> {
     let widest = Level::new();
     let mut levels = vec![widest];

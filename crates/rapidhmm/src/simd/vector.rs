@@ -33,6 +33,12 @@ impl Row {
         Self(std::array::from_fn(|lane| values.get(lane).copied().unwrap_or(padding)))
     }
 
+    /// One lane of a row that holds [indices](Vector::index_bits).
+    #[inline(always)]
+    pub(crate) fn index(&self, lane: usize) -> usize {
+        self.0[lane].to_bits() as usize
+    }
+
     /// The row in registers.
     #[inline(always)]
     pub fn load<S: Simd>(&self, s: S) -> Vector<S> {

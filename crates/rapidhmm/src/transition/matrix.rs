@@ -78,7 +78,7 @@ struct StationaryStart<'a> {
 }
 
 /// A transition matrix, with its stationary distribution and its value of Q.
-struct Candidate {
+struct StationaryChain {
     transmat: Parameter,
     chain: Reduction,
     shares: Vec<f64>,
@@ -107,18 +107,18 @@ impl StationaryStart<'_> {
     }
 
     /// `transmat` as it is, or with its free probabilities in proportion to `weights`.
-    fn candidate(&self, transmat: &Parameter, weights: Option<&[f64]>) -> Result<Candidate> {
+    fn candidate(&self, transmat: &Parameter, weights: Option<&[f64]>) -> Result<StationaryChain> {
         let mut transmat = transmat.clone();
         weights.into_iter().for_each(|weights| transmat.set_in_proportion(weights));
         let chain = Reduction::new(self.moves, transmat.values())?;
         let shares = chain.shares();
         let value = weighted_logs(self.counts, transmat.values()) + weighted_logs(self.starts, &shares);
-        Ok(Candidate { transmat, chain, shares, value })
+        Ok(StationaryChain { transmat, chain, shares, value })
     }
 
     /// Multiplies each probability by the ratio of the rising to the falling part of its gradient. The
     /// start's part is ∂/∂Aᵢⱼ = πᵢhⱼ, where h is the potential of the rewards startⱼ / πⱼ.
-    fn step(&self, from: &Candidate, length: f64) -> Vec<f64> {
+    fn step(&self, from: &StationaryChain, length: f64) -> Vec<f64> {
         let (sequences, probabilities) = (self.starts.iter().sum::<f64>(), from.transmat.values());
         let potentials = from.chain.start_potentials(&from.shares, self.starts);
         let mut next = probabilities.to_vec();

@@ -20,11 +20,11 @@ pub(super) struct Directions {
     pub places: Vec<usize>,
     pub rooms: Vec<f64>,
     values: Vec<f64>,
-    list: Vec<Direction>,
+    list: Vec<FreeDirection>,
 }
 
 /// One value that moves, with those that have to follow it and the sign of each. All are indices into `places`.
-struct Direction {
+struct FreeDirection {
     slot: usize,
     followers: Vec<(usize, f64)>,
     domain: Domain,
@@ -114,7 +114,7 @@ impl Directions {
             );
             let slots = self.slots(parameter, first, index, room, 1.0);
             followers.extend(&slots[1..]);
-            self.list.push(Direction { slot: slots[0].0, followers, domain });
+            self.list.push(FreeDirection { slot: slots[0].0, followers, domain });
         }
         Ok(())
     }
@@ -140,7 +140,7 @@ impl Directions {
 
     /// A guess at a short step along one direction.
     pub fn first_step(&self, index: usize, frames: usize) -> DVector<f64> {
-        let (Direction { slot, followers, .. }, mut step) =
+        let (FreeDirection { slot, followers, .. }, mut step) =
             (&self.list[index], DVector::zeros(self.places.len()));
         let scales = [self.rooms[*slot], self.values[self.places[*slot]] / 4.0];
         step[*slot] =
@@ -153,8 +153,8 @@ impl Directions {
 
     /// The probes, one for each direction, less those along which the likelihood has no peak in range.
     pub fn keep_interior(&mut self, probes: Vec<Probe>) -> Vec<Probe> {
-        let interior =
-            probes.into_iter().zip(&self.list).filter(|(probe, Direction { slot, followers, domain })| {
+        let interior = probes.into_iter().zip(&self.list).filter(
+            |(probe, FreeDirection { slot, followers, domain })| {
                 // The slope and the drop over the whole distance to the bound.
                 let (room, reach) = (self.rooms[*slot], self.rooms[*slot] / probe.step[*slot].abs());
                 let (slope, drop) = (probe.slope.abs() * reach, probe.drop * reach * reach);
@@ -170,7 +170,8 @@ impl Directions {
                     self.uncertainties[self.places[slot]] = Uncertainty::Undetermined;
                 }
                 !flat && !at_bound
-            });
+            },
+        );
         interior.map(|(probe, _)| probe).collect()
     }
 

@@ -8,7 +8,7 @@
 use std::f64::consts::{LN_2, TAU};
 
 use super::factor::Factor;
-use crate::simd::{LANES, Matrix, Row, Scratch, Simd, SumProduct, Vector};
+use crate::simd::{LANES, Row, Scratch, Simd, SumProduct, TallMatrix, Vector};
 
 /// How many times its variance given all the others a column's own may be, before columns count as nearly alike.
 const MOST_INFLATION: f64 = 100.0;
@@ -17,7 +17,7 @@ const MOST_INFLATION: f64 = 100.0;
 pub(super) struct Precision {
     /// Row after row, as far apart as those of the sums that [`Gaps::add_uncertainty`] adds to.
     entries: Vec<f64>,
-    packed: Matrix,
+    packed: TallMatrix,
     /// Whether the difference that [`Gaps::pull`] takes keeps its digits.
     pub is_tame: bool,
 }
@@ -30,7 +30,7 @@ impl Precision {
             .row_iter()
             .enumerate()
             .all(|(i, row)| row.norm_squared() * entries[(i, i)] <= MOST_INFLATION);
-        let packed = Matrix::from_fn(entries.nrows(), entries.ncols(), |i, j| entries[(i, j)]);
+        let packed = TallMatrix::from_fn(entries.nrows(), entries.ncols(), |i, j| entries[(i, j)]);
         Self { entries: entries.resize_vertically(stride, 0.0).data.into(), packed, is_tame }
     }
 }

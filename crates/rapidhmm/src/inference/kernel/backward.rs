@@ -79,7 +79,7 @@ impl Job for Smooth<'_> {
             (Scratch::filled(height, R::ZERO), Scratch::new(batch.job_tile_len() * height));
         for tile in batch.tiles(batch.job_tile_len()).rev() {
             let smoothed = &mut smoothed[..tile.columns.len() * height];
-            with_multiplier!(R, &product, multiplier => {
+            with_multiplier!(R, &product, [], multiplier => {
                 vectorized!(s => step_back(s, lattice, multiplier, &tile, &last_betas, &mut beta, smoothed));
             });
             if let Some(out) = self.posteriors {
@@ -243,8 +243,9 @@ fn step_back<R: Semiring, S: Simd, M: Multiplier<R>>(
             s,
             step,
             ratios,
+            beta,
             #[inline(always)]
-            |i, sum| beta[i] = sum.row(),
+            |_, sum| sum,
         );
     }
     if R::LOGARITHMIC {

@@ -74,7 +74,7 @@ pub struct Lattice<'a, R> {
 }
 
 /// What the recursion carries from one tile to the next, besides α̂.
-struct Progress<'a, 'm> {
+struct PassState<'a, 'm> {
     purpose: Purpose,
     /// π; empty if it is already part of the tile's likelihoods.
     start: &'a [f64],
@@ -92,7 +92,7 @@ struct Progress<'a, 'm> {
     filtered_error: Scratch,
 }
 
-impl Progress<'_, '_> {
+impl PassState<'_, '_> {
     /// The columns of α̂ before and after step `t`.
     #[inline(always)]
     fn columns<'f>(&self, filtered: &'f mut [Row], height: usize, t: usize) -> (&'f [Row], &'f mut [Row]) {
@@ -142,7 +142,7 @@ impl<'a, R: Semiring> Lattice<'a, R> {
             scores: Default::default(),
         };
         let product = chain.operator.product(Direction::Forward, batch.layout)?;
-        let mut progress = Progress {
+        let mut pass = PassState {
             purpose,
             start: &chain.start,
             first_evidence: 0,
@@ -158,19 +158,19 @@ impl<'a, R: Semiring> Lattice<'a, R> {
             filtered_error: Scratch::filled(if chain.tracks_error { height } else { 0 }, 0.0),
         };
         lattice.filtered[..height].fill(Row::splat(R::ZERO));
-        for (lane, vector) in progress.messages.iter().enumerate() {
-            let columns = [&mut lattice.filtered, &mut progress.filtered_error];
+        for (lane, vector) in pass.messages.iter().enumerate() {
+            let columns = [&mut lattice.filtered, &mut pass.filtered_error];
             for (part, column) in vector.chunks_exact(batch.states).zip(columns) {
                 batch.layout.write(lane, part, column);
             }
         }
 
         for tile in batch.tiles(tile_len) {
-            lattice.load(&tile, &mut progress);
-            lattice.advance(&product, tile.columns.clone(), &mut progress);
+            lattice.load(&tile, &mut pass);
+            lattice.advance(&product, tile.columns.clone(), &mut pass);
             chain.poll_after(&tile)?;
         }
-        lattice.scores = progress.running.scores(chain, &batch);
+        lattice.scores = pass.running.scores(chain, &batch);
         Ok(lattice)
     }
 
@@ -186,29 +186,29 @@ impl<'a, R: Semiring> Lattice<'a, R> {
     }
 
     /// Puts the tile's likelihoods and weights in the lattice.
-    fn load(&mut self, tile: &Tile, progress: &mut Progress<'a, '_>) {
+    fn load(&mut self, tile: &Tile, pass: &mut PassState<'a, '_>) {
         let (chain, height, first) = (self.chain, self.batch.height(), tile.columns.start);
-        progress.first_evidence = if progress.purpose.keeps == Keep::Everything { 0 } else { first };
-        progress.first_weights = if progress.purpose.keeps == Keep::Nothing { first } else { 0 };
+        pass.first_evidence = if pass.purpose.keeps == Keep::Everything { 0 } else { first };
+        pass.first_weights = if pass.purpose.keeps == Keep::Nothing { first } else { 0 };
         let columns =
-            &mut self.evidence[(first - progress.first_evidence) * height..][..tile.columns.len() * height];
-        let holds_start = likelihoods::load(chain, &self.batch, tile, columns, &mut progress.running.shifts);
-        progress.start = if holds_start { &[] } else { &chain.start };
+            &mut self.evidence[(first - pass.first_evidence) * height..][..tile.columns.len() * height];
+        let holds_start = likelihoods::load(chain, &self.batch, tile, columns, &mut pass.running.shifts);
+        pass.start = if holds_start { &[] } else { &chain.start };
         if let count @ 1.. = chain.weights_per_step(self.batch.layout) {
-            let weights = &mut self.weights[(first - progress.first_weights) * count..][..tile.steps * count];
+            let weights = &mut self.weights[(first - pass.first_weights) * count..][..tile.steps * count];
             chain.operator.load_weights(chain.problem.evidence, tile, weights);
         }
     }
 
     /// Takes these steps, each of them quickly if it can.
-    fn advance(&mut self, product: &Product<R>, mut steps: Range<usize>, progress: &mut Progress) {
+    fn advance(&mut self, product: &Product<R>, mut steps: Range<usize>, pass: &mut PassState) {
         if const { R::LOGARITHMIC && R::SUMS } || self.chain.tracks_error {
-            return self.take_careful_steps(product, steps, progress);
+            return self.take_careful_steps(product, steps, pass);
         }
-        while let Some(t) = with_multiplier!(R, product, multiplier => {
-            vectorized!(s => self.take_quick_steps(s, multiplier, steps.clone(), progress))
+        while let Some(t) = with_multiplier!(R, product, [Tall, Wide, Banded, Varying], multiplier => {
+            vectorized!(s => self.take_quick_steps(s, multiplier, steps.clone(), pass))
         }) {
-            self.take_careful_steps(product, t..t + 1, progress);
+            self.take_careful_steps(product, t..t + 1, pass);
             steps.start = t + 1;
         }
     }
@@ -220,31 +220,32 @@ impl<'a, R: Semiring> Lattice<'a, R> {
         s: S,
         multiplier: M,
         steps: Range<usize>,
-        progress: &mut Progress,
+        pass: &mut PassState,
     ) -> Option<usize> {
         let (batch, (layout, height)) = (self.batch, M::shape(&self.batch));
         let (Purpose { keeps, is_causal }, weight_count) =
-            (progress.purpose, self.chain.weights_per_step(layout));
+            (pass.purpose, self.chain.weights_per_step(layout));
         let (least, most) =
             if R::LOGARITHMIC { (-UNSCALED_SCORE, UNSCALED_SCORE) } else { underflow::UNSCALED_RANGE };
         let (lattice, weights) = (&mut self.filtered[..], &self.weights[..]);
-        let evidence =
-            self.evidence[(steps.start - progress.first_evidence) * height..].chunks_exact_mut(height);
+        let evidence = self.evidence[(steps.start - pass.first_evidence) * height..].chunks_exact_mut(height);
         for (t, likelihoods) in steps.zip(evidence) {
-            let (previous, filtered) = progress.columns(lattice, height, t);
+            let (previous, filtered) = pass.columns(lattice, height, t);
 
             // Predict, and weigh by the likelihoods. `scale` becomes Σ α̂.
             let (begins, mut scale) = (batch.begins(t), Vector::splat(s, R::ZERO));
             if begins != Lanes::MAX {
-                let step = Step::new(weights, weight_count, t - progress.first_weights, batch.row + t);
+                let step = Step::new(weights, weight_count, t - pass.first_weights, batch.row + t);
                 multiplier.apply(
                     s,
                     step,
                     previous,
+                    filtered,
                     #[inline(always)]
                     |j, predicted| {
                         let joint = R::times(predicted, likelihoods[j].load(s));
-                        (filtered[j], scale) = (joint.row(), R::plus(joint, scale));
+                        scale = R::plus(joint, scale);
+                        joint
                     },
                 );
             }
@@ -252,8 +253,7 @@ impl<'a, R: Semiring> Lattice<'a, R> {
                 let begins = Mask::from_bits(s, begins);
                 scale = Vector::splat(s, R::ZERO);
                 for j in 0..height {
-                    let first =
-                        R::times(start_row::<R, S>(s, progress.start, layout, j), likelihoods[j].load(s));
+                    let first = R::times(start_row::<R, S>(s, pass.start, layout, j), likelihoods[j].load(s));
                     let joint = begins.select(first, filtered[j].load(s));
                     (filtered[j], scale) = (joint.row(), R::plus(joint, scale));
                 }
@@ -261,7 +261,7 @@ impl<'a, R: Semiring> Lattice<'a, R> {
             let scale = layout.over_states::<R, S>(scale);
 
             // Scale, if that is due.
-            let some_end = t + 1 >= progress.shortest || batch.begins(t + 1) != 0;
+            let some_end = t + 1 >= pass.shortest || batch.begins(t + 1) != 0;
             if is_causal || some_end || t % STEPS_BETWEEN_SCALINGS == 0 || !scale.is_within(least, most) {
                 if R::LOGARITHMIC && (scale.abs().gt(HUGE_SCORE) & scale.gt(R::ZERO)).any() {
                     return Some(t);
@@ -271,7 +271,7 @@ impl<'a, R: Semiring> Lattice<'a, R> {
                 if keeps == Keep::Everything {
                     multiply_rows::<R, S>(likelihoods, inverse);
                 }
-                progress.finish_step::<R, S>(&batch, t, scale, filtered);
+                pass.finish_step::<R, S>(&batch, t, scale, filtered);
             }
         }
         None
@@ -279,27 +279,26 @@ impl<'a, R: Semiring> Lattice<'a, R> {
 
     /// The same recursion, with every step scaled before the likelihoods are multiplied in.
     #[inline(never)]
-    fn take_careful_steps(&mut self, product: &Product<R>, steps: Range<usize>, progress: &mut Progress) {
+    fn take_careful_steps(&mut self, product: &Product<R>, steps: Range<usize>, pass: &mut PassState) {
         let (batch, height) = (&self.batch, self.batch.height());
         let tracks_error = !R::LOGARITHMIC && self.chain.tracks_error;
         let weight_count = self.chain.weights_per_step(batch.layout);
-        let mut predicted_error = Scratch::new(progress.filtered_error.len());
-        let evidence =
-            self.evidence[(steps.start - progress.first_evidence) * height..].chunks_exact_mut(height);
+        let mut predicted_error = Scratch::new(pass.filtered_error.len());
+        let evidence = self.evidence[(steps.start - pass.first_evidence) * height..].chunks_exact_mut(height);
         vectorized!(s => for (t, likelihoods) in steps.zip(evidence) {
             // The prediction is made in the place of α̂.
-            let ((previous, filtered), begins) = (progress.columns(&mut self.filtered, height, t), batch.begins(t));
+            let ((previous, filtered), begins) = (pass.columns(&mut self.filtered, height, t), batch.begins(t));
             if begins != Lanes::MAX {
-                let step = Step::new(&self.weights, weight_count, t - progress.first_weights, batch.row + t);
+                let step = Step::new(&self.weights, weight_count, t - pass.first_weights, batch.row + t);
                 product.write(step, previous, filtered);
                 if tracks_error {
-                    product.write(step, &progress.filtered_error, &mut predicted_error);
+                    product.write(step, &pass.filtered_error, &mut predicted_error);
                 }
             }
             if begins != 0 {
                 let begins = Mask::from_bits(s, begins);
                 for (j, predicted) in filtered.iter_mut().enumerate() {
-                    *predicted = begins.select(start_row::<R, _>(s, progress.start, batch.layout, j), predicted.load(s)).row();
+                    *predicted = begins.select(start_row::<R, _>(s, pass.start, batch.layout, j), predicted.load(s)).row();
                 }
                 for error in &mut *predicted_error {
                     *error = begins.select(0.0, error.load(s)).row();
@@ -312,11 +311,11 @@ impl<'a, R: Semiring> Lattice<'a, R> {
             let mut scale = batch.layout.over_states::<R, _>(scale);
 
             if tracks_error {
-                let errors = [&mut predicted_error[..], &mut progress.filtered_error];
+                let errors = [&mut predicted_error[..], &mut pass.filtered_error];
                 let error = scale_with_error(R::inverse(scale), filtered, likelihoods, errors);
-                let is_judged = progress.judged_from.load(s).le(t as f64) | Mask::from_bits(s, batch.begins(t + 1));
-                let counted = (progress.lengths.load(s).gt(t as f64) & is_judged).select(error, 0.0);
-                let bound = &mut progress.running.error_bound;
+                let is_judged = pass.judged_from.load(s).le(t as f64) | Mask::from_bits(s, batch.begins(t + 1));
+                let counted = (pass.lengths.load(s).gt(t as f64) & is_judged).select(error, 0.0);
+                let bound = &mut pass.running.error_bound;
                 *bound = batch.layout.over_states::<R, _>(counted).max(bound.load(s)).row();
             } else {
                 multiply_rows::<R, _>(likelihoods, R::inverse(scale));
@@ -329,7 +328,7 @@ impl<'a, R: Semiring> Lattice<'a, R> {
                 scale += renormalize::<MaxPlus, _>(s, batch.layout, filtered, likelihoods);
                 scale += renormalize::<R, _>(s, batch.layout, filtered, likelihoods);
             }
-            progress.finish_step::<R, _>(batch, t, scale, filtered);
+            pass.finish_step::<R, _>(batch, t, scale, filtered);
         });
     }
 }

@@ -12,7 +12,7 @@ use super::batch::{Batch, LaneLayout, Lanes, Tile};
 use super::chain::Chain;
 use super::underflow;
 use crate::error::require;
-use crate::simd::{GROUP, LANES, Mask, Row, Scratch, Semiring, Vector};
+use crate::simd::{GROUP, LANES, Mask, Row, Scratch, Semiring, Vector, exp_rows};
 use crate::{Result, vectorized};
 
 /// Which column of the log-likelihoods each state reads.
@@ -210,18 +210,19 @@ fn exponentiate<R: Semiring>(tile: &Tile, table: &mut [Row], shifts: &mut Row) {
     let states = table.len() / tile.steps;
     vectorized!(s => {
         let mut total = shifts.load(s);
-        for (step, rows) in table.chunks_exact_mut(states).enumerate() {
+        for (step, rows) in (0_i32..).zip(table.chunks_exact_mut(states)) {
             let mut largest = Vector::splat(s, f64::MIN);
             for row in &*rows {
                 largest = largest.max(row.load(s));
             }
             for row in rows {
-                *row = underflow::raised_exp(row.load(s) - largest).row();
+                *row = underflow::raised_log(row.load(s) - largest).row();
             }
-            total += tile.lengths.load(s).gt(step as f64).select(largest, 0.0);
+            total += tile.lengths.load(s).gt(f64::from(step)).select(largest, 0.0);
         }
         *shifts = total.row();
     });
+    exp_rows(table);
 }
 
 /// Adds a log-weight for each state to the log-likelihoods of the `chosen` steps and lanes. The largest sum is

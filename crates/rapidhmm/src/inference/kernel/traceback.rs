@@ -35,13 +35,13 @@ pub enum Choice {
 
 /// Hands stretches of paths to a function, with the path's index and the stretch's first row. No two threads have
 /// the same row at once.
-pub struct Trace<'a> {
+pub struct Traceback<'a> {
     pub paths: usize,
     pub choice: Choice,
     pub write: &'a (dyn Fn(usize, usize, &[u64]) + Sync),
 }
 
-impl Job for Trace<'_> {
+impl Job for Traceback<'_> {
     const KEEPS: Keep = Keep::Filtered;
 
     fn message_len(&self) -> usize {
@@ -123,7 +123,7 @@ impl Job for Trace<'_> {
     }
 }
 
-impl Trace<'_> {
+impl Traceback<'_> {
     /// Writes each lane's state in each column to `trail`, as the bits of an integer.
     #[inline(always)]
     fn follow<R: Semiring, S: Simd>(
@@ -167,7 +167,7 @@ impl Trace<'_> {
             if last != 0 {
                 state = (Mask::from_bits(s, last) & !given.load(s).is_nan()).select(given.load(s), state);
             }
-            *trail = bytemuck::cast(state.indices().map(|state| state as u64));
+            *trail = state.index_bits();
         }
     }
 }

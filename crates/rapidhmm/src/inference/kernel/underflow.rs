@@ -11,7 +11,7 @@
 //! The floor also lets a chain forget a state that it has left for good. Best paths have one for that reason
 //! alone, at the checkpoints. Raising a score can only attract the path, so one that avoids the floor is the best.
 
-use crate::simd::{Semiring, Simd, Vector};
+use crate::simd::{LN_ZERO, Semiring, Simd, Vector};
 
 /// The least non-zero factor. A product of three is still a normal number.
 pub const FLOOR: f64 = 1e-100;
@@ -45,10 +45,10 @@ pub fn raise(probability: f64) -> f64 {
     if probability > 0.0 { probability.max(FLOOR) } else { 0.0 }
 }
 
-/// The exponential of a log-probability, raised to the floor unless it is zero.
+/// The argument whose [exponential](crate::simd::exp_rows) is a probability raised to the floor, or else zero.
 #[inline(always)]
-pub fn raised_exp<S: Simd>(log: Vector<S>) -> Vector<S> {
-    log.gt(f64::NEG_INFINITY).select(log.max(LN_FLOOR).exp_in_range(), 0.0)
+pub fn raised_log<S: Simd>(log: Vector<S>) -> Vector<S> {
+    log.gt(f64::NEG_INFINITY).select(log.max(LN_FLOOR), LN_ZERO)
 }
 
 /// A posterior probability as it is reported.

@@ -49,7 +49,7 @@ pub trait Pass: Sync {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Progress {
+enum ChunkStatus {
     /// Every segment has yet to run.
     Fresh,
     /// The vector that the chunk starts from has changed since it ran.
@@ -60,7 +60,7 @@ enum Progress {
 /// A chunk's state. Its *steps* are its segments in the order of the pass.
 struct ChunkRun<Note> {
     chunk: usize,
-    progress: Progress,
+    status: ChunkStatus,
     /// The vector before each step, and last the one that the chunk ends with.
     vectors: Vec<f64>,
     notes: Vec<Note>,
@@ -88,7 +88,7 @@ impl<'a, Note: Copy + Default + Send + Sync> Checkpoints<'a, Note> {
         let run = |chunk: usize| {
             let steps = plan.chunking.chunks[chunk].segment_count();
             let (vectors, notes) = (guess.repeat(steps + 1), vec![Note::default(); steps]);
-            ChunkRun { chunk, progress: Progress::Fresh, vectors, notes, repaired: 0 }
+            ChunkRun { chunk, status: ChunkStatus::Fresh, vectors, notes, repaired: 0 }
         };
         let mut runs: Vec<_> = chunks.map(run).collect();
         if is_backward {
@@ -114,14 +114,14 @@ impl<'a, Note: Copy + Default + Send + Sync> Checkpoints<'a, Note> {
     }
 
     pub fn is_settled(&self) -> bool {
-        self.runs.iter().all(|run| run.progress == Progress::Settled)
+        self.runs.iter().all(|run| run.status == ChunkStatus::Settled)
     }
 
     /// Improves each chunk's guess by running the last `steps` of the chunk before it.
     pub fn warm_up<P: Pass<Note = Note>>(&mut self, pass: &P, steps: usize) -> Result<()> {
         let chosen: Vec<_> = (0..self.runs.len()).map(|index| self.has_successor(index)).collect();
         self.round(pass, &chosen, steps, drop)?;
-        self.runs.iter_mut().for_each(|run| run.progress = Progress::Fresh);
+        self.runs.iter_mut().for_each(|run| run.status = ChunkStatus::Fresh);
         Ok(())
     }
 
@@ -131,7 +131,7 @@ impl<'a, Note: Copy + Default + Send + Sync> Checkpoints<'a, Note> {
         pass: &P,
         merge: impl FnMut(P::Totals) + Send,
     ) -> Result<()> {
-        self.runs.iter_mut().for_each(|run| run.progress = Progress::Fresh);
+        self.runs.iter_mut().for_each(|run| run.status = ChunkStatus::Fresh);
         self.round(pass, &vec![true; self.runs.len()], usize::MAX, merge)
     }
 
@@ -140,8 +140,8 @@ impl<'a, Note: Copy + Default + Send + Sync> Checkpoints<'a, Note> {
     pub fn settle<P: Pass<Note = Note>>(&mut self, pass: &P, mut patience: usize) -> Result<()> {
         let mut repairs_before = usize::MAX;
         while !self.is_settled() {
-            let mut chosen: Vec<_> = self.runs.iter().map(|run| run.progress != Progress::Settled).collect();
-            let repairs = self.runs.iter().filter(|run| run.progress == Progress::Stale).count();
+            let mut chosen: Vec<_> = self.runs.iter().map(|run| run.status != ChunkStatus::Settled).collect();
+            let repairs = self.runs.iter().filter(|run| run.status == ChunkStatus::Stale).count();
             if repairs > 0 {
                 patience = patience
                     .saturating_sub(usize::from(repairs > repairs_before - repairs_before.div_ceil(4)));
@@ -191,8 +191,11 @@ impl<'a, Note: Copy + Default + Send + Sync> Checkpoints<'a, Note> {
                 let (old, new) = (&mut next.vectors[..width], &run.vectors[run.notes.len() * width..]);
                 if !pass.agree(old, new) {
                     old.copy_from_slice(new);
-                    next.progress =
-                        if next.progress == Progress::Fresh { Progress::Fresh } else { Progress::Stale };
+                    next.status = if next.status == ChunkStatus::Fresh {
+                        ChunkStatus::Fresh
+                    } else {
+                        ChunkStatus::Stale
+                    };
                 }
             }
         }
@@ -237,7 +240,7 @@ fn run_in_step<P: Pass>(
             run.notes[*step] = notes[lane];
             *step += 1;
             let (old, new) = (&mut run.vectors[*step * width..][..width], &vectors[lane * width..][..width]);
-            let is_repair = run.progress == Progress::Stale;
+            let is_repair = run.status == ChunkStatus::Stale;
             let has_forgotten = is_repair && pass.agree(old, new);
             if !has_forgotten {
                 old.copy_from_slice(new);
@@ -247,7 +250,7 @@ fn run_in_step<P: Pass>(
             }
             let is_done = has_forgotten || *step == run.notes.len();
             if is_done {
-                run.progress = Progress::Settled;
+                run.status = ChunkStatus::Settled;
             }
             !is_done
         });

@@ -38,8 +38,10 @@ pub fn run_chunked<R: Semiring, J: Job>(
     let mut forward = Checkpoints::new(plan, chunks.clone(), false, &guess);
     let (patience, may_forget) = (plan.chunking.patience, may_forget(chain, plan.chunking.frames));
     let has_floor = has_floor && may_forget;
-    forward
-        .settle(&Forward { chain, is_causal: J::CAUSAL, has_floor }, if may_forget { patience } else { 0 })?;
+    forward.settle(
+        &ForwardPass { chain, is_causal: J::CAUSAL, has_floor },
+        if may_forget { patience } else { 0 },
+    )?;
 
     let mut scores = Vec::<(usize, SegmentScore)>::new();
     for (sequence, notes) in forward.notes() {
@@ -59,7 +61,7 @@ pub fn run_chunked<R: Semiring, J: Job>(
     let is_exact = |&chunk: &usize| scores[find(&scores, plan.chunking.chunks[chunk].sequence)].1.is_exact();
     let mut backward =
         Checkpoints::new(plan, chunks.filter(is_exact), true, &vec![f64::NAN; job.message_len()]);
-    let looking = Backward { chain, forward: &forward, job, pool, has_floor, adds: false };
+    let looking = BackwardPass { chain, forward: &forward, job, pool, has_floor, adds: false };
     if job.sum_lens().is_empty() {
         backward.settle(&looking, patience)?;
         for (sequence, _) in backward.notes().filter(|(_, meets_floor)| meets_floor.contains(&true)) {
@@ -70,7 +72,7 @@ pub fn run_chunked<R: Semiring, J: Job>(
     }
     // Sums cannot be taken back, so they need the right messages from the outset. A chain forgets about as
     // fast going back as going forward, and a generous warm-up nearly always finds them.
-    let adding = Backward { adds: true, ..looking };
+    let adding = BackwardPass { adds: true, ..looking };
     if let Some(memory) = forward.memory() {
         backward.warm_up(&looking, memory + memory.div_ceil(2))?;
         backward.run_all(&adding, |more| pool.add(&mut sums, more))?;
@@ -84,13 +86,13 @@ pub fn run_chunked<R: Semiring, J: Job>(
     Ok((scores, sums))
 }
 
-struct Forward<'a, R> {
+struct ForwardPass<'a, R> {
     chain: &'a Chain<'a, R>,
     is_causal: bool,
     has_floor: bool,
 }
 
-impl<R: Semiring> Pass for Forward<'_, R> {
+impl<R: Semiring> Pass for ForwardPass<'_, R> {
     type Note = SegmentScore;
     type Totals = ();
 
@@ -129,7 +131,7 @@ impl<R: Semiring> Pass for Forward<'_, R> {
 }
 
 /// Rebuilds each batch's lattice from the vectors at the checkpoints, and hands it to the job.
-struct Backward<'a, R, J> {
+struct BackwardPass<'a, R, J> {
     chain: &'a Chain<'a, R>,
     forward: &'a Checkpoints<'a, SegmentScore>,
     job: &'a J,
@@ -138,7 +140,7 @@ struct Backward<'a, R, J> {
     adds: bool,
 }
 
-impl<R: Semiring, J: Job> Pass for Backward<'_, R, J> {
+impl<R: Semiring, J: Job> Pass for BackwardPass<'_, R, J> {
     /// Whether the best path enters the segment from a score on the floor.
     type Note = bool;
     type Totals = Sums;

@@ -12,8 +12,8 @@ use super::{Counting, Direction, Edge, Edges, Operator, Packed, Profile, Step};
 use crate::inference::kernel::batch::LaneLayout;
 use crate::inference::structure::{Extent, Scale, WeightedMoves};
 use crate::simd::{
-    BandedMatrix, Columns, GROUP, LANES, Mask, Matrix, MaxPlus, Row, Scratch, Semiring, SumProduct, Vector,
-    WideMatrix, add_gram,
+    BandedMatrix, Columns, GROUP, LANES, Mask, MaxPlus, Row, Scratch, Semiring, SumProduct, TallMatrix,
+    Vector, WideMatrix, add_gram,
 };
 use crate::{Result, memory, vectorized};
 
@@ -32,7 +32,7 @@ pub struct Constant<'a, R> {
     /// These are indexed by [`Direction`].
     edges: [OnceLock<Edges>; 2],
     few: [OnceLock<FewWeights>; 2],
-    tall: [OnceLock<Matrix>; 2],
+    tall: [OnceLock<TallMatrix>; 2],
     wide: [OnceLock<Wide>; 2],
     lines: OnceLock<Vec<[f64; GROUP]>>,
     /// For log-sum-exp, the same weights in ordinary arithmetic.
@@ -135,14 +135,14 @@ impl<'a, R: Semiring> Constant<'a, R> {
     }
 
     /// The weights, packed for a segment in each lane.
-    pub fn tall(&self, direction: Direction) -> &Matrix {
+    pub fn tall(&self, direction: Direction) -> &TallMatrix {
         let (Profile { states, terms, .. }, zero) = (self.profile, self.given.scale.zero());
         self.tall[direction as usize].get_or_init(|| {
             if !self.is_dense() {
-                return Matrix::listed(states, terms, R::ZERO, |state| self.row(direction, state));
+                return TallMatrix::listed(states, terms, R::ZERO, |state| self.row(direction, state));
             }
             let mut matrix =
-                Matrix::dense(states, states, zero, |row, column| self.entry(direction, row, column));
+                TallMatrix::dense(states, states, zero, |row, column| self.entry(direction, row, column));
             self.conversion.slice(matrix.weights_mut());
             matrix
         })

@@ -21,13 +21,13 @@ use crate::{Result, vectorized};
 const MOVING_IN_LANES: usize = 16;
 const MOVING_ALONE: usize = 64;
 
-pub struct Kronecker<'a, R> {
+pub struct KroneckerOperator<'a, R> {
     factors: Vec<Constant<'a, R>>,
     floor: f64,
     profile: Profile,
 }
 
-impl<'a, R: Semiring> Kronecker<'a, R> {
+impl<'a, R: Semiring> KroneckerOperator<'a, R> {
     pub fn new(factors: &[WeightedMoves<'a>], floor: f64) -> Self {
         let factors: Vec<_> = factors.iter().map(|&factor| Constant::<R>::new(factor, floor)).collect();
         let parts = || factors.iter().map(|factor| factor.profile());
@@ -113,7 +113,7 @@ impl<'a, R: Semiring> Kronecker<'a, R> {
     }
 }
 
-impl<R: Semiring> Operator<R> for Kronecker<'_, R> {
+impl<R: Semiring> Operator<R> for KroneckerOperator<'_, R> {
     fn profile(&self) -> &Profile {
         &self.profile
     }

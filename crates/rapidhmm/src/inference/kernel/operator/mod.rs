@@ -20,10 +20,11 @@ mod stay_or_jump;
 mod varying;
 
 pub use self::edges::{Edge, Edges};
+pub(super) use self::product::with_multiplier;
 pub use self::product::{FEW_STATES, Few, Multiplier, Packed, Product};
-pub(super) use self::product::{with_multiplier, with_packed};
 use self::{
-    constant::Constant, kronecker::Kronecker, stacked::Stacked, stay_or_jump::StayOrJump, varying::Varying,
+    constant::Constant, kronecker::KroneckerOperator, stacked::Stacked, stay_or_jump::StayOrJumpOperator,
+    varying::Varying,
 };
 use super::batch::{LaneLayout, Tile};
 use crate::Result;
@@ -36,8 +37,8 @@ pub fn operator<'a, R: Semiring>(structure: &Structure<'a>, floor: f64) -> Box<d
         Structure::Constant(moves) => Box::new(Constant::new(*moves, floor)),
         Structure::Computed(moves) => Box::new(Varying::new::<R>(moves, floor)),
         Structure::Stack(stack) => Box::new(Stacked::new::<R>(stack, floor)),
-        Structure::StayOrJump { jump, target } => Box::new(StayOrJump::new::<R>(jump, target, floor)),
-        Structure::Kronecker(factors) => Box::new(Kronecker::new(factors, floor)),
+        Structure::StayOrJump { jump, target } => Box::new(StayOrJumpOperator::new::<R>(jump, target, floor)),
+        Structure::Kronecker(factors) => Box::new(KroneckerOperator::new(factors, floor)),
     }
 }
 

@@ -6,7 +6,7 @@
 use super::{Direction, Edges, Operator, Step};
 use crate::Result;
 use crate::inference::kernel::batch::{Batch, LaneLayout};
-use crate::simd::{BandedMatrix, Matrix, Row, Scratch, Semiring, Simd, Vector, WideMatrix, weighted_sum};
+use crate::simd::{BandedMatrix, Row, Semiring, Simd, TallMatrix, Vector, WideMatrix, weighted_sum};
 
 /// The most states for which the recursions are compiled with their number.
 pub const FEW_STATES: usize = 4;
@@ -20,7 +20,7 @@ pub enum Packed<'a> {
     /// Constant weights among this number of states, from two to [`FEW_STATES`], with a segment in each lane.
     Few(usize, &'a FewWeights),
     /// Constant weights, with a segment in each lane.
-    Tall(&'a Matrix),
+    Tall(&'a TallMatrix),
     /// Constant weights, with the states in the lanes.
     Wide(&'a WideMatrix),
     /// The same, where the states fit in one row.
@@ -31,14 +31,19 @@ pub enum Packed<'a> {
     Varying(&'a Edges),
 }
 
+/// The work on a row of a product that is best done while the row is in the registers.
+pub trait Finish<S: Simd>: FnMut(usize, Vector<S>) -> Vector<S> {}
+
+impl<S: Simd, F: FnMut(usize, Vector<S>) -> Vector<S>> Finish<S> for F {}
+
 /// A way to multiply a column by the transitions.
 pub trait Multiplier<R: Semiring>: Copy {
     /// The layout and the number of rows of every column, where the type alone settles them.
     const LAYOUT: Option<LaneLayout> = None;
     const HEIGHT: Option<usize> = None;
 
-    /// Hands `finish` each row of the product, with its index.
-    fn apply<S: Simd>(self, s: S, step: Step, column: &[Row], finish: impl FnMut(usize, Vector<S>));
+    /// Writes to `out` what `finish` makes of each row of the product, given its index.
+    fn apply<S: Simd>(self, s: S, step: Step, column: &[Row], out: &mut [Row], finish: impl Finish<S>);
 
     /// The batch's layout and the rows in its columns, as constants where they can be.
     #[inline(always)]
@@ -47,48 +52,31 @@ pub trait Multiplier<R: Semiring>: Copy {
     }
 }
 
-/// Evaluates an expression with `$multiplier` bound to the packed weights as a [`Multiplier`] of their own type.
-macro_rules! with_packed {
-    ($packed:expr, $multiplier:ident => $body:expr) => {{
-        use $crate::inference::kernel::operator::{Few, Packed};
-        match $packed {
-            Packed::Few(2, weights) => {
-                let $multiplier = Few::<2>(weights);
-                $body
-            }
-            Packed::Few(3, weights) => {
-                let $multiplier = Few::<3>(weights);
-                $body
-            }
-            Packed::Few(_, weights) => {
-                let $multiplier = Few::<4>(weights);
-                $body
-            }
-            Packed::Tall($multiplier) => $body,
-            Packed::Wide($multiplier) => $body,
-            Packed::OneRow($multiplier) => $body,
-            Packed::Banded($multiplier) => $body,
-            Packed::Varying($multiplier) => $body,
-        }
-    }};
-}
-
-/// As `with_packed`, for a [`Product`] in the arithmetic `$semiring`. One that is not packed is its own multiplier.
-/// So is any in log-sum-exp, which is too slow to gain from inlining.
+/// Evaluates an expression with `$multiplier` bound to a [`Product`] in the arithmetic `$semiring`.
+///
+/// If the product's weights are packed for a few states or in one of the listed `$form`s, the multiplier is of their
+/// own type. Otherwise it is the product itself, which makes a call at each step. So is any in log-sum-exp, which is
+/// too slow to gain from inlining.
 macro_rules! with_multiplier {
-    ($semiring:ty, $product:expr, $multiplier:ident => $body:expr) => {{
+    ($semiring:ty, $product:expr, [$($form:ident),*], $multiplier:ident => $body:expr) => {{
+        use $crate::inference::kernel::operator::{Few, Packed};
         let $multiplier = $product;
-        if const { !(<$semiring>::LOGARITHMIC && <$semiring>::SUMS) }
-            && let Some(packed) = $multiplier.packed
-        {
-            $crate::inference::kernel::operator::with_packed!(packed, $multiplier => $body)
-        } else {
+        if const { <$semiring>::LOGARITHMIC && <$semiring>::SUMS } {
             $body
+        } else {
+            match $multiplier.packed {
+                Some(Packed::Few(2, weights)) => { let $multiplier = Few::<2>(weights); $body }
+                Some(Packed::Few(3, weights)) => { let $multiplier = Few::<3>(weights); $body }
+                Some(Packed::Few(4, weights)) => { let $multiplier = Few::<4>(weights); $body }
+                Some(Packed::OneRow($multiplier)) => $body,
+                $(Some(Packed::$form($multiplier)) => $body,)*
+                _ => $body,
+            }
         }
     }};
 }
 
-pub(in crate::inference::kernel) use {with_multiplier, with_packed};
+pub(in crate::inference::kernel) use with_multiplier;
 
 /// An operator with its direction and layout, and its packed weights if it has any.
 pub struct Product<'a, R> {
@@ -120,19 +108,28 @@ impl Packed<'_> {
     /// Writes the product.
     #[inline(never)]
     pub fn write<R: Semiring>(&self, step: Step, column: &[Row], out: &mut [Row]) {
-        with_packed!(*self, multiplier => crate::vectorized!(s => {
-            Multiplier::<R>::apply(multiplier, s, step, column, #[inline(always)] |index, sum| out[index] = sum.row());
-        }));
+        fn write<R: Semiring>(multiplier: impl Multiplier<R>, step: Step, column: &[Row], out: &mut [Row]) {
+            crate::vectorized!(s => multiplier.apply(s, step, column, out, #[inline(always)] |_, sum| sum));
+        }
+        match *self {
+            Self::Few(2, weights) => write::<R>(Few::<2>(weights), step, column, out),
+            Self::Few(3, weights) => write::<R>(Few::<3>(weights), step, column, out),
+            Self::Few(_, weights) => write::<R>(Few::<4>(weights), step, column, out),
+            Self::Tall(matrix) => write::<R>(matrix, step, column, out),
+            Self::Wide(matrix) => write::<R>(matrix, step, column, out),
+            Self::OneRow(weights) => write::<R>(weights, step, column, out),
+            Self::Banded(matrix) => write::<R>(matrix, step, column, out),
+            Self::Varying(edges) => write::<R>(edges, step, column, out),
+        }
     }
 }
 
 impl<R: Semiring> Multiplier<R> for &Product<'_, R> {
     #[inline(always)]
-    fn apply<S: Simd>(self, s: S, step: Step, column: &[Row], mut finish: impl FnMut(usize, Vector<S>)) {
-        let mut sums = Scratch::new(column.len());
-        self.write(step, column, &mut sums);
-        for (index, sum) in sums.iter().enumerate() {
-            finish(index, sum.load(s));
+    fn apply<S: Simd>(self, s: S, step: Step, column: &[Row], out: &mut [Row], mut finish: impl Finish<S>) {
+        self.write(step, column, out);
+        for (index, sum) in out.iter_mut().enumerate() {
+            *sum = finish(index, sum.load(s)).row();
         }
     }
 }
@@ -146,14 +143,14 @@ impl<R: Semiring, const STATES: usize> Multiplier<R> for Few<'_, STATES> {
     const HEIGHT: Option<usize> = Some(STATES);
 
     #[inline(always)]
-    fn apply<S: Simd>(self, s: S, _: Step, column: &[Row], mut finish: impl FnMut(usize, Vector<S>)) {
+    fn apply<S: Simd>(self, s: S, _: Step, column: &[Row], out: &mut [Row], mut finish: impl Finish<S>) {
         let column = &column[..STATES];
         for (index, weights) in self.0[..STATES].iter().enumerate() {
             let mut sum = R::times(column[0].load(s), Vector::splat(s, weights[0]));
             for other in 1..STATES {
                 sum = R::times_plus(column[other].load(s), Vector::splat(s, weights[other]), sum);
             }
-            finish(index, sum);
+            out[index] = finish(index, sum).row();
         }
     }
 }
@@ -164,8 +161,8 @@ impl<R: Semiring> Multiplier<R> for &[Row] {
     const HEIGHT: Option<usize> = Some(1);
 
     #[inline(always)]
-    fn apply<S: Simd>(self, s: S, _: Step, column: &[Row], mut finish: impl FnMut(usize, Vector<S>)) {
-        finish(0, weighted_sum::<R, S>(s, self, &column[0][..self.len()]));
+    fn apply<S: Simd>(self, s: S, _: Step, column: &[Row], out: &mut [Row], mut finish: impl Finish<S>) {
+        out[0] = finish(0, weighted_sum::<R, S>(s, self, &column[0][..self.len()])).row();
     }
 }
 
@@ -175,27 +172,27 @@ macro_rules! matrices {
             const LAYOUT: Option<LaneLayout> = Some(LaneLayout::$layout);
 
             #[inline(always)]
-            fn apply<S: Simd>(self, s: S, _: Step, column: &[Row], finish: impl FnMut(usize, Vector<S>)) {
-                self.multiply::<R, S>(s, column, finish);
+            fn apply<S: Simd>(self, s: S, _: Step, column: &[Row], out: &mut [Row], mut finish: impl Finish<S>) {
+                self.multiply::<R, S>(s, column, #[inline(always)] |index, sum| out[index] = finish(index, sum).row());
             }
         }
     )*};
 }
 
-matrices!(Matrix: Segments, WideMatrix: States, BandedMatrix: States);
+matrices!(TallMatrix: Segments, WideMatrix: States, BandedMatrix: States);
 
 impl<R: Semiring> Multiplier<R> for &Edges {
     const LAYOUT: Option<LaneLayout> = Some(LaneLayout::Segments);
 
     #[inline(always)]
-    fn apply<S: Simd>(self, s: S, step: Step, column: &[Row], mut finish: impl FnMut(usize, Vector<S>)) {
+    fn apply<S: Simd>(self, s: S, step: Step, column: &[Row], out: &mut [Row], mut finish: impl Finish<S>) {
         for state in 0..self.states() {
             let mut sum = Vector::splat(s, R::ZERO);
             for edge in self.of(state) {
                 let (weight, value) = (&step.weights[edge.number as usize], &column[edge.other as usize]);
                 sum = R::times_plus(weight.load(s), value.load(s), sum);
             }
-            finish(state, sum);
+            out[state] = finish(state, sum).row();
         }
     }
 }

@@ -19,7 +19,7 @@ use crate::vectorized;
 /// The multiply-adds that a logarithm takes.
 const LN_COST: usize = 24;
 
-pub struct StayOrJump<'a> {
+pub struct StayOrJumpOperator<'a> {
     /// q: one number, or one for each row.
     jump: &'a [f64],
     /// p as it was given, and in the arithmetic; both are padded with zeros to whole rows.
@@ -31,7 +31,7 @@ pub struct StayOrJump<'a> {
     profile: Profile,
 }
 
-impl<'a> StayOrJump<'a> {
+impl<'a> StayOrJumpOperator<'a> {
     pub fn new<R: Semiring>(jump: &'a [f64], target: &[f64], floor: f64) -> Self {
         let (states, conversion) = (target.len(), Conversion::new::<R>(Scale::Weight, 1.0, floor));
         let (jumps, targets) = (Extent::of(jump, 0.0), Extent::of(target, 0.0));
@@ -80,7 +80,7 @@ fn entry<S: Simd>(s: S, layout: LaneLayout, vector: &[Row], index: usize) -> Vec
     }
 }
 
-impl<R: Semiring> Operator<R> for StayOrJump<'_> {
+impl<R: Semiring> Operator<R> for StayOrJumpOperator<'_> {
     fn profile(&self) -> &Profile {
         &self.profile
     }
@@ -184,7 +184,7 @@ impl<R: Semiring> Operator<R> for StayOrJump<'_> {
     }
 }
 
-impl StayOrJump<'_> {
+impl StayOrJumpOperator<'_> {
     /// The weight of the move into each lane's target from that state itself, and from any other.
     fn weights_into<R: Semiring>(&self, step: Step, targets: &Row) -> (Row, Row) {
         let pick = |vector: &[Row]| Row(targets.map(|target| Row::flatten(vector)[target as usize]));
