@@ -53,12 +53,14 @@ impl SuccessiveHalving {
         mut competitors: Vec<E>,
         mut advance: impl FnMut(Vec<E>, usize) -> Result<Vec<E>>,
     ) -> Result<Vec<E>> {
-        let (mut ended, mut until, mut record) = (Vec::new(), self.first_round, self.record);
+        let (mut ended, mut until) = (Vec::<E>::new(), self.first_round);
         while !competitors.is_empty() {
             competitors = advance(competitors, until.min(self.most_steps))?;
             competitors.sort_by(compare);
-            let sound = competitors.iter().find(|competitor| competitor.flaws() == 0);
-            record = sound.map_or(record, |leader| record.max(leader.trace().objective()));
+            // Only present objectives count. Under a sparse prior they can fall, and the leader must not be given
+            // up for lagging behind its own past.
+            let sound = competitors.iter().chain(&ended).filter(|competitor| competitor.flaws() == 0);
+            let record = sound.map(|competitor| competitor.trace().objective()).fold(self.record, f64::max);
             ended.extend(competitors.extract_if(.., |competitor| !self.goes_on(competitor, self.most_steps)));
             // Early on, a lead within the margin says more of where a start began than of where it is going.
             let is_close = |competitor: &&E| {
