@@ -74,6 +74,12 @@ def draw_chain(dice, k, allowed, lasts):
     return chain, held
 
 
+def draw_structure(dice, k):
+    if k == 4 and dice.chance(0.5):
+        return rh.Kronecker(dice.simplex(2, 2), dice.simplex(2, 2))
+    return rh.StayOrJump(dice.pick([0.01, 0.3]), dice.pick([None, dice.simplex(k)]))
+
+
 def draw_fit(seed):
     """A fit whose data could have come from its model: the labels and the ends follow a possible path."""
     dice = Dice(seed, wild=False)
@@ -131,5 +137,12 @@ def draw_fit(seed):
     options |= dice.pick(
         [{}, {"n_init": 1}, {"n_init": 3}, {"n_init": 2, "n_iter": 20}, {"n_init": 4, "tol": 0.01}]
     )
+    is_plain = allowed.all() and not options.keys() & {"transition_covariates", "transmat", "transmat_prior"}
+    if is_plain and "transmat" not in held and dice.chance(0.3):
+        options["transitions"] = draw_structure(dice, k)
+    for family in emissions.values():
+        if hasattr(family, "min_covar") and dice.chance(0.15):
+            family.min_covar = dice.pick([1e-6, 0.5])
+    options["warm_start"] = dice.chance(0.15)
     model = rh.HMM(k, emissions, shared=shared or None, random_state=seed, n_jobs=1, **options)
     return Fit(model, X, lengths, keywords, held)

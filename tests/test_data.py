@@ -238,3 +238,17 @@ def test_keys_of_128_bits_and_bytes_that_are_no_text_tell_sequences_apart():
     for keys in pl.Series([2**100, 2**100 + 1], dtype=pl.Int128), pl.Series([b"\xfe", b"\xff"]):
         frame = pl.DataFrame({"id": keys.gather(np.repeat([0, 1], 50)), "y": MEASURED})
         assert_allclose(rh.HMM(1).fit(frame, groups="id").score_sequences(frame), expected)
+
+
+def test_a_fit_warns_of_each_column_of_an_array_that_it_does_not_model(caplog):
+    X = np.c_[np.arange(100), MEASURED, np.ones(100)]
+    assert list(rh.HMM(2, random_state=0).fit(X).emissions_) == [1]
+    assert 'time is in column "0"' in caplog.text and 'Column "2" is left out' in caplog.text
+
+
+def test_a_model_built_by_hand_can_be_told_its_groups():
+    model = rh.HMM(2, {"y": rh.Gaussian(mean=[0, 6], covariance=1)}, startprob=[0.5, 0.5], transmat=np.eye(2))
+    model.groups_ = "id"
+    assert model.score(pd.DataFrame({"id": np.repeat([1, 2], 50), "y": MEASURED})) == model.score(
+        MEASURED, [50, 50]
+    )

@@ -195,12 +195,20 @@ def outcome_of_random_fit(seed):
     if (labels := fit.keywords.get("labels")) is not None and "weights" not in fit.keywords:
         assert (model.predict(*data, labels=labels) == labels)[labels >= 0].all()
     ask_everything(model, *data, fit.keywords)
+    if model.warm_start:
+        assert_sound(model.fit(*data, **fit.keywords), *data, fit.keywords)
+        assert_sound(model.partial_fit(*data, **fit.keywords), *data, fit.keywords)
     return "model"
 
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_a_random_fit_gives_a_valid_model_or_a_clear_refusal(seed):
     assert outcome_of_random_fit(seed) in ("model", *FIT_REFUSALS)
+
+
+@pytest.mark.parametrize("seed", [442, 5874])
+def test_a_start_whose_likelihood_falls_under_a_sparse_prior_is_kept(seed):
+    assert outcome_of_random_fit(seed) == "model"
 
 
 def test_nine_random_fits_in_ten_give_a_model():

@@ -83,6 +83,10 @@ class Estimator(Configurable):
         names = (self._schema or Schema()).groups or []
         return names[0] if len(names) == 1 else names or None
 
+    @groups_.setter
+    def groups_(self, names: str | Sequence[str] | None) -> None:
+        self._schema = (self._schema or Schema()).replace(groups=None if names is None else names_of(names))
+
     @property
     def state_names_(self) -> list[str] | None:
         """The name of each state, if the training labels were strings or you have assigned names."""

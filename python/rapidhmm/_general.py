@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Mapping, Sequence
-from functools import cached_property
 from typing import Any, ClassVar, Literal, NoReturn
 
 import numpy as np
@@ -13,6 +12,7 @@ from . import _chain, _constraints, _emissions, _fitting, _native, _notes, _prio
 from ._emissions import Columns, Families, full_name
 from ._estimator import Estimator
 from ._fitting import Draft
+from ._lazy import lazy
 from ._native import Model
 from ._settings import names_of
 from ._structured import Structured
@@ -114,7 +114,7 @@ class HMM(Estimator):
     ) -> None:
         self._take_arguments(locals())
 
-    @cached_property
+    @lazy
     def emissions_(self) -> dict[Any, Any]:
         """The family of each column or tuple of columns, holding the values of its parameters."""
         if self.emissions is None:
@@ -273,13 +273,13 @@ class HMM(Estimator):
         else:
             given = _emissions.checked(self.emissions)
         families = {columns: self._start_family(columns, given, table) for columns in given}
-        fixed = _constraints.whole(self.fixed)
+        fixed, present = _constraints.whole(self.fixed), self.__dict__
         values = {
-            name: self._start_value(vars(self).get(name), getattr(self, name[:-1], None), name[:-1] in fixed)
+            name: self._start_value(present.get(name), getattr(self, name[:-1], None), name[:-1] in fixed)
             for name in (*_chain.ATTRIBUTES, "endprob_")
         }
         if self.transitions is not None:
-            chain = self._start_value(vars(self).get("transitions_"), self.transitions, False)
+            chain = self._start_value(present.get("transitions_"), self.transitions, False)
             values["transmat_"] = _structured.described(chain, self.n_components)
         model = _chain.model(self, values, self._described(families), self._tied(), draft=True)
         if self.end is not None:

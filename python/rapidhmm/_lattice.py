@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from . import _native
+from ._lazy import lazy
 from ._native import Model
 from ._typing import FloatArray
 
@@ -42,7 +42,7 @@ class Lattice(NDArrayOperatorsMixin):
         with np.errstate(under="ignore"):
             return np.exp(self.log_likelihoods) if self.is_scaled else self.log_likelihoods
 
-    @cached_property
+    @lazy
     def _table(self) -> FloatArray:
         alpha, beta = _native.log_lattices(self.model, self.log_likelihoods)
         if not self.is_scaled:

@@ -129,7 +129,7 @@ impl Reading<'_> {
             let is_only_column = table.columns.iter().filter(|column| !column.is_index).count() == 1;
             rest.retain(|&column| match reason_to_leave_out(table, column, &self.schema) {
                 Some(reason) if !is_only_column => {
-                    self.note(Note::fact(format!("{} is left out, since {reason}", table.title(&[column]))));
+                    self.note_unmodelled(format!("{} is left out, since {reason}", table.title(&[column])));
                     false
                 }
                 _ => true,

@@ -32,14 +32,14 @@ impl Reading<'_> {
         }
 
         if let Some(axis) = &self.axis {
-            self.note(Note::fact(format!("the time is in {}", self.table.title(&axis.columns))));
+            self.note_unmodelled(format!("the time is in {}", self.table.title(&axis.columns)));
         }
         let mut left_out = if self.request.rest == Rest::Chosen { candidates.columns() } else { Vec::new() };
         left_out.sort_unstable();
         left_out.dedup();
         for &column in left_out.iter().filter(|column| !self.time_columns().contains(column)) {
             let title = self.table.title(&[column]);
-            self.note(Note::fact(format!("{title} is left out, since it tells the time or counts the rows")));
+            self.note_unmodelled(format!("{title} is left out, since it tells the time or counts the rows"));
         }
         Ok(())
     }

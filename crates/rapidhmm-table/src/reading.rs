@@ -10,7 +10,9 @@ use crate::groups::Grouping;
 use crate::roles::Roles;
 use crate::symbols::{MissingCodes, note_twins};
 use crate::time::{Axis, iso};
-use crate::{Naming, Note, Positions, Purpose, Request, Schema, Table, Values, labels, time, weights};
+use crate::{
+    FrontEnd, Naming, Note, Positions, Purpose, Request, Rest, Schema, Table, Values, labels, time, weights,
+};
 
 /// A table, with its sequences, its time, the order of its rows and the columns to model.
 ///
@@ -127,6 +129,14 @@ impl<'a> Reading<'a> {
     /// add to them.
     pub fn notes(&self) -> Vec<Note> {
         self.notes.lock().map_or_else(|_| Vec::new(), |notes| notes.clone())
+    }
+
+    /// A note of a column that a fit does not model. Whoever passes a bare array expects all of it to be modelled,
+    /// and so is warned.
+    pub(crate) fn note_unmodelled(&self, text: String) {
+        let is_bare = self.table.naming == Naming::Positions && self.table.front_end == FrontEnd::Python;
+        let is_chosen = self.request.rest == Rest::Chosen && self.roles.time.is_empty();
+        self.note(Note { text, is_warning: is_bare && is_chosen });
     }
 
     pub(crate) fn note(&self, note: Note) {

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from dask.base import compute, persist
 from dask.delayed import Delayed, delayed
 
 from .. import _native
+from .._lazy import lazy
 from .._table.request import Options
 from .._table.table import Table
 from .._typing import AnyArray, FloatArray
@@ -53,12 +54,12 @@ class RemoteTable(Table):
             if isinstance(X, bag.Bag)
             else X.map_partitions(partitions.unchanged, meta=X._meta, enforce_metadata=False).optimize()
         )
-        lazy = list(whole.to_delayed())
-        lazy = list(persist(*lazy)) if self._keeps else lazy
+        parts = list(whole.to_delayed())
+        parts = list(persist(*parts)) if self._keeps else parts
 
-        sampled_rows = max(_SAMPLED_ROWS // len(lazy), _FEWEST_SAMPLED_ROWS)
+        sampled_rows = max(_SAMPLED_ROWS // len(parts), _FEWEST_SAMPLED_ROWS)
         survey = delayed(partial(partitions.survey, options=options, sampled_rows=sampled_rows))
-        surveys = compute(*(survey(number, one) for number, one in enumerate(lazy)), optimize_graph=False)
+        surveys = compute(*(survey(number, one) for number, one in enumerate(parts)), optimize_graph=False)
         filled = [survey for survey in surveys if survey is not None]
         if not filled:
             raise ValueError("X is empty")
@@ -67,9 +68,9 @@ class RemoteTable(Table):
 
         lengths = [np.zeros(0, np.int64) if survey is None else survey.lengths for survey in surveys]
         self._plan = Plan(lengths, self._sequence_numbers(filled))
-        self._shards = self._gather(lazy)
+        self._shards = self._gather(parts)
 
-    @cached_property
+    @lazy
     def schema(self) -> _native.Schema:
         schema, labels = self._reading.schema, self.names("labels")
         if not labels or (self._options.schema is not None and self._options.schema.state_names):
@@ -129,7 +130,7 @@ class RemoteTable(Table):
         keys = pandas.concat([survey.keys for survey in surveys])
         return partitions.sequence_of_each_row(Table(keys, Options(groups=groups, order="rows")))
 
-    def _gather(self, lazy: Sequence[Delayed]) -> list[Delayed]:
+    def _gather(self, parts: Sequence[Delayed]) -> list[Delayed]:
         """The shards, which hold the columns that are used and are told what the sample has settled."""
         options, plan, unused = self._options, self._plan, set(self.names("unused"))
         used = [name for name in self._source.names if name not in unused]
@@ -141,7 +142,7 @@ class RemoteTable(Table):
         )
         split = delayed(partial(partitions.split, options=options, columns=used))
         pieces = {
-            number: split(number, lazy[number], homes=homes)
+            number: split(number, parts[number], homes=homes)
             for number, homes in enumerate(plan.homes)
             if len(homes)
         }

@@ -5,13 +5,13 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 from dask.sizeof import sizeof
 
 from .. import _native
+from .._lazy import lazy
 from .._table.request import Options
 from .._table.table import Table
 from .._typing import AnyArray, FloatArray
@@ -33,11 +33,11 @@ class Shard:
     pieces: Sequence[Piece]
     fields: Fields = ()
 
-    @cached_property
+    @lazy
     def table(self) -> Table:
         return table_of(self.pieces, self.options)
 
-    @cached_property
+    @lazy
     def data(self) -> _native.Data:
         return self.table.encode([name for name, _ in self.fields], dict(self.fields))
 

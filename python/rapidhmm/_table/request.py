@@ -14,6 +14,8 @@ from .values import Columns, from_array, other
 
 Purpose = Literal["fit", "score", "decode"]
 
+_NOTHING_TOLD = Schema()
+
 
 class Options(NamedTuple):
     """What a call wants of its input. The last five are the keywords as the user gave them."""
@@ -53,6 +55,25 @@ class Call(NamedTuple):
 
 def request(held: Source, options: Options) -> tuple[Call, list[Columns]]:
     """The request, and the values of the keywords that do not name columns."""
+    takes_all = options.as_given or options.purpose != "fit" or (options.rest == "all" and not held.named)
+    has_keywords = not (
+        options.groups is options.labels is options.time is options.order is options.weights is None
+    )
+    told, weights, extras = _keywords(held, options) if has_keywords else (_NOTHING_TOLD, None, [])
+    call = Call(
+        options.purpose,
+        told,
+        options.schema,
+        options.columns if options.model is None else _native.column_names(options.model),
+        "unused" if not options.rest else "all" if takes_all else "chosen",
+        weights,
+        options.as_given,
+    )
+    return call, extras
+
+
+def _keywords(held: Source, options: Options) -> tuple[Schema, Any, list[Columns]]:
+    """What the keywords tell, any weights that are given for each sequence, and the values for each row."""
     extras: list[Columns] = []
 
     def names(keyword: str, given: Any) -> list[str] | None:
@@ -78,17 +99,7 @@ def request(held: Source, options: Options) -> tuple[Call, list[Columns]]:
         weights=weights[0] if weights else None,
         order=options.order,
     )
-    takes_all = options.as_given or options.purpose != "fit" or (options.rest == "all" and not held.named)
-    call = Call(
-        options.purpose,
-        told,
-        options.schema,
-        options.columns if options.model is None else _native.column_names(options.model),
-        "unused" if not options.rest else "all" if takes_all else "chosen",
-        None if is_column else options.weights,
-        options.as_given,
-    )
-    return call, extras
+    return told, None if is_column else options.weights, extras
 
 
 def typed_columns(held: Source, skipped: set[int]) -> list[Columns]:

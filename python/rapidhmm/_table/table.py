@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
 
 from .. import _log, _native
+from .._lazy import lazy
 from .._native import Data, Model, Reading, Schema
 from .._typing import AnyArray, FloatArray
 from .frames import UNNAMED_INDEX, is_instance
@@ -57,7 +58,7 @@ class Table:
         """The other columns to model."""
         return self._reading.names("rest")
 
-    @cached_property
+    @lazy
     def schema(self) -> Schema:
         """What a model that is fitted to this table remembers."""
         return self._reading.schema
@@ -67,7 +68,7 @@ class Table:
         """What was left out, reversed or taken as time."""
         return [text for text, _ in self._reading.notes()]
 
-    @cached_property
+    @lazy
     def order(self) -> AnyArray | None:
         """The input's row at each position; None if every row stays in its place."""
         return self._reading.order()
@@ -99,7 +100,9 @@ class Table:
     def mean(self, name: str) -> float:
         """The mean of the values in a column of numbers; 0 if it has none."""
         values = self.matrix([name])
-        return float(np.nansum(values, dtype=float)) / max(int(np.count_nonzero(~np.isnan(values))), 1)
+        present = values[~np.isnan(values)].astype(float)
+        # Rounding could otherwise take the mean outside the values' range, and so outside their support.
+        return float(present.mean().clip(present.min(), present.max())) if present.size else 0.0
 
     def lengths(self) -> list[int]:
         """The length of each sequence."""
@@ -187,7 +190,7 @@ class Table:
         """For a Dask collection, its lazy states by this algorithm, or with None their probabilities."""
         raise NotImplementedError
 
-    @cached_property
+    @lazy
     def _source(self) -> Source:
         return source(self._input)
 
@@ -196,7 +199,7 @@ class Table:
         lengths = self._source.lengths
         return self._place or (None if lengths is None else partial(place_in_parts, "sequence", lengths))
 
-    @cached_property
+    @lazy
     def _reading(self) -> Reading:
         held, lengths = self._source, self._options.lengths
         if held.lengths is not None and (lengths is not None or self._options.groups is not None):
