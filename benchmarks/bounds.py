@@ -12,7 +12,7 @@ import numpy as np
 @cache
 def limits():
     """Multiply-adds and exponentials a second on one core, and bytes a second through memory."""
-    command = ["cargo", "bench", "--quiet", "--package", "rapidhmm", "--bench", "limits"]
+    command = ["cargo", "bench", "--quiet", "--package", "rapidhmm-benchmarks", "--bench", "limits"]
     return json.loads(subprocess.check_output(command, cwd=Path(__file__).parent))
 
 

@@ -21,7 +21,7 @@ jobs:
         with:
           python-version: "3.11"
       - uses: Swatinem/rust-cache@v2
-      - run: cargo test --release --locked --workspace --exclude rapidhmm-python
+      - run: cargo test --release --locked --workspace --exclude rapidhmm-benchmarks
       - run: python -m pip install ".[test]"
       - run: python -m pytest --quiet
 

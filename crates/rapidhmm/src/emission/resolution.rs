@@ -125,8 +125,11 @@ pub(super) fn least_deviation_near_end(least_deviation: f64, distance: f64) -> f
 /// The distinct values in ascending order, where those that differ by rounding error alone count as one. Also
 /// returns the widest range of single-precision values that was merged.
 fn levels(values: impl Iterator<Item = f64>) -> (Vec<Level>, f64) {
-    let mut values: Vec<_> = values.filter(|x| !x.is_nan()).collect();
-    values.sort_unstable_by(f64::total_cmp);
+    // Integers sort more quickly than floats. Flipping the other bits of a negative number keeps the order.
+    let flip = |bits: i64| if bits < 0 { bits ^ i64::MAX } else { bits };
+    let mut keys: Vec<_> = values.filter(|x| !x.is_nan()).map(|x| flip(x.to_bits() as i64)).collect();
+    keys.sort_unstable();
+    let values: Vec<_> = keys.into_iter().map(|key| f64::from_bits(flip(key) as u64)).collect();
     let equals = values.chunk_by(|a, b| a == b);
     let mut levels: Vec<_> = equals.map(|equal| Level { value: equal[0], rows: equal.len() }).collect();
     let Some(last) = levels.len().checked_sub(1) else { return (levels, 0.0) };

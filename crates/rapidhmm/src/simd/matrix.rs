@@ -181,6 +181,8 @@ pub struct WideMatrix {
     panels: Vec<Panel>,
     columns: Vec<u32>,
     weights: Vec<Row>,
+    /// Where each panel's weights begin.
+    firsts: Vec<usize>,
     /// Whether each panel has every column, in order.
     is_full: bool,
 }
@@ -191,7 +193,7 @@ impl WideMatrix {
         let mut weights = Vec::with_capacity(size.div_ceil(LANES) * size);
         let emit = |part: &[f64]| weights.push(Row::padded(part, zero));
         let (panels, columns) = pack_dense(Self::heights(size), size, zero, entry, emit);
-        Self { width: size, is_full: columns.len() == panels.len() * size, panels, columns, weights }
+        Self::new(size, panels, columns, weights)
     }
 
     /// Packs the `height` × `width` matrix whose row `i` has the (column, weight) entries `row(i)`.
@@ -204,8 +206,23 @@ impl WideMatrix {
         let mut weights = Vec::with_capacity(width);
         let emit = |part: &[f64]| weights.push(Row::padded(part, zero));
         let (panels, columns) = pack_listed(Self::heights(height), width, zero, row, emit);
+        Self::new(width, panels, columns, weights)
+    }
+
+    /// Stores a panel's weights only if they differ from those of the panel before. A band that is the same all
+    /// along, as a random walk's is, then stays in the nearest cache.
+    fn new(width: usize, panels: Vec<Panel>, columns: Vec<u32>, mut weights: Vec<Row>) -> Self {
+        let (mut firsts, mut latest) = (Vec::with_capacity(panels.len()), 0..0);
+        for Panel { terms, .. } in &panels {
+            if weights[latest.clone()] != weights[terms.clone()] {
+                latest = latest.end..latest.end + terms.len();
+                weights.copy_within(terms.clone(), latest.start);
+            }
+            firsts.push(latest.start);
+        }
+        weights.truncate(latest.end);
         let is_full = columns.iter().map(|&column| column as usize).eq(panels.iter().flat_map(|_| 0..width));
-        Self { width, panels, columns, weights, is_full }
+        Self { width, panels, columns, weights, firsts, is_full }
     }
 
     fn heights(rows: usize) -> impl Iterator<Item = usize> {
@@ -231,8 +248,8 @@ impl WideMatrix {
         mut finish: impl FnMut(usize, Vector<S>),
     ) {
         let input = Row::flatten(input);
-        for (r, panel) in self.panels.iter().enumerate() {
-            let weights = &self.weights[panel.terms.clone()];
+        for (r, (panel, &first)) in self.panels.iter().zip(&self.firsts).enumerate() {
+            let weights = &self.weights[first..first + panel.terms.len()];
             let sum = if self.is_full {
                 weighted_sum::<R, S>(s, weights, &input[..self.width])
             } else {

@@ -1,7 +1,7 @@
 //! Moves numbers between the order of the caller's arrays and lane order.
 
-use fearless_simd::f64x8;
 use fearless_simd::prelude::*;
+use fearless_simd::{f64x4, f64x8};
 
 use super::{LANES, Row};
 
@@ -27,7 +27,15 @@ pub fn into_lanes<S: Simd>(s: S, rows: &mut [Row], load: impl Fn(usize, usize) -
                 for i in 0..side {
                     square[i] = S::f64s::from_slice(s, &groups[i][first..first + side]);
                 }
-                for (i, vector) in transposed::<S>(square)[..side].iter().enumerate() {
+                let square = transposed(s, square);
+                // A whole square is stored without a branch, so that its shuffles stay together.
+                if let Some(rows) = rows.get_mut(first..first + side) {
+                    for i in 0..side {
+                        square[i].store_slice(&mut rows[i][lane..lane + side]);
+                    }
+                    continue;
+                }
+                for (i, vector) in square[..side - 1].iter().enumerate() {
                     if let Some(row) = rows.get_mut(first + i) {
                         vector.store_slice(&mut row[lane..lane + side]);
                     }
@@ -52,7 +60,7 @@ pub fn out_of_lanes<S: Simd>(s: S, rows: &[Row], mut store: impl FnMut(usize, us
                         *vector = S::f64s::from_slice(s, &row[lane..lane + side]);
                     }
                 }
-                for (i, vector) in transposed::<S>(square)[..side].iter().enumerate() {
+                for (i, vector) in transposed(s, square)[..side].iter().enumerate() {
                     vector.store_slice(&mut groups[i][first..first + side]);
                 }
             }
@@ -68,8 +76,22 @@ pub fn out_of_lanes<S: Simd>(s: S, rows: &[Row], mut store: impl FnMut(usize, us
 
 /// Transposes the square that the first few registers make. A square of side 2ⁿ takes n perfect shuffles.
 #[inline(always)]
-fn transposed<S: Simd>(mut square: [S::f64s; GROUP]) -> [S::f64s; GROUP] {
+fn transposed<S: Simd>(s: S, mut square: [S::f64s; GROUP]) -> [S::f64s; GROUP] {
     let half = S::f64s::LEN / 2;
+    if half == 2 {
+        // A register of four is slow to shuffle across its middle, so its halves are shuffled apart.
+        let mut halves = [[f64x4::splat(s, 0.0).split().0; 2]; 4];
+        for i in 0..4 {
+            halves[i] = f64x4::from_slice(s, square[i].as_slice()).split().into();
+        }
+        for i in 0..2 {
+            let (top, bottom) =
+                (halves[0][i].interleave(halves[1][i]), halves[2][i].interleave(halves[3][i]));
+            square[2 * i] = S::f64s::from_slice(s, top.0.combine(bottom.0).as_slice());
+            square[2 * i + 1] = S::f64s::from_slice(s, top.1.combine(bottom.1).as_slice());
+        }
+        return square;
+    }
     for _ in 0..S::f64s::LEN.ilog2() {
         let before = square;
         for i in 0..half {

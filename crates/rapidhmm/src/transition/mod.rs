@@ -170,7 +170,9 @@ impl Transitions {
         let (width, found, support) = (self.width(), columns.len(), self.support());
         require!(found == width, "the transitions read {width} column(s), but {found} value(s) were given");
         if let Some(value) = columns.iter().find(|&&value| !support.admits(value)) {
-            return Err(Error::Input(format!("the transitions were given {value:?}, which is not {support}")));
+            return Err(Error::Input(format!(
+                "the transitions were given {value:?}, which is not {support}"
+            )));
         }
         Ok(self.kind.probabilities(&self.parameters, columns))
     }

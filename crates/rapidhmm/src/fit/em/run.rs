@@ -19,7 +19,6 @@ const SLACK: f64 = 1e-12;
 pub(in crate::fit) struct EmRun {
     /// Where the latest M-step led.
     pub model: Model,
-    coordinates: Arc<Coordinates>,
     /// Whether the steps are to be Baum-Welch's and nothing more.
     is_plain: bool,
     trace: Trace,
@@ -39,10 +38,8 @@ impl EmRun {
             model.parameters().any(Parameter::has_sparse_prior),
             trace.for_parameters(model.free_parameters()),
         );
-        let coordinates = Arc::new(Coordinates::of(model.parameters()));
         Self {
             model,
-            coordinates,
             is_plain: true,
             trace,
             accelerator: None,
@@ -56,7 +53,8 @@ impl EmRun {
     /// Baum-Welch that leaps ahead whenever that raises the objective.
     pub fn accelerated(model: Model, trace: Trace) -> Self {
         let plain = Self::plain(model, trace);
-        let accelerator = (!plain.has_sparse_prior).then(|| Accelerator::new(plain.coordinates.clone()));
+        let accelerator = (!plain.has_sparse_prior)
+            .then(|| Accelerator::new(Arc::new(Coordinates::of(plain.model.parameters()))));
         Self { accelerator, is_plain: false, ..plain }
     }
 
@@ -142,11 +140,12 @@ impl EmRun {
                 {
                     return Ok(good);
                 }
-                let from = self.coordinates.read(before.parameters(), &[]);
-                let to = self.coordinates.read(self.model.parameters(), &from);
+                let coordinates = Coordinates::of(before.parameters());
+                let from = coordinates.read(before.parameters(), &[]);
+                let to = coordinates.read(self.model.parameters(), &from);
                 let middle: Vec<_> = from.iter().zip(to).map(|(from, to)| from.midpoint(to)).collect();
                 self.model = before.clone();
-                self.model.step_towards(&self.coordinates, &from, &middle);
+                self.model.step_towards(&coordinates, &from, &middle);
             }
             self.model = before;
         }

@@ -239,14 +239,7 @@ fn step_back<R: Semiring, S: Simd, M: Multiplier<R>>(
             }
         }
         let step = Step::new(&lattice.weights, weight_count, t, batch.row + t);
-        multiplier.apply(
-            s,
-            step,
-            ratios,
-            beta,
-            #[inline(always)]
-            |_, sum| sum,
-        );
+        multiplier.store(s, step, ratios, beta);
     }
     if R::LOGARITHMIC {
         balance::<R, S>(s, layout, first, beta);

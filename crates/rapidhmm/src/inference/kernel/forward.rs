@@ -32,7 +32,7 @@ use super::log_space::renormalize;
 use super::messages::Messages;
 use super::operator::{Direction, Multiplier, Product, Step, with_multiplier};
 use super::score::{RunningScore, SegmentScore};
-use super::underflow::{self, FLOOR};
+use super::underflow::{self, carry_error, drop_if_negligible, scale_and_raise};
 use crate::simd::{LANES, Mask, MaxPlus, Row, Scratch, Semiring, Simd, Vector};
 use crate::{Result, vectorized};
 
@@ -90,6 +90,8 @@ struct PassState<'a, 'm> {
     judged_from: Row,
     /// If the error is tracked, the part of α̂ that the floor may have added.
     filtered_error: Scratch,
+    /// Whether that is worth carrying. If not, it is zero.
+    has_error: bool,
 }
 
 impl PassState<'_, '_> {
@@ -156,6 +158,7 @@ impl<'a, R: Semiring> Lattice<'a, R> {
                 false => Row::default(),
             },
             filtered_error: Scratch::filled(if chain.tracks_error { height } else { 0 }, 0.0),
+            has_error: chain.tracks_error,
         };
         lattice.filtered[..height].fill(Row::splat(R::ZERO));
         for (lane, vector) in pass.messages.iter().enumerate() {
@@ -285,13 +288,17 @@ impl<'a, R: Semiring> Lattice<'a, R> {
         let weight_count = self.chain.weights_per_step(batch.layout);
         let mut predicted_error = Scratch::new(pass.filtered_error.len());
         let evidence = self.evidence[(steps.start - pass.first_evidence) * height..].chunks_exact_mut(height);
+        if pass.has_error {
+            let previous = pass.columns(&mut self.filtered, height, steps.start).0;
+            pass.has_error = !drop_if_negligible(&mut pass.filtered_error, previous);
+        }
         vectorized!(s => for (t, likelihoods) in steps.zip(evidence) {
             // The prediction is made in the place of α̂.
             let ((previous, filtered), begins) = (pass.columns(&mut self.filtered, height, t), batch.begins(t));
             if begins != Lanes::MAX {
                 let step = Step::new(&self.weights, weight_count, t - pass.first_weights, batch.row + t);
                 product.write(step, previous, filtered);
-                if tracks_error {
+                if pass.has_error {
                     product.write(step, &pass.filtered_error, &mut predicted_error);
                 }
             }
@@ -311,12 +318,18 @@ impl<'a, R: Semiring> Lattice<'a, R> {
             let mut scale = batch.layout.over_states::<R, _>(scale);
 
             if tracks_error {
-                let errors = [&mut predicted_error[..], &mut pass.filtered_error];
-                let error = scale_with_error(R::inverse(scale), filtered, likelihoods, errors);
-                let is_judged = pass.judged_from.load(s).le(t as f64) | Mask::from_bits(s, batch.begins(t + 1));
-                let counted = (pass.lengths.load(s).gt(t as f64) & is_judged).select(error, 0.0);
-                let bound = &mut pass.running.error_bound;
-                *bound = batch.layout.over_states::<R, _>(counted).max(bound.load(s)).row();
+                let (inverse, had_error) = (R::inverse(scale), pass.has_error);
+                pass.has_error |= scale_and_raise(inverse, filtered, likelihoods);
+                if pass.has_error {
+                    if !had_error {
+                        predicted_error.fill(Row::default());
+                    }
+                    let error = carry_error(inverse, filtered, likelihoods, &predicted_error, &mut pass.filtered_error);
+                    let is_judged = pass.judged_from.load(s).le(t as f64) | Mask::from_bits(s, batch.begins(t + 1));
+                    let counted = (pass.lengths.load(s).gt(t as f64) & is_judged).select(error, 0.0);
+                    let bound = &mut pass.running.error_bound;
+                    *bound = batch.layout.over_states::<R, _>(counted).max(bound.load(s)).row();
+                }
             } else {
                 multiply_rows::<R, _>(likelihoods, R::inverse(scale));
                 for (predicted, evidence) in filtered.iter_mut().zip(&*likelihoods) {
@@ -361,34 +374,6 @@ fn multiply_rows<R: Semiring, S: Simd>(rows: &mut [Row], factor: Vector<S>) {
     for row in rows {
         *row = R::times(row.load(factor.simd()), factor).row();
     }
-}
-
-/// Turns the prediction into α̂, scaled and raised to the floor, and the prediction's error into that of α̂. Returns
-/// the sum of that error over the rows.
-///
-/// It is called at every step, since the floor has to stand at the same height in every run. Otherwise two runs
-/// would never agree at a checkpoint.
-#[inline(always)]
-fn scale_with_error<S: Simd>(
-    inverse: Vector<S>,
-    filtered: &mut [Row],
-    likelihoods: &mut [Row],
-    [predicted_error, filtered_error]: [&mut [Row]; 2],
-) -> Vector<S> {
-    let s = inverse.simd();
-    let (added, mut total) = (inverse * underflow::ADDED_PER_STEP, Vector::splat(s, 0.0));
-    for j in 0..filtered.len() {
-        let (predicted, likelihood) = (filtered[j].load(s), likelihoods[j].load(s));
-        // A state that cannot be reached gets no evidence, or its β̂ would overflow.
-        let evidence = predicted.gt(0.0).select(likelihood * inverse, 0.0);
-        likelihoods[j] = evidence.row();
-        let raised = evidence.gt(0.0).select((predicted * evidence).max(FLOOR), 0.0);
-        filtered[j] = raised.row();
-        let error = predicted_error[j].load(s).mul_add(evidence, added).min(raised);
-        filtered_error[j] = error.row();
-        total += error;
-    }
-    total
 }
 
 /// Writes α̂ and its error to the messages of the segments that end at step `t`.

@@ -149,11 +149,16 @@ fn look_up<T: Copy + Into<u32>>(line: &[f64], indices: &[T], values: &mut [f64])
     }
     // Choosing among so few entries is vectorised, which fetching them is not.
     let [a, b, c, d] = std::array::from_fn(|index| line[index.min(last)].to_bits());
-    vectorized!(_ => for (value, &index) in values.iter_mut().zip(indices) {
-        // Indices as wide as the values give masks that need no widening of their own.
-        let (index, choose) = (i64::from(index.into()), std::hint::select_unpredictable);
-        let (is_odd, is_high) = (index << 63 < 0, last > 1 && index << 62 < 0);
-        *value = f64::from_bits(choose(is_high, choose(is_odd, d, c), choose(is_odd, b, a)));
+    let (pairs, choose) = (values.iter_mut().zip(indices), std::hint::select_unpredictable);
+    vectorized!(_ => if last < 2 {
+        for (value, &index) in pairs {
+            *value = f64::from_bits(a ^ ((a ^ b) & u64::from(index.into()).wrapping_neg()));
+        }
+    } else {
+        for (value, &index) in pairs {
+            let index = u64::from(index.into());
+            *value = f64::from_bits(choose(index < 2, choose(index == 0, a, b), choose(index == 2, c, d)));
+        }
     });
 }
 

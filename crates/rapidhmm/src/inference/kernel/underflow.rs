@@ -6,12 +6,14 @@
 //!
 //! Where every move is likely, a frame's added mass is at most `FLOOR / cₜ`, and later evidence can favour it
 //! by no more than one over the least weight, so it is enough to watch cₜ. Any other chain *tracks* its error: a
-//! second vector carries the added mass through the same recursion.
+//! second vector carries the added mass through the same recursion, while that is more than a [`NEGLIGIBLE`] share of
+//! some entry.
 //!
 //! The floor also lets a chain forget a state that it has left for good. Best paths have one for that reason
 //! alone, at the checkpoints. Raising a score can only attract the path, so one that avoids the floor is the best.
 
-use crate::simd::{LN_ZERO, Semiring, Simd, Vector};
+use crate::simd::{LN_ZERO, Mask, Row, Semiring, Simd, Vector};
+use crate::vectorized;
 
 /// The least non-zero factor. A product of three is still a normal number.
 pub const FLOOR: f64 = 1e-100;
@@ -35,7 +37,10 @@ pub const TOLERATED_ERROR: f64 = 1e-13;
 
 /// Bounds what one step adds to an entry before scaling: by raising α̂, a likelihood, and a weight and a sum in
 /// each of up to sixteen factors of the transitions.
-pub const ADDED_PER_STEP: f64 = 36.0 * FLOOR;
+const ADDED_PER_STEP: f64 = 36.0 * FLOOR;
+
+/// If the error is at most this share of every entry of α̂, it is at most that share of all that follows from them.
+pub const NEGLIGIBLE: f64 = 1e-25;
 
 /// Posteriors below this are mostly the floor's doing, and are reported as zero.
 const LEAST_POSTERIOR: f64 = 1e-80;
@@ -56,4 +61,53 @@ pub fn raised_log<S: Simd>(log: Vector<S>) -> Vector<S> {
 pub fn posterior<R: Semiring, S: Simd>(value: Vector<S>) -> Vector<S> {
     let probability = R::probability(value);
     probability.ge(LEAST_POSTERIOR).select(probability.min(1.0), 0.0)
+}
+
+/// Turns the prediction into α̂, scaled and raised to the floor, and bₜ into bₜ / cₜ. Returns whether the error that
+/// this step adds may be more than a negligible share of some entry.
+///
+/// A chain that tracks its error does this at every step, since the floor has to stand at the same height in every
+/// run. Otherwise two runs would never agree at a checkpoint.
+#[inline(always)]
+pub fn scale_and_raise<S: Simd>(inverse: Vector<S>, filtered: &mut [Row], likelihoods: &mut [Row]) -> bool {
+    let s = inverse.simd();
+    let (safe, mut is_near) = (inverse.max(1.0) * (ADDED_PER_STEP / NEGLIGIBLE), Mask::splat(s, false));
+    for (filtered, likelihood) in filtered.iter_mut().zip(likelihoods) {
+        // A state that cannot be reached gets no evidence, or its β̂ would overflow.
+        let evidence = filtered.load(s).gt(0.0).select(likelihood.load(s) * inverse, 0.0);
+        let (joint, is_possible) = (filtered.load(s) * evidence, evidence.gt(0.0));
+        (*filtered, *likelihood) = (is_possible.select(joint.max(FLOOR), 0.0).row(), evidence.row());
+        is_near = is_near | is_possible & joint.lt(safe);
+    }
+    is_near.any()
+}
+
+/// After [`scale_and_raise`], turns the error of the prediction into that of α̂. Returns its sum over the rows.
+#[inline(always)]
+pub fn carry_error<S: Simd>(
+    inverse: Vector<S>,
+    filtered: &[Row],
+    evidence: &[Row],
+    predicted_error: &[Row],
+    filtered_error: &mut [Row],
+) -> Vector<S> {
+    let s = inverse.simd();
+    let (added, mut total) = (inverse * ADDED_PER_STEP, Vector::splat(s, 0.0));
+    for (j, out) in filtered_error.iter_mut().enumerate() {
+        let error = predicted_error[j].load(s).mul_add(evidence[j].load(s), added).min(filtered[j].load(s));
+        *out = error.row();
+        total += error;
+    }
+    total
+}
+
+/// Sets the error to zero and returns true, if it is a negligible share of every entry of α̂.
+pub fn drop_if_negligible(errors: &mut [Row], filtered: &[Row]) -> bool {
+    let is_negligible = vectorized!(s => {
+        errors.iter().zip(filtered).all(#[inline(always)] |(error, entry)| error.load(s).le(entry.load(s) * NEGLIGIBLE).all())
+    });
+    if is_negligible {
+        errors.fill(Row::default());
+    }
+    is_negligible
 }

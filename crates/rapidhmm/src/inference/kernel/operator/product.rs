@@ -45,6 +45,19 @@ pub trait Multiplier<R: Semiring>: Copy {
     /// Writes to `out` what `finish` makes of each row of the product, given its index.
     fn apply<S: Simd>(self, s: S, step: Step, column: &[Row], out: &mut [Row], finish: impl Finish<S>);
 
+    /// Writes the product as it is.
+    #[inline(always)]
+    fn store<S: Simd>(self, s: S, step: Step, column: &[Row], out: &mut [Row]) {
+        self.apply(
+            s,
+            step,
+            column,
+            out,
+            #[inline(always)]
+            |_, sum| sum,
+        );
+    }
+
     /// The batch's layout and the rows in its columns, as constants where they can be.
     #[inline(always)]
     fn shape(batch: &Batch) -> (LaneLayout, usize) {
@@ -109,7 +122,7 @@ impl Packed<'_> {
     #[inline(never)]
     pub fn write<R: Semiring>(&self, step: Step, column: &[Row], out: &mut [Row]) {
         fn write<R: Semiring>(multiplier: impl Multiplier<R>, step: Step, column: &[Row], out: &mut [Row]) {
-            crate::vectorized!(s => multiplier.apply(s, step, column, out, #[inline(always)] |_, sum| sum));
+            crate::vectorized!(s => multiplier.store(s, step, column, out));
         }
         match *self {
             Self::Few(2, weights) => write::<R>(Few::<2>(weights), step, column, out),
@@ -131,6 +144,11 @@ impl<R: Semiring> Multiplier<R> for &Product<'_, R> {
         for (index, sum) in out.iter_mut().enumerate() {
             *sum = finish(index, sum.load(s)).row();
         }
+    }
+
+    #[inline(always)]
+    fn store<S: Simd>(self, _: S, step: Step, column: &[Row], out: &mut [Row]) {
+        self.write(step, column, out);
     }
 }
 
