@@ -154,6 +154,21 @@ def test_files_without_known_divisions_keep_their_row_order(tmp_path, persisted)
     )
 
 
+def test_a_frame_that_changes_between_computations_is_refused():
+    frame, seeds = tracks([400])[["x", "count"]], iter(range(1000))
+    model = rh.HMM(2, {"x": rh.Gaussian()}, random_state=0).fit(frame)
+    remote = dd.from_pandas(frame, npartitions=2)
+    shuffled = remote.map_partitions(
+        lambda part: part.sample(frac=1, random_state=next(seeds)), meta=frame[:0]
+    )
+    with pytest.raises(ValueError, match="persist"):
+        model.predict(shuffled).compute()
+    kept = shuffled.persist()
+    assert_array_equal(model.predict(kept).compute(), model.predict(kept.compute()))
+    stamped = remote.map_partitions(lambda part: part.assign(count=next(seeds)), meta=frame[:0])
+    assert_array_equal(model.predict(stamped).compute(), model.predict(frame))
+
+
 def test_a_bag_holds_a_sequence_in_each_item(steps):
     counts = np.split(tracks([90_000])["count"].to_numpy(), 45)
     sequences = [part[:, None] for part in counts]

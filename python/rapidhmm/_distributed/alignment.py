@@ -28,9 +28,10 @@ class _AsScalar(Blockwise):
     operation = staticmethod(unchanged)
 
 
-def map_with_results(frame: Any, function: Callable[[Any, Any], Any], results: Sequence[Delayed]) -> Any:
+def map_with_results(
+    frame: Any, function: Callable[[Any, Any], Any], results: Sequence[Delayed], meta: Any
+) -> Any:
     """The collection that `function` makes of each partition and its own one of the results."""
     series = dataframe.from_delayed(results, meta=("", np.int64), verify_meta=False)
     argument = new_collection(_AsScalar(series.expr))  # type: ignore[no-untyped-call]
-    meta = function(frame._meta, [])
     return frame.map_partitions(function, argument, meta=meta, enforce_metadata=False, align_dataframes=False)

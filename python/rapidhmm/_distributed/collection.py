@@ -68,6 +68,10 @@ class RemoteTable(Table):
 
         lengths = [np.zeros(0, np.int64) if survey is None else survey.lengths for survey in surveys]
         self._plan = Plan(lengths, self._sequence_numbers(filled))
+        unused = set(self.names("unused"))
+        self._used = [name for name in self._source.names if name not in unused]
+        sums: list[dict[str, int]] = [{} if survey is None else survey.checksums for survey in surveys]
+        self._checksums = [{name: own[name] for name in self._used if name in own} for own in sums]
         self._shards = self._gather(parts)
 
     @lazy
@@ -107,16 +111,20 @@ class RemoteTable(Table):
         by_shard = on_each(
             self.data(model).shards, Shard.predict, model=_native.pack(model), algorithm=algorithm
         )
-        results = [
-            delayed(partitions.in_place)(*(by_shard[shard][number] for shard in np.unique(homes)))
+        pieces = [
+            [by_shard[shard][number] for shard in np.unique(homes)]
             for number, homes in enumerate(self._plan.homes)
         ]
         if isinstance(self._collection, bag.Bag):
-            return bag.from_delayed(results)
+            return bag.from_delayed([delayed(partitions.in_place)(*own) for own in pieces])
         from .alignment import map_with_results
 
+        results = [
+            delayed(partitions.with_checksums)(expected, *own)
+            for expected, own in zip(self._checksums, pieces, strict=True)
+        ]
         shape = partial(partitions.with_index, states=model.states if algorithm is None else None)
-        return map_with_results(self._collection, shape, results)
+        return map_with_results(self._collection, shape, results, shape(self._collection._meta, ({}, [])))
 
     def _sequence_numbers(self, surveys: Sequence[partitions.Survey]) -> AnyArray:
         """The sequence that each partition's own sequences are parts of."""
@@ -132,17 +140,16 @@ class RemoteTable(Table):
 
     def _gather(self, parts: Sequence[Delayed]) -> list[Delayed]:
         """The shards, which hold the columns that are used and are told what the sample has settled."""
-        options, plan, unused = self._options, self._plan, set(self.names("unused"))
-        used = [name for name in self._source.names if name not in unused]
+        options, plan = self._options, self._plan
         settled = options._replace(
             columns=[*self.requested, *self.rest],
             rest=False,
             purpose="decode" if options.purpose == "decode" else "score",
             schema=self._reading.schema.replace(state_names=options.schema and options.schema.state_names),
         )
-        split = delayed(partial(partitions.split, options=options, columns=used))
+        split = delayed(partial(partitions.split, options=options, columns=self._used))
         pieces = {
-            number: split(number, parts[number], homes=homes)
+            number: split(number, parts[number], homes=homes, expected=self._checksums[number])
             for number, homes in enumerate(plan.homes)
             if len(homes)
         }

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import zlib
 from collections.abc import Mapping, Sequence
 from numbers import Number
 from typing import Any, NamedTuple
@@ -13,6 +14,9 @@ from .._table.sources import as_sequences
 from .._table.table import Table
 from .._typing import AnyArray
 from .plan import firsts
+
+#: About how many rows of a partition its checksums cover.
+_CHECKED_ROWS = 100
 
 
 class Piece(NamedTuple):
@@ -32,6 +36,8 @@ class Survey(NamedTuple):
     lengths: AnyArray
     #: The group columns of each sequence's first row, if a frame has any.
     keys: Any
+    #: What a frame's partition must show when it is computed again.
+    checksums: dict[str, int]
 
 
 def table_of(pieces: Sequence[Piece], options: Options) -> Table:
@@ -75,7 +81,7 @@ def survey(number: int, partition: Any, options: Options, sampled_rows: int) -> 
     if isinstance(partition, list):
         count = 1 + int(np.searchsorted(lengths.cumsum()[:-1], sampled_rows))
         heads = [_head(item, sampled_rows) for item in partition[:count]]
-        return Survey(Piece(number, range(count), heads), lengths, None)
+        return Survey(Piece(number, range(count), heads), lengths, None, {})
 
     rows = np.arange(min(len(partition), sampled_rows))
     if options.rest and len(rows) < len(partition):
@@ -84,13 +90,34 @@ def survey(number: int, partition: Any, options: Options, sampled_rows: int) -> 
     if groups := table.names("groups"):
         starts = firsts(lengths) if table.order is None else table.order[firsts(lengths)]
         keys = _with_columns(partition, groups).iloc[starts]
-    return Survey(Piece(number, rows, partition.iloc[rows]), lengths, keys)
+    return Survey(Piece(number, rows, partition.iloc[rows]), lengths, keys, checksums(partition))
+
+
+def checksums(partition: Any) -> dict[str, int]:
+    """For each column of a frame, a checksum of its length and of values from all over it."""
+    rows = partition.iloc[:: len(partition) // _CHECKED_ROWS + 1]
+    columns = (rows if rows.ndim == 2 else rows.to_frame()).items()
+    return {str(name): zlib.crc32(repr([len(partition), *values]).encode()) for name, values in columns}
+
+
+def check_unchanged(partition: Any, expected: Mapping[str, int]) -> None:
+    """Fails if a frame's partition has come out differently this time, as it may after a shuffle."""
+    if expected and not expected.items() <= checksums(_with_columns(partition, [*expected])).items():
+        raise ValueError(
+            "the frame gives other rows, or another order, each time it is computed; persist() it first"
+        )
 
 
 def split(
-    number: int, partition: Any, options: Options, columns: Sequence[str], homes: AnyArray
+    number: int,
+    partition: Any,
+    options: Options,
+    columns: Sequence[str],
+    homes: AnyArray,
+    expected: Mapping[str, int],
 ) -> dict[int, Piece]:
     """The piece of a partition that goes to each shard, given the shard of each of its sequences."""
+    check_unchanged(partition, expected)
     is_bag = isinstance(partition, list)
     content = partition if is_bag else _with_columns(partition, columns)
     if (homes == homes[0]).all():
@@ -126,14 +153,17 @@ def in_place(*results: Piece) -> Any:
     return np.concatenate([piece.content for piece in results])[order]
 
 
-def with_index(partition: Any, results: Any, states: int | None) -> Any:
+def with_checksums(expected: Mapping[str, int], *results: Piece) -> tuple[Mapping[str, int], Any]:
+    """The results for a frame's partition, with the checksums of the rows that they belong to."""
+    return expected, in_place(*results)
+
+
+def with_index(partition: Any, answer: tuple[Mapping[str, int], Any], states: int | None) -> Any:
     """A frame's results as a series of states, or as a frame of the probabilities of this many states."""
     import pandas
 
-    if len(results) != len(partition):
-        raise ValueError(
-            "the frame's partitions have changed since predict read them; persist() the frame first"
-        )
+    expected, results = answer
+    check_unchanged(partition, expected)
     if states is None:
         return pandas.Series(results, partition.index, np.int64, name="state")
     names = [f"p_{state}" for state in range(states)]
