@@ -388,8 +388,8 @@ impl Reading<'_> {
                 table.bad_cell(self.input_row(row), column, problem)
             }
             Error::Impossible { sequence, .. } if front_end == FrontEnd::Command => Error::Input(format!(
-                "the model cannot produce {}: every path of states has probability zero; a fit with --pseudocount 0.1 \
-                 keeps all moves and symbols possible",
+                "the model cannot produce {}: every path of states has probability zero; check the \
+                 labels, and any zeros or last states that the model was given",
                 self.sequence_name(sequence)
                     .map_or("these data".into(), |name| format!("sequence {}", quoted(&name)))
             )),

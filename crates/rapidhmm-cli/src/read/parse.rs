@@ -204,8 +204,9 @@ impl Parser {
     fn ticks(&self, grid: &Grid, column: usize, ticks: &mut [i64]) -> Result<bool> {
         if let Kind::Times { formats, .. } = &self.types[column].kind
             && let [format] = &formats[..]
+            && format.parse_column(&grid.cells[column..], grid.width, ticks)
         {
-            format.parse_column(&grid.cells[column..], grid.width, ticks);
+            return Ok(true);
         }
         for (row, tick) in ticks.iter_mut().enumerate().filter(|(_, tick)| **tick == Times::MISSING) {
             let (cell, line) = (grid.cells[row * grid.width + column], grid.places[row]);

@@ -93,23 +93,27 @@ impl TimeFormat {
         }
     }
 
-    /// Reads every `stride`th cell that is a date into `ticks`, and leaves the others as they are. Rows come by
-    /// the thousand on one day, so a day is parsed only when it changes.
-    pub fn parse_column(&self, cells: &[Cell], stride: usize, ticks: &mut [i64]) {
-        let Self::Date(codes) = self else { return };
+    /// Reads every `stride`th cell into `ticks` for as long as each is a date, and tells whether all were. Rows come
+    /// by the thousand on one day, so a day is parsed only when it changes.
+    pub fn parse_column(&self, cells: &[Cell], stride: usize, ticks: &mut [i64]) -> bool {
+        let Self::Date(codes) = self else { return false };
         let (mut day, mut midnight) = ("", None);
         for (row, tick) in ticks.iter_mut().enumerate() {
-            let Cell::Text(text) = cells[row * stride] else { continue };
+            let Cell::Text(text) = cells[row * stride] else { return false };
             // The day takes in the space before the hour, without which "March 1" would be a part of "March 10".
-            if !(is_prefix(day, text)
-                && (day.len() == text.len() || matches!(day.as_bytes(), [.., b' ' | b'T'])))
-            {
+            let may_begin = day.len() == text.len() || matches!(day.as_bytes(), [.., b' ' | b'T']);
+            if !may_begin || !is_prefix(day, text) {
                 day = split_at_clock(text).0;
                 midnight = date(day, codes);
             }
-            let time = if day.len() == text.len() { Some(0) } else { clock(&text[day.len()..]) };
-            *tick = midnight.zip(time).map_or(*tick, |(midnight, time)| midnight + time);
+            let time = match &text.as_bytes()[day.len()..] {
+                [] => Some(0),
+                rest => rest.try_into().ok().and_then(plain_clock).or_else(|| clock(&text[day.len()..])),
+            };
+            let Some((midnight, time)) = midnight.zip(time) else { return false };
+            *tick = midnight + time;
         }
+        true
     }
 }
 
@@ -121,6 +125,18 @@ fn is_prefix(prefix: &str, text: &str) -> bool {
         (prefix, Some(start)) if (8..=16).contains(&prefix.len()) => ends(prefix) == ends(start),
         (prefix, start) => Some(prefix) == start,
     }
+}
+
+/// As [`clock`] for `HH:MM:SS`, whose eight bytes are handled at once.
+#[inline(always)]
+fn plain_clock(text: [u8; 8]) -> Option<i64> {
+    let digits = u64::from_le_bytes(text) ^ u64::from_le_bytes(*b"00:00:00");
+    // A byte's top bit is set by this sum if it is above the greatest that its place allows.
+    let excess = digits.wrapping_add(u64::from_le_bytes([9, 9, 0, 5, 9, 0, 5, 9].map(|most| 127 - most)));
+    let [hours, _, _, minutes, _, _, seconds, _] =
+        digits.wrapping_mul(10).wrapping_add(digits >> 8).to_le_bytes().map(i64::from);
+    ((digits | excess) & 0x8080_8080_8080_8080 == 0)
+        .then_some((3600 * hours + 60 * minutes + seconds) * SECOND)
 }
 
 /// Whether the text is a date, a time or a period in any format that is known.
@@ -188,7 +204,6 @@ fn instant(mut parts: BrokenDownTime, usual_year: i16) -> Option<i64> {
 }
 
 /// Hours and minutes, with any seconds, AM or PM, and zone.
-#[inline(always)]
 fn clock(text: &str) -> Option<i64> {
     let number = |digits: &[u8]| {
         digits
@@ -221,7 +236,6 @@ fn clock(text: &str) -> Option<i64> {
 
 /// Applies AM or PM, and a zone. Those of the United States have their offsets, as in RFC 2822. Any other
 /// abbreviation tells only whether it is summer time, which is all that the order of one place's rows depends on.
-#[inline(never)]
 fn with_suffix(time: i64, suffix: &str) -> Option<i64> {
     let suffix = suffix.replace(['.', '(', ')'], "");
     let half =

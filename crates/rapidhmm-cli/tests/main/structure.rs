@@ -86,7 +86,7 @@ fn parameters_are_shared_held_and_ordered_as_asked() {
     assert!(values(&ordered, "covariance").is_sorted());
 
     folder.refuses("fit nile.csv -k 2 --shared volume.spread", &["--shared", "volume.spread"]);
-    folder.refuses("fit nile.csv -k 3 --fixed volume.mean=1100,_", &["--fixed", "3 states"]);
+    folder.refuses("fit nile.csv -k 3 --fixed volume.mean=1100,_", &["--fixed", "--states 3"]);
     folder.refuses("fit nile.csv -k 2 --end 2", &["--end"]);
     folder.refuses("fit nile.csv -k 2 --emission-of 0,0,1", &["--emission-of"]);
 }
@@ -116,4 +116,10 @@ fn every_command_takes_a_model_with_an_end_or_tied_states() {
     let states = column::<u8>(&folder.run("decode a.json a.csv"), "state");
     assert!(states.chunks(25).all(|sequence| sequence[24] == 1));
     assert!(folder.log_likelihood("fit nile.csv --emission-of 0,0,1") > NILE_FIT - 1e-3);
+}
+
+#[test]
+fn the_usual_range_of_states_begins_where_the_last_state_exists() {
+    let fit = folder().json("fit nile.csv --end 1 --starts 2");
+    assert_eq!([&fit["selection"][0]["states"], &fit["states"]], [2, 2]);
 }

@@ -21,7 +21,7 @@ use crate::read::{Source, is_standard_stream};
 use crate::search::Search;
 use crate::terminal::{Progress, count, note};
 
-const USUAL_STATES: RangeInclusive<usize> = 1..=6;
+const USUAL_MOST_STATES: usize = 6;
 
 /// Fit a model to a data file, and print a summary
 #[derive(clap::Args)]
@@ -97,7 +97,8 @@ impl Fit {
     fn fit(&self, plan: &Plan, dataset: &Dataset, file: Option<Destination>) -> Result<()> {
         let tied = Some(self.model.emission_of.len()).filter(|&states| states > 0);
         let told = tied.or(dataset.reading.labelled_states()?).map(|states| states..=states);
-        let usual = *USUAL_STATES.start()..=dataset.rows().min(*USUAL_STATES.end());
+        let fewest = self.model.fewest_states();
+        let usual = fewest..=dataset.rows().min(USUAL_MOST_STATES).max(fewest);
         let selection = self.search.run(self.states.clone().or(told).unwrap_or(usual), plan, dataset)?;
 
         let best = &selection.candidates[selection.best];

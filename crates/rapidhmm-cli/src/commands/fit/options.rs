@@ -102,6 +102,14 @@ impl ModelOptions {
         expected
     }
 
+    /// The fewest states among which there are all that `--end` names.
+    pub fn fewest_states(&self) -> usize {
+        match &self.end {
+            Some(Ending::Within(last)) => last.iter().max().map_or(1, |state| state.saturating_add(1)),
+            _ => 1,
+        }
+    }
+
     /// The family of the columns of numbers that have none of their own.
     pub fn usual_family(&self) -> Option<Family> {
         self.family.iter().rfind(|(name, _)| name.is_none()).map(|&(_, family)| family)

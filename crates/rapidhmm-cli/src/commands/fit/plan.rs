@@ -111,7 +111,7 @@ impl<'a> Plan<'a> {
             model.share(name).context("--shared")?;
         }
         for (name, values) in fixed {
-            model.hold_values(name, values).with_context(|| format!("--fixed, for {states} states"))?;
+            model.hold_values(name, values).with_context(|| format!("--fixed, with --states {states}"))?;
         }
         Ok(model)
     }
