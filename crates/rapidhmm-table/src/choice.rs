@@ -122,7 +122,7 @@ impl Reading<'_> {
         let mut rest = others(&candidates);
         if request.rest == Rest::Chosen {
             if !rest.iter().any(has_use) && self.roles.read.is_empty() {
-                candidates.release_numbers(table);
+                candidates.release_numbers(table, rest.is_empty());
                 rest = others(&candidates);
             }
             // A table's only column is its data, even if it never varies or never repeats.

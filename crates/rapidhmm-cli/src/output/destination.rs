@@ -10,7 +10,7 @@ use flate2::Compression;
 use flate2::write::GzEncoder;
 use same_file::Handle;
 
-use super::Rows;
+use super::rows::Rows;
 use crate::read::{Head, is_standard_stream};
 
 pub struct Destination {

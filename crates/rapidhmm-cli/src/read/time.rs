@@ -97,7 +97,7 @@ impl TimeFormat {
     /// by the thousand on one day, so a day is parsed only when it changes.
     pub fn parse_column(&self, cells: &[Cell], stride: usize, ticks: &mut [i64]) -> bool {
         let Self::Date(codes) = self else { return false };
-        let (mut day, mut midnight) = ("", None);
+        let (mut day, mut midnight, mut suffix, mut shift) = ("", None, (0, ""), 0);
         for (row, tick) in ticks.iter_mut().enumerate() {
             let Cell::Text(text) = cells[row * stride] else { return false };
             // The day takes in the space before the hour, without which "March 1" would be a part of "March 10".
@@ -106,9 +106,15 @@ impl TimeFormat {
                 day = split_at_clock(text).0;
                 midnight = date(day, codes);
             }
-            let time = match &text.as_bytes()[day.len()..] {
-                [] => Some(0),
-                rest => rest.try_into().ok().and_then(plain_clock).or_else(|| clock(&text[day.len()..])),
+            let rest = &text[day.len()..];
+            let time = match rest.as_bytes().split_first_chunk().and_then(|(start, _)| plain_clock(*start)) {
+                Some(time) if rest.len() == 8 => Some(time),
+                // Within one hour, the same zone and the same AM or PM shift every time alike.
+                Some(time) if suffix == (time / HOUR, &rest[8..]) => Some(time + shift),
+                Some(time) => clock(rest)
+                    .inspect(|shifted| (suffix, shift) = ((time / HOUR, &rest[8..]), shifted - time)),
+                None if rest.is_empty() => Some(0),
+                None => clock(rest),
             };
             let Some((midnight, time)) = midnight.zip(time) else { return false };
             *tick = midnight + time;
@@ -161,19 +167,23 @@ fn date(text: &str, codes: &str) -> Option<i64> {
     {
         return Some(EPOCH.duration_until(date.into()).as_secs() * SECOND);
     }
-    let (lower, mut dashed) = (text.to_lowercase(), String::new());
+    let (lower, mut dashed) = (text.to_lowercase(), String::with_capacity(text.len() + 2));
     let runs = lower.split([' ', '-', '/', '.', ',', '年', '月', '日']).map(str::as_bytes);
     for part in runs.flat_map(|run| run.chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit())) {
         let part = str::from_utf8(part).ok()?;
         let is_month = |names: &&&str| part.len() >= 3 && names.split(' ').any(|name| name.starts_with(part));
-        if !NO_PARTS.split(' ').any(|word| word == part) && !part.ends_with("day") {
-            let month = part.starts_with(char::is_alphabetic).then(|| MONTHS.iter().find(is_month)).flatten();
-            dashed.extend(["-", month.map_or(part, |names| &names[..3])]);
+        if part.starts_with(char::is_numeric) {
+            dashed.extend(["-", part]);
+        } else if !NO_PARTS.split(' ').any(|word| word == part) && !part.ends_with("day") {
+            dashed.extend(["-", MONTHS.iter().find(is_month).map_or(part, |names| &names[..3])]);
         }
     }
     // Codes take fewer digits than they should, which would make a date of a version such as 1.2.3.
-    let has_short_year =
-        codes.split('-').zip(dashed.split('-').skip(1)).any(|(code, part)| code == "%y" && part.len() != 2);
+    let has_short_year = codes.contains('y')
+        && codes
+            .split('-')
+            .zip(dashed.split('-').skip(1))
+            .any(|(code, part)| code == "%y" && part.len() != 2);
     let mut parts = strtime::parse(codes, dashed.get(1..)?).ok().filter(|_| !has_short_year)?;
     if codes.contains('q') {
         parts.set_month(Some(3 * parts.month()? - 2)).ok()?;

@@ -8,7 +8,7 @@ use rapidhmm::Support;
 
 use super::chart::{Axis, Chart, extent, lane, state_class};
 use super::page::Section;
-use super::{Series, Subject};
+use super::subject::{Series, Subject};
 
 /// How many points of a smooth curve fall in one bar.
 const POINTS_PER_BAR: usize = 6;

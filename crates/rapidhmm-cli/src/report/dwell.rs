@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use indicatif::HumanCount;
 use rapidhmm::analysis::Table;
 
-use super::Subject;
 use super::chart::{Axis, Chart, state_class};
 use super::page::Section;
+use super::subject::Subject;
 
 /// How many stays had each length.
 type Stays = BTreeMap<usize, usize>;

@@ -4,7 +4,7 @@ use rapidhmm::Support;
 use rapidhmm::analysis::Table;
 
 use super::page::Section;
-use super::{Series, Subject};
+use super::subject::{Series, Subject};
 
 /// How many of a state's commonest symbols are named.
 const SYMBOLS: usize = 3;

@@ -1,7 +1,7 @@
 //! The library's tables of transitions and parameters, with their standard errors.
 
-use super::Subject;
 use super::page::{HtmlTable, Section};
+use super::subject::Subject;
 
 /// Standard errors take a pass over the data for each parameter. Past this many values, they would hold the page up.
 const MOST_WORK: usize = 20_000_000_000;

@@ -4,9 +4,9 @@ use anyhow::Result;
 use rapidhmm_table::store::Store;
 use special::Error;
 
-use super::Subject;
 use super::chart::{Axis, Chart};
 use super::page::Section;
+use super::subject::Subject;
 
 const LAGS: usize = 20;
 /// How many residuals stand for all.

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::chart::{Axis, Chart, extent, lane, state_class};
 use super::page::Section;
-use super::{Series, Subject};
+use super::subject::{Series, Subject};
 use crate::terminal::list;
 
 /// About one for each pixel of a wide screen.

@@ -87,7 +87,7 @@ fn other_encodings_are_read_or_named() {
 #[test]
 fn a_fault_is_named_with_its_place_and_the_way_out() {
     let folder = Folder::new();
-    let cases: [(String, &[&str]); 11] = [
+    let cases: [(String, &[&str]); 12] = [
         (with_line(42, "1911,8O1"), &["line 42", "\"volume\"", "8O1"]),
         (with_line(2, "1871,11Z0"), &["line 2", "\"volume\"", "11Z0"]),
         (with_line(9, "1878,inf"), &["line 9", "inf", "--missing"]),
@@ -100,6 +100,7 @@ fn a_fault_is_named_with_its_place_and_the_way_out() {
             &["line 1", "--decimal"],
         ),
         (format!("year,volume\n{}", "1871,7,1120\n".repeat(9)), &["line 2", "3 cells"]),
+        (format!("year,volume\n{}", nile_rows(|year, _| format!("{year},"))), &["no column is left"]),
         ("year,volume\n".into(), &["no rows"]),
         (String::new(), &["empty"]),
     ];

@@ -242,10 +242,11 @@ impl Candidates {
             .collect()
     }
 
-    /// Gives up the counters, or else the times that are numbers, in a table that has nothing else to model.
-    pub fn release_numbers(&mut self, table: &Table) {
+    /// Gives up the counters in a table that has nothing else to model; or else the times that are numbers, if they
+    /// `are_alone`. Beside a column that is empty or constant, the year is still the time.
+    pub fn release_numbers(&mut self, table: &Table, are_alone: bool) {
         let is_numbers = |column: usize| matches!(table.columns[column].values, Values::Numbers(_));
-        if self.counters.is_empty() && self.rough_counters.is_empty() {
+        if are_alone && self.counters.is_empty() && self.rough_counters.is_empty() {
             self.times.retain(|axis| !axis.columns.iter().any(|&column| is_numbers(column)));
             self.parts.retain(|part| kind_of(&table.columns[part.1]).is_some());
         }

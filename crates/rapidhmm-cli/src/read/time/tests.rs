@@ -71,13 +71,15 @@ fn what_only_resembles_a_time_is_none() {
 
 #[test]
 fn a_column_is_read_as_its_cells_are() {
-    let (format, first) = (TimeFormat::Date(DATES[0]), "2024-03-21 19:58:47");
-    for (place, other) in (0..first.len()).flat_map(|place| (' '..='~').map(move |other| (place, other))) {
-        let second = format!("{}{other}{}", &first[..place], &first[place + 1..]);
-        let mut ticks = [0; 2];
-        let is_read = format.parse_column(&[Cell::Text(first), Cell::Text(&second)], 1, &mut ticks);
-        // A cell that the quick path declines is parsed on its own.
-        assert!(is_read || second != first);
-        assert!(!is_read || Some(ticks[1]) == format.parse(&second), "{second}");
+    let format = TimeFormat::Date(DATES[0]);
+    for first in ["2024-03-21 19:58:47", "2024-03-21 11:58:47 PM", "2024-03-21T19:58:47.5+01:00"] {
+        for (place, other) in (0..first.len()).flat_map(|place| (' '..='~').map(move |other| (place, other)))
+        {
+            let (second, mut ticks) = (format!("{}{other}{}", &first[..place], &first[place + 1..]), [0; 2]);
+            let is_read = format.parse_column(&[Cell::Text(first), Cell::Text(&second)], 1, &mut ticks);
+            // A cell that the quick path declines is parsed on its own.
+            assert!(is_read || second != first);
+            assert!(!is_read || Some(ticks[1]) == format.parse(&second), "{second}");
+        }
     }
 }
