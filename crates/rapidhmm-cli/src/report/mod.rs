@@ -16,7 +16,7 @@ use indicatif::HumanCount;
 use rapidhmm::Model;
 
 use self::page::Page;
-use self::subject::{Series, Subject};
+use self::subject::Subject;
 use crate::dataset::Dataset;
 use crate::search::Search;
 use crate::states::StateNames;
