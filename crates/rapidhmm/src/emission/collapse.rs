@@ -32,7 +32,7 @@ pub struct Spread {
     pub resting_value: Option<f64>,
 }
 
-/// Each state's verdict, from a table of states × `width` spreads, which lacks those that are held or unused.
+/// Whether each state has collapsed, from a table of states × `width` spreads, which lacks those that are held or unused.
 pub(super) fn judge(spreads: &[Option<Spread>], width: usize, resolutions: &[Resolution]) -> Vec<Collapse> {
     let rows_in = |column: usize| spreads[column..].iter().step_by(width).flatten().map(|spread| spread.rows);
     let totals: Vec<f64> = (0..width).map(|column| rows_in(column).map(|rows| rows.max(0.0)).sum()).collect();

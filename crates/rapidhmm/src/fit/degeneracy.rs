@@ -19,8 +19,8 @@ impl Model {
         }
         let statistics = &*statistics;
         let collapsed = self.emissions.iter().zip(&statistics.emissions).filter(|(emission, sums)| {
-            let verdicts = emission.family().collapse(emission.parameters(), sums);
-            verdicts.into_iter().enumerate().any(|(distribution, verdict)| match verdict {
+            let collapses = emission.family().collapse(emission.parameters(), sums);
+            collapses.into_iter().enumerate().any(|(distribution, collapse)| match collapse {
                 Collapse::None => false,
                 Collapse::OntoGridValue => {
                     let has_it = |state: usize| emission.distribution_of(state) == distribution;

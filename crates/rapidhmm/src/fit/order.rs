@@ -63,7 +63,8 @@ pub(super) fn sort_by(fitted: &mut Model, name: &str) -> Result<()> {
     fitted.permute(&ascending(&keys))
 }
 
-/// The part of the model's structure that would change under `order`, if any would. Start values are no structure.
+/// The part of the model's structure that would change under `order`, if any would. Start values do not count
+/// as structure.
 fn what_names_states(model: &Model, order: &[usize]) -> Option<String> {
     let mut permuted = model.clone();
     let reads_states = |emission: &crate::Emission| emission.family().support() == Support::LogLikelihood;

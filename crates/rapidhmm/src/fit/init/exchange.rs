@@ -11,14 +11,13 @@
 //! a state that has given up a symbol never takes it back.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use rand::RngExt;
 use rand::seq::SliceRandom;
 
-use crate::{Rng, Sequences};
+use crate::Rng;
 
-/// What a move that the mask forbids costs, in nats. EM will explain such a row as a rare symbol of another state.
-const FORBIDDEN: f64 = 5.0;
 const MOST_PASSES: usize = 12;
 
 /// The rows of a sample, sorted into kinds that are kept together.
@@ -59,11 +58,13 @@ impl RowKinds {
 }
 
 /// The counts that the log-likelihood depends on, for some assignment of kinds to states.
-pub(super) struct Exchange<'a> {
+pub(in crate::fit) struct Exchange<'a> {
     kinds: &'a RowKinds,
     states: usize,
     /// States × states: whether each move is allowed. Empty if all are.
     allowed: &'a [bool],
+    /// What a forbidden move costs, in nats. EM will explain such a row as a rare symbol of another state.
+    penalty: f64,
     /// For each kind: its rows, the kinds that follow it with their counts, and those that precede it.
     rows: Vec<usize>,
     next: Vec<BTreeMap<usize, usize>>,
@@ -91,22 +92,39 @@ struct KindMoves {
 }
 
 impl<'a> Exchange<'a> {
-    pub fn new(kinds: &'a RowKinds, runs: &Sequences, states: usize, allowed: &'a [bool]) -> Self {
+    pub fn new(
+        kinds: &'a RowKinds,
+        runs: &[Range<usize>],
+        states: usize,
+        allowed: &'a [bool],
+        penalty: f64,
+    ) -> Self {
         let count = kinds.symbols.len();
         let (mut rows, mut next, mut previous) =
             (vec![0; count], vec![BTreeMap::new(); count], vec![BTreeMap::new(); count]);
         kinds.of_row.iter().for_each(|&kind| rows[kind] += 1);
-        for pair in runs.iter().flat_map(|run| kinds.of_row[run].windows(2)) {
+        for pair in runs.iter().flat_map(|run| kinds.of_row[run.clone()].windows(2)) {
             *next[pair[0]].entry(pair[1]).or_default() += 1;
             *previous[pair[1]].entry(pair[0]).or_default() += 1;
         }
         let n_ln_n = (0..=kinds.of_row.len()).map(|n| n as f64 * (n.max(1) as f64).ln()).collect();
-        Self { kinds, states, allowed, rows, next, previous, n_ln_n }
+        Self { kinds, states, allowed, penalty, rows, next, previous, n_ln_n }
     }
 
-    /// The state of each kind after exchanges from a random assignment, and the log-likelihood there. Each kind
-    /// stays among its `choices`.
-    pub fn run<'c>(&self, choices: impl Fn(usize) -> &'c [usize], rng: &mut Rng) -> (Vec<usize>, f64) {
+    /// The state of each row after the best of several runs, in which each kind stays among its `choices`.
+    pub fn best_of<'c>(
+        &self,
+        runs: usize,
+        choices: impl Fn(usize) -> &'c [usize],
+        rng: &mut Rng,
+    ) -> Vec<usize> {
+        let results = (0..runs).map(|_| self.run(&choices, rng));
+        let (state_of, _) = results.max_by(|a, b| a.1.total_cmp(&b.1)).unwrap_or_default();
+        self.kinds.of_row.iter().map(|&kind| state_of[kind]).collect()
+    }
+
+    /// The state of each kind after exchanges from a random assignment, and the log-likelihood there.
+    fn run<'c>(&self, choices: impl Fn(usize) -> &'c [usize], rng: &mut Rng) -> (Vec<usize>, f64) {
         let (states, mut order) = (self.states, Vec::from_iter(0..self.rows.len()));
         let symbols = self.kinds.symbols.iter().flatten().max().map_or(0, |last| last + 1);
         let mut counts = StateCounts {
@@ -178,7 +196,7 @@ impl<'a> Exchange<'a> {
         let growth = |count: usize, more: usize| self.n_ln_n[count + more] - self.n_ln_n[count];
         let of_move = |(cell, more): (usize, usize)| {
             let is_forbidden = self.allowed.get(cell) == Some(&false);
-            growth(counts.moves[cell], more) - if is_forbidden { FORBIDDEN * more as f64 } else { 0.0 }
+            growth(counts.moves[cell], more) - if is_forbidden { self.penalty * more as f64 } else { 0.0 }
         };
         let rows = self.rows[kind];
         let of_symbol = |symbol: &usize| {

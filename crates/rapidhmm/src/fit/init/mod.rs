@@ -1,7 +1,7 @@
 //! First guesses. A sample of rows is partitioned among the states, and each state is fitted to its rows.
 
 mod alike;
-mod exchange;
+pub(super) mod exchange;
 mod features;
 pub(crate) mod point_set;
 pub(super) mod rows;
@@ -32,7 +32,7 @@ const MOST_FOR_MATCHING: usize = 12;
 /// The moves out of a state that are added to those seen.
 const EXTRA_MOVES: f64 = 1.0;
 
-/// How the rows of the table are shared among as many groups as there are states.
+/// How the sampled rows are shared among as many groups as there are states.
 pub(in crate::fit) struct Partition {
     /// Rows × groups.
     pub weights: Vec<f64>,
@@ -79,18 +79,14 @@ impl Partition {
         }
     }
 
-    /// Replaces the flows by random ones, in which a group lasts about `dwell` rows longer than by chance.
-    pub fn with_random_flows(mut self, dwell: f64, rng: &mut Rng) -> Self {
-        let groups = self.flows.len().isqrt();
-        for (origin, row) in self.flows.chunks_mut(groups.max(1)).enumerate() {
-            row.iter_mut().for_each(|flow| *flow = 100.0 * rng.sample::<f64, _>(rand_distr::Exp1));
-            row[origin] += 100.0 * dwell * groups as f64;
-        }
+    /// Replaces the flows by random ones.
+    pub fn with_random_flows(mut self, rng: &mut Rng) -> Self {
+        self.flows.iter_mut().for_each(|flow| *flow = 100.0 * rng.sample::<f64, _>(rand_distr::Exp1));
         self
     }
 }
 
-/// All that starts are made from.
+/// Everything that starts are made from: the model as it was given, a sample of rows, and what is derived from them.
 pub(in crate::fit) struct Initializer {
     pub template: Template,
     pub table: SampledRows,
@@ -106,13 +102,14 @@ impl Initializer {
     pub fn new(model: &Model, data: &dyn Dataset) -> Result<Self> {
         let (states, width) = (model.states(), row_width(model));
         let topology = Topology::new(model)?;
-        // Evenly spaced runs can miss a state of a one-way chain, since it is visited once. Lasting symbols give
-        // few moves for their rows.
+        // Symbols that last give few moves for their rows.
         let is_symbolic = model.emissions.iter().all(|emission| has_symbols(emission.family().support()));
-        let (fewest, runs) = match topology.order {
-            Some(_) => (8 * FEWEST_ROWS, 1024),
-            None => (if is_symbolic { 4 * FEWEST_ROWS } else { FEWEST_ROWS }, RUNS),
-        };
+        let (mut fewest, mut runs) = (if is_symbolic { 4 * FEWEST_ROWS } else { FEWEST_ROWS }, RUNS);
+        if topology.order.is_some() {
+            // A long sequence visits each state of a one-way chain only once, so a few long runs could miss one.
+            let length = data.frames() / data.sequences().count();
+            (fewest, runs) = ((64 * length).clamp(2 * FEWEST_ROWS, 8 * FEWEST_ROWS), 1024);
+        }
         let rows = (8 * model.free_parameters()).max(fewest).min(MOST_VALUES / width.max(states));
         let rows = rows.max((2 * states).min(8 * MOST_VALUES / states)).max(16);
         let table = SampledRows::new(model, data, rows, runs)?;
@@ -197,7 +194,11 @@ impl Initializer {
     }
 
     /// The model in which state k is fitted to group k, and to the rows that are labelled k.
-    fn fit_states(&self, Partition { mut weights, flows, blur }: Partition, rng: &mut Rng) -> Result<Model> {
+    pub fn fit_states(
+        &self,
+        Partition { mut weights, flows, blur }: Partition,
+        rng: &mut Rng,
+    ) -> Result<Model> {
         let states = self.pooled.states();
         for (row, label) in weights.chunks_mut(states).zip(&self.table.labels) {
             if let Some(state) = *label {

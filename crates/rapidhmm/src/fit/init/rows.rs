@@ -77,6 +77,11 @@ impl SampledRows {
         self.data.sequences()
     }
 
+    /// Some columns, row after row.
+    pub fn columns(&self, columns: Range<usize>) -> Vec<f64> {
+        gather(&self.data, columns.len(), |out| copy(&self.data, columns.clone(), 0, out, columns.len()))
+    }
+
     /// Each row's place in the sequence that it came from, between 0 and 1.
     pub fn positions(&self) -> impl Iterator<Item = f64> {
         self.runs().iter().zip(&self.places).flat_map(|(run, place)| {

@@ -23,11 +23,25 @@ const TURNS: usize = 6;
 /// A way to divide the rows among the states.
 #[derive(Clone, Copy, PartialEq)]
 enum Method {
-    Similarity,
-    Time,
-    RepeatedValues,
-    Neighbours,
+    /// k-means on the values.
+    KMeans,
+    /// Slices along the principal axis of the ranks, for states that overlap and for data with outliers.
+    Quantiles,
+    /// k-means on moving averages, for states that last but in which single rows say little.
+    MovingAverages,
+    /// k-means on moving averages of squares and products, for states that differ in variance, correlation or slope.
+    MovingSpreads,
+    /// k-means on each row together with its neighbours, for overlapping states that each have a place in a cycle.
     Context,
+    /// The nearest of some random rows, with random transitions.
+    RandomCentres,
+    /// The best cuts in time by level, by spread, and then random cuts, for a chain that never goes back.
+    Segments,
+    /// See [`Initializer::by_repeated_values`].
+    RepeatedValues,
+    /// See [`Initializer::by_exchange`].
+    Exchange,
+    /// See [`Initializer::by_distributions`].
     Distributions,
 }
 
@@ -57,40 +71,32 @@ impl Initializer {
                     |methods: &[Method], method| methods.iter().filter(|&&other| other == method).count();
                 // Each method counts its own starts.
                 let index = round * uses(&methods, methods[place]) + uses(&methods[..place], methods[place]);
-                let partition = match methods[place] {
-                    Method::Similarity => self.by_similarity(index, rng),
-                    Method::Time => self.by_time(index, rng),
-                    Method::RepeatedValues => self.by_repeated_values(index, rng),
-                    Method::Context => self.by_context(index, rng),
-                    Method::Distributions => return self.by_distributions(index, rng),
-                    Method::Neighbours => {
-                        return self.by_neighbours(&self.random_blocks(rng), index == 0, rng);
-                    }
-                };
-                self.build(partition, rng)
+                self.by(methods[place], index, rng)
             }
         }
     }
 
     /// The methods that suit these data and this chain, in the order that they take turns.
     fn methods(&self) -> Vec<Method> {
-        use Method::{Context, Distributions, Neighbours, RepeatedValues, Similarity, Time};
-        let has_blocks = self.topology.blocks.len() > 1;
-        let mut methods = match (self.topology.order.is_some(), self.can_exchange()) {
-            (true, true) if has_blocks => vec![Neighbours, Neighbours, Time, Neighbours],
-            (false, true) if has_blocks => vec![Neighbours, Neighbours, Similarity, Neighbours],
-            (true, true) => vec![Time, Neighbours, Time, Neighbours, Time, Similarity],
-            (true, false) => vec![Time, Time, Time, Similarity],
-            (false, true) if self.components() > 1 => vec![Neighbours, Similarity],
-            (false, true) => vec![Similarity, Neighbours, Similarity],
-            (false, false) if self.features.levels.width() * 3 > MOST_CONTEXT_COLUMNS => vec![Similarity; 5],
-            (false, false) => vec![Similarity, Similarity, Similarity, Context, Similarity],
+        use Method::*;
+        let mut methods = match self.topology.order {
+            Some(_) => vec![Segments, Quantiles, Segments, KMeans, Segments, MovingAverages],
+            None => vec![KMeans, Quantiles, MovingAverages, Context, MovingSpreads, RandomCentres],
         };
+        methods
+            .retain(|&method| method != Context || 3 * self.features.levels.width() <= MOST_CONTEXT_COLUMNS);
+        let between = |methods: Vec<Method>, added: &[Method]| {
+            methods.into_iter().flat_map(|method| [added, &[method]].concat()).collect()
+        };
+        if self.can_exchange() {
+            methods =
+                if self.topology.blocks.len() > 1 { vec![Exchange] } else { between(methods, &[Exchange]) };
+        }
         if self.has_repeated_values() {
             methods.insert(1, RepeatedValues);
         }
         if self.tied_emission().is_some() && self.table.labels.is_empty() {
-            methods = methods.into_iter().flat_map(|method| [Distributions, method]).collect();
+            methods = between(methods, &[Distributions]);
         }
         methods
     }
@@ -101,42 +107,55 @@ impl Initializer {
         parameters.any(|parameter| parameter.given && !parameter.is_shared())
     }
 
-    /// Groups of rows that look alike.
-    fn by_similarity(&self, index: usize, rng: &mut Rng) -> Partition {
+    /// A start by one method, which has made `index` starts before.
+    fn by(&self, method: Method, index: usize, rng: &mut Rng) -> Result<Model> {
         let (features, states, rows) = (&self.features, self.pooled.states(), self.table.rows());
         let hard = |labels: Vec<usize>| Partition::hard(&labels, states, &self.table);
         let runs: Vec<_> = self.table.runs().iter().collect();
         let smoothed = |points: &PointSet, window: usize| points.smoothed(&runs, window);
-        let (window, is_first) = (self.window(rng), index < 8);
-        match index % 8 {
-            0 if features.is_symbolic => {
+        let (window, is_first) = (self.window(rng), index == 0);
+        let partition = match method {
+            Method::KMeans if features.is_symbolic => {
                 hard(smoothed(&features.levels, window.min(16)).cluster(states, rng))
             }
-            0 => hard(features.levels.cluster(states, rng)),
-            1 => {
-                let points = if features.is_symbolic {
-                    &smoothed(&features.ranks, 4 * window)
-                } else {
-                    &features.ranks
-                };
+            Method::KMeans => hard(features.levels.cluster(states, rng)),
+            Method::Quantiles => {
+                let points = smoothed(&features.ranks, if features.is_symbolic { 4 * window } else { 1 });
                 hard(points.slice(&cuts(states, is_first, rng), if is_first { TURNS } else { 1 }, rng))
             }
-            2 => hard(smoothed(&features.levels, window).cluster(states, rng)),
-            3 if index % 16 == 3 => hard(smoothed(&features.spreads, window.min(32)).cluster(states, rng)),
-            3 => hard(smoothed(&features.spreads, window).slice(&cuts(states, false, rng), TURNS, rng)),
-            4 => {
+            Method::MovingAverages => hard(smoothed(&features.levels, window).cluster(states, rng)),
+            Method::MovingSpreads => hard(smoothed(&features.spreads, window.min(32)).cluster(states, rng)),
+            Method::RandomCentres => {
                 let centres = features.ranks.select((0..states).map(|_| rng.random_range(0..rows)));
                 let (blur, partition) = (rng.random_range(0.05..0.5), hard(features.ranks.nearest(&centres)));
-                Partition { blur, ..partition.with_random_flows(0.0, rng) }
+                Partition { blur, ..partition.with_random_flows(rng) }
             }
-            5 => self.in_windows(window, rng),
-            6 => hard(smoothed(&features.ranks, window.min(4)).cluster(states, rng)),
-            _ => {
-                let partition = hard(features.levels.slice(&cuts(states, false, rng), 0, rng));
-                let (blur, dwell) = (rng.random_range(0.0..0.5), rng.random_range(0.0..2.0));
-                Partition { blur, ..partition.with_random_flows(dwell, rng) }
+            Method::Context => {
+                let reach = (MOST_CONTEXT_COLUMNS / features.levels.width() - 1) / 2;
+                hard(
+                    features
+                        .levels
+                        .with_neighbours(reach.saturating_sub(index % 3).max(1))
+                        .cluster(states, rng),
+                )
             }
-        }
+            Method::Segments if index < 2 => {
+                hard(self.segments([&features.levels, &features.spreads][index]))
+            }
+            Method::Segments => {
+                let cuts = cuts(states, index == 2, rng);
+                hard(
+                    self.table
+                        .positions()
+                        .map(|position| cuts.partition_point(|&cut| cut <= position))
+                        .collect(),
+                )
+            }
+            Method::RepeatedValues => self.by_repeated_values(index, rng),
+            Method::Exchange => return self.by_exchange(&self.divide_sequences(index, rng), is_first, rng),
+            Method::Distributions => return self.by_distributions(index, rng),
+        };
+        self.build(partition, rng)
     }
 
     /// Whether some state may rest on one value while the others take the remaining rows.
@@ -178,20 +197,41 @@ impl Initializer {
             && kinds * states * states <= MOST_EXCHANGE_COST
     }
 
-    /// For each row, the block of the chain that its sequence is put in, by k-means on the sequences' averages.
-    fn random_blocks(&self, rng: &mut Rng) -> Vec<usize> {
-        match self.topology.blocks.len() {
-            1 => vec![0; self.table.rows()],
-            blocks => {
-                let runs: Vec<_> = self.table.runs().iter().collect();
-                self.features.levels.smoothed(&runs, usize::MAX / 2).cluster(blocks, rng)
+    /// For each row, the block of the chain that its sequence is put in. Sequences are clustered by their averages.
+    /// With symbols, three starts in four instead give each block but one the sequences that reach some kind of row.
+    fn divide_sequences(&self, index: usize, rng: &mut Rng) -> Vec<usize> {
+        let (count, runs) = (self.topology.blocks.len(), Vec::from_iter(self.table.runs().iter()));
+        if count == 1 {
+            return vec![0; self.table.rows()];
+        }
+        let Some(kinds) = self.features.kinds.as_ref().filter(|_| !index.is_multiple_of(4)) else {
+            return self.features.levels.smoothed(&runs, usize::MAX / 2).cluster(count, rng);
+        };
+        // The kinds that divide the sequences most evenly come first, and each is tried in each block.
+        let (mut reached, mut last) = (vec![0; kinds.symbols.len()], vec![usize::MAX; kinds.symbols.len()]);
+        for (number, run) in runs.iter().enumerate() {
+            for &kind in &kinds.of_row[run.clone()] {
+                reached[kind] += usize::from(std::mem::replace(&mut last[kind], number) != number);
             }
         }
+        let mut ranked = Vec::from_iter(0..reached.len());
+        ranked.sort_by_key(|&kind| reached[kind].abs_diff(runs.len() / count));
+        ranked.truncate(self.pooled.states());
+        let turn = index - index / 4 - 1;
+        let mut blocks = vec![turn % count; self.table.rows()];
+        for step in 1..count {
+            let rank =
+                if step == 1 { turn / count % ranked.len() } else { rng.random_range(0..ranked.len()) };
+            for run in runs.iter().filter(|&run| kinds.of_row[run.clone()].contains(&ranked[rank])) {
+                blocks[run.clone()].fill((turn + step) % count);
+            }
+        }
+        blocks
     }
 
     /// Kinds of row, grouped by what precedes and follows them. Each row stays within its one of the chain's `blocks`.
     /// A `thorough` start is the best of many attempts, and the others vary more.
-    pub fn by_neighbours(&self, blocks: &[usize], is_thorough: bool, rng: &mut Rng) -> Result<Model> {
+    pub fn by_exchange(&self, blocks: &[usize], is_thorough: bool, rng: &mut Rng) -> Result<Model> {
         let (states, topology) = (self.pooled.states(), &self.topology);
         let mut kinds = self.features.kinds.clone().unwrap_or_else(|| {
             // A few more kinds than components, since k-means may put two in one cluster.
@@ -203,13 +243,19 @@ impl Initializer {
         }
         let mut block_of = vec![0; kinds.symbols.len()];
         kinds.of_row.iter().zip(blocks).for_each(|(&kind, &block)| block_of[kind] = block);
-        let exchange = Exchange::new(&kinds, self.table.runs(), states, &topology.allowed);
+        // What a forbidden move will cost depends on how long the symbols last, so starts differ in what they assume.
+        let penalty = if is_thorough { 5.0 } else { rng.random_range(-1.5..2.5_f64).exp() };
+        let exchange = Exchange::new(
+            &kinds,
+            &Vec::from_iter(self.table.runs().iter()),
+            states,
+            &topology.allowed,
+            penalty,
+        );
         let affordable = (EXCHANGE_BUDGET / (block_of.len() * states * states)).max(1);
         let attempts =
             if is_thorough { (8 * affordable).min(64) } else { affordable.min(rng.random_range(1..=8)) };
-        let results = (0..attempts).map(|_| exchange.run(|kind| &topology.blocks[block_of[kind]], rng));
-        let (state_of, _) = results.max_by(|a, b| a.1.total_cmp(&b.1)).unwrap_or_default();
-        let labels: Vec<_> = kinds.of_row.iter().map(|&kind| state_of[kind]).collect();
+        let labels = exchange.best_of(attempts, |kind| &topology.blocks[block_of[kind]], rng);
         let partition = Partition::hard(&labels, states, &self.table);
         // The exchange has matched the groups to a mask already, but not to labels or to given probabilities.
         match topology.allowed.is_empty() || !self.table.labels.is_empty() {
@@ -227,7 +273,7 @@ impl Initializer {
     /// within each visit, or else take whole visits by their length.
     fn by_distributions(&self, index: usize, rng: &mut Rng) -> Result<Model> {
         let Some(emission) = self.tied_emission() else {
-            return self.build(self.by_similarity(index, rng), rng);
+            return self.by(Method::KMeans, index, rng);
         };
         let (states, runs) = (self.pooled.states(), Vec::from_iter(self.table.runs().iter()));
         let mut members = vec![Vec::new(); emission.parameters().states()];
@@ -253,49 +299,16 @@ impl Initializer {
         self.fit_states(Partition::hard(&labels, states, &self.table), rng)
     }
 
-    /// Groups of rows that look alike together with their neighbours. This tells states whose values overlap, if each
-    /// has its own place in a cycle.
-    fn by_context(&self, index: usize, rng: &mut Rng) -> Partition {
-        let (levels, states) = (&self.features.levels, self.pooled.states());
-        let reach = ((MOST_CONTEXT_COLUMNS / levels.width() - 1) / 2).saturating_sub(index % 3).max(1);
-        Partition::hard(&levels.with_neighbours(reach).cluster(states, rng), states, &self.table)
-    }
-
-    /// Each state fitted to one stretch of rows, which finds differences of any kind that the family can show.
-    fn in_windows(&self, window: usize, rng: &mut Rng) -> Partition {
-        let (states, rows) = (self.pooled.states(), self.table.rows());
-        let mut partition =
-            Partition::hard(&vec![0; rows], states, &self.table).with_random_flows(window as f64, rng);
-        partition.weights.fill(0.0);
-        let length = (2 * window).min(rows);
-        for state in 0..states {
-            let first = rng.random_range(0..=rows - length);
-            (first..first + length).for_each(|row| partition.weights[row * states + state] = 1.0);
-        }
-        Partition { blur: (0.2 * (length * states) as f64 / rows as f64).min(0.5), ..partition }
-    }
-
-    /// Stretches that follow each other, for a chain that never goes back.
-    fn by_time(&self, index: usize, rng: &mut Rng) -> Partition {
+    /// Each sequence cut into one stretch for each state, within which the points' mean changes least.
+    fn segments(&self, points: &PointSet) -> Vec<usize> {
         let (states, table) = (self.pooled.states(), &self.table);
-        let segmented = |points: &PointSet| {
-            // Runs from one sequence are segmented together.
-            let mut firsts: Vec<_> = (0..table.places.len())
-                .filter(|&run| run == 0 || table.places[run].offset <= table.places[run - 1].offset)
-                .map(|run| table.runs().starts()[run])
-                .collect();
-            firsts.push(table.rows());
-            firsts.windows(2).flat_map(|ends| points.select(ends[0]..ends[1]).segment(states)).collect()
-        };
-        let labels: Vec<_> = match index {
-            1 => segmented(&self.features.levels),
-            2 => segmented(&self.features.spreads),
-            _ => {
-                let cuts = cuts(states, index == 0, rng);
-                table.positions().map(|position| cuts.partition_point(|&cut| cut <= position)).collect()
-            }
-        };
-        Partition::hard(&labels, states, table)
+        // Runs from one sequence are segmented together.
+        let mut firsts: Vec<_> = (0..table.places.len())
+            .filter(|&run| run == 0 || table.places[run].offset <= table.places[run - 1].offset)
+            .map(|run| table.runs().starts()[run])
+            .collect();
+        firsts.push(table.rows());
+        firsts.windows(2).flat_map(|ends| points.select(ends[0]..ends[1]).segment(states)).collect()
     }
 
     /// A length from 3 up, each doubling as likely as the next.
@@ -306,7 +319,7 @@ impl Initializer {
 }
 
 /// Ascending shares that cut the unit interval into `parts`, evenly or at random.
-pub(in crate::fit) fn cuts(parts: usize, even: bool, rng: &mut Rng) -> Vec<f64> {
+fn cuts(parts: usize, even: bool, rng: &mut Rng) -> Vec<f64> {
     let mut total = 0.0;
     let mut ends: Vec<f64> = (0..parts)
         .map(|_| {

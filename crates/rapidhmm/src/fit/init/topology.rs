@@ -18,6 +18,8 @@ pub(in crate::fit) struct Topology {
     pub order: Option<Vec<usize>>,
     /// The sets of states between which there is no move, as in a mixture of HMMs. Most chains are one such block.
     pub blocks: Vec<Vec<usize>>,
+    /// The number of each state's block.
+    pub block_of: Vec<usize>,
     /// States × states: whether each move can be made. Empty if all can, or if there are very many states.
     pub allowed: Vec<bool>,
     /// The log-probabilities of first states and of all moves, if the states differ in them.
@@ -35,12 +37,13 @@ impl Topology {
             return Ok(Self {
                 order: None,
                 blocks: vec![Vec::from_iter(0..states)],
+                block_of: vec![0; states],
                 allowed: Vec::new(),
                 preferences: None,
             });
         }
         let even = moves.iter().map(|(origin, _)| 1.0 / moves.out_of(origin).len() as f64);
-        let probabilities = model.transitions.constant().map_or_else(|| even.collect(), Vec::from);
+        let mut probabilities = model.transitions.constant().map_or_else(|| even.collect(), Vec::from);
         let (mut ahead, mut behind) = (vec![Vec::new(); states], vec![Vec::new(); states]);
         let mut allowed = vec![false; if states <= MOST_FOR_FLOWS { states * states } else { 0 }];
         for ((origin, target), _) in
@@ -59,12 +62,21 @@ impl Topology {
         let classes = depth_first(&behind, order.iter().copied()).len();
         let either_way: Vec<_> = ahead.iter().zip(&behind).map(|(a, b)| [&a[..], b].concat()).collect();
         let blocks = depth_first(&either_way, 0..states);
+        let (is_one_way, mut block_of) = (classes > blocks.len(), vec![0; states]);
+        for (block, members) in blocks.iter().enumerate() {
+            members.iter().for_each(|&state| block_of[state] = block);
+        }
+        if is_one_way || !is_given {
+            // Only whether a move exists may count. Otherwise the longest group would be drawn to the state with the
+            // fewest moves, such as the last of a left-to-right chain, because staying is likeliest there.
+            probabilities.iter_mut().for_each(|probability| *probability = f64::from(*probability > 0.0));
+        }
         let logs = |values: &[f64]| values.iter().map(|probability| (probability + UNLIKELY).ln()).collect();
         let preferences = match states <= MOST_FOR_SWAPS {
             true => Some((logs(&model.start_probabilities()?), logs(&moves.to_dense(&probabilities)?))),
             false => None,
         };
-        Ok(Self { order: (classes > blocks.len()).then_some(order), blocks, allowed, preferences })
+        Ok(Self { order: is_one_way.then_some(order), blocks, block_of, allowed, preferences })
     }
 
     /// The state for each group, given the rows' `weights` in the groups and the `flows` between them. `fits` is empty,
@@ -83,9 +95,12 @@ impl Topology {
             let even = |group: usize| (group as f64 + 0.5) / states as f64;
             let time =
                 |group: usize| if totals[group] > 0.0 { times[group] / totals[group] } else { even(group) };
-            let mut groups = assigned.clone();
-            groups.sort_by(|&a, &b| time(a).total_cmp(&time(b)));
-            groups.into_iter().zip(order).for_each(|(group, &state)| assigned[group] = state);
+            // Each group stays in the block of the state that has its number.
+            let (mut groups, mut order) = (assigned.clone(), order.clone());
+            groups
+                .sort_by(|&a, &b| self.block_of[a].cmp(&self.block_of[b]).then(time(a).total_cmp(&time(b))));
+            order.sort_by_key(|&state| self.block_of[state]);
+            groups.into_iter().zip(order).for_each(|(group, state)| assigned[group] = state);
         }
         if states <= MOST_FOR_SWAPS
             && (self.preferences.is_some() || !table.labels.is_empty() || !fits.is_empty())
@@ -97,7 +112,7 @@ impl Topology {
         assigned
     }
 
-    /// What each group gains by being each state, moves apart.
+    /// Groups × states: how well each group suits each state, judged by the labels and the start probabilities.
     fn affinities(&self, table: &SampledRows, weights: &[f64]) -> Vec<f64> {
         let states = weights.len() / table.rows();
         let mut affinities = vec![0.0; states * states];

@@ -1,13 +1,13 @@
-//! The choice among starts: short runs for all, longer ones for those that lead.
+//! Successive halving: all starts take a few EM steps, the better half take as many again, and so on.
 
 use std::cmp::Ordering;
 
 use crate::Result;
 use crate::fit::em::Trace;
 
-/// No entrant is cut for its rank alone while there are only this many.
+/// No run is dropped for its rank alone while there are only this many.
 const FINALISTS: usize = 3;
-/// An entrant is given up if it would need more than this many further steps at its present pace.
+/// A run is given up if it would need more than this many further steps at its present pace.
 const PATIENCE: f64 = 100.0;
 
 /// A start under way.
@@ -20,33 +20,33 @@ pub(in crate::fit) trait Competitor {
     }
 }
 
-/// Sound fits first, and then the higher.
+/// Puts fits without flaws first, and among those the higher objective.
 pub(in crate::fit) fn compare(a: &impl Competitor, b: &impl Competitor) -> Ordering {
     (a.flaws() > 0).cmp(&(b.flaws() > 0)).then(b.trace().objective().total_cmp(&a.trace().objective()))
 }
 
-/// How long the entrants run.
+/// How many steps the runs take.
 #[derive(Clone, Copy)]
 pub(in crate::fit) struct SuccessiveHalving {
-    /// The steps that all take. Each later leg doubles the total.
+    /// The steps that all take. Each later round doubles the total.
     pub first_round: usize,
     pub most_steps: usize,
     /// The gain still to come that cannot change the outcome.
     pub threshold: f64,
     /// The objective of the best sound fit known beforehand.
     pub record: f64,
-    /// How far behind an entrant may end and still be of interest.
+    /// How far behind a run may end and still be of interest.
     pub margin: f64,
 }
 
 impl SuccessiveHalving {
-    /// Whether an entrant has a step to take in a leg that ends at step `until`.
+    /// Whether a run has a step to take in a round that ends at step `until`.
     pub fn goes_on(&self, competitor: &impl Competitor, until: usize) -> bool {
         let trace = competitor.trace();
         trace.steps() < until && !trace.is_finished() && !trace.is_within(self.threshold)
     }
 
-    /// Returns the entrants that lasted, best first. `advance` steps each of them for as long as it
+    /// Returns the runs that lasted, best first. `advance` steps each of them for as long as it
     /// [goes on](Self::goes_on), and may drop some.
     pub fn run<E: Competitor>(
         &self,
@@ -62,7 +62,7 @@ impl SuccessiveHalving {
             let sound = competitors.iter().chain(&ended).filter(|competitor| competitor.flaws() == 0);
             let record = sound.map(|competitor| competitor.trace().objective()).fold(self.record, f64::max);
             ended.extend(competitors.extract_if(.., |competitor| !self.goes_on(competitor, self.most_steps)));
-            // Early on, a lead within the margin says more of where a start began than of where it is going.
+            // After the first round, a small lead says little of where a run will end, so close runs all go on.
             let is_close = |competitor: &&E| {
                 until == self.first_round && competitor.trace().objective() + 2.0 * self.margin > record
             };

@@ -1,4 +1,13 @@
-//! The search for the best optimum: rounds of starts on a sample, and the best of them on ever more data.
+//! The search for the best optimum.
+//!
+//! ```text
+//! for each stage (a sample, samples five times as large, and at last all the data):
+//!     run EM from the optima of the stage before
+//!     until many starts in a row have found nothing better, or the budget is spent:
+//!         make a round of fresh starts and of variations on the best optima
+//!         run them by successive halving, and remember the distinct optima
+//!     drop the optima that are too far behind to be the best on all the data
+//! ```
 
 mod cost;
 pub(super) mod halving;
@@ -12,11 +21,11 @@ use std::sync::{Mutex, PoisonError};
 use self::cost::{frame_cost, step_cost};
 use self::halving::{Competitor, SuccessiveHalving, compare};
 use self::optima::Reached;
-use self::plan::StartPlan;
+use self::plan::{PlannedStart, StartPlan};
 use crate::fit::em::Trace;
 use crate::fit::em::{EmRun, is_invalid};
 use crate::fit::init::{Initializer, row_width};
-use crate::fit::sample::Sample;
+use crate::fit::sample::{Sample, without_copies};
 use crate::fit::{Dataset, FitOptions, FitReport, Progress};
 use crate::{Error, Model, Result, runtime};
 
@@ -28,7 +37,10 @@ const ROWS_A_PARAMETER: usize = 6;
 /// Each later sample is this many times as large, and none holds more than this many values.
 const GROWTH: usize = 5;
 const MOST_VALUES: usize = 1 << 21;
-/// What it takes to say where a run of a sample lies, which counts as values if sequences are very short.
+/// Sequences count as short up to the first number of rows, and as long beyond the second.
+const SHORT: usize = 64;
+const LONG: usize = 2048;
+/// The numbers that record where each run of a sample lies. They matter for memory if sequences are very short.
 const NUMBERS_A_RUN: usize = 4;
 /// The search may spend this much [work](cost), and as much as this many steps on all the data would
 /// take, up to a limit.
@@ -42,17 +54,17 @@ const STEPS_A_START: f64 = 20.0;
 /// The starts in a round, and the most optima that are remembered.
 const ROUND: usize = 8;
 const REMEMBERED: usize = 8;
-/// Where starts disagree, the budget grows by this factor, and this many in a row may find nothing better.
-const RUGGED_BUDGET: f64 = 3.0;
+/// A likelihood is *rugged* if the starts disagree. Then the budget and the optima remembered grow by this factor, and
+/// this many starts in a row may find nothing better.
+const RUGGED_FACTOR: usize = 3;
 const RUGGED_PATIENCE: usize = 64;
-/// Starts agree if this many have reached the best optimum.
-const AGREEMENT: usize = 3;
 
 /// Data that starts are compared on.
 struct Stage<'a> {
     data: &'a dyn Dataset,
     /// Whether the data are in memory and small, so that starts can run side by side.
     is_local: bool,
+    /// Whether its sequences are pieces of longer ones, which may begin and end in any state.
     is_cut: bool,
     is_last: bool,
 }
@@ -72,7 +84,7 @@ pub(in crate::fit) struct Search<'a> {
     budget: f64,
     /// More work, which is added to the budget once the likelihood proves to have many optima.
     spare_budget: f64,
-    /// Whether it has: the first round of starts did not find the best.
+    /// Whether it has.
     is_rugged: bool,
     /// How far behind the best an optimum can be on a sample and still be the best on all the data.
     margin: f64,
@@ -91,6 +103,22 @@ impl<'a> Search<'a> {
         options: &'a FitOptions,
     ) -> Result<(Model, FitReport)> {
         let (model, frames) = (&initializer.pooled, data.frames());
+        // Panels of short discrete sequences repeat themselves, so all of them may cost no more than a sample would.
+        if model.emissions.iter().all(|emission| emission.family().support().is_discrete())
+            && frames <= (SHORT * data.sequences().count()).min(MOST_VALUES / row_width(model))
+            && let Some(distinct) = without_copies(&Sample::of(data, frames, &[])?.data)?
+        {
+            return Self::run_in_stages(initializer, &distinct, options);
+        }
+        Self::run_in_stages(initializer, data, options)
+    }
+
+    fn run_in_stages(
+        initializer: &'a Initializer,
+        data: &dyn Dataset,
+        options: &'a FitOptions,
+    ) -> Result<(Model, FitReport)> {
+        let (model, frames) = (&initializer.pooled, data.frames());
         let budget = BASE_BUDGET + (BUDGET_IN_STEPS * step_cost(model, frames)).min(MOST_BUDGET);
         let (plan, margin) =
             (StartPlan::new(initializer, options.seed), 4.0 + 2.0 * (model.free_parameters() as f64).sqrt());
@@ -99,7 +127,7 @@ impl<'a> Search<'a> {
             options,
             plan,
             budget,
-            spare_budget: (RUGGED_BUDGET - 1.0) * budget,
+            spare_budget: (RUGGED_FACTOR - 1) as f64 * budget,
             is_rugged: false,
             margin,
             optima: Vec::new(),
@@ -148,7 +176,7 @@ impl<'a> Search<'a> {
         Ok((model, report))
     }
 
-    /// Brings the optima of the stage before to this one, and looks for better ones while there is doubt.
+    /// Brings the optima of the stage before to this one, and looks for better ones for as long as that seems worthwhile.
     fn explore(&mut self, stage: &Stage) -> Result<()> {
         let (model, is_first) = (&self.initializer.pooled, self.optima.is_empty());
         let cost = step_cost(model, stage.data.frames());
@@ -156,15 +184,18 @@ impl<'a> Search<'a> {
         let affordable = |budget: f64| ((budget - reserve) / cost / STEPS_A_START) as usize;
         if !is_first {
             let carried = self.carry(stage, affordable(self.budget).max(1))?;
-            // A lone survivor needs no comparison, and its steps can be told as they are taken.
+            // A single optimum needs no comparison, so its steps can be reported to the caller as they are taken.
             if stage.is_last && carried.len() == 1 {
                 self.optima = carried;
                 return Ok(());
             }
-            self.compete(stage, carried)?;
+            // These runs begin near their optima, so a few steps show which can win.
+            let first_round = if carried.len() > REMEMBERED { 3 } else { 8 };
+            self.compete(stage, carried, first_round)?;
         }
 
         self.frames = stage.data.frames();
+        // A round has this many starts, and each takes as many steps before any is dropped.
         let round = if cost < CHEAP { 2 * ROUND } else { ROUND };
         let size = (affordable(self.budget) / 3).clamp(2, round);
         let mut idle = 0;
@@ -180,30 +211,18 @@ impl<'a> Search<'a> {
             if count == 0 {
                 break;
             }
-            let made = self.plan.make(count, &self.optima, is_first)?;
+            let made = self.plan.make(count, &self.optima, self.frames, is_first)?;
             self.budget -= cost * count as f64;
-            let competitors = self.sift(made)?.into_iter().map(|model| self.begin_run(stage, model, 1));
-            idle = if self.compete(stage, competitors.collect::<Result<_>>()?)? { 0 } else { idle + count };
-            if is_first
-                && number > 0
-                && (idle == 0 || self.optima.first().is_some_and(|best| best.starts < AGREEMENT))
-            {
+            let starts = self.drop_invalid(made)?;
+            let begin = |start: PlannedStart| self.begin_run(stage, start.model, start.is_independent.into());
+            let runs = starts.into_iter().map(begin).collect::<Result<_>>()?;
+            let gain = self.compete(stage, runs, round)?;
+            let is_better = gain > if stage.is_last { stage.resolution() } else { self.margin / 8.0 };
+            idle = if is_better { 0 } else { idle + count };
+            let is_much_better = gain > if stage.is_last { 1.0 } else { self.margin / 4.0 };
+            if is_first && number > 0 && self.starts_disagree(is_much_better) {
                 self.is_rugged = true;
                 self.budget += std::mem::take(&mut self.spare_budget);
-            }
-            if std::env::var("TRACE").is_ok() {
-                eprintln!(
-                    "{} rows, starts {} idle {idle} rugged {} budget {:.0} {:?}",
-                    stage.data.frames(),
-                    self.plan.starts,
-                    self.is_rugged,
-                    self.budget / cost,
-                    self.optima
-                        .iter()
-                        .take(5)
-                        .map(|o| ((o.trace().objective() * 10.0).round() / 10.0, o.starts, o.flaws()))
-                        .collect::<Vec<_>>()
-                );
             }
             if let Some(best) = self.optima.first() {
                 let log_likelihood = best.trace().objective();
@@ -216,29 +235,48 @@ impl<'a> Search<'a> {
     /// How many starts in a row may find nothing better before a stage ends.
     fn patience(&self, is_first: bool, round: usize, is_thorough: bool) -> usize {
         let others = self.initializer.pooled.states() * self.initializer.components() - 1;
-        let is_in_doubt = self.is_in_doubt();
-        if self.is_settled() || !(is_first || is_in_doubt || self.is_rugged) {
+        let has_close_rival = self.has_close_rival();
+        if self.is_trivial() || !(is_first || has_close_rival || self.is_rugged) {
             0
         } else if is_first && self.is_rugged && others > 1 {
             RUGGED_PATIENCE * self.initializer.components().min(2)
-        } else if is_first && (is_in_doubt || is_thorough) {
-            // Which state a component joins is one more way to go wrong.
+        } else if is_first && (has_close_rival || is_thorough) {
+            // Mixtures have more optima, since a component can end up in the wrong state.
             round * others.min(4) * self.initializer.components().min(2)
         } else {
             ROUND * others.min(2)
         }
     }
 
+    /// Whether too few starts have ended near the best optimum to trust it, or the latest round `has_improved` on it.
+    fn starts_disagree(&self, has_improved: bool) -> bool {
+        let Initializer { topology, table, features, .. } = self.initializer;
+        let is_one_way = topology.order.is_some();
+        // EM hardly moves the change points of a long sequence. Only the segmentation can find them, so more starts
+        // would not help.
+        if is_one_way && table.places.iter().all(|place| place.length > LONG) {
+            return false;
+        }
+        // There are many ways to match symbols or sequences to a mask's states, and often a few starts find the same
+        // poor one.
+        let needed =
+            if topology.blocks.len() > 1 || (is_one_way && features.kinds.is_some()) { ROUND } else { 2 };
+        let Some(best) = self.optima.first() else { return false };
+        let is_near =
+            |one: &&Reached| (best.trace().objective() - one.trace().objective()).abs() < self.margin / 4.0;
+        has_improved || self.optima.iter().filter(is_near).map(|one| one.starts).sum::<usize>() < needed
+    }
+
     /// Whether there is nothing to search for: every row's state is known, and none is a mixture.
-    fn is_settled(&self) -> bool {
+    fn is_trivial(&self) -> bool {
         let labels = &self.initializer.table.labels;
         let is_known =
             self.initializer.pooled.states() == 1 || (!labels.is_empty() && !labels.contains(&None));
         is_known && self.initializer.components() == 1
     }
 
-    /// Whether the best optimum is flawed or has a close rival, which suggests that there are more.
-    fn is_in_doubt(&self) -> bool {
+    /// Whether the best optimum has a close rival or a flaw, which suggests that there are more.
+    fn has_close_rival(&self) -> bool {
         let mut objectives = self.optima.iter().map(|run| run.trace().objective());
         objectives.next().zip(objectives.next()).is_some_and(|(best, next)| (best - next).abs() < self.margin)
             || self.optima.first().is_some_and(|best| best.flaws() > 0)
@@ -253,7 +291,7 @@ impl<'a> Search<'a> {
 
     /// The leading optima, ready for a larger stage.
     fn carry(&mut self, stage: &Stage, most: usize) -> Result<Vec<Reached>> {
-        // Each outcome gets about one of the rows that the optima were fitted to.
+        // An event that the smaller stage never showed gets about the probability of one of its rows.
         let share = (self.initializer.pooled.free_parameters() as f64 / self.frames as f64).min(0.5);
         let leaders = std::mem::take(&mut self.optima).into_iter();
         let carried = leaders.take(most).map(|Reached { run: EmRun { mut model, .. }, starts }| {
@@ -265,7 +303,7 @@ impl<'a> Search<'a> {
     }
 
     /// Drops the starts whose parameters would not do, and passes on any other error.
-    fn sift<T>(&mut self, outcomes: Vec<Result<T>>) -> Result<Vec<T>> {
+    fn drop_invalid<T>(&mut self, outcomes: Vec<Result<T>>) -> Result<Vec<T>> {
         let mut kept = Vec::new();
         for outcome in outcomes {
             match outcome {
@@ -277,13 +315,13 @@ impl<'a> Search<'a> {
         Ok(kept)
     }
 
-    /// Runs the entrants against each other and the known optima, and returns whether one beat them all.
-    fn compete(&mut self, stage: &Stage, competitors: Vec<Reached>) -> Result<bool> {
+    /// Runs the competitors by successive halving, and returns by how much the best of them beat the known optima.
+    fn compete(&mut self, stage: &Stage, competitors: Vec<Reached>, first_round: usize) -> Result<f64> {
         let (cost, resolution) =
             (step_cost(&self.initializer.pooled, stage.data.frames()), stage.resolution());
         let sound = self.optima.first().filter(|best| best.flaws() == 0);
         let halving = SuccessiveHalving {
-            first_round: if cost < CHEAP { 16 } else { 8 },
+            first_round,
             most_steps: ((self.budget / cost / 8.0) as usize).clamp(32, 256),
             threshold: resolution / 4.0,
             record: sound.map_or(f64::NEG_INFINITY, |best| best.trace().objective()),
@@ -293,7 +331,8 @@ impl<'a> Search<'a> {
             let evaluations =
                 |runs: &[Reached]| runs.iter().map(|one| one.run.evaluations as f64).sum::<f64>();
             let (before, count) = (evaluations(&competitors), competitors.len() as f64);
-            let lasting = self.sift(advance(stage, competitors, |run| halving.goes_on(run, until))?)?;
+            let lasting =
+                self.drop_invalid(advance(stage, competitors, |run| halving.goes_on(run, until))?)?;
             self.budget -= cost * (evaluations(&lasting) - before).max(count);
             Ok(lasting)
         })?;
@@ -307,14 +346,15 @@ impl<'a> Search<'a> {
             (Some(_), _) => f64::INFINITY,
             (None, _) => 0.0,
         };
-        // A small gain is the old optimum, climbed further: its variations need not be tried again.
+        // After a small gain the best fit is much as it was, so its variations need not be tried again.
         if gain > self.margin / 4.0 {
             self.plan.renew();
         }
         self.optima.extend(ended);
         optima::merge(&mut self.optima, resolution);
-        self.optima.truncate(REMEMBERED);
-        Ok(gain > if stage.is_last { resolution } else { self.margin / 8.0 })
+        // A sample may rank the optima of a rugged likelihood very differently from all the data.
+        self.optima.truncate(REMEMBERED * if self.is_rugged && !stage.is_last { RUGGED_FACTOR } else { 1 });
+        Ok(gain)
     }
 }
 

@@ -11,7 +11,7 @@ const STANDARD_ERRORS: f64 = 2.5;
 /// been stopped that far short of it.
 const SAME_IN_REPORT: f64 = 10.0;
 
-/// An EM run, and the number of starts that it stands for.
+/// An EM run, and the number of independent starts that ended where it did.
 pub(in crate::fit) struct Reached {
     pub run: EmRun,
     pub starts: usize,
@@ -36,6 +36,8 @@ pub(super) fn merge(optima: &mut Vec<Reached>, resolution: f64) {
         kept.starts += if is_same { next.starts } else { 0 };
         is_same
     });
+    // A small change to a known optimum counts as a start only if it has led to a new one.
+    optima.iter_mut().for_each(|optimum| optimum.starts = optimum.starts.max(1));
 }
 
 /// Drops the optima of a `sample` that cannot be the best on all the data. The standard error of each one's deficit
@@ -55,8 +57,8 @@ pub(super) fn keep_plausible(optima: &mut Vec<Reached>, sample: &Data, margin: f
         let deficit = best.trace().objective() - other.trace().objective();
         is_plausible.push(deficit <= margin.max(STANDARD_ERRORS * variance.sqrt()));
     }
-    let mut verdicts = is_plausible.into_iter();
-    optima.retain(|_| verdicts.next() == Some(true));
+    let mut is_plausible = is_plausible.into_iter();
+    optima.retain(|_| is_plausible.next() == Some(true));
     Ok(())
 }
 

@@ -6,31 +6,25 @@ use rand::RngExt;
 
 use crate::Rng;
 use crate::fit::init::Initializer;
+use crate::fit::init::exchange::{Exchange, RowKinds};
 use crate::fit::init::point_set::PointSet;
-use crate::fit::init::starts::cuts;
 
 /// What is added to every count of moves between halves, when shares are taken.
 const EXTRA: f64 = 0.5;
 
 /// What tells the two halves of a state apart.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy)]
 pub(in crate::fit) enum SplitBy {
     /// The values of single rows.
     Level,
     /// The average of a window of rows.
     Window,
-    /// The state from which it was entered.
-    Origin,
-    /// The state for which it was left.
-    Destination,
     /// The spread in a window of rows.
     Spread,
     /// Whether a row comes early or late in a visit.
     Time,
-    /// The average of a whole visit.
-    Visit,
-    /// A random plane.
-    Plane,
+    /// Which clusters of rows follow each other, for a mixture that has taken the components of two states.
+    Exchange,
     /// Whether a row holds one of the repeated values.
     RepeatedValue,
 }
@@ -43,32 +37,15 @@ pub(in crate::fit) struct StateSplit {
 }
 
 impl Initializer {
-    /// The cuts that suit these data, likeliest first.
+    /// The ways to split a state that suit these data, in the order that they take turns.
     pub fn cuts(&self) -> Vec<SplitBy> {
-        let mut cuts = Vec::from(match (self.topology.order.is_some(), self.features.is_symbolic) {
-            (true, _) => {
-                &[SplitBy::Time, SplitBy::Level, SplitBy::Time, SplitBy::Window, SplitBy::Spread][..]
-            }
-            (_, true) => &[
-                SplitBy::Window,
-                SplitBy::Time,
-                SplitBy::Origin,
-                SplitBy::Level,
-                SplitBy::Destination,
-                SplitBy::Visit,
-                SplitBy::Window,
-            ],
-            _ => &[
-                SplitBy::Level,
-                SplitBy::Plane,
-                SplitBy::Window,
-                SplitBy::Destination,
-                SplitBy::Spread,
-                SplitBy::Visit,
-                SplitBy::Origin,
-                SplitBy::Time,
-            ],
-        });
+        use SplitBy::{Exchange, Level, Spread, Time, Window};
+        let mut cuts = match (self.topology.order.is_some(), self.features.is_symbolic) {
+            (true, _) => vec![Time, Level, Time, Window, Spread],
+            (_, true) => vec![Window, Time, Level],
+            _ if self.components() > 1 => vec![Exchange, Level, Exchange, Window],
+            _ => vec![Level, Window, Level, Spread, Window, Time],
+        };
         if self.has_repeated_values() {
             cuts.insert(2, SplitBy::RepeatedValue);
         }
@@ -96,8 +73,19 @@ impl Initializer {
                 SplitBy::Level => levels.select(rows.clone()).cluster(2, rng),
                 SplitBy::Window => smoothed(levels).cluster(2, rng),
                 SplitBy::Spread => smoothed(&self.features.spreads).cluster(2, rng),
-                SplitBy::Plane => levels.select(rows.clone()).slice(&cuts(2, false, rng), 1, rng),
-                SplitBy::Visit => levels.smoothed(visits, usize::MAX / 2).cluster(2, rng),
+                SplitBy::Exchange => {
+                    let clusters = levels.select(rows.clone()).cluster(3 * self.components(), rng);
+                    let lay_end_to_end = |end: &mut usize, visit: &Range<usize>| {
+                        *end += visit.len();
+                        Some(*end - visit.len()..*end)
+                    };
+                    let runs = Vec::from_iter(visits.iter().scan(0, lay_end_to_end));
+                    Exchange::new(&RowKinds::of_columns(&[clusters]), &runs, 2, &[], 0.0).best_of(
+                        4,
+                        |_| &[0, 1],
+                        rng,
+                    )
+                }
                 SplitBy::RepeatedValue => {
                     let repeated = &self.features.repeated_values;
                     let chosen = &repeated[rng.random_range(0..repeated.len())];
@@ -105,16 +93,6 @@ impl Initializer {
                 }
                 SplitBy::Time => {
                     visits.iter().flat_map(|visit| levels.select(visit.clone()).segment(2)).collect()
-                }
-                SplitBy::Origin | SplitBy::Destination => {
-                    let neighbour = |visit: &Range<usize>| match cut {
-                        SplitBy::Origin => labels[visit.start.saturating_sub(1)],
-                        _ => labels[visit.end.min(labels.len() - 1)],
-                    };
-                    let chosen = neighbour(&visits[rng.random_range(0..visits.len())]);
-                    let side =
-                        |visit: &Range<usize>| vec![usize::from(neighbour(visit) == chosen); visit.len()];
-                    visits.iter().flat_map(side).collect()
                 }
             };
             rows.zip(sides).for_each(|(row, side)| halves[row] = 2 * state + side);
@@ -132,7 +110,7 @@ impl StateSplit {
     }
 
     /// The moves from `other` into each half of `state`, and from each half to `other`.
-    fn traffic(&self, state: usize, other: usize) -> [[f64; 2]; 2] {
+    fn moves_between(&self, state: usize, other: usize) -> [[f64; 2]; 2] {
         let (halves, other) = ([2 * state, 2 * state + 1], 2 * other);
         [
             halves.map(|half| self.count(other, half) + self.count(other + 1, half)),
@@ -145,8 +123,8 @@ impl StateSplit {
         [0, 1].map(|from| [0, 1].map(|to| self.count(2 * state + from, 2 * state + to)))
     }
 
-    /// What the log-likelihood of the moves gains if `state` alone is split: less the cost of saying which half,
-    /// plus what that tells of the next state.
+    /// What the log-likelihood of the moves gains if `state` alone is split. Moves into it become less likely, since
+    /// they choose between two halves, and moves out of it more likely, if the halves lead to different states.
     pub fn gain(&self, state: usize) -> f64 {
         let entropy = |counts: &[f64]| {
             let total: f64 = counts.iter().sum();
@@ -155,7 +133,7 @@ impl StateSplit {
         let (mut gain, mut leaving) = (0.0, self.within(state).map(Vec::from));
         let mut together = vec![self.within(state).as_flattened().iter().sum()];
         for other in (0..self.states).filter(|&other| other != state) {
-            let [into, out] = self.traffic(state, other);
+            let [into, out] = self.moves_between(state, other);
             gain -= entropy(&into);
             together.push(out[0] + out[1]);
             leaving.iter_mut().zip(out).for_each(|(leaving, count)| leaving.push(count));
@@ -173,7 +151,7 @@ impl StateSplit {
             }
         };
         for other in (0..self.states).filter(|&other| other != state && other != freed) {
-            let [into, out] = self.traffic(state, other);
+            let [into, out] = self.moves_between(state, other);
             divide(&[(other, state), (other, freed)], &into);
             divide(&[(state, other), (freed, other)], &out);
         }

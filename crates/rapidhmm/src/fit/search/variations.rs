@@ -1,20 +1,27 @@
-//! Starts made from a fit: two states that say the same become one, and a state that says too much becomes two.
+//! Variations: starts that are made by changing one part of the best fit so far.
 
 use rand::RngExt;
 
 use super::state_split::StateSplit;
 use crate::fit::init::{Initializer, Partition, copy_emissions};
-use crate::{Model, Result, Rng};
+use crate::{Axis, Model, Parameter, Result, Rng, Status};
 
 /// A log-density this far below a row's best counts as no worse, so that one outlier decides nothing.
 const WORST: f64 = 100.0;
+/// With at most this many states, each is split in turn, whatever the sample says that it would gain.
 const FEW_STATES: usize = 5;
 /// One attempt in this many makes a catch-all, which is expected to last this many rows.
 const CATCH_ALL_EVERY: usize = 11;
 const CATCH_ALL_DWELL: f64 = 4.0;
 
-/// How a fit sees the rows of the table.
+/// A move that is made fewer times than this may be confined to a narrow range of its covariates. It is steepened
+/// until its log-odds have this standard deviation.
+const RARE_MOVE: f64 = 25.0;
+const STEEP: f64 = 16.0;
+
+/// A fit, with its posteriors and expected moves on the sampled rows.
 pub(in crate::fit) struct Decoding {
+    model: Model,
     states: usize,
     posteriors: Vec<f64>,
     flows: Vec<f64>,
@@ -26,8 +33,8 @@ pub(in crate::fit) struct Decoding {
 }
 
 impl Initializer {
-    /// With `smallest_first`, the states with least data are the first to be merged, whatever that costs.
-    pub fn read(&self, model: &Model, smallest_first: bool) -> Result<Decoding> {
+    /// Decodes the sampled rows. With `smallest_first`, the states with least data are the first to be merged, whatever that costs.
+    pub fn decode(&self, model: &Model, smallest_first: bool) -> Result<Decoding> {
         let (states, rows, mut model) = (model.states(), self.table.rows(), model.clone());
         self.template.restart(&mut model, true)?;
         self.template.open(&mut model, 1e-6);
@@ -58,16 +65,16 @@ impl Initializer {
             false => (0..states).map(|state| losses[state * states + partners[state]]).collect(),
         };
         let merges = ranking(costs.into_iter()).into_iter().map(|state| (state, partners[state])).collect();
-        Ok(Decoding { states, posteriors, flows, labels, fits, merges })
+        Ok(Decoding { model, states, posteriors, flows, labels, fits, merges })
     }
 
-    /// Merges one state and splits another. The first attempts take the most promising pair; later ones wander.
+    /// Merges one state and splits another. The first attempts take the most promising pair; later ones are more random.
     pub fn merge_and_split(&self, decoding: &Decoding, attempt: usize, rng: &mut Rng) -> Result<Model> {
         let (states, cuts) = (decoding.states, self.cuts());
         let mut rank =
             |count: usize, wander: f64| (0..attempt).take_while(|_| rng.random_bool(wander)).count() % count;
         let (freed, partner) = decoding.merges[rank(states, 0.3)];
-        // The table may be too small to show which state to split, so a few states are all tried in turn.
+        // The sample may be too small to show which state to split.
         let split_rank = match states {
             3..=FEW_STATES if attempt % 5 != 4 => (attempt + attempt / cuts.len()) % (states - 2),
             _ => rank(states - 1, 0.6),
@@ -87,38 +94,72 @@ impl Initializer {
         let halves = self.split_states(&merged.collect::<Vec<_>>(), cuts[attempt % cuts.len()], rng);
         let mut splits = ranking(self.gains(decoding, &halves, rng)?.into_iter().map(|gain| -gain));
         // Splitting what was just merged is the last resort.
-        splits.retain(|&state| state != freed && state != partner);
-        let split = splits.get(split_rank).copied().unwrap_or(partner);
+        let block_of = &self.topology.block_of;
+        splits.retain(|&state| state != freed && state != partner && block_of[state] == block_of[freed]);
+        let split = splits.get(split_rank % (splits.len() + 1)).copied().unwrap_or(partner);
         for (row, &half) in weights.chunks_mut(states).zip(&halves.labels) {
             row[freed] = row[split] * if half / 2 == split { (half % 2) as f64 } else { 0.5 };
             row[split] -= row[freed];
         }
         halves.share(&mut flows, split, freed);
-        self.build(Partition { weights, flows, blur: 0.0 }, rng)
+        self.rebuild(decoding, Partition { weights, flows, blur: 0.0 }, &[freed, partner, split], rng)
+    }
+
+    /// A start from a partition that differs from the fit's in the `changed` states. The other states keep their
+    /// mixtures, since a new guess at each would be one more chance of a poor optimum.
+    fn rebuild(
+        &self,
+        decoding: &Decoding,
+        partition: Partition,
+        changed: &[usize],
+        rng: &mut Rng,
+    ) -> Result<Model> {
+        if self.components() == 1 || self.topology.order.is_some() {
+            return self.build(partition, rng);
+        }
+        let kept = Vec::from_iter((0..decoding.states).filter(|state| !changed.contains(state)));
+        let mut model = self.fit_states(partition, rng)?;
+        copy_emissions(&decoding.model, &mut model, &kept);
+        self.template.open(&mut model, 1e-3);
+        Ok(model)
+    }
+
+    /// Gives each row the state that most of its neighbours have. This returns to a state a mixture component that
+    /// another has taken, which the fit shows as rapid switching between the two.
+    pub fn smooth_path(&self, decoding: &Decoding, rng: &mut Rng) -> Result<Model> {
+        let (states, reach) = (decoding.states, rng.random_range(2..=5));
+        let (mut labels, mut gained, mut rows) = (Vec::new(), vec![0; states], vec![0; states]);
+        for (run, row) in
+            self.table.runs().iter().flat_map(|run| run.clone().map(move |row| (run.clone(), row)))
+        {
+            let near =
+                &decoding.labels[row.saturating_sub(reach).max(run.start)..run.end.min(row + reach + 1)];
+            let votes = |state: &&usize| near.iter().filter(|other| other == state).count();
+            let (own, majority) = (decoding.labels[row], near.iter().max_by_key(votes));
+            let state = *majority.filter(|state| votes(state) > votes(&&own)).unwrap_or(&own);
+            gained[state] += usize::from(state != own);
+            rows[state] += 1;
+            labels.push(state);
+        }
+        let changed = Vec::from_iter((0..states).filter(|&state| 10 * gained[state] > rows[state]));
+        self.rebuild(decoding, Partition::hard(&labels, states, &self.table), &changed, rng)
     }
 
     /// Keeps the fit's division of the sequences among the chain's blocks, and groups each block's rows anew. The
-    /// blocks may differ in size or form, so every other attempt swaps two of them.
+    /// blocks may differ in size or form, so one attempt in three swaps two of them.
     pub fn regroup_blocks(&self, decoding: &Decoding, attempt: usize, rng: &mut Rng) -> Result<Model> {
-        let (blocks, mut block_of) = (&self.topology.blocks, vec![0; decoding.states]);
-        let mut numbers = Vec::from_iter(0..blocks.len());
-        if attempt % 2 == 1 {
-            let first = rng.random_range(0..blocks.len());
-            numbers.swap(first, (first + rng.random_range(1..blocks.len())) % blocks.len());
+        let count = self.topology.blocks.len();
+        let mut numbers = Vec::from_iter(0..count);
+        if attempt % 3 == 1 {
+            let first = rng.random_range(0..count);
+            numbers.swap(first, (first + rng.random_range(1..count)) % count);
         }
-        blocks
-            .iter()
-            .zip(numbers)
-            .for_each(|(states, block)| states.iter().for_each(|&state| block_of[state] = block));
-        self.by_neighbours(
-            &Vec::from_iter(decoding.labels.iter().map(|&state| block_of[state])),
-            attempt < 2,
-            rng,
-        )
+        let blocks = decoding.labels.iter().map(|&state| numbers[self.topology.block_of[state]]);
+        self.by_exchange(&Vec::from_iter(blocks), attempt < 2, rng)
     }
 
     /// Makes the freed state broad and rare. EM then takes it to the rows that no state explains, even if the
-    /// table has none of them.
+    /// sample has none of them.
     fn catch_all(&self, mut partition: Partition, freed: usize, rng: &mut Rng) -> Result<Model> {
         let states = self.pooled.states();
         partition.weights.chunks_mut(states).for_each(|row| row[freed] = 1.0);
@@ -147,9 +188,9 @@ impl Initializer {
     }
 
     /// The fit with emissions guessed anew from each state's rows, so that a mixture's components can settle
-    /// elsewhere. All states that gain by it at once take the guess, or else one state does.
-    pub fn reseed(&self, model: &Model, decoding: &Decoding, attempt: usize, rng: &mut Rng) -> Result<Model> {
-        let (states, mut model) = (decoding.states, model.clone());
+    /// elsewhere. The states whose rows are likelier under the new guess take it, or else one random state does.
+    pub fn reseed(&self, decoding: &Decoding, attempt: usize, rng: &mut Rng) -> Result<Model> {
+        let (states, mut model) = (decoding.states, decoding.model.clone());
         let guess = self
             .template
             .guess(&model, |guess| self.guess_emissions(guess, &decoding.posteriors, 0.0, rng))?;
@@ -163,12 +204,59 @@ impl Initializer {
             renewed = vec![rng.random_range(0..states)];
         }
         copy_emissions(&guess, &mut model, &renewed);
+        self.template.restart(&mut model, false)?;
         self.template.open(&mut model, 1e-3);
         Ok(model)
     }
 
-    /// The fit with its faded outcomes brought back, and with one first state favoured: EM settles early on
-    /// one, although each may lead to another optimum.
+    /// The moves that depend on covariates and are seldom made in data of so many `frames`, rarest first.
+    pub fn rare_moves(&self, decoding: &Decoding, frames: usize) -> Vec<usize> {
+        let (transitions, scale) = (&self.pooled.transitions, frames as f64 / self.table.rows() as f64);
+        let Some(coefficients) = transitions.parameters().list().iter().find(|one| is_regression(one)) else {
+            return Vec::new();
+        };
+        let (terms, flow) =
+            (coefficients.shape()[1], |(from, to)| scale * decoding.flows[from * decoding.states + to]);
+        let flows = Vec::from_iter(transitions.moves().iter().map(flow));
+        let is_free = |number: usize| {
+            (number * terms..(number + 1) * terms).all(|index| coefficients.status(index) != Status::Held)
+        };
+        let mut rare = ranking(flows.iter().copied());
+        rare.retain(|&number| flows[number] < RARE_MOVE && is_free(number));
+        rare
+    }
+
+    /// The fit with one move's slopes made much steeper, and its mean odds kept. The few times that a rare move is
+    /// made can often be explained either by a gentle trend or by a threshold, and EM does not cross between the two.
+    pub fn steepen(&self, model: &Model, number: usize) -> Model {
+        let (mut model, width) = (model.clone(), model.transitions.covariates().len());
+        let covariates = self.table.columns(model.transition_columns());
+        if let Some(coefficients) = model.parameters_mut().find(|one| is_regression(one)) {
+            let (intercept, slopes) =
+                coefficients.values_mut()[number * (width + 1)..][..=width].split_at_mut(1);
+            let effect =
+                |row: &[f64]| row.iter().zip(&*slopes).map(|(value, slope)| value * slope).sum::<f64>();
+            let effects =
+                Vec::from_iter(covariates.chunks(width).map(effect).filter(|effect| effect.is_finite()));
+            let mean = effects.iter().sum::<f64>() / effects.len() as f64;
+            let variance =
+                effects.iter().map(|effect| (effect - mean).powi(2)).sum::<f64>() / effects.len() as f64;
+            let (factor, highest) =
+                (STEEP / variance.sqrt(), effects.iter().copied().fold(f64::MIN, f64::max));
+            let log_total = |factor: f64| {
+                factor * highest
+                    + effects.iter().map(|effect| (factor * (effect - highest)).exp()).sum::<f64>().ln()
+            };
+            if factor.is_finite() {
+                intercept[0] += log_total(1.0) - log_total(factor);
+                slopes.iter_mut().for_each(|slope| *slope *= factor);
+            }
+        }
+        model
+    }
+
+    /// The fit with its probabilities moved away from zero, where EM hardly changes them. One first state is
+    /// favoured, since EM soon settles on one although each may lead to another optimum.
     pub fn perturb(&self, model: &Model, attempt: usize, rng: &mut Rng) -> Model {
         let (mut model, states) = (model.clone(), model.states());
         if let Some(startprob) = model.parts.start.parameter_mut()
@@ -185,6 +273,13 @@ impl Initializer {
         self.template.open(&mut model, if attempt.is_multiple_of(2) { 0.02 } else { 0.2 });
         model
     }
+}
+
+/// Whether a parameter has a free intercept and free slopes for each move.
+fn is_regression(parameter: &Parameter) -> bool {
+    !parameter.fixed
+        && parameter.name() == "transition_coefficients"
+        && matches!(parameter.axes(), [Axis::Move(_), Axis::Term(_)])
 }
 
 /// The places of the values, smallest first.
