@@ -211,6 +211,12 @@ def test_a_start_whose_likelihood_falls_under_a_sparse_prior_is_kept(seed):
     assert outcome_of_random_fit(seed) == "model"
 
 
+def test_a_shared_mean_stays_at_its_maximum_in_a_second_fit():
+    fit = draw_fit(8123)
+    first = fit.model.fit(fit.X, fit.lengths, **fit.keywords).log_likelihood_
+    assert fit.model.fit(fit.X, fit.lengths, **fit.keywords).log_likelihood_ == pytest.approx(first, abs=1e-4)
+
+
 def test_nine_random_fits_in_ten_give_a_model():
     outcomes = collections.Counter(map(outcome_of_random_fit, SEEDS))
     print(dict(outcomes))

@@ -57,13 +57,17 @@ impl NormalSet {
             Quadratic { design, targets, precision }
         };
         let parts: Vec<_> = (0..self.components).map(quadratic).collect();
-        let mut residual = self.flatten(|component| &parts[component].targets * &parts[component].precision);
+        let slopes = self.flatten(|component| &parts[component].targets * &parts[component].precision);
+        let ratio = |sum: f64, scale: f64| if scale > 0.0 { sum / scale } else { 0.0 };
+        // At the maximum, the states still pull a shared value in opposite directions. The residual keeps only the
+        // average of those pulls, or else their rounding error would swamp it and the steps would diverge.
+        let copies = self.project(list, DVector::repeat(slopes.len(), 1.0));
+        let free_part = |vector: DVector<f64>| self.project(list, vector).zip_map(&copies, ratio);
+        let mut residual = free_part(slopes);
         let diagonal = |part: &Quadratic| part.design.diagonal() * part.precision.diagonal().transpose();
         let scales = self.project(list, self.flatten(|component| diagonal(&parts[component])));
-        let precondition = |residual: &DVector<f64>| {
-            let ratio = |sum: f64, scale: f64| if scale > 0.0 { sum / scale } else { 0.0 };
-            self.project(list, residual.clone()).zip_map(&scales, ratio)
-        };
+        let precondition =
+            |residual: &DVector<f64>| self.project(list, residual.clone()).zip_map(&scales, ratio);
 
         let mut direction = precondition(&residual);
         let (mut step, mut size) = (&direction * 0.0, residual.dot(&direction));
@@ -77,7 +81,7 @@ impl NormalSet {
                 break;
             }
             step += &direction * length;
-            residual -= image * length;
+            residual -= free_part(image) * length;
             let next = precondition(&residual);
             let before = std::mem::replace(&mut size, residual.dot(&next));
             direction = next + direction * (size / before);
