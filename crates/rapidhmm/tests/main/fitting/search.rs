@@ -34,7 +34,7 @@ fn states_that_differ_only_in_their_slopes_are_found() {
 }
 
 #[test]
-fn components_that_lie_far_apart_are_joined_by_their_company() {
+fn components_that_lie_far_apart_are_joined_by_what_precedes_and_follows_them() {
     let (family, mut noise) = (GaussianMixture { components: 4, ..GaussianMixture::default() }, noise(5));
     let means: Vec<_> = (0..6 * 4 * 10).map(|_| 1.2 * noise()).collect();
     let truth = model(&sticky(6, 0.6), Emission::new(family, 6, 10).unwrap().with("mean", &means).unwrap());
@@ -193,6 +193,80 @@ fn chains_with_a_mask_get_starts_that_respect_it() {
         let truth = Model::new(start, Transitions::sparse(moves, &matrix).unwrap(), emissions).unwrap();
         assert_reaches(blank(&truth), &truth, &simulate(&truth, sequences, length, 5));
     }
+}
+
+/// A model with nothing given, whose chain has these moves.
+fn masked(emission: Emission, is_allowed: impl Fn(usize, usize) -> bool) -> Model {
+    let states = emission.states();
+    let mask: Vec<_> = (0..states * states).map(|cell| is_allowed(cell / states, cell % states)).collect();
+    let transitions = Transitions::new(Moves::from_mask(&mask).unwrap()).unwrap();
+    Model::new(Start::free(states).unwrap(), transitions, vec![emission]).unwrap()
+}
+
+#[test]
+fn the_first_guess_keeps_uneven_segments_in_their_order() {
+    let (levels, lengths, mut noise) = ([0.0, 3.0, -1.0, 2.0, 5.0], [80, 40, 2000, 60, 150], noise(1));
+    let rows = levels.iter().zip(lengths).flat_map(|(&level, length)| vec![level; length]);
+    let data = table(rows.map(|level| level + noise()).collect(), 1);
+    let start = masked(Emission::new(Gaussian::default(), 5, 1).unwrap(), |a, b| b == a || b == a + 1);
+    let (model, _) = fitted(start, &data, steps(0));
+    assert_near(&model.emissions[0].parameters()["mean"], &levels, 0.4);
+}
+
+#[test]
+fn a_sample_takes_sequences_by_their_weight() {
+    let mut noise = noise(2);
+    let level = |row: usize| match (row / 50, row % 50 / 10 % 2) {
+        (0, _) => -500.0,
+        (1234, side) => 30.0 + 9.0 * side as f64,
+        (_, side) => 5.0 * side as f64,
+    };
+    let mut weights = vec![1.0; 2000];
+    (weights[0], weights[1234]) = (1e-12, 5000.0);
+    let data = table((0..100_000).map(|row| level(row) + noise()).collect(), 1);
+    let data = data.with_lengths(&[50; 2000]).unwrap().with_weights(weights).unwrap();
+    let start = Model::from_emissions(vec![Emission::new(Gaussian::default(), 4, 1).unwrap()]).unwrap();
+    let (model, _) = fitted(start, &data, FitOptions::default());
+    assert_near(&model.emissions[0].parameters()["mean"], &[0.0, 5.0, 30.0, 39.0], 0.05);
+}
+
+#[test]
+fn a_panel_with_many_equal_sequences_is_fitted_as_a_whole() {
+    let truth = model(&sticky(2, 0.8), dice(2, &[0.8, 0.15, 0.05, 0.1, 0.2, 0.7]));
+    let data = simulate(&truth, 1500, 4, 3).with_weights([1.0, 2.5, 0.0].repeat(500)).unwrap();
+    assert_reaches(blank(&truth), &truth, &data);
+}
+
+#[test]
+fn the_blocks_of_a_mask_find_the_kinds_of_sequence() {
+    let mut transmat = vec![0.0; 25];
+    for (first, states) in [(0, 2), (2, 3)] {
+        for (cell, probability) in sticky(states, 0.9).into_iter().enumerate() {
+            transmat[(first + cell / states) * 5 + first + cell % states] = probability;
+        }
+    }
+    let shares =
+        [0, 3, 0, 1, 2].map(|own| [0, 1, 2, 3].map(|symbol| if symbol == own { 0.97 } else { 0.01 }));
+    let truth = model(&transmat, dice(5, shares.as_flattened()));
+    let start = masked(Emission::new(Categorical { symbols: 4 }, 5, 1).unwrap(), |a, b| (a < 2) == (b < 2));
+    assert_reaches(start, &truth, &simulate(&truth, 100, 30, 4));
+}
+
+#[test]
+fn the_report_lists_the_optima_and_the_starts_that_reached_them() {
+    let truth = model(&sticky(3, 0.9), counts(&[2.0, 12.0, 40.0]));
+    let (_, report) = fitted(blank(&truth), &simulate(&truth, 1, 400, 3), FitOptions::default());
+    let reached: usize = report.optima.iter().map(|optimum| optimum.starts).sum();
+    assert_eq!(report.optima[0].log_likelihood, report.log_likelihood);
+    assert!(report.optima[0].starts > 2 && reached <= report.starts && !report.is_doubtful());
+
+    let coins =
+        Model::from_emissions(vec![Emission::new(Categorical { symbols: 2 }, 2, 1).unwrap()]).unwrap();
+    let data = table(vec![0.0, 1.0, 1.0, 1.0], 1).with_labels(Block::column(vec![0_i64, 0, 1, 1])).unwrap();
+    let (_, report) = fitted(coins, &data, FitOptions::default());
+    let [only] = report.optima[..] else { panic!("{report:?}") };
+    assert_eq!((only.log_likelihood, only.starts), (report.log_likelihood, 1));
+    assert_near(&[only.log_likelihood], &[4.0 * 0.5_f64.ln()], 1e-4);
 }
 
 #[test]
