@@ -1,11 +1,13 @@
 """Races rapidhmm against a specialist's loop for each shape of model, after checking that the answers agree.
 
-Prints a Markdown table. The peer has one thread, and its compile time is left out.
+Prints a Markdown table. The peer has one thread, and its compile time is left out. A published tool
+is raced only if it is installed.
 """
 
 import argparse
 import logging
 import statistics
+from importlib.util import find_spec
 
 import numpy as np
 import tables
@@ -30,20 +32,25 @@ def times(cell):
 
 
 def race(names):
-    row, leads = tables.table("job", "operation", "peer (ms)", "rapidhmm (ms)", "lead"), []
+    row = tables.table("job", "operation", "peer", "peer (ms)", "rapidhmm (ms)", "lead")
+    leads, absent = {"loops": [], "tools": []}, set()
     for name in names:
         for cell in JOBS[name](np.random.default_rng(0)):
+            if cell.tool and not find_spec(cell.tool):
+                absent.add(cell.tool)
+                continue
             cell.check(cell.ours(rapidhmm), cell.peer())
             peer, ours = times(cell)
-            leads.append(peer / ours)
-            row(
-                name,
-                cell.operation,
-                tables.rounded(peer),
-                tables.rounded(ours),
-                f"{tables.rounded(leads[-1])}×",
+            leads["tools" if cell.tool else "loops"].append(peer / ours)
+            figures = map(tables.rounded, (peer, ours))
+            row(name, cell.operation, cell.tool or "loop", *figures, f"{tables.rounded(peer / ours)}×")
+    for kind, found in leads.items():
+        if found:
+            print(
+                f"\nOn the {kind}: geometric mean {statistics.geometric_mean(found):.2f}×, worst {min(found):.2f}×."
             )
-    print(f"\nGeometric mean {statistics.geometric_mean(leads):.2f}×; worst {min(leads):.2f}×.")
+    if absent:
+        print(f"\nNot installed: {', '.join(sorted(absent))}.")
 
 
 if __name__ == "__main__":

@@ -11,6 +11,7 @@ from . import dense, structured
 JOBS = {
     "beats": partial(structured.beats, rows=6000, fastest=28, slowest=109, bar=1),
     "alignment": partial(structured.alignment, rows=15_000, states=4000, phones=40, ends=2),
+    "ctc": partial(structured.ctc, rows=15_000, letters=2000, alphabet=40),
     "pitch": partial(structured.pitch, rows=2000, bins=600, reach=50),
     "haplotypes": partial(structured.haplotypes, sites=4000, panel_size=2000, error=1e-3),
     "copy-number": partial(dense.copy_number, rows=1_000_000, states=6, gaps=300),

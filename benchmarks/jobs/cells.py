@@ -39,6 +39,8 @@ class Cell:
     ours: Callable  # of the package
     peer: Callable
     check: Callable = same_values
+    #: The published package that is the peer, if that is not a loop of our own.
+    tool: str | None = None
 
 
 def score_and_posteriors(found):

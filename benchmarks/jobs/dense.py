@@ -140,6 +140,7 @@ def sentences(rng, calls, tags, words):
         lambda rh: [model(rh.hmm).decode(x) for x in texts],
         lambda: [model(hmmlearn).decode(x) for x in texts],
         each([same_best_path(partial(log_joint, x)) for x in texts]),
+        "hmmlearn",
     )
 
 

@@ -4,6 +4,7 @@ import numpy as np
 from scipy import sparse
 
 from . import structured_loops as loops
+from . import tools
 from .cells import Cell, along, close, normalized, same_best_path, stays
 from .loop_tools import log
 
@@ -80,6 +81,29 @@ def alignment(rng, rows, states, phones, ends):
     )
 
 
+def ctc(rng, rows, letters, alphabet):
+    """A transcript with a blank around each letter, on a network's scores. The blank is symbol 0."""
+    transcript = rng.integers(1, alphabet, letters)
+    emission_of = np.r_[np.c_[np.zeros(letters, int), transcript].ravel(), 0]
+    states, may_skip = len(emission_of), emission_of[2:] != emission_of[:-2]
+    moves = sparse.csr_array(
+        sparse.diags_array([np.ones(states), np.ones(states - 1), 1.0 * may_skip], offsets=range(3))
+    )
+    start, end = 1.0 * (np.arange(states) < 2), 1.0 * (np.arange(states) >= states - 2)
+    table = rng.normal(0, 1.5, (rows, alphabet))
+    table[np.arange(rows), emission_of[np.sort(rng.integers(states, size=rows))]] += 5
+    table = np.log(normalized(np.exp(table)))
+    yield Cell(
+        "viterbi",
+        lambda rh: rh.inference.viterbi(
+            start, moves, table, emission_of=emission_of, endprob=end, normalized=False
+        ),
+        lambda: tools.forced_alignment(table, transcript),
+        lambda ours, theirs: close([along(table, emission_of[ours[1]]), along(table, theirs)], ours[0]),
+        "torchaudio",
+    )
+
+
 def pitch(rng, rows, bins, reach):
     """Voiced or not, times a pitch that moves at most `reach` bins a row."""
     switch, window = np.array([[0.99, 0.01], [0.02, 0.98]]), reach + 1.0 - abs(np.arange(-reach, reach + 1))
@@ -95,12 +119,23 @@ def pitch(rng, rows, bins, reach):
         moves = switch[half[:-1], half[1:]] * band[tone[:-1], tone[1:]]
         return log(start[z[0]]) + log(moves).sum() + along(table, z)
 
+    def viterbi(rh):
+        return rh.inference.viterbi(start, rh.Kronecker(switch, band), table)
+
     logs = log(switch), log(window), log(totals)
     yield Cell(
         "viterbi",
-        lambda rh: rh.inference.viterbi(start, rh.Kronecker(switch, band), table),
+        viterbi,
         lambda: loops.pitch_viterbi(*logs, table, np.empty(table.shape), np.empty(rows, int)),
         same_best_path(log_joint),
+    )
+    transmat, likelihoods = np.kron(switch, band.toarray()), np.exp(table.T - table.max())
+    yield Cell(
+        "viterbi",
+        viterbi,
+        lambda: tools.dense_path(start, transmat, likelihoods),
+        lambda ours, theirs: close(log_joint(theirs), ours[0]),
+        "librosa",
     )
 
 
@@ -137,3 +172,5 @@ def haplotypes(rng, sites, panel_size, error):
         lambda: loops.copying_viterbi(*data, np.empty(panel.shape, bool), np.empty(sites, int)),
         same_best_path(log_joint),
     )
+    yield Cell("posterior", posteriors, lambda: tools.copying_posteriors(*data), tool="lshmm")
+    yield Cell("viterbi", viterbi, lambda: tools.copying_viterbi(*data), same_best_path(log_joint), "lshmm")

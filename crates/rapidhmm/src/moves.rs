@@ -100,6 +100,7 @@ impl Moves {
     }
 
     /// The number of the move between two states, if there is one.
+    #[inline]
     pub fn number(&self, origin: usize, target: usize) -> Option<usize> {
         let numbers = self.out_of(origin);
         let offset = match &self.listed {

@@ -26,7 +26,7 @@ impl Model {
     /// residuals are independent and standard normal.
     ///
     /// A value with a probability of its own, such as a count or a zero, is placed at random within that
-    /// probability, by a draw that depends only on `seed`, the row and the column. A residual is NaN
+    /// probability, by a draw that depends only on the row and the column. A residual is NaN
     /// where the value or one of its lags is missing, and for an angle of ±π, which is both the least value and
     /// the greatest. It is at most 37.5 in size.
     ///
@@ -34,11 +34,16 @@ impl Model {
     /// use rapidhmm::{Data, Emission, Model, emission::Categorical};
     ///
     /// let model = Model::from_emissions(vec![Emission::new(Categorical { symbols: 3 }, 2, 1)?])?;
-    /// let residuals = model.residuals(&Data::column(&[0_u8, 1, 2])?, 0)?;
+    /// let residuals = model.residuals(&Data::column(&[0_u8, 1, 2])?)?;
     /// assert!(residuals[0] < -0.43 && residuals[1].abs() < 0.44 && residuals[2] > 0.43);
     /// # Ok::<(), rapidhmm::Error>(())
     /// ```
-    pub fn residuals(&self, data: &Data, seed: u64) -> Result<Vec<f64>> {
+    pub fn residuals(&self, data: &Data) -> Result<Vec<f64>> {
+        self.residuals_with_seed(data, 0)
+    }
+
+    /// As [`residuals`](Self::residuals), with draws that also depend on a seed.
+    pub fn residuals_with_seed(&self, data: &Data, seed: u64) -> Result<Vec<f64>> {
         let (rows, width) = (data.rows(), self.observed_width());
         let mut out =
             memory::zeros(rows.saturating_mul(width), format_args!("{rows} rows of {width} residuals"))?;
@@ -46,7 +51,7 @@ impl Model {
         Ok(out)
     }
 
-    /// As [`residuals`](Self::residuals), into the caller's table.
+    /// As [`residuals_with_seed`](Self::residuals_with_seed), into the caller's table.
     pub fn residuals_into(&self, data: &Data, seed: u64, out: &mut [f64]) -> Result<()> {
         let error_bound =
             self.write_residuals(data, seed, out, |problem, job| sum_paths(problem, job))?.error_bound;

@@ -125,6 +125,20 @@ impl<'a> Block<'a> {
         })
     }
 
+    /// The first column in these rows, if each value is a whole number below `count`.
+    pub(crate) fn indices(&self, rows: Range<usize>, count: usize) -> Option<Vec<usize>> {
+        let mut are_valid = true;
+        let index = |value: f64| {
+            are_valid &= f64::from(value as u32) == value && (value as u32 as usize) < count;
+            value as u32 as usize
+        };
+        let indices = typed!(&self.values, values => {
+            let column = values[rows.start * self.stride..].iter().step_by(self.stride).take(rows.len());
+            column.map(|value| value.widen()).map(index).collect()
+        });
+        are_valid.then_some(indices)
+    }
+
     /// A view of some of the columns.
     pub(crate) fn select(&self, columns: Range<usize>) -> Block<'_> {
         let values = typed!(&self.values, values => Number::wrap(Cow::Borrowed(&values[columns.start..])));

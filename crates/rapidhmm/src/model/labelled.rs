@@ -2,7 +2,7 @@
 
 use super::Observed;
 use crate::inference::Tile;
-use crate::simd::{LANES, Row, Scratch};
+use crate::simd::{Row, Scratch};
 use crate::transition::weighted_logs;
 use crate::{Block, Data, Model, Result, Statistics, memory, runtime};
 
@@ -80,34 +80,41 @@ impl Model {
         counts: &mut Statistics,
     ) {
         let (states, moves, sequences) = (self.states(), self.transitions.moves(), data.sequences());
-        let (mut known, mut weights) = (Scratch::filled(tile.steps, 0.0), Scratch::filled(tile.steps, 0.0));
-        let state_at = |row: usize| {
-            let label = labels.get(row, 0);
-            Some(label as u32 as usize).filter(|&state| state < states && state as f64 == label)
+        let rows = tile.spans.rows[0]..tile.spans.rows[0] + tile.columns.len();
+        // The path begins a row early if the tile continues a sequence.
+        let mut sequence = sequences.containing(rows.start);
+        let first = rows.start.saturating_sub(1).max(sequences.rows(sequence).start);
+        let Some(path) = labels.indices(first..rows.end, states) else {
+            return counts.log_likelihood = f64::NAN;
         };
-        let mut sequence = sequences.containing(tile.spans.rows[0]);
-        let mut previous = tile.spans.rows[0].checked_sub(1).and_then(state_at);
-        for (lane, step) in
-            (0..LANES).flat_map(|lane| (0..tile.lengths[lane] as usize).map(move |step| (lane, step)))
-        {
-            let row = tile.spans.rows[lane] + step;
-            sequence += usize::from(row == sequences.rows(sequence).end);
-            let (rows, weight) =
+
+        let mut row_weights = Vec::with_capacity(rows.len());
+        while rows.start + row_weights.len() < rows.end {
+            let (whole, weight) =
                 (sequences.rows(sequence), data.weights().map_or(1.0, |weights| weights[sequence]));
-            let origin = std::mem::replace(&mut previous, state_at(row));
-            let arrival = match (origin, previous) {
-                (_, Some(state)) if row == rows.start => Some(&mut counts.start[state]),
-                (Some(origin), Some(state)) => {
-                    moves.number(origin, state).map(|number| &mut counts.moves[number])
-                }
-                _ => None,
-            };
-            let Some((count, state)) = arrival.zip(previous) else { return counts.log_likelihood = f64::NAN };
-            *count += weight;
-            if row + 1 == rows.end {
-                counts.end[state] += weight;
+            let part = &path[whole.start.max(first) - first..whole.end.min(rows.end) - first];
+            if whole.start >= rows.start {
+                counts.start[part[0]] += weight;
             }
-            (known[step][lane], weights[step][lane]) = (state as f64, weight);
+            for pair in part.windows(2) {
+                let Some(number) = moves.number(pair[0], pair[1]) else {
+                    return counts.log_likelihood = f64::NAN;
+                };
+                counts.moves[number] += weight;
+            }
+            if whole.end <= rows.end {
+                counts.end[part[part.len() - 1]] += weight;
+            }
+            row_weights.resize(whole.end.min(rows.end) - rows.start, weight);
+            sequence += 1;
+        }
+
+        let (mut known, mut weights) = (Scratch::filled(tile.steps, 0.0), Scratch::filled(tile.steps, 0.0));
+        let lanes = path[rows.start - first..].chunks(tile.steps).zip(row_weights.chunks(tile.steps));
+        for (lane, (path, row_weights)) in lanes.enumerate() {
+            for (step, (&state, &weight)) in path.iter().zip(row_weights).enumerate() {
+                (known[step][lane], weights[step][lane]) = (f64::from(state as u32), weight);
+            }
         }
 
         let mut logs = Scratch::new(tile.steps);

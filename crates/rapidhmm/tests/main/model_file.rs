@@ -145,7 +145,7 @@ fn a_mutated_file_is_refused_or_opens_as_a_valid_model() {
             assert!(model.summary().to_string().contains("States"));
             _ = (
                 model.sample(3, 0),
-                model.residuals(data, 0),
+                model.residuals(data),
                 model.forecast(data, 1, None).and_then(|f| f.quantile(0.9)),
             );
             opened += 1;

@@ -60,7 +60,7 @@ fn a_structure_gives_the_answers_of_its_full_matrix() {
             let statistics = model.expect(&data).unwrap();
             let arrivals =
                 model.transitions.kind().arrivals(model.transitions.parameters(), &statistics.moves);
-            [scores, arrivals, model.posteriors(&data).unwrap(), model.residuals(&data, 0).unwrap()].concat()
+            [scores, arrivals, model.posteriors(&data).unwrap(), model.residuals(&data).unwrap()].concat()
         };
         let expected = answers(&full);
         let by_move = full.expect(&data).unwrap().moves;

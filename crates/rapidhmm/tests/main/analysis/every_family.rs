@@ -10,7 +10,7 @@ fn samples_forecasts_streams_and_residuals_agree() {
         let (model, data) = (&file.model, data_of(&file));
         assert_near(&model.stream(0).unwrap().update(&data).unwrap(), &model.filter(&data).unwrap(), 1e-12);
         if model.columns().iter().any(|column| column.support == Support::LogLikelihood) {
-            assert!(model.sample(1, 0).is_err() && model.residuals(&data, 0).is_err());
+            assert!(model.sample(1, 0).is_err() && model.residuals(&data).is_err());
             continue;
         }
         // Weights that do not sum to one describe no way to draw a sequence.
@@ -29,7 +29,7 @@ fn samples_forecasts_streams_and_residuals_agree() {
         assert!(mean(firsts().map(|x| f64::from(x < quantile))) < 0.72, "{model:?}");
         assert!(mean(firsts().map(|x| f64::from(x <= quantile))) > 0.68, "{model:?}");
         let residuals =
-            model.residuals(&Data::new([Block::matrix(&draws[..], width).unwrap()]).unwrap(), 0).unwrap();
+            model.residuals(&Data::new([Block::matrix(&draws[..], width).unwrap()]).unwrap()).unwrap();
         assert_near(
             &[mean(residuals.iter().map(|&z| rapidhmm::emission::Tails::normal(z).below))],
             &[0.5],
@@ -80,6 +80,6 @@ fn a_multinomial_forecasts_the_trials_of_its_latest_fit_and_judges_each_row_by_i
         model.fit(&data, &Default::default()).unwrap();
         assert_eq!(model.sample(1, 0).unwrap().values.iter().sum::<f64>(), trials);
         assert_eq!(model.forecast(&data, 1, None).unwrap().quantile(0.5).unwrap(), [trials / 2.0; 2]);
-        assert!(model.residuals(&data, 0).unwrap().iter().all(|residual| residual.abs() < 1.3));
+        assert!(model.residuals(&data).unwrap().iter().all(|residual| residual.abs() < 1.3));
     }
 }

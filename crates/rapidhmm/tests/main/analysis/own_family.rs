@@ -120,7 +120,7 @@ fn their_samples_have_standard_normal_residuals() {
         .unwrap();
     let values = model.sample(30_000, 0).unwrap().values;
     let data = Data::matrix(&values, 2).unwrap();
-    let residuals = model.residuals(&data, 0).unwrap();
+    let residuals = model.residuals(&data).unwrap();
     assert!(residuals[0].is_nan());
     for first in [1, 2] {
         let moments = [1, 2, 4].map(|power| {

@@ -8,7 +8,7 @@ use super::*;
 #[test]
 fn they_are_standard_normal_and_independent_under_the_true_model() {
     let values = simulate_everything(40_000, 2);
-    let residuals = everything().residuals(&Data::matrix(&values, 4).unwrap(), 0).unwrap();
+    let residuals = everything().residuals(&Data::matrix(&values, 4).unwrap()).unwrap();
     assert!(residuals[0].is_nan() && residuals[2].is_nan() && residuals[4..].iter().all(|z| z.is_finite()));
     for column in 0..2 {
         let own: Vec<f64> = residuals[4 + column..].iter().step_by(2).copied().collect();
@@ -38,7 +38,7 @@ fn a_count_is_spread_evenly_over_its_own_probability_far_into_both_tails() {
         };
         assert_uniform(
             model
-                .residuals(&Data::column(&[f64::from(count); 1000]).unwrap(), 0)
+                .residuals(&Data::column(&[f64::from(count); 1000]).unwrap())
                 .unwrap()
                 .into_iter()
                 .map(share),
@@ -51,25 +51,28 @@ fn the_seed_alone_decides_where_ties_are_placed() {
     let (model, counts) = (Model::from_emissions(vec![poisson(&[0.5])]).unwrap(), [0_u8; 5000]);
     let whole = Data::column(&counts).unwrap();
     let cut = Data::column(&counts).unwrap().with_lengths(&[7, 3000, 1993]).unwrap();
-    assert_near(&model.residuals(&cut, 1).unwrap(), &model.residuals(&whole, 1).unwrap(), 1e-12);
-    assert_ne!(model.residuals(&whole, 2).unwrap(), model.residuals(&whole, 1).unwrap());
+    assert_near(
+        &model.residuals_with_seed(&cut, 1).unwrap(),
+        &model.residuals_with_seed(&whole, 1).unwrap(),
+        1e-12,
+    );
+    assert_ne!(model.residuals_with_seed(&whole, 2).unwrap(), model.residuals_with_seed(&whole, 1).unwrap());
 }
 
 #[test]
 fn a_normal_value_is_its_own_residual() {
     let (model, values) =
         (Model::from_emissions(vec![gaussian(&[0.0], &[1.0])]).unwrap(), [-30.0, 0.0, 0.4, 9.0, 35.0]);
-    assert_near(&model.residuals(&Data::column(&values).unwrap(), 0).unwrap(), &values, 1e-9);
-    assert_near(&model.residuals(&Data::column(&[1e9]).unwrap(), 0).unwrap(), &[37.5], 0.03);
+    assert_near(&model.residuals(&Data::column(&values).unwrap()).unwrap(), &values, 1e-9);
+    assert_near(&model.residuals(&Data::column(&[1e9]).unwrap()).unwrap(), &[37.5], 0.03);
 }
 
 #[test]
 fn each_sequence_begins_afresh_on_any_number_of_threads() {
     let (model, values, lengths) = (everything(), simulate_everything(50_000, 3), [1, 2, 30_000, 7, 19_990]);
     let data = Data::matrix(&values, 4).unwrap().with_lengths(&lengths).unwrap();
-    let of = |data: &Data| {
-        model.residuals(data, 0).unwrap().into_iter().map(|z| if z.is_nan() { 99.0 } else { z })
-    };
+    let of =
+        |data: &Data| model.residuals(data).unwrap().into_iter().map(|z| if z.is_nan() { 99.0 } else { z });
     let apart = data
         .sequences()
         .iter()
@@ -94,7 +97,7 @@ fn they_follow_from_the_filter_for_any_lengths_and_number_of_states() {
         let model = Model::new(start, transitions, vec![gaussian(&means, &vec![1.0; states])]).unwrap();
         let values = model.sample(lengths.iter().sum(), 0).unwrap().values;
         let data = Data::column(&values).unwrap().with_lengths(&lengths).unwrap();
-        let (filtered, residuals) = (model.filter(&data).unwrap(), model.residuals(&data, 0).unwrap());
+        let (filtered, residuals) = (model.filter(&data).unwrap(), model.residuals(&data).unwrap());
         for (first, row) in
             data.sequences().iter().flat_map(|rows| rows.clone().map(move |row| (rows.start, row)))
         {
@@ -118,7 +121,7 @@ fn a_state_that_has_all_but_underflowed_counts_for_just_what_it_is() {
     let stay = Transitions::dense(&[1.0, 0.0, 0.0, 1.0]).unwrap();
     let model = Model::new(Start::given(&[0.5, 0.5]).unwrap(), stay, vec![gaussian(&[0.0, 60.0], &[1.0; 2])])
         .unwrap();
-    let residuals = model.residuals(&Data::column(&[25.0, 28.0]).unwrap(), 0).unwrap();
+    let residuals = model.residuals(&Data::column(&[25.0, 28.0]).unwrap()).unwrap();
     assert_near(&[Tails::normal(residuals[1]).above.ln()], &[-300.0], 1e-9);
 }
 
@@ -128,7 +131,7 @@ fn a_rare_symbol_or_zero_is_spread_evenly_over_its_own_probability() {
         Emission::new(Categorical { symbols: 3 }, 1, 1).unwrap().with("probabilities", &[0.5, 0.5, 1e-40]);
     let amounts = Emission::new(Gamma, 1, 1).unwrap().with("zero_mass", &[1e-30]);
     let model = Model::from_emissions(vec![symbols.unwrap(), amounts.unwrap()]).unwrap();
-    let residuals = model.residuals(&Data::matrix(&[2.0, 0.0].repeat(1000), 2).unwrap(), 0).unwrap();
+    let residuals = model.residuals(&Data::matrix(&[2.0, 0.0].repeat(1000), 2).unwrap()).unwrap();
     assert_uniform(residuals.chunks(2).map(|z| Tails::normal(z[0]).above / 1e-40));
     assert_uniform(residuals.chunks(2).map(|z| Tails::normal(z[1]).below / 1e-30));
 }
@@ -137,7 +140,7 @@ fn a_rare_symbol_or_zero_is_spread_evenly_over_its_own_probability() {
 fn an_angle_on_the_cut_has_no_residual() {
     let model = Model::from_emissions(vec![Emission::new(VonMises, 1, 1).unwrap()]).unwrap();
     let angles = [PI, -PI, f64::from(PI as f32), 2.0 * PI, 3.1, 3.1 - 2.0 * PI];
-    let residuals = model.residuals(&Data::column(&angles).unwrap(), 0).unwrap();
+    let residuals = model.residuals(&Data::column(&angles).unwrap()).unwrap();
     assert!(residuals[..3].iter().all(|z| z.is_nan()));
     assert_near(&residuals[3..], &[0.0, residuals[5], 2.891], 1e-3);
 }
@@ -146,7 +149,7 @@ fn an_angle_on_the_cut_has_no_residual() {
 fn an_impossible_sequence_is_named() {
     let data = Data::column(&[0_u8, 0, 0, 1]).unwrap().with_lengths(&[2, 2]).unwrap();
     assert!(matches!(
-        two_states(poisson(&[0.0, 0.0])).residuals(&data, 0),
+        two_states(poisson(&[0.0, 0.0])).residuals(&data),
         Err(Error::Impossible { sequence: 1, .. })
     ));
 }

@@ -202,7 +202,7 @@ fn tied_states_act_as_states_with_copies_and_are_fitted_together() {
     let tied = copies.clone().rebuilt(|parts| parts.emissions = vec![tied]).unwrap();
     let data = simulate(&copies, 4, 300, 1);
     assert_near(&tied.posteriors(&data).unwrap(), &copies.posteriors(&data).unwrap(), 1e-12);
-    assert_near(&tied.residuals(&data, 0).unwrap(), &copies.residuals(&data, 0).unwrap(), 1e-12);
+    assert_near(&tied.residuals(&data).unwrap(), &copies.residuals(&data).unwrap(), 1e-12);
     assert_eq!(tied.sample(50, 1).unwrap(), copies.sample(50, 1).unwrap());
     let model = assert_maximizes(&tied, &data);
     assert_eq!(model.free_parameters(), 2 + 3 + 4);
