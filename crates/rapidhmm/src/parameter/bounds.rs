@@ -7,7 +7,9 @@
 use super::{Domain, Parameter, Status};
 
 impl Parameter {
-    /// The least and the greatest value under which rare events have a probability of about `share` in all.
+    /// The range in which a fit keeps each value, so that no event gets probability zero. `share` is roughly the
+    /// total probability reserved for events that the data never showed. `None` if the parameter is fixed or its
+    /// domain has no such edge.
     fn inner_range(&self, share: f64) -> Option<(f64, f64)> {
         match self.domain {
             _ if self.fixed => None,
@@ -64,7 +66,8 @@ impl Parameter {
         self.drop_free_statuses();
     }
 
-    /// If an earlier fit left estimates on the edge of their range, [opens](Self::open) them and forgets that it did.
+    /// If an earlier fit marked any estimate as `AtBound` or `Uninformed`, moves the values inside their range with
+    /// [`open`](Self::open), and resets every status except `Held` to `Free`.
     pub(crate) fn reopen(&mut self, share: f64) {
         if !self.fixed
             && self.statuses.iter().any(|status| matches!(status, Status::AtBound | Status::Uninformed))

@@ -50,7 +50,8 @@ impl Parameter {
         self.is_tied || self.state_of(0).is_none()
     }
 
-    /// Whether the states were told to [share](Self::share) the values. Each still has its copy of them.
+    /// Whether [`share`](Self::share) was called, so that each state has an identical copy of the values. This is
+    /// unrelated to `Emission::tied` and to tied covariances.
     pub fn is_tied(&self) -> bool {
         self.is_tied
     }

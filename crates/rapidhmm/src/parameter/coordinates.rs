@@ -98,7 +98,7 @@ impl Coordinates {
     }
 
     /// Moves parameters that are at `from` towards `to`, as far as is safe in one step and as their floors allow.
-    /// A parameter whose coordinates stay keeps every bit.
+    /// A parameter whose coordinates are equal in `from` and `to` is not rewritten, so rounding cannot change it.
     pub fn step<'a>(
         &self,
         parameters: impl IntoIterator<Item = &'a mut Parameter>,
@@ -117,8 +117,9 @@ impl Coordinates {
         }
     }
 
-    /// The gradient in the coordinates at `point`, given that in all values of the parameters, end to end and
-    /// each taken as free.
+    /// Applies the chain rule to turn `slopes` into the gradient with respect to the coordinates at `point`. `slopes`
+    /// has the partial derivative for every value of every parameter, concatenated in order and ignoring all
+    /// constraints.
     pub fn pull_back<'a>(
         &self,
         parameters: impl IntoIterator<Item = &'a Parameter>,

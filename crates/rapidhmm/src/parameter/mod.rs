@@ -32,8 +32,9 @@ thread_local! {
     static MOST_VALUES: Cell<usize> = const { Cell::new(MAX_VALUES) };
 }
 
-/// Runs `build` with a lower limit on the size of a new parameter. Only a family knows what shapes its
-/// options imply, so this is how a reader refuses them before the memory is taken.
+/// Runs `build` while [`Parameter::new`] refuses any parameter with more than `most` values. A reader of model files
+/// uses this to refuse options that imply a huge array before the memory is allocated, since only the family knows
+/// the shapes.
 pub(crate) fn with_most_values<T>(most: usize, build: impl FnOnce() -> T) -> T {
     let before = MOST_VALUES.replace(most.min(MAX_VALUES));
     let built = build();
@@ -75,8 +76,9 @@ pub struct Parameter {
 }
 
 impl Parameter {
-    /// An array of neutral values: uniform probabilities, unit matrices, ones where values are positive and
-    /// zeros elsewhere.
+    /// An array of default values: uniform distributions for a simplex, identity matrices for a covariance, 0.5 for a
+    /// probability, 1 for a positive or non-negative value, and 0 for a real number or an angle. With no axes, it
+    /// holds one value.
     ///
     /// ```
     /// use rapidhmm::{Axis, Domain, Parameter};
@@ -147,7 +149,8 @@ impl Parameter {
         declared.iter().map(declare).collect()
     }
 
-    /// Gives tables another word than the name for a single value, or for one on a matrix's diagonal.
+    /// Sets the label that summary tables use, in place of the parameter's name, for a single value or for an entry
+    /// on a matrix's diagonal.
     pub fn with_caption(self, caption: &'static str) -> Self {
         Self { caption, ..self }
     }

@@ -11,8 +11,9 @@ impl Parameter {
         self.set_in_proportion(&self.with_prior(counts, true));
     }
 
-    /// The counts plus the Dirichlet prior's α - 1, none below zero. Unless it `revives` them, the prior adds
-    /// nothing to outcomes whose probability is zero.
+    /// The counts plus the Dirichlet prior's α - 1, with negative results set to zero. If there is a prior and
+    /// `revives` is false, an outcome whose probability is now zero gets a count of zero, so the prior cannot make it
+    /// possible.
     pub(crate) fn with_prior<'a>(&self, counts: &'a [f64], revives: bool) -> Cow<'a, [f64]> {
         let Some(prior) = &self.prior else { return counts.into() };
         let terms = counts.iter().zip(&prior.total).zip(&self.values);

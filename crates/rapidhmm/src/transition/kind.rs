@@ -30,7 +30,9 @@ pub trait TransitionKind: Debug + Send + Sync {
     /// Declares the parameters of a chain that has these moves.
     fn parameters(&self, moves: &Moves) -> Result<Vec<Parameter>>;
 
-    /// The probability of each move into a row that has these values in the kind's [`columns`](Self::columns).
+    /// The probability of each move, in the order of [`Moves::iter`]. Those out of each state should sum to one.
+    /// `columns` holds the values of the kind's [`columns`](Self::columns) in the row that the move leads into, and
+    /// is empty for a constant kind.
     fn probabilities<'a>(&self, parameters: &'a ChainParameters, columns: &[f64]) -> Cow<'a, [f64]>;
 
     /// The names of the columns that the probabilities depend on.
@@ -91,8 +93,9 @@ pub trait TransitionKind: Debug + Send + Sync {
         arrivals
     }
 
-    /// The M-step: moves the free values to the maximum of Q, or towards it. `sums` that were taken about the old
-    /// parameters are rewritten about the new ones. By default, a constant kind maximises Q numerically.
+    /// The M-step: moves the free values to or towards the maximum of Q, the expected complete-data log-likelihood.
+    /// If `sums` depend on the parameters, as a gradient does, it must update them to match the new values. By
+    /// default, a constant kind maximises Q numerically.
     fn maximize(&self, parameters: &mut ChainParameters, counts: Counts, _sums: &mut [f64]) -> Result<()> {
         if parameters.list().iter().any(|parameter| parameter.free_count() > 0) {
             require_numerical(self, parameters)?;
@@ -115,8 +118,9 @@ pub trait TransitionKind: Debug + Send + Sync {
         0.0
     }
 
-    /// The gradient of Q, and so of the log-likelihood, in the values of all parameters end to end, each value
-    /// taken as free. By default, a constant kind differentiates its probabilities numerically.
+    /// The gradient of Q, which equals that of the log-likelihood. It has the partial derivative for every value of
+    /// every parameter, concatenated in order and ignoring all constraints. By default, a constant kind
+    /// differentiates its probabilities numerically.
     fn gradient(&self, parameters: &ChainParameters, counts: Counts, _sums: &[f64]) -> Result<Vec<f64>> {
         let mut gradient = Vec::new();
         for (index, parameter) in parameters.list().iter().enumerate() {
@@ -173,7 +177,8 @@ impl ChainParameters {
         &self.moves
     }
 
-    /// A typical value of each covariate. A kind may take its sums about these, so that an offset costs no digits.
+    /// A typical value of each covariate. A kind may subtract it before summing, so that a covariate far from zero,
+    /// such as a timestamp, does not lose precision.
     pub fn centre(&self) -> &[f64] {
         &self.centre
     }

@@ -116,8 +116,9 @@ impl StationaryStart<'_> {
         Ok(StationaryChain { transmat, chain, shares, value })
     }
 
-    /// Multiplies each probability by the ratio of the rising to the falling part of its gradient. The
-    /// start's part is ∂/∂Aᵢⱼ = πᵢhⱼ, where h is the potential of the rewards startⱼ / πⱼ.
+    /// A multiplicative update: each probability is multiplied by the ratio of the positive to the negative terms of
+    /// its gradient, raised to the power `length`. The stationary start contributes πᵢhⱼ to the derivative in Aᵢⱼ,
+    /// where h comes from [`Reduction::start_potentials`].
     fn step(&self, from: &StationaryChain, length: f64) -> Vec<f64> {
         let (sequences, probabilities) = (self.starts.iter().sum::<f64>(), from.transmat.values());
         let potentials = from.chain.start_potentials(&from.shares, self.starts);

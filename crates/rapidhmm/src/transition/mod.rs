@@ -181,7 +181,8 @@ impl Transitions {
     /// the same centre.
     pub fn set_centre(&mut self, centre: &[f64]) {
         for (to, from) in self.parameters.centre.iter_mut().zip(centre) {
-            // Single precision is near enough, and leaves room for multiples of the centre to be exact.
+            // Clear the low 29 bits of the mantissa. The centre is stored in the statistics multiplied by a count,
+            // and with fewer bits that product is exact.
             *to = f64::from_bits(from.to_bits() >> 29 << 29);
         }
     }

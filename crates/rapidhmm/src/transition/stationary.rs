@@ -138,7 +138,9 @@ impl Reduction {
         (0..self.states).map(|state| share(state) * arriving[roots[state]]).collect()
     }
 
-    /// The potentials h of the rewards firstⱼ / πⱼ, which give ∂/∂Aᵢⱼ Σ firstₖ ln πₖ = πᵢhⱼ.
+    /// The vector h for which ∂/∂Aᵢⱼ Σ firstₖ ln πₖ = πᵢhⱼ. It solves the Poisson equation h - Ah = r, where rⱼ =
+    /// firstⱼ / πⱼ - Σ firstₖ. By the convention of Markov reward processes, r is called the rewards and h the
+    /// potentials.
     pub fn start_potentials(&self, shares: &[f64], firsts: &[f64]) -> Vec<f64> {
         let sequences: f64 = firsts.iter().sum();
         let reward =

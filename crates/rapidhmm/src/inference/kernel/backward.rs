@@ -43,8 +43,8 @@ pub struct Smooth<'a> {
     pub states: usize,
     /// Gets γ, as rows × states.
     pub posteriors: Option<&'a Output<'a, f64>>,
-    /// Sees the posteriors a tile at a time. It may see a row again, and the last sight is the right one. No two
-    /// threads have the same row at once.
+    /// Is called with the posteriors of each tile. If a chunk is run again, it is called again for the same rows, and
+    /// only the last call has the final values. No two threads have the same row at once.
     pub look: Option<&'a (dyn Fn(&Smoothed) + Sync)>,
     /// Empty, or the lengths of Σ γ at first frames, of Σ γ at last frames, of the counts of moves and then of
     /// `accumulate`'s sums.

@@ -98,8 +98,9 @@ pub struct Batch<'a> {
     restarts: &'a [Lanes],
 }
 
-/// A run of a lattice's columns, as the evidence sees it: `steps` steps with another frame in every lane.
-/// The columns of a lone segment are dealt out to the lanes, `steps` to each.
+/// A range of a lattice's columns whose likelihoods are computed together, in `steps` steps of sixteen lanes. With a
+/// segment in each lane, each step is one column. When one segment runs alone, its frames are split into runs of
+/// `steps` consecutive frames, and each lane takes one run.
 pub struct Tile {
     pub columns: std::ops::Range<usize>,
     pub steps: usize,
@@ -179,7 +180,7 @@ impl<'a> Batch<'a> {
         self.layout.height(self.states)
     }
 
-    /// The segment that a lane belongs to. Idle lanes shadow the first.
+    /// The segment that a lane belongs to. A lane with no segment of its own gets the batch's first segment.
     #[inline]
     fn segment(&self, lane: usize) -> &Segment {
         self.segments.get(lane).unwrap_or(&self.segments[0])

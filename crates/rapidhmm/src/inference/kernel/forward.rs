@@ -17,11 +17,13 @@
 //!
 //! Any positive cₜ gives the same likelihood and posteriors, and summing and dividing take longer than the
 //! rest of a small step. So most steps take cₜ = 1. Scaling is due every few steps, when the sum drifts far, where
-//! a sequence ends, and wherever α̂ is read as it stands.
+//! a sequence ends, and at every step if the job needs α̂ normalised at every frame, as filtering does.
 //!
-//! A *careful* step scales bₜ before it multiplies, so that a huge log-likelihood cannot round the prediction away.
-//! If the chain [tracks its error](super::underflow), it takes a second vector along. Such a chain takes only careful
-//! steps, and so does log-sum-exp.
+//! There are two loops. A *quick* step multiplies the prediction by bₜ, and scales only when that is due. A *careful*
+//! step always scales, and divides bₜ by cₜ before it multiplies, so that a huge log-likelihood cannot round the
+//! prediction away. Log-sum-exp takes only careful steps. So does a chain that [tracks its error](super::underflow),
+//! which carries a second vector that bounds how much of α̂ comes from raising tiny values to the underflow floor.
+//! Max-plus takes a careful step where a score is huge.
 
 use std::ops::Range;
 
@@ -38,8 +40,8 @@ use crate::{Result, vectorized};
 
 /// Scaling at regular steps is a branch that the processor predicts, and spares most irregular ones.
 const STEPS_BETWEEN_SCALINGS: usize = 8;
-/// How far the best score may drift from zero between scalings, and the size at which adding to it would lose
-/// digits that matter.
+/// In max-plus arithmetic, a step is scaled once the best score is further from zero than `UNSCALED_SCORE`. Beyond
+/// `HUGE_SCORE`, adding to the score would lose digits that matter, so the step is redone as a careful step.
 const UNSCALED_SCORE: f64 = 256.0;
 const HUGE_SCORE: f64 = 1024.0;
 
@@ -47,7 +49,7 @@ const HUGE_SCORE: f64 = 1024.0;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Keep {
     Nothing,
-    /// α̂ and the weights.
+    /// α̂, and the transition weights if they change from step to step.
     Filtered,
     Everything,
 }
@@ -56,11 +58,13 @@ pub enum Keep {
 #[derive(Clone, Copy)]
 pub struct Purpose {
     pub keeps: Keep,
-    /// Whether α̂ is read as it stands at every frame, or only at a sequence's last.
+    /// True if the job uses α̂ at each frame as a result in itself, as filtering does. Every step must then be
+    /// scaled, and the error bound must hold at every frame, not only at the last frame of a sequence.
     pub is_causal: bool,
 }
 
-/// The forward pass's tables for one batch. Each has a *column* of rows for every step.
+/// The forward pass's tables for one batch. Each has a *column* for every step that it keeps. A column is a slice of
+/// [`Row`]s, which are vectors of sixteen lanes and not rows of the data.
 pub struct Lattice<'a, R> {
     pub chain: &'a Chain<'a, R>,
     pub batch: Batch<'a>,
@@ -86,11 +90,13 @@ struct PassState<'a, 'm> {
     /// The length of each lane's segment, and the least of them.
     lengths: Row,
     shortest: usize,
-    /// The step from which each lane's error counts. It also counts wherever a packed sequence ends.
+    /// For each lane, the first step whose underflow error is included in the segment's error bound. The error at the
+    /// last frame of each packed sequence is included too.
     judged_from: Row,
-    /// If the error is tracked, the part of α̂ that the floor may have added.
+    /// If the error is tracked, a bound on how much of each entry of α̂ comes from raising tiny values to
+    /// [`underflow::FLOOR`].
     filtered_error: Scratch,
-    /// Whether that is worth carrying. If not, it is zero.
+    /// Whether `filtered_error` is large enough to need updating at each step. If not, it holds zeros.
     has_error: bool,
 }
 
@@ -104,7 +110,8 @@ impl PassState<'_, '_> {
         if is_rolling && t % 2 == 1 { (second, first) } else { (first, second) }
     }
 
-    /// Adds a step's scaling factor to the score, and sends α̂ on from the segments that end with it.
+    /// Multiplies the running likelihood by a step's scaling factor. For each segment that ends at this step, copies
+    /// α̂ to its message, from which the next segment starts.
     #[inline(always)]
     fn finish_step<R: Semiring, S: Simd>(
         &mut self,
@@ -349,8 +356,9 @@ impl<'a, R: Semiring> Lattice<'a, R> {
 /// The columns in a tile. Its likelihoods should still be in the cache when the recursion comes to them.
 fn tile_len<R: Semiring>(chain: &Chain<R>, batch: &Batch) -> usize {
     let len = batch.tile_len((256 / batch.states).clamp(4, MOST_TILE_STEPS).next_power_of_two());
-    // A lone segment's evidence is worked out for sixteen frames at once. Where states share their emissions that is
-    // a small part of the work, and it may serve fewer frames.
+    // When a segment runs alone, its likelihoods are computed for sixteen frames at once, so a tile should have at
+    // least sixteen. If states share their emissions, the likelihoods are cheap and a tile may have as few as four
+    // frames.
     let fewest = if chain.problem.emission_of.is_some() { 4 } else { LANES };
     if batch.layout == LaneLayout::States {
         len.min((8192 / batch.states).next_power_of_two().max(fewest))

@@ -2,11 +2,13 @@
 //!
 //! ```text
 //! ln b = the evidence's log-likelihoods
-//! add ln π where a sequence begins, if π is uneven, and the logarithms of the end weights where one ends
-//! in ordinary arithmetic: take each frame's largest out, and exponentiate
+//! add ln π where a sequence begins, if π has a zero or tiny entry or was given as logarithms
+//! add the logarithms of the end weights where a sequence ends
+//! in ordinary arithmetic: subtract each frame's largest log-likelihood, and exponentiate
 //! ```
 //!
-//! Where many states share a few emissions, the last step comes before each state gets its copy.
+//! If many states share a few emissions, each distinct emission is exponentiated once, and the result is then copied
+//! to its states.
 
 use super::batch::{Batch, LaneLayout, Lanes, Tile};
 use super::chain::Chain;

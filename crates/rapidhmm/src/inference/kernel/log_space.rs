@@ -1,4 +1,5 @@
-//! Shifts that keep the digits of the recursions in log space, beside logarithms of any size.
+//! Subtracts common terms from vectors in log space, so that very large logarithms do not round away the small
+//! differences between states.
 
 use super::batch::LaneLayout;
 use crate::simd::{MaxPlus, Row, Semiring, Simd, SumProduct, Vector};
@@ -8,7 +9,8 @@ const HUGE_LOG: f64 = 1e9;
 /// Enough shifts of sixteen digits to cross the range of a float.
 const MOST_SHIFTS: usize = 24;
 
-/// Takes out what rounding left in a column of logarithms whose cₜ was huge, and returns it.
+/// Normalises a column of ln α̂ again, because subtracting a huge ln cₜ leaves a rounding error. The evidence is
+/// shifted by the same amount. Returns the amount subtracted, which the caller adds to ln cₜ.
 #[inline(always)]
 pub fn renormalize<R: Semiring, S: Simd>(
     s: S,

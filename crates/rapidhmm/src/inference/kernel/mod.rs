@@ -37,7 +37,8 @@ pub type Sums = Vec<Vec<f64>>;
 pub trait Job: Sync {
     /// How much of the lattice the job looks at.
     const KEEPS: Keep;
-    /// Whether it uses α̂ as it stands at each frame, and not only by way of the last.
+    /// Whether the job uses α̂ at each frame as a result in itself, as filtering does. See
+    /// [`forward::Purpose::is_causal`].
     const CAUSAL: bool = false;
 
     /// The numbers in a message.

@@ -4,13 +4,16 @@
 //! So nothing underflows, zeros are exact, and the only error is the mass that was added. The *error bound* of a
 //! sequence bounds that mass's share of the result. Where it is too large, the sequence is redone in log space.
 //!
-//! Where every move is likely, a frame's added mass is at most `FLOOR / cₜ`, and later evidence can favour it
-//! by no more than one over the least weight, so it is enough to watch cₜ. Any other chain *tracks* its error: a
-//! second vector carries the added mass through the same recursion, while that is more than a [`NEGLIGIBLE`] share of
-//! some entry.
+//! If no transition weight is below [`LEAST_UNTRACKED_WEIGHT`], it is enough to check that cₜ never gets too small: a
+//! frame adds a mass of at most `FLOOR / cₜ`, and later evidence can magnify its share by at most the reciprocal of
+//! the smallest weight. Any other chain, including any with a forbidden move, *tracks* its error: a second vector
+//! carries the added mass through the same recursion, for as long as it is more than a [`NEGLIGIBLE`] share of some
+//! entry of α̂.
 //!
-//! The floor also lets a chain forget a state that it has left for good. Best paths have one for that reason
-//! alone, at the checkpoints. Raising a score can only attract the path, so one that avoids the floor is the best.
+//! The floor has a second use. Without it, the probability of a state that the chain has left for good would keep
+//! shrinking, and two runs from different guesses would never agree on it at a checkpoint. Viterbi cannot underflow,
+//! but raises its scores to the floor at checkpoints for this reason. Raising a score only improves the paths that
+//! pass through it, so if the best path found uses no raised score, it is also the true best path.
 
 use crate::simd::{LN_ZERO, Mask, Row, Semiring, Simd, Vector};
 use crate::vectorized;
@@ -39,7 +42,8 @@ pub const TOLERATED_ERROR: f64 = 1e-13;
 /// each of up to sixteen factors of the transitions.
 const ADDED_PER_STEP: f64 = 36.0 * FLOOR;
 
-/// If the error is at most this share of every entry of α̂, it is at most that share of all that follows from them.
+/// If the error is at most this share of every entry of α̂, it is also at most this share of every later α̂ and of
+/// the likelihood, because the recursion is linear with no negative weights. It can then be dropped.
 pub const NEGLIGIBLE: f64 = 1e-25;
 
 /// Posteriors below this are mostly the floor's doing, and are reported as zero.

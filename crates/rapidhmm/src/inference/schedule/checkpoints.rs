@@ -107,7 +107,8 @@ impl<'a, Note: Copy + Default + Send + Sync> Checkpoints<'a, Note> {
         self.runs.iter().map(|run| (self.plan.chunking.chunks[run.chunk].sequence, &run.notes[..]))
     }
 
-    /// How many segments the chain has taken to forget; `None` if that was ever half a chunk.
+    /// The most segments that any repair ran before it agreed with the old checkpoints, and at least one. `None` if a
+    /// repair ran through more than half of its chunk.
     pub fn memory(&self) -> Option<usize> {
         let forgot = self.runs.iter().all(|run| 2 * run.repaired <= run.notes.len());
         forgot.then(|| self.runs.iter().map(|run| run.repaired).fold(1, usize::max))

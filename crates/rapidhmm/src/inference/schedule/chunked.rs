@@ -70,8 +70,10 @@ pub fn run_chunked<R: Semiring, J: Job>(
         }
         return Ok((scores, sums));
     }
-    // Sums cannot be taken back, so they need the right messages from the outset. A chain forgets about as
-    // fast going back as going forward, and a generous warm-up nearly always finds them.
+    // Expected counts that have been added to the sums cannot be removed, so each chunk needs the right backward
+    // message before it adds any. The effect of a wrong guess fades about as fast backward as forward, so a warm-up
+    // over 1.5 times the forward pass's longest repair nearly always gives that message. If not, the sums are cleared
+    // and redone.
     let adding = BackwardPass { adds: true, ..looking };
     if let Some(memory) = forward.memory() {
         backward.warm_up(&looking, memory + memory.div_ceil(2))?;

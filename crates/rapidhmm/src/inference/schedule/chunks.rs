@@ -11,7 +11,7 @@ use crate::simd::LANES;
 
 /// What the vectors at the checkpoints of one group of chunks should take together, in numbers.
 const CHECKPOINT_NUMBERS: usize = (40 << 20) / size_of::<f64>();
-/// The chunks that a group takes whatever their checkpoints come to, if there are as many.
+/// Every group but the last has at least this many chunks, even if their checkpoints exceed the memory budget.
 const FEWEST_GROUPED: usize = 2 * LANES;
 
 /// Consecutive segments of one sequence.
@@ -45,7 +45,9 @@ pub struct Chunking {
     pub groups: Vec<Range<usize>>,
     /// The frames in all chunks.
     pub frames: usize,
-    /// The rounds of repairs that may pass with little to show, because a chunk is too short to forget its guess.
+    /// How many rounds may each reduce the chunks needing repair by less than a quarter before the rest are run one
+    /// after another. Short chunks get more rounds, since the effect of the starting guess lasts across several of
+    /// them.
     pub patience: usize,
 }
 
@@ -65,8 +67,9 @@ impl Chunking {
         while 2 * long.len() <= lanes && count(chunk_len) > lanes {
             chunk_len += chunk_len.div_ceil(32);
         }
-        // A checkpoint holds α̂, its error and a message back. Past the checkpoints' budget, longer segments trade
-        // its memory for the lattice's, until the two are even.
+        // A checkpoint holds three vectors: α̂, its error and the backward message. If the checkpoints would exceed
+        // their memory budget, segments are made longer, which means fewer checkpoints but a larger lattice. They
+        // stop growing at about the length where the checkpoints and the lattice take equal memory.
         let (checkpoint_len, longest) =
             (3 * costs.states, long.iter().map(|pack| pack.len).fold(0, usize::max));
         let grouped = chunking.frames.min(FEWEST_GROUPED * longest);

@@ -1,4 +1,5 @@
-//! Rough costs of a frame, in multiply-adds at the peak rate. They choose among ways to run, never a result.
+//! Rough costs of a frame, in multiply-adds at the peak rate. They are used only to choose how to lay out and cut the
+//! work, so a poor estimate makes a run slower but not wrong.
 
 use crate::inference::kernel::Job;
 use crate::inference::kernel::batch::LaneLayout;
@@ -13,13 +14,14 @@ const CACHED_LATTICE_BYTES: usize = 256 << 10;
 const SHORTEST_LATTICE: usize = 16;
 /// Several segments to a chunk let a repair stop early.
 pub const SEGMENTS_IN_CHUNK: usize = 8;
-/// What repays handing a task to another thread.
+/// The least work, in multiply-adds, that is worth handing to another thread.
 const LEAST_TASK: usize = 3_000_000;
-/// Keeping the checkpoints of one pass, however short its chunks.
+/// The fixed cost, in multiply-adds, of keeping checkpoints for one pass, however short its chunks are.
 const CHECKPOINTING: f64 = 250_000.0;
 /// The wait for one step's result, in a chain that has no others beside it.
 const LONE_LATENCY: usize = 500;
-/// So many weights stay in a core's own cache, and so many states do with a segment in each lane.
+/// `CACHED_WEIGHTS` is the number of transition weights that fit in a core's own cache. `CACHED_STATES` is the number
+/// of states whose vectors fit there when each lane holds a segment.
 const CACHED_WEIGHTS: usize = 100_000;
 const CACHED_STATES: usize = 1500;
 
@@ -53,10 +55,12 @@ pub struct Long {
 /// What one frame costs a job.
 #[derive(Clone, Copy)]
 pub struct Costs {
-    /// Its likelihoods and weights, and a step of the recursion, as one of sixteen segments.
+    /// With a segment in each lane: `loading_in_lane` is the cost of a frame's likelihoods and transition weights,
+    /// and `in_lane` is the cost of its step of the recursion.
     loading_in_lane: usize,
     in_lane: usize,
-    /// The same alone; `None` if the transitions cannot run so.
+    /// The same two costs when one segment runs alone, with its states across the lanes. `loading_alone` is `None` if
+    /// the transitions do not support that layout.
     loading_alone: Option<usize>,
     alone: usize,
     /// Whether the job goes back through the lattice, and whether that takes as long as making it.
@@ -187,8 +191,9 @@ pub fn may_forget<R: Semiring>(chain: &Chain<R>, frames: usize) -> bool {
     frames > 1000 * chain.states() || chain.operator.may_go_back()
 }
 
-/// A guess at the steps that it takes a chain to forget the vector that it began with. The moves alone make that fade
-/// by about the likeliest one's probability at each step. The evidence does the rest, more slowly among more states.
+/// Estimates how many steps it takes until α̂ no longer depends on the vector that it began with. The transitions
+/// shrink that dependence at each step by a factor of about the probability of a state's likeliest move. The
+/// observations shrink it too, more slowly when there are more states. The faster of the two rates is used.
 pub fn steps_to_forget<R: Semiring>(chain: &Chain<R>) -> usize {
     // Best paths merge sooner than sums agree to their last digits.
     let digits = if R::SUMS { 12.0 } else { 6.0 };

@@ -165,8 +165,9 @@ fn run_unpacked<Quick: Semiring, Exact: Semiring>(
 /// Takes the score of a run of sequences.
 type Record<'a> = dyn FnMut(Range<usize>, SegmentScore) + Send + 'a;
 
-/// Records the scores of all the chosen sequences, and returns the sums over the exact ones. The scores of best
-/// paths may have a [floor](super::kernel::underflow) at the checkpoints.
+/// Records the scores of all the chosen sequences, and returns the sums over those that need no second run in log
+/// space. If `has_floor`, Viterbi scores may be raised to the [floor](super::kernel::underflow) at checkpoints, so
+/// that chunks agree sooner.
 fn run<R: Semiring, J: Job>(
     problem: Problem,
     job: &J,

@@ -14,7 +14,8 @@ use crate::inference::kernel::batch::{Batch, LaneLayout, Segment};
 use crate::inference::kernel::chain::Chain;
 use crate::simd::{LANES, Semiring};
 
-/// Sorted among so many neighbours, the packs of a batch are about equally long.
+/// Packs are sorted by length in groups of this size, which is enough for those in one batch to be about equally
+/// long.
 const SORTED_TOGETHER: usize = 8192;
 
 pub struct Plan {

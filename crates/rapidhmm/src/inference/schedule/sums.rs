@@ -21,7 +21,8 @@ impl<'a> SumsPool<'a> {
         let mut sums = spare.unwrap_or_else(|| vec![Vec::new(); self.lens.len()]);
         for (sums, &len) in sums.iter_mut().zip(self.lens) {
             sums.clear();
-            // Pages that come zeroed are shared until written, and unsharing one interrupts every thread.
+            // `black_box` makes this really write the zeros. Memory that is allocated already zeroed maps to a shared
+            // page, and the first write to each page would then interrupt every thread.
             sums.resize(len, std::hint::black_box(0.0));
         }
         sums

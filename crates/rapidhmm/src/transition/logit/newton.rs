@@ -175,7 +175,8 @@ fn free_directions(held: &[bool], centre: &[f64]) -> DMatrix<f64> {
     })
 }
 
-/// Solves on a unit diagonal, so that the covariates' units do not matter. No curvature gives no step.
+/// Solves `curvature` · step = `gradient`, after rescaling the matrix to have ones on its diagonal so that the units
+/// of the covariates do not matter. A term with zero curvature gets a step of zero.
 fn solve(mut curvature: DMatrix<f64>, gradient: DVector<f64>) -> DVector<f64> {
     let scales =
         curvature.map_diagonal(|sum| if sum >= f64::MIN_POSITIVE { sum.sqrt().recip() } else { 0.0 });
