@@ -46,9 +46,8 @@ def race(names):
             row(name, cell.operation, cell.tool or "loop", *figures, f"{tables.rounded(peer / ours)}×")
     for kind, found in leads.items():
         if found:
-            print(
-                f"\nOn the {kind}: geometric mean {statistics.geometric_mean(found):.2f}×, worst {min(found):.2f}×."
-            )
+            mean = statistics.geometric_mean(found)
+            print(f"\nOn the {kind}: geometric mean {mean:.2f}×, worst {min(found):.2f}×.")
     if absent:
         print(f"\nNot installed: {', '.join(sorted(absent))}.")
 

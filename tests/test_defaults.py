@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from pytest import approx
+from scipy import stats
 
 import oracle as o
 import rapidhmm as rh
@@ -202,3 +203,106 @@ def test_a_parameter_under_a_wrong_name_is_refused():
     model.emissions_[0].means = [0, 1]
     with o.refused("Gaussian has no parameter 'means'"):
         model.score(LEVELS)
+
+
+def regimes(seed, rows=1500):
+    """A generator, and a path of two states that each last about twenty rows."""
+    rng = np.random.default_rng(seed)
+    return rng, np.cumsum(rng.random(rows) > 0.95) % 2
+
+
+def accuracy(model, X, states):
+    return (model.predict(X) == states).mean()
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_a_value_that_falls_at_random_times_does_not_displace_the_regimes(seed):
+    rng, z = regimes(seed)
+    rain = np.where(rng.random(len(z)) < 0.3, rng.gamma(2, 3, len(z)), 0)
+    returns = np.where(rng.random(len(z)) < 0.1, 0, rng.normal(0, 1 + 4 * z))
+    for X in np.c_[rng.normal(4 * z), rain], rng.normal(3 * z).clip(-1), returns:
+        found = accuracy(rh.HMM(2, random_state=0).fit(X), X, z)
+        assert max(found, 1 - found) > 0.9
+
+
+def test_a_value_that_falls_at_random_times_is_a_state_where_there_is_room_for_it():
+    rng, z = regimes(0)
+    is_on = rng.random(len(z)) < 0.8
+    for states in 1 * is_on, is_on * (1 + z):
+        X = rng.normal(50 * states, 3 * is_on)
+        model = rh.HMM(states.max() + 1, random_state=0).fit(X)
+        assert accuracy(model, X, states) == 1 and not model.search_.is_degenerate
+
+
+def test_one_row_tells_two_exact_levels_apart():
+    z = regimes(0)[1]
+    model = rh.HMM(2, random_state=0).fit(230.0 * z)
+    assert accuracy(model, 230.0 * z, z) == 1
+    assert_array_equal(model.predict([0, 0, 0, 230.0, 0, 0]), [0, 0, 0, 1, 0, 0])
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_gamma_state_of_zeros_takes_no_rows_from_the_others(seed):
+    rng, z = regimes(seed)
+    X = np.where(z, rng.gamma(20, 5, len(z)), 0)
+    assert accuracy(rh.HMM(2, rh.Gamma(), random_state=0).fit(X), X, z) == 1
+
+
+def test_the_residuals_of_a_machine_that_is_off_are_standard_normal():
+    rng, z = regimes(0, 20_000)
+    X = np.where(z, rng.normal(100, 5, len(z)), 0)
+    assert stats.kstest(rh.HMM(2, random_state=0).fit(X).residuals(X).ravel(), "norm").statistic < 0.02
+
+
+def test_a_refit_keeps_the_states_that_the_labels_name():
+    rng, z = regimes(0)
+    names = np.where(rng.random(len(z)) < 0.02, np.array(["low", "high"])[z], "")
+    frame = pd.DataFrame({"y": rng.normal(4 * z), "state": names})
+    model = rh.HMM(2, warm_start=True, random_state=0).fit(frame, labels="state")
+    best = model.log_likelihood_
+    assert model.permute([1, 0]).fit(frame, labels="state").log_likelihood_ == approx(best, abs=0.01)
+    model.permute([1, 0]).fit(frame.replace({"state": {"high": ""}}), labels="state")
+    assert model.state_names_ == ["high", "low"]
+    assert_allclose(model.emissions_["y"].mean, [4, 0], atol=0.2)
+
+
+def test_a_partial_fit_remembers_the_fit_before_the_states_were_renumbered():
+    rng, z = regimes(0)
+    X = rng.normal(4 * z + 8 * (np.arange(len(z)) > 1200))
+    plain, renumbered = (rh.HMM(3, random_state=0).fit(X) for _ in range(2))
+    renumbered.permute([1, 0, 2]).permute([0, 2, 1])
+    for batch in X[:20], X[600:700]:
+        plain.partial_fit(batch)
+        renumbered.partial_fit(batch)
+        assert_allclose(renumbered.predict_proba(X), plain.predict_proba(X)[:, [1, 2, 0]], atol=1e-9)
+    with pytest.raises(ValueError, match="renumbered"):
+        renumbered.partial_fit(X[:20], labels=z[:20])
+
+
+def test_a_sequence_of_weight_zero_leaves_no_trace():
+    rng, z = regimes(0)
+    frame = pd.DataFrame({"y": rng.normal(4 * z), "x": rng.normal(200.0 * (np.arange(len(z)) >= 500))})
+
+    def fitted(rows, **keywords):
+        model = rh.HMM(2, {"y": rh.Gaussian()}, transition_covariates=["x"], random_state=0)
+        return model.fit(frame[:rows], **keywords).partial_fit(frame[:50])
+
+    alone, among = fitted(500), fitted(1500, lengths=[500, 1000], weights=[1, 0])
+    assert_allclose(among.emissions_["y"].mean, alone.emissions_["y"].mean, atol=1e-3)
+    among.fit(frame, [500, 1000], weights=[1, 0])
+    assert_allclose(among.transmat_, alone.fit(frame[:500]).transmat_, atol=1e-3)
+
+
+def test_a_partial_fit_to_the_training_data_stays_at_the_maximum_of_a_stationary_chain():
+    X, lengths = np.random.default_rng(0).normal(np.tile([0] * 7 + [4] * 3, 150)), [10] * 150
+    model = rh.HMM(2, start="stationary", random_state=0).fit(X, lengths)
+    assert model.log_likelihood_ == approx(model.partial_fit(X, lengths).score(X, lengths), abs=0.01)
+
+
+def test_states_that_emit_and_last_alike_are_aligned_by_where_sequences_begin():
+    def made():
+        moves = [[0.9, 0.1, 0], [0, 0.8, 0.2], [0, 0.1, 0.9]]
+        family = rh.Poisson(rate=[1, 9])
+        return rh.HMM(3, family, emission_of=[0, 1, 0], startprob=[1, 0, 0], transmat=moves)
+
+    assert_array_equal(made().permute([2, 1, 0]).align(made()).startprob_, [1, 0, 0])

@@ -158,6 +158,9 @@ class BuiltInHMM(BaseHMM):
         families = {tuple(columns if table.named else map(int, columns)): family}
         return Draft(model, table.data(model), table, families, _fitting.schema_of(table, self.n_components))
 
+    def _starts_warm(self) -> bool:
+        return any(self._start_value(attribute) is not None for attribute in self._attributes.values())
+
     def _resume(self, table: Table) -> Draft:
         self._refuse_hooks()
         return super()._resume(table)

@@ -70,6 +70,8 @@ class Estimator(Configurable):
     _fitted: Model | None = None
     #: What the fit remembers of its table, such as the columns of groups and the names of the states.
     _schema: Schema | None = None
+    #: Whether the states' names, or their order, are the user's choice and not that of a fit.
+    _has_own_state_names = False
     #: What the fit left out of its table, reversed or took as time.
     _remarks: Sequence[str] = ()
     #: What `partial_fit` remembers of the rows so far.
@@ -95,6 +97,7 @@ class Estimator(Configurable):
     @state_names_.setter
     def state_names_(self, names: Sequence[str] | None) -> None:
         self._schema = (self._schema or Schema()).replace(state_names=names_of(names))
+        self._has_own_state_names = True
 
     @property
     def n_parameters_(self) -> int:
@@ -143,10 +146,8 @@ class Estimator(Configurable):
 
         The arguments that speak of single states, such as `transition_mask`, are renumbered too.
         """
-        model, states = (
-            copy.deepcopy(self._current()),
-            [_native.count(state, "each state in order") for state in order],
-        )
+        before, states = self._current(), [_native.count(state, "each state in order") for state in order]
+        model = copy.deepcopy(before)
         model.permute(states)
         arguments = _renumbering.chain_arguments(self, states) | self._renumbered_arguments(states)
         typical = _renumbering.by_move(vars(self).get("transmat_"), states) if model.covariates else None
@@ -156,6 +157,7 @@ class Estimator(Configurable):
             # Labels that were numbers become the states' names, and so go on meaning the same states.
             self.state_names_ = _renumbering.state_names(self.state_names_ or (), states)
         self._adopt(model, families, typical)
+        self._assign({"_online": self._online and self._online.permuted(before, states)})
         return self
 
     def align(self, other: Estimator) -> Self:
@@ -450,6 +452,10 @@ class Estimator(Configurable):
     def _chain_values(self) -> dict[str, Any]:
         return _chain.values_of(self)
 
+    def _starts_warm(self) -> bool:
+        """Whether a fit starts the emissions from their present values."""
+        return False
+
     def _is_structured(self) -> bool:
         """Whether the transitions are a kind of chain, from which `transmat_` follows."""
         return False
@@ -481,6 +487,10 @@ class Estimator(Configurable):
         self, X: Observations, lengths: Any, keywords: Keywords, purpose: str, **options: Any
     ) -> Table:
         """The table of one call, whose `purpose` is "fit", "score" or "decode". `Options` lists the rest."""
+        is_labelled_fit = purpose == "fit" and keywords.get("labels") is not None
+        if is_labelled_fit and self.state_names_ and (self._has_own_state_names or self._starts_warm()):
+            # The values that the fit starts from belong to these names, so the labels must go on meaning them.
+            options["schema"] = Schema(state_names=self.state_names_)
         return read(X, keywords, lengths=lengths, purpose=purpose, as_given=self._reads_as_given, **options)
 
     def _observed(

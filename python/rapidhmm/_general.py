@@ -313,6 +313,9 @@ class HMM(Estimator):
         family._suit(table, names_of(columns))
         return family
 
+    def _starts_warm(self) -> bool:
+        return self.warm_start
+
     def _start_value(self, present: Any, argument: Any, is_fixed: bool) -> Any:
         """Where a fit starts a parameter, from what its attribute holds and what was passed for it."""
         if present is not None and (self.warm_start or id(present) not in map(id, self._results)):

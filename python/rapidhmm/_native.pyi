@@ -158,7 +158,8 @@ class Options:
     ) -> Options: ...
 
 @final
-class Online: ...
+class Online:
+    def permuted(self, before: Model, order: list[int]) -> Online: ...
 
 @final
 class Report:

@@ -20,6 +20,13 @@ impl Online {
         serde_json::from_str(json).map(Self).map_err(|error| invalid(error.to_string()))
     }
 
+    /// The memory for a model that was `before` until its states were renumbered by `order`.
+    fn permuted(&self, before: &Model, order: Vec<usize>) -> Result<Self> {
+        let mut online = self.0.clone();
+        online.permute(&before.inner, &order)?;
+        Ok(Self(online))
+    }
+
     fn __reduce__<'py>(&self, py: Python<'py>) -> Result<(Bound<'py, PyType>, (String,))> {
         let json = serde_json::to_string(&self.0).map_err(|error| invalid(error.to_string()))?;
         Ok((py.get_type::<Self>(), (json,)))

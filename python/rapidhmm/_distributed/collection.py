@@ -89,7 +89,7 @@ class RemoteTable(Table):
 
     def mean(self, name: str) -> float:
         sums, counts = zip(*ask(self._shards, Shard.total, name=self._reading.own_name(name)), strict=True)
-        return math.fsum(sums) / max(int(sum(counts)), 1)
+        return math.fsum(sums) / (math.fsum(counts) or 1)
 
     def lengths(self) -> list[int]:
         return [*map(int, self._plan.lengths)]

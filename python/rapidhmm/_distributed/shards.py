@@ -62,10 +62,10 @@ class Shard:
     def count_symbols(self, name: str) -> int:
         return self.table.count_symbols(name)
 
-    def total(self, name: str) -> tuple[float, int]:
-        """The sum of a column's values, and how many they are."""
-        values = self.table.matrix([name])
-        return float(np.nansum(values, dtype=float)), int(np.count_nonzero(~np.isnan(values)))
+    def total(self, name: str) -> tuple[float, float]:
+        """The sum of a column's values by their weights, and the sum of those weights."""
+        values, weights = self.table.weighted_values(name)
+        return float(values @ weights), float(weights.sum())
 
     def weights(self) -> FloatArray | None:
         return self.table.weights()

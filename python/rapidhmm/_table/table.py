@@ -98,11 +98,21 @@ class Table:
         return self.encode([name], {}).count_symbols(0)
 
     def mean(self, name: str) -> float:
-        """The mean of the values in a column of numbers; 0 if it has none."""
-        values = self.matrix([name])
-        present = values[~np.isnan(values)].astype(float)
+        """The mean of the values in a column of numbers, by their sequences' weights; 0 if it has none."""
+        values, weights = self.weighted_values(name)
         # Rounding could otherwise take the mean outside the values' range, and so outside their support.
-        return float(present.mean().clip(present.min(), present.max())) if present.size else 0.0
+        return (
+            float(np.average(values, weights=weights).clip(values.min(), values.max()))
+            if values.size
+            else 0.0
+        )
+
+    def weighted_values(self, name: str) -> tuple[FloatArray, FloatArray]:
+        """The values of a column of numbers that are present and count, and the weight of each."""
+        values, weights = self.matrix([name])[:, 0].astype(float), self.weights()
+        each = np.ones(len(values)) if weights is None else np.repeat(weights, self.lengths())
+        counts = ~np.isnan(values) & (each > 0)
+        return values[counts], each[counts]
 
     def lengths(self) -> list[int]:
         """The length of each sequence."""

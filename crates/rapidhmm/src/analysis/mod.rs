@@ -10,6 +10,7 @@ mod places;
 mod predictive;
 mod prepared;
 mod residuals;
+mod resting;
 mod sample;
 mod smoother;
 mod stream;

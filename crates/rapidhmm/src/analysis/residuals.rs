@@ -6,6 +6,7 @@ use rand::{RngExt, SeedableRng};
 
 use super::predictive::{Predictive, tabulate};
 use super::prepared::ObservedColumn;
+use super::resting::RestingState;
 use crate::emission::Tails;
 use crate::inference::{Outcome, Output, Predict, Problem, Tile, sum_paths, sum_paths_in_logs};
 use crate::model::Observed;
@@ -25,8 +26,9 @@ impl Model {
     /// Φ⁻¹ P(Xₜ ≤ xₜ | x₁..xₜ₋₁) for each observed column, as rows × columns. If the model is right, each column's
     /// residuals are independent and standard normal.
     ///
-    /// A value with a probability of its own, such as a count or a zero, is placed at random within that
-    /// probability, by a draw that depends only on the row and the column. A residual is NaN
+    /// A value with a probability of its own, such as a count, a zero or a frequent value on which a state rests, is
+    /// placed at random within that probability,
+    /// by a draw that depends only on the row and the column. A residual is NaN
     /// where the value or one of its lags is missing, and for an angle of ±π, which is both the least value and
     /// the greatest. It is at most 37.5 in size.
     ///
@@ -76,7 +78,7 @@ impl Model {
         let columns = ObservedColumn::all(self)?;
         let out = Output::table(data, columns.len(), out)?;
         let outcome = self.infer(data, |problem, observed| {
-            let residuals = Residuals::new(self, observed, &columns, data.frames(), seed);
+            let residuals = Residuals::new(self, observed, &columns, data, seed);
             let write = |tile: &Tile, predicted: &[Row]| {
                 let table = residuals.of(tile, predicted);
                 // SAFETY: no two threads have the same row at once.
@@ -95,6 +97,8 @@ struct Residuals<'a> {
     observed: &'a Observed<'a>,
     /// Each column, with the tails about its commonest counts.
     columns: Vec<(ObservedColumn, Vec<Tails>)>,
+    /// For each column, the states that rest on one of its values.
+    resting: Vec<Vec<RestingState>>,
     /// Added to the number of a value to seed its draw.
     key: u64,
 }
@@ -104,10 +108,10 @@ impl<'a> Residuals<'a> {
         model: &'a Model,
         observed: &'a Observed,
         columns: &[ObservedColumn],
-        frames: usize,
+        data: &Data,
         seed: u64,
     ) -> Self {
-        let affordable = (frames / LANES).min(TABULATED / model.states() / columns.len()).min(1 << 12);
+        let affordable = (data.frames() / LANES).min(TABULATED / model.states() / columns.len()).min(1 << 12);
         let with_table = |&one: &ObservedColumn| {
             let repeats = one.support.is_discrete()
                 && !model.emissions[one.emission].has_regressors()
@@ -115,9 +119,18 @@ impl<'a> Residuals<'a> {
             let counts = if repeats { affordable.min(one.support.range().1 as u32 as usize + 1) } else { 0 };
             (one, tabulate(observed.density(one.emission), one.column, counts, model.states()))
         };
+        let resting = |&one: &ObservedColumn| {
+            let (density, place) =
+                (observed.density(one.emission), model.column_of(one.emission, one.column));
+            match model.emissions[one.emission].has_regressors() {
+                true => Vec::new(),
+                false => RestingState::all(density, model.states(), one, data, place),
+            }
+        };
         Self {
             model,
             observed,
+            resting: columns.iter().map(resting).collect(),
             columns: columns.iter().map(with_table).collect(),
             key: Rng::seed_from_u64(seed).random(),
         }
@@ -147,7 +160,7 @@ impl<'a> Residuals<'a> {
                         value = regressor.load(s).is_nan().select(f64::NAN, value);
                     }
                     let predictive = Predictive { density, column: one.column, regressors: given, weights, table };
-                    out[column] = residual(value, one.support, &predictive, || self.draws(tile, step, column)).row();
+                    out[column] = residual(value, one.support, &predictive, &self.resting[column], || self.draws(tile, step, column)).row();
                 }
             });
             first += emission.width();
@@ -162,6 +175,7 @@ fn residual<S: Simd>(
     mut value: Vector<S>,
     support: Support,
     predictive: &Predictive,
+    resting: &[RestingState],
     draws: impl FnOnce() -> Row,
 ) -> Vector<S> {
     if support == Support::Angle {
@@ -178,10 +192,23 @@ fn residual<S: Simd>(
         let next = predictive.tails(value + is_small.select(is_low.select(gap, -gap), 0.0));
         with_mass = is_small.select(is_low.select(next.below, next.above), with_mass);
     }
+    let s = value.simd();
+    let (mut below, mut above, mut own) = (below, above, may_have_mass.select(with_mass - smaller, 0.0));
+    if !resting.is_empty() {
+        let mut total = Vector::splat(s, 0.0);
+        for weight in predictive.weights {
+            total += weight.load(s);
+        }
+        for RestingState { state, value: at, tails } in resting {
+            let share = value.eq(*at).select(predictive.weights[*state].load(s) / total, 0.0);
+            (below, above) = ((below - share * tails.below).max(0.0), (above - share * tails.above).max(0.0));
+            own += share * (tails.below + tails.above);
+        }
+    }
     let (mut tail, mut is_low) = (smaller, is_low);
-    if may_have_mass.any() {
+    if own.gt(0.0).any() {
         // The draw is the share of the value's own probability that counts as below it.
-        let (own, draws) = (with_mass - smaller, draws().load(value.simd()));
+        let draws = draws().load(s);
         let (below, above) = (own.mul_add(draws, below), own.mul_add(-draws + 1.0, above));
         (tail, is_low) = (below.min(above), below.lt(above));
     }

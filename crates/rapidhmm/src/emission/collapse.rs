@@ -15,6 +15,9 @@ pub(crate) const ROWS_FOR_ONE_VALUE: f64 = 7.5;
 pub enum Collapse {
     /// The state has a spread, or rests on a value that is frequent and stands apart from the others.
     None,
+    /// The state rests on such a value, in data that show other regimes too. It is sound unless the fit has given
+    /// those up for it, so that no state says anything of the next.
+    OntoIsolatedValue,
     /// The state rests on one of the many values that rounding leaves, or follows a regression exactly. It is
     /// sound only if its transitions tell it from the other states, as they do for a sensor that sticks.
     OntoGridValue,
@@ -54,7 +57,11 @@ pub(super) fn judge(spreads: &[Option<Spread>], width: usize, resolutions: &[Res
             rests |= spread.resting_value.is_some();
             is_isolated |= spread.resting_value.is_some_and(|value| resolution.is_isolated(value));
         }
-        if rests && !is_isolated { Collapse::OntoGridValue } else { Collapse::None }
+        match (rests, is_isolated) {
+            (true, false) => Collapse::OntoGridValue,
+            (true, true) if resolutions[0].has_other_regimes => Collapse::OntoIsolatedValue,
+            _ => Collapse::None,
+        }
     };
     spreads.chunks(width).map(judge_state).collect()
 }

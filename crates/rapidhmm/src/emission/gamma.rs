@@ -23,6 +23,9 @@ use crate::{Domain, Rng, Support};
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Gamma;
 
+/// The greatest shape that a few values among zeros can support: a spread of a tenth of their mean.
+const SHAPE_OF_FEW_VALUES: f64 = 100.0;
+
 impl Univariate for Gamma {
     const NAME: &'static str = "gamma";
     const SUPPORT: Support = Support::NonNegative;
@@ -48,7 +51,11 @@ impl Univariate for Gamma {
             let (old, average) = (mean.value, *total / *count);
             mean.set(average);
             *spread = (*spread + *count * (distance(average, mean.value) - distance(average, old))).max(0.0);
-            shape.set(falling_root(shape.value, SHARPNESS, |shape| -digamma_rest(shape) - *spread / *count));
+            let best = falling_root(shape.value, SHARPNESS, |shape| -digamma_rest(shape) - *spread / *count);
+            // The few other values of a state of zeros must not become a spike, which would take rows from the
+            // other states.
+            let are_few = *count < ROWS_FOR_ONE_VALUE.min(*zeros);
+            shape.set(if are_few { best.min(shape.value.max(SHAPE_OF_FEW_VALUES)) } else { best });
         }
     }
 

@@ -176,6 +176,7 @@ impl Family for GaussianMixture {
         }
         let worst = |(parts, rests): (&[Collapse], bool)| match parts.iter().max() {
             Some(Collapse::OntoGridValue) if !rests => Collapse::Unsupported,
+            Some(Collapse::OntoIsolatedValue) if !rests => Collapse::None,
             worst => worst.copied().unwrap_or(Collapse::None),
         };
         judge(&spreads, width, resolutions).chunks(self.components).zip(rests_as_a_whole).map(worst).collect()

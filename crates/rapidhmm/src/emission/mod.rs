@@ -78,7 +78,9 @@ pub fn family(name: &str, options: serde_json::Value) -> Result<Arc<dyn Family>>
         "negative-binomial" => plain(Arc::new(NegativeBinomial)),
         "student-t" => plain(Arc::new(StudentT)),
         "von-mises" => plain(Arc::new(VonMises)),
-        _ => Err(Error::Input(format!("there is no family named {name:?}"))),
+        _ => Err(Error::Input(format!(
+            "there is no family named {name:?}; a file with a family of your own opens with `ModelFile::from_json_with`"
+        ))),
     }
 }
 
@@ -226,7 +228,12 @@ impl Emission {
     /// Adapts the emission to a sample of its `inputs`, row after row, as a fit does before its first step. It
     /// measures the resolution of each column, and lets the family set its floors and its options.
     pub fn calibrate(&mut self, inputs: &[f64]) {
-        self.measure_resolutions(inputs, &[]);
+        self.calibrate_after(inputs, &[]);
+    }
+
+    /// The same, where some columns are known to have a step as fine as an `earlier` one.
+    pub(crate) fn calibrate_after(&mut self, inputs: &[f64], earlier: &[Option<f64>]) {
+        self.measure_resolutions(inputs, earlier);
         self.family.calibrate(&mut self.parameters, inputs);
         if let Some(adapted) = self.family.adapted(&self.parameters, inputs) {
             self.family = adapted;

@@ -33,6 +33,8 @@ pub struct Resolution {
     grid_values: Vec<f64>,
     /// The values that are frequent enough to be a state, and have no such neighbours.
     isolated_values: Vec<f64>,
+    /// Whether the data show regimes apart from their isolated values, in this column or another.
+    pub(crate) has_other_regimes: bool,
 }
 
 /// A distinct value, and the number of rows that hold it.
@@ -88,6 +90,16 @@ impl Resolution {
         resolution
     }
 
+    /// A step for the first column of a table, if it has exactly two values. Where nothing else is observed they are
+    /// the states, and their distance is no rounding. With a tenth of it, one row is enough to tell them apart.
+    pub(crate) fn step_of_two_values(inputs: &[f64], stride: usize) -> Option<f64> {
+        let mut values = inputs.iter().step_by(stride).filter(|value| !value.is_nan());
+        let first = values.next()?;
+        let second = values.find(|value| *value != first)?;
+        let (gap, is_apart) = ((second - first).abs(), levels([*first, *second].into_iter()).0.len() == 2);
+        (is_apart && values.all(|value| value == first || value == second)).then_some(gap / 10.0)
+    }
+
     /// The least standard deviation that a state may have. It is zero if the column has not been measured.
     pub fn least_deviation(&self) -> f64 {
         self.step * ROUNDING_DEVIATION
@@ -107,6 +119,12 @@ impl Resolution {
     /// The frequent values of the sample that stand apart from the others.
     pub(crate) fn isolated_values(&self) -> &[f64] {
         &self.isolated_values
+    }
+
+    /// Whether a value is one of the [isolated values](Self::isolated_values), as nearly as the column can show.
+    pub(crate) fn is_at_isolated_value(&self, value: f64) -> bool {
+        let next = self.isolated_values.partition_point(|&isolated| isolated < value - self.step / 2.0);
+        self.isolated_values.get(next).is_some_and(|&isolated| isolated <= value + self.step / 2.0)
     }
 
     /// Whether this value stands apart from the others, and is not one of a row of similarly frequent ones.

@@ -44,10 +44,15 @@ pub trait Dataset: Sync {
     /// The n of BIC: the rows in which `model` observes something, each counted by its sequence's weight. By default
     /// no row is taken to be wholly missing.
     fn sample_size(&self, _model: &Model) -> Result<f64> {
+        Ok(self.weighted_frames())
+    }
+
+    /// The number of rows in all sequences, each counted by its sequence's weight.
+    fn weighted_frames(&self) -> f64 {
         let weighted = |weights: &[f64]| {
             self.sequences().iter().zip(weights).map(|(rows, w)| rows.len() as f64 * w).sum()
         };
-        Ok(self.weights().map_or(self.frames() as f64, weighted))
+        self.weights().map_or(self.frames() as f64, weighted)
     }
 
     /// The number of rows in all sequences.

@@ -22,9 +22,11 @@ impl Model {
             let collapses = emission.family().collapse(emission.parameters(), sums);
             collapses.into_iter().enumerate().any(|(distribution, collapse)| match collapse {
                 Collapse::None => false,
+                Collapse::OntoIsolatedValue => !(0..self.states())
+                    .any(|state| self.distinctions(|other| other == state, statistics).contains(&true)),
                 Collapse::OntoGridValue => {
                     let has_it = |state: usize| emission.distribution_of(state) == distribution;
-                    !self.has_distinct_transitions(has_it, statistics)
+                    self.distinctions(has_it, statistics).contains(&false)
                 }
                 Collapse::Unsupported => true,
             })
@@ -32,9 +34,9 @@ impl Model {
         collapsed.count() + self.occupancy(statistics).iter().filter(|&&visits| visits < UNVISITED).count()
     }
 
-    /// Whether what follows the `chosen` states differs from what follows each other one. A state that only
+    /// For each other state, whether what follows it differs from what follows the `chosen` ones. A state that only
     /// takes one value out of another's rounded distribution is followed by the same states as that one.
-    fn has_distinct_transitions(&self, chosen: impl Fn(usize) -> bool, statistics: &Statistics) -> bool {
+    fn distinctions(&self, chosen: impl Fn(usize) -> bool, statistics: &Statistics) -> Vec<bool> {
         let (moves, flows) = (self.transitions.moves(), self.flows(statistics));
         let counts = |origin: usize| moves.targets(origin).zip(&flows[moves.out_of(origin)]);
         let total = |origin: usize| counts(origin).map(|(_, count)| count).sum::<f64>();
@@ -42,11 +44,12 @@ impl Model {
         let (mut shares, own_total) =
             (vec![0.0; self.states()], own.iter().map(|&state| total(state)).sum::<f64>());
         own.into_iter().flat_map(counts).for_each(|(target, count)| shares[target] += count / own_total);
-        others.into_iter().filter(|&other| total(other) > UNVISITED).all(|other| {
+        let is_distinct = |other: usize| {
             let other_total = total(other);
             let overlap: f64 =
                 counts(other).map(|(target, count)| shares[target].min(count / other_total)).sum();
             1.0 - overlap > DISTINCT_TRANSITIONS + own_total.sqrt().recip()
-        })
+        };
+        others.into_iter().filter(|&other| total(other) > UNVISITED).map(is_distinct).collect()
     }
 }

@@ -1,5 +1,7 @@
 //! Online EM: one step for each batch, on a running average of the statistics (Cappé and Moulines, 2009).
 
+use std::borrow::Cow;
+
 use serde::{Deserialize, Serialize};
 
 use super::init::rows;
@@ -40,6 +42,9 @@ struct Memory {
     /// Set in a memory from before estimates were kept above zero, whose start may hold estimated zeros.
     #[serde(default)]
     reopen_start: bool,
+    /// If the states have been renumbered since, the number that each has in the statistics.
+    #[serde(default)]
+    order: Vec<usize>,
 }
 
 impl Default for Online {
@@ -57,18 +62,34 @@ impl Online {
             loosen_ends(&mut reader)?;
         }
         let mut statistics = reader.expect(&sample.data)?;
-        statistics.scale(data.frames() as f64 / sample.data.frames() as f64);
+        statistics.scale(data.weighted_frames() / sample.data.weighted_frames());
         let sequences =
             data.weights().map_or(data.sequences().count() as f64, |weights| weights.iter().sum());
-        statistics.start = model.start_probabilities()?.iter().map(|share| share * sequences).collect();
+        // A free start is its own counts, and more exact than a sample's. A stationary one says nothing of them.
+        if model.start.parameter().is_some() || sample.is_cut() {
+            statistics.start = model.start_probabilities()?.iter().map(|share| share * sequences).collect();
+        }
         if let Some(endprob) = model.end.parameter() {
             let visits = model.occupancy(&statistics).into_iter().zip(endprob.values());
             statistics.end = visits.map(|(visits, stop)| visits * stop).collect();
         }
-        Ok(Self { memory: Some(Memory::of(&model, data.frames() as f64, statistics)), ..Self::default() })
+        Ok(Self { memory: Some(Memory::of(&model, data.weighted_frames(), statistics)), ..Self::default() })
     }
 
-    /// The number of frames seen.
+    /// Keeps the memory good for a model that was `before` until it was [permuted](Model::permute) by `order`.
+    pub fn permute(&mut self, before: &Model, order: &[usize]) -> Result<()> {
+        let mut after = before.clone();
+        after.permute(order)?;
+        if let Some(memory) = self.memory.as_mut().filter(|memory| memory.fingerprint == fingerprint(before))
+        {
+            memory.order =
+                order.iter().map(|&state| memory.order.get(state).copied().unwrap_or(state)).collect();
+            memory.fingerprint = fingerprint(&after);
+        }
+        Ok(())
+    }
+
+    /// The number of frames seen, each by the weight of its sequence.
     pub fn frames(&self) -> u64 {
         self.memory.as_ref().map_or(0, |memory| memory.frames as u64)
     }
@@ -102,13 +123,28 @@ impl Model {
         require!(decay > 0.5 && decay <= 1.0, "decay must be above 0.5 and at most 1, not {decay}");
         require!((0.0..=1.0).contains(&least_weight), "least_weight must be from 0 to 1, not {least_weight}");
         let memory = online.memory.as_ref().filter(|memory| memory.fingerprint == fingerprint(self));
+        // Only a family knows how its statistics are laid out, so the step is taken in their numbering of the states.
+        let order = memory.map(|memory| memory.order.clone()).filter(|order| !order.is_sorted());
+        let mut original = Cow::Borrowed(&*self);
+        if let Some(order) = &order {
+            let first = data.sequences().rows(0).start;
+            require!(
+                data.excerpt(vec![first..first + 1])?.labels().is_none(),
+                "labelled data cannot be added to a fit whose states were renumbered afterwards; renumber them \
+                 after the last batch"
+            );
+            let mut inverse = vec![0; order.len()];
+            order.iter().enumerate().for_each(|(now, &then)| inverse[then.min(order.len() - 1)] = now);
+            original.to_mut().permute(&inverse)?;
+        }
         let mut model = match memory {
-            Some(memory) => memory.recall(self, data)?,
+            Some(memory) => memory.recall(&original, data)?,
             None => self.first_model(data, options)?,
         };
         model.reopen(data, super::bounds::PRICE);
 
-        let (mut statistics, batch) = (data.expect(&model)?, data.frames() as f64);
+        let (mut statistics, batch) = (data.expect(&model)?, data.weighted_frames());
+        require!(batch > 0.0, "all weights are 0, so there is nothing to fit");
         let (log_likelihood, frames) =
             (statistics.log_likelihood, batch + memory.map_or(0.0, |old| old.frames));
         if let Some(memory) = memory {
@@ -120,11 +156,14 @@ impl Model {
             model.check_statistics(&statistics)?;
         }
         model.take_m_step(&mut statistics)?;
-        model.mark_bounds(self, |_| KEPT_OPEN / frames);
-        model.open(self, |_| KEPT_OPEN / frames);
+        let share = KEPT_OPEN / frames.max(data.frames() as f64);
+        model.mark_bounds(&original, |_| share);
+        model.open(&original, |_| share);
         open_start(&mut model, statistics.start.iter().sum(), |probability| probability > 0.0);
 
-        online.memory = Some(Memory::of(&model, frames, statistics));
+        order.iter().try_for_each(|order| model.permute(order))?;
+        online.memory =
+            Some(Memory { order: order.unwrap_or_default(), ..Memory::of(&model, frames, statistics) });
         self.take_on(model);
         Ok(log_likelihood)
     }
@@ -145,7 +184,15 @@ impl Memory {
             |emission: &Emission| emission.parameters().resolutions().iter().map(Resolution::step).collect();
         let steps = model.emissions.iter().map(steps).collect();
         let centre = model.transitions.parameters().centre().to_vec();
-        Self { frames, statistics, steps, centre, fingerprint: fingerprint(model), reopen_start: false }
+        Self {
+            frames,
+            statistics,
+            steps,
+            centre,
+            fingerprint: fingerprint(model),
+            reopen_start: false,
+            order: Vec::new(),
+        }
     }
 
     /// The model, calibrated as for the first batch, with the finest resolution that any batch has shown.

@@ -76,11 +76,6 @@ impl Model {
         }
     }
 
-    /// The place in the data of one of an emission's observed columns.
-    fn column_of(&self, emission: usize, column: usize) -> usize {
-        self.emission_columns().nth(emission).map_or(0, |(observed, _)| observed.start) + column
-    }
-
     fn uninformed(&self, emission: usize, column: usize, data: &dyn Dataset) -> Error {
         // A value that the family cannot take looks missing among the inputs, and has an error of its own.
         if let Err(error) = data.log_likelihood(self) {

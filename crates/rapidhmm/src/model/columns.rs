@@ -37,6 +37,11 @@ pub(crate) struct InputColumns {
 }
 
 impl Model {
+    /// The place in the data of one of an emission's observed columns.
+    pub(crate) fn column_of(&self, emission: usize, column: usize) -> usize {
+        self.emission_columns().nth(emission).map_or(0, |(observed, _)| observed.start) + column
+    }
+
     /// The columns that [`Data`] for this model has, in order: each emission's observed columns followed by
     /// its covariates, and last those that the transitions read. A name may come more than once.
     pub fn columns(&self) -> Vec<Column<'_>> {

@@ -49,7 +49,7 @@ impl Model {
     ///
     /// Two states are compared by how well each one's distribution explains values drawn from the other's, so the
     /// models may have different families for the same columns. States that emit alike are told apart by how long
-    /// they last.
+    /// they last, and then by how likely a sequence is to begin or end in them.
     pub fn alignment(&self, other: &Self) -> Result<Vec<usize>> {
         let (states, theirs) = (self.states(), other.states());
         require!(states == theirs, "a model of {states} states cannot be aligned with one of {theirs}");
@@ -69,6 +69,17 @@ impl Model {
         if let Some((ours, theirs)) = self.dwell_times().zip(other.dwell_times()) {
             for (place, cost) in costs.iter_mut().enumerate() {
                 *cost += 1e-3 * (ours[place % states].recip() - theirs[place / states].recip()).powi(2);
+            }
+        }
+        let (starts, ends) = (
+            [self, other].map(|model| model.start_probabilities().ok()),
+            [self, other].map(Self::end_weights),
+        );
+        for (ours, theirs) in
+            [starts[0].as_deref().zip(starts[1].as_deref()), ends[0].zip(ends[1])].into_iter().flatten()
+        {
+            for (place, cost) in costs.iter_mut().enumerate() {
+                *cost += 1e-7 * (ours[place % states] - theirs[place / states]).powi(2);
             }
         }
         let matched = lsap::solve(states, states, &costs, false);

@@ -39,7 +39,10 @@ pub fn kind(name: &str, options: serde_json::Value) -> Result<Arc<dyn Transition
         "kronecker" => {
             Ok(Arc::new(Kronecker::new(&from_options::<kronecker::Options>(name, options)?.sizes)?))
         }
-        _ => Err(Error::Input(format!("there is no kind of transition named {name:?}"))),
+        _ => Err(Error::Input(format!(
+            "there is no kind of transition named {name:?}; a file with a kind of your own opens with \
+             `ModelFile::from_json_with_kinds`"
+        ))),
     }
 }
 

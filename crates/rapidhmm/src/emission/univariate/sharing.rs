@@ -25,7 +25,7 @@ pub(super) fn check<U: Univariate>(parameters: &Parameters) -> Result<()> {
         if parameter.prior().is_some() {
             return refuse("it has a prior");
         } else if U::slopes(&Cell::read(parameters, 0, &[0.0])).is_none() {
-            return refuse("its family gives no gradient");
+            return refuse("its family gives no gradient; implement `Univariate::slopes`");
         }
     }
     Ok(())

@@ -4,6 +4,7 @@ mod alike;
 pub(super) mod exchange;
 mod features;
 pub(crate) mod point_set;
+mod regimes;
 pub(super) mod rows;
 pub(super) mod starts;
 pub(super) mod template;

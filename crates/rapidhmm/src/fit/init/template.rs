@@ -1,13 +1,29 @@
 //! The user's model, adapted to the data: what is given, what is held, and what is left to guess.
 
+use std::sync::Arc;
+
+use super::regimes::shows_regimes;
 use super::rows::typical_covariates;
+use crate::emission::Resolution;
 use crate::fit::needs_a_guess;
 use crate::{Data, End, Model, Result, Start};
 
 /// Sets the floors, and centres the transitions' covariates.
 pub(in crate::fit) fn calibrate(model: &mut Model, data: &Data, inputs: &[Vec<f64>]) {
+    let is_only_column = model.observed_width() == 1;
     for (emission, inputs) in model.parts.emissions.iter_mut().zip(inputs) {
-        emission.calibrate(inputs);
+        let step =
+            is_only_column.then(|| Resolution::step_of_two_values(inputs, emission.input_width())).flatten();
+        emission.calibrate_after(inputs, &[step]);
+    }
+    let mut resolutions = model.emissions.iter().flat_map(|emission| emission.parameters().resolutions());
+    if resolutions.any(|resolution| !resolution.isolated_values().is_empty())
+        && model.emissions.iter().zip(inputs).any(|(emission, inputs)| shows_regimes(emission, inputs))
+    {
+        for emission in &mut model.parts.emissions {
+            let resolutions = Arc::make_mut(&mut emission.parameters_mut().resolutions);
+            resolutions.iter_mut().for_each(|resolution| resolution.has_other_regimes = true);
+        }
     }
     if !model.transitions.covariates().is_empty() {
         let centre = typical_covariates(model, data);

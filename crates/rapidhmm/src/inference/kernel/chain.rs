@@ -31,7 +31,7 @@ impl<'a, R: Semiring> Chain<'a, R> {
             }
             logs
         };
-        let is_uneven =
+        let needs_logarithm =
             |start: &f64| problem.scale == Scale::Log || *start < underflow::LEAST_UNTRACKED_WEIGHT;
         let operator = operator::<R>(problem.transitions, FLOOR);
         let profile = *operator.profile();
@@ -42,7 +42,8 @@ impl<'a, R: Semiring> Chain<'a, R> {
                 (false, Scale::Log) => Vec::new(),
                 (false, _) => problem.start.iter().map(|&start| underflow::raise(start)).collect(),
             },
-            log_start: (!R::LOGARITHMIC && problem.start.iter().any(is_uneven)).then(|| logs(problem.start)),
+            log_start: (!R::LOGARITHMIC && problem.start.iter().any(needs_logarithm))
+                .then(|| logs(problem.start)),
             log_end: problem.end.map(logs),
             operator,
             profile,

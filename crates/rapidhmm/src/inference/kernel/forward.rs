@@ -92,7 +92,7 @@ struct PassState<'a, 'm> {
     shortest: usize,
     /// For each lane, the first step whose underflow error is included in the segment's error bound. The error at the
     /// last frame of each packed sequence is included too.
-    judged_from: Row,
+    error_counts_from: Row,
     /// If the error is tracked, a bound on how much of each entry of α̂ comes from raising tiny values to
     /// [`underflow::FLOOR`].
     filtered_error: Scratch,
@@ -160,7 +160,7 @@ impl<'a, R: Semiring> Lattice<'a, R> {
             running: RunningScore::new::<R>(),
             lengths: batch.lengths(),
             shortest: batch.segments.iter().map(|segment| segment.len).fold(batch.len, usize::min),
-            judged_from: match chain.tracks_error && !purpose.is_causal {
+            error_counts_from: match chain.tracks_error && !purpose.is_causal {
                 true => batch.per_lane(|segment| segment.len - usize::from(segment.is_last)),
                 false => Row::default(),
             },
@@ -332,8 +332,8 @@ impl<'a, R: Semiring> Lattice<'a, R> {
                         predicted_error.fill(Row::default());
                     }
                     let error = carry_error(inverse, filtered, likelihoods, &predicted_error, &mut pass.filtered_error);
-                    let is_judged = pass.judged_from.load(s).le(t as f64) | Mask::from_bits(s, batch.begins(t + 1));
-                    let counted = (pass.lengths.load(s).gt(t as f64) & is_judged).select(error, 0.0);
+                    let error_counts = pass.error_counts_from.load(s).le(t as f64) | Mask::from_bits(s, batch.begins(t + 1));
+                    let counted = (pass.lengths.load(s).gt(t as f64) & error_counts).select(error, 0.0);
                     let bound = &mut pass.running.error_bound;
                     *bound = batch.layout.over_states::<R, _>(counted).max(bound.load(s)).row();
                 }

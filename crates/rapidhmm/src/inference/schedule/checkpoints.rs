@@ -109,7 +109,7 @@ impl<'a, Note: Copy + Default + Send + Sync> Checkpoints<'a, Note> {
 
     /// The most segments that any repair ran before it agreed with the old checkpoints, and at least one. `None` if a
     /// repair ran through more than half of its chunk.
-    pub fn memory(&self) -> Option<usize> {
+    pub fn longest_repair(&self) -> Option<usize> {
         let forgot = self.runs.iter().all(|run| 2 * run.repaired <= run.notes.len());
         forgot.then(|| self.runs.iter().map(|run| run.repaired).fold(1, usize::max))
     }

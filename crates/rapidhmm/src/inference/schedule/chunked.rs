@@ -61,9 +61,9 @@ pub fn run_chunked<R: Semiring, J: Job>(
     let is_exact = |&chunk: &usize| scores[find(&scores, plan.chunking.chunks[chunk].sequence)].1.is_exact();
     let mut backward =
         Checkpoints::new(plan, chunks.filter(is_exact), true, &vec![f64::NAN; job.message_len()]);
-    let looking = BackwardPass { chain, forward: &forward, job, pool, has_floor, adds: false };
+    let without_sums = BackwardPass { chain, forward: &forward, job, pool, has_floor, adds: false };
     if job.sum_lens().is_empty() {
-        backward.settle(&looking, patience)?;
+        backward.settle(&without_sums, patience)?;
         for (sequence, _) in backward.notes().filter(|(_, meets_floor)| meets_floor.contains(&true)) {
             let index = find(&scores, sequence);
             scores[index].1 = scores[index].1.and(SegmentScore::INEXACT);
@@ -74,17 +74,17 @@ pub fn run_chunked<R: Semiring, J: Job>(
     // message before it adds any. The effect of a wrong guess fades about as fast backward as forward, so a warm-up
     // over 1.5 times the forward pass's longest repair nearly always gives that message. If not, the sums are cleared
     // and redone.
-    let adding = BackwardPass { adds: true, ..looking };
-    if let Some(memory) = forward.memory() {
-        backward.warm_up(&looking, memory + memory.div_ceil(2))?;
-        backward.run_all(&adding, |more| pool.add(&mut sums, more))?;
+    let with_sums = BackwardPass { adds: true, ..without_sums };
+    if let Some(segments) = forward.longest_repair() {
+        backward.warm_up(&without_sums, segments + segments.div_ceil(2))?;
+        backward.run_all(&with_sums, |more| pool.add(&mut sums, more))?;
         if backward.is_settled() {
             return Ok((scores, sums));
         }
         sums.clear();
     }
-    backward.settle(&looking, patience)?;
-    backward.run_all(&adding, |more| pool.add(&mut sums, more))?;
+    backward.settle(&without_sums, patience)?;
+    backward.run_all(&with_sums, |more| pool.add(&mut sums, more))?;
     Ok((scores, sums))
 }
 

@@ -73,14 +73,14 @@ impl Chunking {
         let (checkpoint_len, longest) =
             (3 * costs.states, long.iter().map(|pack| pack.len).fold(0, usize::max));
         let grouped = chunking.frames.min(FEWEST_GROUPED * longest);
-        let thrifty_len = (grouped.saturating_mul(checkpoint_len) / CHECKPOINT_NUMBERS)
+        let len_within_budget = (grouped.saturating_mul(checkpoint_len) / CHECKPOINT_NUMBERS)
             .min((grouped / layout.width()).isqrt());
 
         let (mut begun, mut numbers) = (0, 0);
         for (index, sequence) in long.iter().map(|pack| pack.sequences.start).enumerate() {
             let within = sequences.rows(sequence);
             let chunk_len = within.len().div_ceil(within.len().div_ceil(chunk_len));
-            let segment_len = costs.cached_len(chunk_len / SEGMENTS_IN_CHUNK, layout).max(thrifty_len);
+            let segment_len = costs.cached_len(chunk_len / SEGMENTS_IN_CHUNK, layout).max(len_within_budget);
             for row in within.clone().step_by(chunk_len) {
                 let chunk = Chunk {
                     sequence,
