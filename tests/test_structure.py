@@ -289,3 +289,11 @@ def test_a_permutation_that_is_refused_changes_nothing():
     assert model.score(SHORT) == by_hand().score(SHORT)
     with o.refused("lambdas_prior"):
         CASES["poisson"].built(lambdas_prior=[1, 2]).permute([1, 0])
+
+
+def test_a_held_move_stays_between_the_states_that_the_start_values_describe():
+    rng = np.random.default_rng(0)
+    z = np.cumsum(rng.choice(3, 900, p=[0.7, 0.25, 0.05])) % 3
+    held = {"transmat": [[None, None, 0.3], [None] * 3, [None] * 3]}
+    model = rh.HMM(3, rh.Gaussian(mean=[0, 20, 40]), fixed=held, random_state=0).fit(X := rng.normal(20 * z))
+    assert np.array_equal(model.predict(X), z)

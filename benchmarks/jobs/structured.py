@@ -5,7 +5,7 @@ from scipy import sparse
 
 from . import structured_loops as loops
 from . import tools
-from .cells import Cell, along, close, normalized, same_best_path, stays
+from .cells import Cell, along, close, normalized, same_best_path, same_values, stays
 from .loop_tools import log
 
 
@@ -172,5 +172,15 @@ def haplotypes(rng, sites, panel_size, error):
         lambda: loops.copying_viterbi(*data, np.empty(panel.shape, bool), np.empty(sites, int)),
         same_best_path(log_joint),
     )
-    yield Cell("posterior", posteriors, lambda: tools.copying_posteriors(*data), tool="lshmm")
-    yield Cell("viterbi", viterbi, lambda: tools.copying_viterbi(*data), same_best_path(log_joint), "lshmm")
+
+    # Where the query and the whole panel agree, lshmm allows no error.
+    excess = -np.log1p(-error) * (alleles == query[:, None]).all(1).sum()
+
+    def as_ours(check):
+        return lambda ours, theirs: check(ours, (theirs[0] - excess, theirs[1]))
+
+    yield Cell(
+        "posterior", posteriors, lambda: tools.copying_posteriors(*data), as_ours(same_values), "lshmm"
+    )
+    check = as_ours(same_best_path(log_joint))
+    yield Cell("viterbi", viterbi, lambda: tools.copying_viterbi(*data), check, "lshmm")

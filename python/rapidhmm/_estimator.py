@@ -489,7 +489,7 @@ class Estimator(Configurable):
         """The table of one call, whose `purpose` is "fit", "score" or "decode". `Options` lists the rest."""
         is_labelled_fit = purpose == "fit" and keywords.get("labels") is not None
         if is_labelled_fit and self.state_names_ and (self._has_own_state_names or self._starts_warm()):
-            # The values that the fit starts from belong to these names, so the labels must go on meaning them.
+            # The start values belong to these names, so the labels must go on meaning the same states.
             options["schema"] = Schema(state_names=self.state_names_)
         return read(X, keywords, lengths=lengths, purpose=purpose, as_given=self._reads_as_given, **options)
 

@@ -162,14 +162,21 @@ fn the_example_in_the_manual_opens() {
     assert_eq!(model.emissions[0].symbols(), ["dry", "wet"]);
 }
 
-/// A model of every kind as an earlier release saved it; these files are never rewritten. The notes of each
+/// The models that were saved in one version of the format; these files are never rewritten. The notes of each
 /// hold a few rows of data, and their log-likelihood as worked out from SciPy's densities.
-pub fn saved_models() -> Vec<ModelFile> {
-    let entries = fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/models/v1")).unwrap();
+fn saved_in(version: &str) -> Vec<ModelFile> {
+    let entries = fs::read_dir(format!("{}/tests/models/{version}", env!("CARGO_MANIFEST_DIR"))).unwrap();
     let mut paths: Vec<_> = entries.map(|entry| entry.unwrap().path()).collect();
     paths.sort();
-    assert_eq!(paths.len(), 22);
+    assert!(!paths.is_empty());
     paths.iter().map(|path| ModelFile::load(path).unwrap()).collect()
+}
+
+/// A model of every family and of every kind that the first version had.
+pub fn saved_models() -> Vec<ModelFile> {
+    let models = saved_in("v1");
+    assert_eq!(models.len(), 22);
+    models
 }
 
 /// The data in a saved model's notes.
@@ -181,7 +188,7 @@ pub fn data_of(file: &ModelFile) -> Data<'static> {
 
 #[test]
 fn a_saved_model_of_every_kind_opens_and_scores_as_it_did() {
-    for file in saved_models() {
+    for file in saved_models().into_iter().chain(saved_in("v2")) {
         let (found, expected) =
             (file.model.log_likelihood(&data_of(&file)), file.notes["log_likelihood"].as_f64());
         assert!((found.unwrap() - expected.unwrap()).abs() < 1e-10, "{file:?}");

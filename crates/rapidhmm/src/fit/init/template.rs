@@ -6,7 +6,7 @@ use super::regimes::shows_regimes;
 use super::rows::typical_covariates;
 use crate::emission::Resolution;
 use crate::fit::needs_a_guess;
-use crate::{Data, End, Model, Result, Start};
+use crate::{Data, End, Model, Parameter, Result, Start, Status};
 
 /// Sets the floors, and centres the transitions' covariates.
 pub(in crate::fit) fn calibrate(model: &mut Model, data: &Data, inputs: &[Vec<f64>]) {
@@ -54,6 +54,30 @@ impl Template {
     /// EM never brings back a zero, and other rows may need what these did not.
     pub fn open(&self, model: &mut Model, share: f64) {
         model.open(&self.model, |_| share);
+    }
+
+    /// Whether two of a model's states have traded the values that they were given, where that changes its meaning: a
+    /// single value that is held belongs to the state that the given values describe.
+    pub fn has_traded_states(&self, model: &Model) -> bool {
+        let is_traded = |(given, now): (&Parameter, &Parameter)| {
+            let states = given.values().chunks(given.state_len()).zip(now.values().chunks(given.state_len()));
+            let are_reversed =
+                |((given, now), (other_given, other_now)): ((&[f64], &[f64]), (&[f64], &[f64]))| {
+                    (0..given.len())
+                        .map(|at| (given[at] - other_given[at]) * (now[at] - other_now[at]))
+                        .sum::<f64>()
+                        < 0.0
+                };
+            let mut pairs = states.clone().flat_map(|one| states.clone().map(move |other| (one, other)));
+            given.given && given.has_states() && pairs.any(are_reversed)
+        };
+        let holds_one =
+            |parameter: &Parameter| !parameter.fixed && parameter.marked(Status::Held).next().is_some();
+        let mut emissions = self.model.emissions.iter().zip(&model.emissions);
+        self.model.parameters().any(holds_one)
+            && emissions.any(|(given, now)| {
+                given.parameters().list().iter().zip(now.parameters().list()).any(is_traded)
+            })
     }
 
     /// Gives a model the template's start and end. Runs that were `cut` from within sequences may instead begin and

@@ -331,9 +331,13 @@ impl<'a> Search<'a> {
             let evaluations =
                 |runs: &[Reached]| runs.iter().map(|one| one.run.evaluations as f64).sum::<f64>();
             let (before, count) = (evaluations(&competitors), competitors.len() as f64);
-            let lasting =
+            let mut lasting =
                 self.drop_invalid(advance(stage, competitors, |run| halving.goes_on(run, until))?)?;
             self.budget -= cost * (evaluations(&lasting) - before).max(count);
+            let keeps_states = |one: &Reached| !self.initializer.template.has_traded_states(&one.run.model);
+            if !self.optima.is_empty() || lasting.iter().any(keeps_states) {
+                lasting.retain(keeps_states);
+            }
             Ok(lasting)
         })?;
 
