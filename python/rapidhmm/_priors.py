@@ -70,4 +70,4 @@ def normal_mean(model: Model, parameter: str, mean: Any, weight: Any) -> None:
 
 
 def _set_concentrations(model: Model, parameter: str, alpha: FloatArray, name: str) -> None:
-    model.set_prior(parameter, not_negative(alpha, name) - 1, np.zeros(alpha.shape))
+    model.set_prior(parameter, not_negative(alpha, name) - 1)

@@ -241,10 +241,17 @@ impl Model {
         Ok(self.inner.hold(name)?)
     }
 
-    /// Turns a parameter's estimate sum / count into (sum + total) / (count + weight).
-    fn set_prior(&mut self, name: &str, total: &Bound<'_, PyAny>, weight: &Bound<'_, PyAny>) -> Result<()> {
+    /// Turns a parameter's estimate sum / count into (sum + total) / (count + weight). With no weight, that is zero.
+    #[pyo3(signature = (name, total, weight=None))]
+    fn set_prior(
+        &mut self,
+        name: &str,
+        total: &Bound<'_, PyAny>,
+        weight: Option<&Bound<'_, PyAny>>,
+    ) -> Result<()> {
         let read = |part| Floats::new(part, name).map(|part| part.values().to_vec());
-        let prior = Prior { total: read(total)?, weight: read(weight)? };
+        let total = read(total)?;
+        let prior = Prior { weight: weight.map_or_else(|| Ok(vec![0.0; total.len()]), read)?, total };
         Ok(self.inner.update(name, |parameter| parameter.set_prior(prior))?)
     }
 

@@ -11,6 +11,9 @@ use crate::error::{Result, invalid};
 use crate::model::Model;
 use crate::schema::Schema;
 
+/// An emission's family, columns and symbols.
+type DefaultFamily<'a> = (String, Vec<&'a str>, Vec<String>);
+
 /// A column's name, and the text of each of its symbols.
 type NamedField = (String, Vec<String>);
 
@@ -135,7 +138,7 @@ impl Reading {
     }
 
     /// The family, the columns and the symbols of each emission that the columns left to a fit get.
-    fn default_families(&self, usual: Option<&str>) -> Result<Vec<(String, Vec<&str>, Vec<String>)>> {
+    fn default_families(&self, usual: Option<&str>) -> Result<Vec<DefaultFamily<'_>>> {
         let named = |part: rapidhmm_table::Part| {
             (part.family, part.columns.into_iter().map(|column| self.name(column)).collect(), part.symbols)
         };

@@ -36,7 +36,8 @@ fn times_that_do_not_parse_need_a_format_which_the_model_remembers() {
     folder.run("fit a.csv -k 2 --time-format %Y년%m월%d일 -o a.json");
     assert_close(folder.log_likelihood("score a.json a.csv"), NILE_FIT, 1e-3);
 
-    let unknown: [(_, fn(i32) -> String); 3] = [
+    type Spelling = fn(i32) -> String;
+    let unknown: [(_, Spelling); 3] = [
         ("date", |row| format!("2023-{:03}", 1 + row)),
         ("time", |row| format!("00:00:{:02}:{:02}", row / 30, row % 30)),
         ("a", |row| format!("09:30 {}/{}/2023", 1 + row % 28, 1 + row / 28)),

@@ -79,7 +79,7 @@ impl TransitionsEntry<Box<RawValue>> {
                 Moves::listed(starts, targets)?
             }
         };
-        let (name, mut fields): (String, BTreeMap<String, &RawValue>) = if self.rule.get().starts_with('"') {
+        let (name, fields): (String, BTreeMap<String, &RawValue>) = if self.rule.get().starts_with('"') {
             (parse(&self.rule)?, BTreeMap::new())
         } else {
             let mut named: BTreeMap<String, &RawValue> = parse(&self.rule)?;
@@ -89,9 +89,12 @@ impl TransitionsEntry<Box<RawValue>> {
             let fields: BTreeMap<_, _> = parse(body)?;
             (name, if fields.contains_key("values") { [(String::new(), body)].into() } else { fields })
         };
-        let options = fields.extract_if(.., |_, value| !value.get().starts_with('{'));
-        let options =
-            options.map(|(name, value)| Ok((name, parse(value)?))).collect::<Result<Map<_, _>>>()?;
+        let (mut fields, options): (BTreeMap<_, _>, BTreeMap<_, _>) =
+            fields.into_iter().partition(|(_, value)| value.get().starts_with('{'));
+        let options = options
+            .into_iter()
+            .map(|(name, value)| Ok((name, parse(value)?)))
+            .collect::<Result<Map<_, _>>>()?;
         let mut transitions = Transitions::of(kind(&name, options.into())?, moves)?;
         for parameter in transitions.parameters_mut().list_mut() {
             let text = fields.remove(key(parameter)).or_else(|| fields.remove(""));

@@ -61,6 +61,12 @@ pub trait Dataset: Sync {
     }
 }
 
+/// Whether the data have a column of labels.
+pub(super) fn has_labels(data: &dyn Dataset) -> Result<bool> {
+    let first = data.sequences().rows(0).start;
+    Ok(data.excerpt(std::iter::once(first..first + 1).collect())?.labels().is_some())
+}
+
 impl Dataset for Data<'_> {
     fn sequences(&self) -> &Sequences<'_> {
         self.sequences()

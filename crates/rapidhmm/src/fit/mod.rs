@@ -33,6 +33,7 @@ pub use variational::{Beliefs, Hyperparameters, dirichlet_terms};
 
 use crate::error::require;
 use crate::{Data, Domain, Model, Parameter, Result, Rng};
+use dataset::has_labels;
 use em::{EmRun, Trace};
 use init::{Initializer, rows, template};
 use sample::Sample;
@@ -59,8 +60,7 @@ impl Model {
     pub fn fit(&mut self, data: &dyn Dataset, options: &FitOptions) -> Result<FitReport> {
         options.check()?;
         if let Some(name) = options.order_by {
-            let first = data.sequences().rows(0).start;
-            order::check_order_by(self, name, data.excerpt(vec![first..first + 1])?.labels().is_some())?;
+            order::check_order_by(self, name, has_labels(data)?)?;
         }
         require!(
             data.weights().is_none_or(|weights| weights.iter().any(|&weight| weight > 0.0)),

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
 
+use super::dataset::has_labels;
 use super::init::rows;
 use super::init::template::loosen_ends;
 use super::{Dataset, FitOptions, needs_a_guess};
@@ -127,9 +128,8 @@ impl Model {
         let order = memory.map(|memory| memory.order.clone()).filter(|order| !order.is_sorted());
         let mut original = Cow::Borrowed(&*self);
         if let Some(order) = &order {
-            let first = data.sequences().rows(0).start;
             require!(
-                data.excerpt(vec![first..first + 1])?.labels().is_none(),
+                !has_labels(data)?,
                 "labelled data cannot be added to a fit whose states were renumbered afterwards; renumber them \
                  after the last batch"
             );

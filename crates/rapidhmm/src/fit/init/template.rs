@@ -60,16 +60,13 @@ impl Template {
     /// single value that is held belongs to the state that the given values describe.
     pub fn has_traded_states(&self, model: &Model) -> bool {
         let is_traded = |(given, now): (&Parameter, &Parameter)| {
-            let states = given.values().chunks(given.state_len()).zip(now.values().chunks(given.state_len()));
+            let (len, states) = (given.state_len(), given.values().len() / given.state_len());
+            let gap = |of: &Parameter, a: usize, b: usize, at: usize| {
+                of.values()[a * len + at] - of.values()[b * len + at]
+            };
             let are_reversed =
-                |((given, now), (other_given, other_now)): ((&[f64], &[f64]), (&[f64], &[f64]))| {
-                    (0..given.len())
-                        .map(|at| (given[at] - other_given[at]) * (now[at] - other_now[at]))
-                        .sum::<f64>()
-                        < 0.0
-                };
-            let mut pairs = states.clone().flat_map(|one| states.clone().map(move |other| (one, other)));
-            given.given && given.has_states() && pairs.any(are_reversed)
+                |a, b| (0..len).map(|at| gap(given, a, b, at) * gap(now, a, b, at)).sum::<f64>() < 0.0;
+            given.given && (0..states).any(|a| (0..a).any(|b| are_reversed(a, b)))
         };
         let holds_one =
             |parameter: &Parameter| !parameter.fixed && parameter.marked(Status::Held).next().is_some();

@@ -18,7 +18,7 @@ use super::chain::Chain;
 use super::forward::{Keep, Lattice};
 use super::log_space::{anchor, balance, normalize};
 use super::messages::Messages;
-use super::operator::{Counting, Direction, FEW_STATES, Multiplier, Step, with_multiplier};
+use super::operator::{Counting, Direction, Multiplier, Step, with_multiplier};
 use super::underflow::{self, FLOOR};
 use super::{Job, Sums, weighted};
 use crate::inference::{Output, Structure};
@@ -204,14 +204,7 @@ fn step_back<R: Semiring, S: Simd, M: Multiplier<R>>(
     let (batch, (layout, height)) = (lattice.batch, M::shape(&lattice.batch));
     let (lengths, weight_count) = (batch.lengths(), lattice.chain.weights_per_step(layout));
     let shortest = -(-lengths.load(s)).largest() as usize;
-    // Each step waits for the last one's β̂, so a small one is kept in a local copy that can stay in the registers.
-    let mut local = [Row::default(); FEW_STATES];
-    let (beta, stored) = match M::HEIGHT {
-        Some(_) => (&mut local[..height], &mut beta[..height]),
-        None => (&mut beta[..height], &mut [][..]),
-    };
-    beta.iter_mut().zip(&*stored).for_each(|(beta, stored)| *beta = stored.load(s).row());
-    let Range { start, end } = tile.columns;
+    let (beta, Range { start, end }) = (&mut beta[..height], tile.columns.clone());
     let (first, filtered) = lattice.filtered[start * height..(end + 1) * height].split_at_mut(height);
     let columns = filtered
         .chunks_exact_mut(height)
@@ -251,7 +244,6 @@ fn step_back<R: Semiring, S: Simd, M: Multiplier<R>>(
     if R::LOGARITHMIC {
         balance::<R, S>(s, layout, first, beta);
     }
-    stored.iter_mut().zip(&*beta).for_each(|(stored, beta)| *stored = beta.load(s).row());
 }
 
 /// Adds γ at the `chosen` steps and lanes to a count for each state.

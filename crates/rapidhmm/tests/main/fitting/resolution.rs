@@ -25,7 +25,7 @@ fn readings(states: &[usize], seed: u64) -> Vec<f64> {
 }
 
 fn path(model: &Model, data: &Data) -> Vec<usize> {
-    model.viterbi(data).unwrap().1.into_iter().map(|state| state as usize).collect()
+    model.viterbi(data).unwrap().1
 }
 
 fn chosen_states(values: Vec<f64>) -> usize {

@@ -204,13 +204,13 @@ impl<R: Semiring> Multiplier<R> for &Edges {
 
     #[inline(always)]
     fn apply<S: Simd>(self, s: S, step: Step, column: &[Row], out: &mut [Row], mut finish: impl Finish<S>) {
-        for state in 0..self.states() {
+        for (state, out) in out.iter_mut().enumerate() {
             let mut sum = Vector::splat(s, R::ZERO);
             for edge in self.of(state) {
                 let (weight, value) = (&step.weights[edge.number as usize], &column[edge.other as usize]);
                 sum = R::times_plus(weight.load(s), value.load(s), sum);
             }
-            out[state] = finish(state, sum).row();
+            *out = finish(state, sum).row();
         }
     }
 }
