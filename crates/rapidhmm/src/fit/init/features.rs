@@ -65,6 +65,10 @@ impl Features {
             spreads.extend(pairs.map(|(a, b)| standardize(a.iter().zip(b).map(|(a, b)| a * b).collect())));
             levels.extend(own.into_iter().map(|values| per_noise(standardize(values))));
             ranked.extend(own_ranks);
+            // One autoregression for all states takes most of the differences in level out of its residuals.
+            if emission.family().lags() > 0 {
+                ranked.extend((0..width).map(|index| ranks(&Vec::from_iter(column(index)))));
+            }
         }
         let points = |columns: Vec<_>| PointSet::from_columns(&columns, table.rows());
         Ok(Self {

@@ -177,7 +177,8 @@ impl Initializer {
         }
         let others: Vec<_> = (0..labels.len()).filter(|&row| labels[row].is_none()).collect();
         if !others.is_empty() {
-            let clusters = self.features.levels.select(others.iter().copied()).cluster(states - taken, rng);
+            let points = if index.is_multiple_of(2) { &self.features.levels } else { &self.features.ranks };
+            let clusters = points.select(others.iter().copied()).cluster(states - taken, rng);
             others.into_iter().zip(clusters).for_each(|(row, cluster)| labels[row] = Some(taken + cluster));
         }
         Partition::hard(&Vec::from_iter(labels.into_iter().flatten()), states, &self.table)
@@ -253,8 +254,10 @@ impl Initializer {
             penalty,
         );
         let affordable = (EXCHANGE_BUDGET / (block_of.len() * states * states)).max(1);
+        // The more kinds there are, the more local optima the exchange has.
+        let enough = 1 << block_of.len().clamp(6, 10);
         let attempts =
-            if is_thorough { (8 * affordable).min(64) } else { affordable.min(rng.random_range(1..=8)) };
+            if is_thorough { (8 * affordable).min(enough) } else { affordable.min(rng.random_range(1..=8)) };
         let labels = exchange.best_of(attempts, |kind| &topology.blocks[block_of[kind]], rng);
         let partition = Partition::hard(&labels, states, &self.table);
         // The exchange has matched the groups to a mask already, but not to labels or to given probabilities.
