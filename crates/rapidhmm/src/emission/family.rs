@@ -70,7 +70,7 @@ pub trait Family: Debug + Send + Sync {
         false
     }
 
-    /// The term that the priors add to the objective which [`maximize`](Self::maximize) climbs.
+    /// The term that the priors add to the objective which [`maximize`](Self::maximize) raises.
     fn log_prior(&self, _parameters: &Parameters) -> f64 {
         0.0
     }

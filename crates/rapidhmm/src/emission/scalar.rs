@@ -264,11 +264,12 @@ impl<D: LogDensity> Family for Scalar<D> {
                 |deviation: f64| count < Self::SIZE as f64 + 0.5 || log_density / count > -deviation.ln();
             count > UNUSED && resolution.is_some_and(|resolution| is_spike(resolution.least_deviation()))
         };
-        let verdict = |state: &mut [f64]| match state.chunks_exact_mut(len).enumerate().any(has_collapsed) {
+        let collapse_of = |state: &mut [f64]| match state.chunks_exact_mut(len).enumerate().any(has_collapsed)
+        {
             true => Collapse::Unsupported,
             false => Collapse::None,
         };
-        statistics.chunks_exact_mut(len * parameters.width()).map(verdict).collect()
+        statistics.chunks_exact_mut(len * parameters.width()).map(collapse_of).collect()
     }
 }
 

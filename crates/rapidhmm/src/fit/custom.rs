@@ -22,7 +22,7 @@ impl<S> Competitor for Run<S> {
     }
 }
 
-/// Climbs from several starts by the caller's own steps, and returns where the best one ended.
+/// Runs the caller's own steps from several starts, and returns where the best one ended.
 ///
 /// `start(index, seed)` makes a start. `step` improves it and returns the objective *before* the change, as
 /// an E-step followed by an M-step does. `frames` is the size of the data, which sets the default threshold.

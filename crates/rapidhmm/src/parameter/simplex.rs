@@ -62,7 +62,7 @@ impl Parameter {
     }
 
     /// Whether a Dirichlet prior is below one. Its density then has no upper bound, and the M-step, which sets
-    /// rare outcomes to zero, climbs no objective.
+    /// rare outcomes to zero, maximises no objective.
     pub(crate) fn has_sparse_prior(&self) -> bool {
         let is_sparse = self.prior.iter().flat_map(|prior| &prior.total).any(|&extra| extra < 0.0);
         is_sparse && self.domain == Domain::Simplex && !self.fixed

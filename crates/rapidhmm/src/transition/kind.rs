@@ -113,7 +113,7 @@ pub trait TransitionKind: Debug + Send + Sync {
         false
     }
 
-    /// The term that the priors add to the objective which [`maximize`](Self::maximize) climbs.
+    /// The term that the priors add to the objective which [`maximize`](Self::maximize) raises.
     fn log_prior(&self, _parameters: &ChainParameters) -> f64 {
         0.0
     }

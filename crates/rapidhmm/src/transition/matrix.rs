@@ -86,7 +86,7 @@ struct StationaryChain {
 }
 
 impl StationaryStart<'_> {
-    /// Climbs from the better of the old probabilities and those that the counts alone give.
+    /// Ascends from the better of the old probabilities and those that the counts alone give.
     fn maximize(&self, old: &Parameter) -> Result<Parameter> {
         let (counted, old) = (self.candidate(old, Some(self.counts))?, self.candidate(old, None)?);
         let mut best = if counted.value >= old.value { counted } else { old };

@@ -1,4 +1,4 @@
-//! The M-step of a whole model, and the objective that it climbs.
+//! The M-step of a whole model, and the objective that it raises.
 
 use crate::error::require;
 use crate::parameter::Coordinates;

@@ -15,7 +15,7 @@ const NEGLIGIBLE: f64 = 1e-5;
 #[derive(Clone, Debug)]
 pub(in crate::fit) struct Trace {
     log_likelihoods: Vec<f64>,
-    /// What the steps climb: the log-likelihood, with the priors' term.
+    /// What the steps raise: the log-likelihood, with the priors' term.
     objectives: Vec<f64>,
     most_steps: usize,
     tol: Option<f64>,

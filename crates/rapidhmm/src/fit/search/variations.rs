@@ -277,9 +277,7 @@ impl Initializer {
 
 /// Whether a parameter has a free intercept and free slopes for each move.
 fn is_regression(parameter: &Parameter) -> bool {
-    !parameter.fixed
-        && parameter.name() == "transition_coefficients"
-        && matches!(parameter.axes(), [Axis::Move(_), Axis::Term(_)])
+    !parameter.fixed && matches!(parameter.axes(), [Axis::Move(_), Axis::Term(_)])
 }
 
 /// The places of the values, smallest first.
