@@ -114,10 +114,10 @@ fn a_group_costs_the_filter_little_memory() {
     let filtered =
         column::<f64>(&run_capped(&folder, 75, "filter nile.json a.csv --group id --threads 2"), "p_0");
     folder.write("last.csv", format!("volume\n{}\n{}\n", volume(249_999), volume(250_000)));
-    assert_eq!(
-        [filtered[249_999], filtered[499_999]],
-        column::<f64>(&folder.run("filter nile.json last.csv"), "p_0")[..]
-    );
+    // The last digit depends on which other sequences are in the call.
+    let alone = column::<f64>(&folder.run("filter nile.json last.csv"), "p_0");
+    assert_close(filtered[249_999], alone[0], 1e-14 * alone[0]);
+    assert_close(filtered[499_999], alone[1], 1e-14 * alone[1]);
 }
 
 #[test]
