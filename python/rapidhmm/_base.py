@@ -11,6 +11,7 @@ from typing import Any, ClassVar, NoReturn, Self, Unpack
 import numpy as np
 
 from . import _chain, _constraints, _hooks, _log, _native, _priors, _random
+from ._analysis import Analysable
 from ._estimator import Estimator
 from ._fitting import Draft, warn_if_scarce
 from ._lattice import Lattice
@@ -25,7 +26,7 @@ _ALL_LETTERS = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 _ROOM = 1e-5
 
 
-class BaseHMM(Estimator):
+class BaseHMM(Analysable):
     """A hidden Markov model whose emissions a subclass defines, while the recursions run in the engine.
 
     To infer states, override `_compute_log_likelihood` (or `_compute_likelihood`). To fit, extend `_init`,

@@ -6,21 +6,18 @@ import copy
 import os
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, ClassVar, Self, Unpack, cast
+from typing import Any, ClassVar, Self, Unpack, cast
 
 from . import _chain, _migration, _native, _random, _renumbering, _results
 from ._fitting import Draft, Fitter, schema_of
 from ._monitor import ConvergenceMonitor, FitMonitor
 from ._native import Cache, Data, Model
 from ._reading import read
-from ._results import Estimates, Forecast, Search, StandardErrors, Summary
+from ._results import Search
 from ._settings import Configurable, names_of, not_fitted, watched_names
 from ._stream import Stream, read_rows
 from ._table import Schema, Table, is_remote, read_covariates
 from ._typing import AnyArray, Emissions, Fixed, FloatArray, IntArray, Keywords, Matrix, Observations, Seed
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 
 class Estimator(Configurable):
@@ -249,22 +246,6 @@ class Estimator(Configurable):
         values, states = _native.sample(model, n_samples, seed, currstate, self._future(model, future))
         return _results.as_observed(values, model), states
 
-    def forecast(
-        self,
-        X: Observations,
-        steps: int = 1,
-        lengths: Any = None,
-        *,
-        future: Observations = None,
-        **keywords: Unpack[Keywords],
-    ) -> Forecast:
-        """The distribution of the `steps` rows after the last sequence.
-
-        `future` holds the covariates of those rows, if the model has any.
-        """
-        model, data = self._bind_family(X, lengths, keywords, "decode")
-        return Forecast(_native.Forecast(model, data, steps, self._future(model, future)))
-
     def stream(self, lag: int = 0) -> Stream:
         """An object whose `update(x)` gives the probabilities of `filter` as the rows arrive.
 
@@ -287,75 +268,6 @@ class Estimator(Configurable):
     def transmat_at(self, covariates: Mapping[str, float] | Sequence[float] = ()) -> FloatArray:
         """The transition matrix into a row that has these values of the `transition_covariates`."""
         return _chain.matrix_at(self._chain_model(), covariates)
-
-    # Checking and showing a model
-
-    def residuals(
-        self, X: Observations, lengths: Any = None, *, random_state: Seed = 0, **keywords: Unpack[Keywords]
-    ) -> FloatArray:
-        """One-step-ahead normal pseudo-residuals: rows × columns, with NaN for a missing value.
-
-        If the model is right, each column's residuals are independent and standard normal. A value that can
-        tie, such as a count or a zero, is placed at random within its own probability.
-        """
-        return _native.residuals(
-            *self._bind_family(X, lengths, keywords, "decode"), _random.seed(random_state)
-        )
-
-    def standard_errors(
-        self, X: Observations, lengths: Any = None, **keywords: Unpack[Keywords]
-    ) -> StandardErrors:
-        """Standard errors from the curvature of the log-likelihood, given the training data.
-
-        The keys are the parameters' names as in `fixed`, such as "transmat", "means" or "step.mean".
-        """
-        model, data = self._bind_family(X, lengths, keywords, "score")
-        values, on_boundary = _native.standard_errors(model, data)
-        errors = StandardErrors(self._as_attributes(model, values))
-        errors.on_boundary = {
-            name: flags.astype(bool) for name, flags in self._as_attributes(model, on_boundary).items()
-        }
-        return errors
-
-    def estimates(
-        self, X: Observations, lengths: Any = None, *, level: float = 0.95, **keywords: Unpack[Keywords]
-    ) -> Estimates:
-        """Each free value with its standard error and its confidence interval, given the training data."""
-        model, data = self._bind_family(X, lengths, keywords, "score")
-        table, covariance = _native.estimates(model, data, level)
-        # A parameter's first name is its usual one.
-        names = {native: name for name, native in reversed(self._parameter_names(model).items())}
-        return Estimates([row | {"parameter": names[row["parameter"]]} for row in table], covariance)
-
-    def summary(self, X: Observations = None, lengths: Any = None, **keywords: Unpack[Keywords]) -> Summary:
-        """The parameters, dwell times and stationary distribution as tables.
-
-        Given the training data, it also shows standard errors.
-        """
-        model, data = (
-            (self._current(), None) if X is None else self._bind_family(X, lengths, keywords, "score")
-        )
-        score = getattr(self, "log_likelihood_", None) if data is None else _native.score(model, data)
-        return Summary(model, data, score, self.state_names_, self._remarks)
-
-    def plot(
-        self,
-        X: Observations,
-        lengths: Any = None,
-        *,
-        columns: str | Sequence[str | int] | None = None,
-        **keywords: Unpack[Keywords],
-    ) -> Figure:
-        """A matplotlib figure of the series shaded by state, over the probability of each state.
-
-        It shows these `columns`, or else the first six that the model observes.
-        """
-        from ._plot import plot
-
-        states = self.predict(X, lengths, **keywords)
-        probabilities = self.predict_proba(X, lengths, **keywords)
-        table, observed = self._observed(X, lengths, keywords)
-        return plot(table, observed, names_of(columns), states, probabilities, self.state_names_)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the model as JSON, for `rapidhmm.load` and the command line."""

@@ -9,6 +9,7 @@ from typing import Any, ClassVar, Literal, NoReturn
 import numpy as np
 
 from . import _chain, _constraints, _emissions, _fitting, _native, _notes, _priors, _renumbering, _structured
+from ._analysis import Analysable
 from ._emissions import Columns, Families, full_name
 from ._estimator import Estimator
 from ._fitting import Draft
@@ -34,7 +35,7 @@ def _kept_by_the_families(name: str) -> property:
     return property(read, write)
 
 
-class HMM(Estimator):
+class HMM(Analysable):
     """A hidden Markov model in which, given the state, each column or group of columns has its own family.
 
     The fit is kept in `startprob_`, `transmat_` and `emissions_[column]`. Values that are passed here or to a

@@ -1,0 +1,102 @@
+"""What an estimator says after its fit: forecasts, checks, uncertainty, tables and figures."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Unpack
+
+from . import _native, _random
+from ._estimator import Estimator
+from ._results import Estimates, Forecast, StandardErrors, Summary
+from ._settings import names_of
+from ._typing import FloatArray, Keywords, Observations, Seed
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+class Analysable(Estimator):
+    """An estimator with the methods that analyse its model."""
+
+    def forecast(
+        self,
+        X: Observations,
+        steps: int = 1,
+        lengths: Any = None,
+        *,
+        future: Observations = None,
+        **keywords: Unpack[Keywords],
+    ) -> Forecast:
+        """The distribution of the `steps` rows after the last sequence.
+
+        `future` holds the covariates of those rows, if the model has any.
+        """
+        model, data = self._bind_family(X, lengths, keywords, "decode")
+        return Forecast(_native.Forecast(model, data, steps, self._future(model, future)))
+
+    def residuals(
+        self, X: Observations, lengths: Any = None, *, random_state: Seed = 0, **keywords: Unpack[Keywords]
+    ) -> FloatArray:
+        """One-step-ahead normal pseudo-residuals: rows × columns, with NaN for a missing value.
+
+        If the model is right, each column's residuals are independent and standard normal. A value that can
+        tie, such as a count or a zero, is placed at random within its own probability.
+        """
+        return _native.residuals(
+            *self._bind_family(X, lengths, keywords, "decode"), _random.seed(random_state)
+        )
+
+    def standard_errors(
+        self, X: Observations, lengths: Any = None, **keywords: Unpack[Keywords]
+    ) -> StandardErrors:
+        """Standard errors from the curvature of the log-likelihood, given the training data.
+
+        The keys are the parameters' names as in `fixed`, such as "transmat", "means" or "step.mean".
+        """
+        model, data = self._bind_family(X, lengths, keywords, "score")
+        values, on_boundary = _native.standard_errors(model, data)
+        errors = StandardErrors(self._as_attributes(model, values))
+        errors.on_boundary = {
+            name: flags.astype(bool) for name, flags in self._as_attributes(model, on_boundary).items()
+        }
+        return errors
+
+    def estimates(
+        self, X: Observations, lengths: Any = None, *, level: float = 0.95, **keywords: Unpack[Keywords]
+    ) -> Estimates:
+        """Each free value with its standard error and its confidence interval, given the training data."""
+        model, data = self._bind_family(X, lengths, keywords, "score")
+        table, covariance = _native.estimates(model, data, level)
+        # A parameter's first name is its usual one.
+        names = {native: name for name, native in reversed(self._parameter_names(model).items())}
+        return Estimates([row | {"parameter": names[row["parameter"]]} for row in table], covariance)
+
+    def summary(self, X: Observations = None, lengths: Any = None, **keywords: Unpack[Keywords]) -> Summary:
+        """The parameters, dwell times and stationary distribution as tables.
+
+        Given the training data, it also shows standard errors.
+        """
+        model, data = (
+            (self._current(), None) if X is None else self._bind_family(X, lengths, keywords, "score")
+        )
+        score = getattr(self, "log_likelihood_", None) if data is None else _native.score(model, data)
+        return Summary(model, data, score, self.state_names_, self._remarks)
+
+    def plot(
+        self,
+        X: Observations,
+        lengths: Any = None,
+        *,
+        columns: str | Sequence[str | int] | None = None,
+        **keywords: Unpack[Keywords],
+    ) -> Figure:
+        """A matplotlib figure of the series shaded by state, over the probability of each state.
+
+        It shows these `columns`, or else the first six that the model observes.
+        """
+        from ._plot import plot
+
+        states = self.predict(X, lengths, **keywords)
+        probabilities = self.predict_proba(X, lengths, **keywords)
+        table, observed = self._observed(X, lengths, keywords)
+        return plot(table, observed, names_of(columns), states, probabilities, self.state_names_)
