@@ -46,6 +46,7 @@ mod model;
 mod moves;
 mod parameter;
 mod pool;
+pub mod regression;
 mod runtime;
 pub mod simd;
 pub mod textbook;

@@ -26,6 +26,7 @@ pub use domain::Domain;
 pub use list::Parameters;
 
 use crate::limits::MAX_VALUES;
+use crate::regression::Regressed;
 use crate::{Error, Result};
 
 thread_local! {
@@ -67,6 +68,7 @@ pub struct Parameter {
     is_tied: bool,
     /// Behind a pointer, because a fit copies its model often and never changes the prior.
     prior: Option<Arc<Prior>>,
+    regression: Option<Arc<Regressed>>,
     /// Whether the values were set by hand or by a fit, so that a fit starts from them.
     pub given: bool,
     /// Whether a fit leaves all the values as they are.
@@ -112,6 +114,7 @@ impl Parameter {
             statuses: Vec::new(),
             is_tied: false,
             prior: None,
+            regression: None,
             given: false,
             fixed: false,
             floor: Vec::new(),
@@ -153,6 +156,16 @@ impl Parameter {
     /// on a matrix's diagonal.
     pub fn with_caption(self, caption: &'static str) -> Self {
         Self { caption, ..self }
+    }
+
+    /// What the values are coefficients of, if they belong to a regression.
+    pub fn regression(&self) -> Option<&Regressed> {
+        self.regression.as_deref()
+    }
+
+    /// The term of a regression that one value is the coefficient of.
+    pub fn term(&self, index: usize) -> Option<&str> {
+        self.regression().map(|regression| &*regression.terms[index % regression.terms.len()])
     }
 
     /// The plain name, such as `mean`.
