@@ -166,7 +166,7 @@ impl Reading {
     /// The engine's data for these columns.
     fn encode(this: Bound<'_, Self>, fields: Vec<NamedField>) -> Result<Data> {
         let field = |(name, symbols): NamedField| {
-            Ok(Field { column: this.get().inner.find(&name)?, name: Some(name), symbols })
+            Ok(Field { column: this.get().inner.find(&name)?, name: Some(name), symbols, ..Field::default() })
         };
         let fields = fields.into_iter().map(field).collect::<Result<Vec<_>>>()?;
         Self::encoded(this, &fields)

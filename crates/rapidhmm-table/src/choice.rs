@@ -62,7 +62,7 @@ fn reason_to_leave_out(table: &Table, index: usize, schema: &Schema) -> Option<S
 }
 
 /// The numbers that the first texts of a column spell, if nearly all do and they are too many to be a few grades.
-fn mostly_numbers(text: &Text) -> Option<Vec<f64>> {
+pub(crate) fn mostly_numbers(text: &Text) -> Option<Vec<f64>> {
     let first = &text.dictionary[..text.dictionary.len().min(STUDIED_TEXTS)];
     let numbers: Vec<_> = first.iter().filter_map(|entry| spelled_number(entry)).collect();
     (!text.is_ordered && numbers.len() >= MOST_GRADES && 5 * numbers.len() >= 4 * first.len())

@@ -1,34 +1,25 @@
 //! A table's values as the numbers that the engine reads: in place wherever they already are such.
 
+use std::collections::hash_map::Entry;
 use std::sync::Mutex;
 
 use bytemuck::Pod;
-use foldhash::HashMap;
-use rapidhmm::{Block, Data, Error, Model, Result, Role, Runtime, Support};
+use foldhash::{HashMap, HashSet};
+use rapidhmm::{Block, Data, Error, Result, Role, Runtime};
 
 use crate::column::with_slice;
 use crate::fill_codes::Extent;
+use crate::formula::{Before, Deriver};
 use crate::store::Store;
 use crate::symbols::{MissingCodes, Vocabulary, first_rows, truth_value, used_entries};
 use crate::wording::{number, quoted, quoted_list};
-use crate::{Alphabet, Codes, FrontEnd, Note, Numbers, Purpose, Reading, Text, Values, labels};
-
-/// One column that a model reads.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Field {
-    /// The table's column.
-    pub column: usize,
-    /// The model's name for it, if it has one.
-    pub name: Option<String>,
-    /// The text of each symbol, if its values are symbols that have texts.
-    pub symbols: Vec<String>,
-}
+use crate::{Codes, Field, FrontEnd, Note, Numbers, Past, Purpose, Reading, Text, Values, labels};
 
 /// The values of some fields and of the labels, in the engine's order. Most stay in the table, so an encoding is
 /// of use only with the [`Reading`] that made it.
 pub struct Encoding {
-    /// The table's column for each of the engine's.
-    columns: Vec<usize>,
+    /// One for each of the engine's columns.
+    fields: Vec<Field>,
     arrays: Vec<Array>,
     labels: Option<Array>,
 }
@@ -51,46 +42,57 @@ enum Array {
 struct Meaning<'a> {
     symbols: &'a [String],
     missing: MissingCodes<'a>,
-    is_label: bool,
+    kind: Kind,
+    /// Whether a text that is none of the symbols is a missing value.
+    is_open: bool,
+}
+
+/// What the symbols of a column are to the model.
+#[derive(Clone, Copy, PartialEq)]
+enum Kind {
+    Symbols,
+    States,
+    Levels,
 }
 
 impl Reading<'_> {
-    /// The table's column and the symbols of each column that a model reads.
-    pub fn fields(&self, model: &Model) -> Result<Vec<Field>> {
-        let columns = model.columns();
-        // A fit's model is built after the request, from the columns that were chosen.
-        let is_requested = self.request.purpose != Purpose::Fit && self.requested().len() == columns.len();
-        let mut unnamed = self.rest().iter();
-        let field = |(place, read): (usize, &rapidhmm::Column)| {
-            let column = match read.name {
-                _ if is_requested => self.requested()[place],
-                Some(name) => self.find(name)?,
-                None => *unnamed.next().ok_or_else(|| {
-                    let (needed, found) = (model.observed_width(), self.rest().len());
-                    Error::Input(format!("the model reads {needed} column(s), but the data have {found}"))
-                })?,
-            };
-            let symbols = match (read.role, read.support, self.schema().alphabet) {
-                (Role::Observed(index), ..) if !model.emissions[index].symbols().is_empty() => {
-                    model.emissions[index].symbols().to_vec()
-                }
-                (_, Support::Symbol(4), Some(Alphabet::Nucleotides)) => {
-                    ["A", "C", "G", "T"].map(String::from).into()
-                }
-                _ => Vec::new(),
-            };
-            Ok(Field { column, name: read.name.map(String::from), symbols })
-        };
-        columns.iter().enumerate().map(field).collect()
-    }
-
     /// Converts these fields and the labels. A code such as -999 that has not been explained is refused on the
     /// command line. Python has no way to explain one, and gets a warning in a fit.
     pub fn encode(&self, fields: &[Field]) -> Result<Encoding> {
-        let encoding = self.convert(fields)?;
+        self.encode_after(fields, Before::Nothing)
+    }
+
+    /// As [`encode`](Self::encode), for rows that continue sequences which have these pasts.
+    pub fn encode_continuing(&self, fields: &[Field], pasts: &[Past]) -> Result<Encoding> {
+        self.check_pasts(pasts)?;
+        self.encode_after(fields, Before::Pasts(pasts))
+    }
+
+    /// The past of each sequence after these rows. `earlier` has each one's before them, unless they begin here.
+    pub fn pasts(&self, encoding: &Encoding, earlier: Option<&[Past]>) -> Result<Vec<Past>> {
+        earlier.into_iter().try_for_each(|pasts| self.check_pasts(pasts))?;
+        let mut deriver = self.deriver(&encoding.fields, earlier.map_or(Before::Nothing, Before::Pasts));
+        deriver.pasts = vec![Past::default(); self.sequences().count()];
+        for derivation in
+            encoding.fields.iter().flat_map(|field| &field.derivation).filter(|own| own.has_lags())
+        {
+            deriver.column(derivation, None)?;
+        }
+        Ok(deriver.pasts)
+    }
+
+    fn check_pasts(&self, pasts: &[Past]) -> Result<()> {
+        match (self.sequences().count(), pasts.len()) {
+            (found, known) if found != known => crate::refuse!("{found} sequences cannot continue {known}"),
+            _ => Ok(()),
+        }
+    }
+
+    pub(crate) fn encode_after(&self, fields: &[Field], before: Before) -> Result<Encoding> {
+        let encoding = self.convert(fields, before)?;
         let is_command = self.table().front_end == FrontEnd::Command;
         if is_command || (self.request.purpose == Purpose::Fit && !self.request.as_given) {
-            match self.find_fill_code(fields, &mut vec![Extent::default(); fields.len()]) {
+            match self.find_fill_code(fields, &mut Vec::new()) {
                 Some(complaint) if is_command => return Err(complaint),
                 complaint => {
                     complaint.into_iter().for_each(|error| self.note(Note::warning(error.to_string())))
@@ -101,12 +103,15 @@ impl Reading<'_> {
     }
 
     /// Adds the table's numbers to the extents of the rows before them, and complains of the first stray code.
-    pub(crate) fn find_fill_code(&self, fields: &[Field], extents: &mut [Extent]) -> Option<Error> {
-        let table = self.table();
+    pub(crate) fn find_fill_code(&self, fields: &[Field], extents: &mut Vec<Extent>) -> Option<Error> {
+        let (table, mut seen) = (self.table(), HashSet::default());
+        let sources = fields.iter().filter(|field| field.symbols.is_empty()).flat_map(Field::sources);
+        let sources = Vec::from_iter(sources.filter(|&(column, _)| seen.insert(column)));
+        extents.resize(sources.len(), Extent::default());
         let mut measured = Vec::new();
-        for (field, extent) in fields.iter().zip(extents).filter(|(field, _)| field.symbols.is_empty()) {
-            if let Values::Numbers(numbers) = &table.columns[field.column].values {
-                measured.push((field.column, numbers, self.missing_codes(field).numbers, extent));
+        for ((column, name), extent) in sources.into_iter().zip(extents) {
+            if let Values::Numbers(numbers) = &table.columns[column].values {
+                measured.push((column, numbers, self.missing_codes(column, name).numbers, extent));
             }
         }
         // The columns of a matrix take turns at each stretch of rows, while it is in the cache.
@@ -119,32 +124,107 @@ impl Reading<'_> {
         measured.iter().find_map(|(column, .., extent)| extent.stray_code(table, *column, self.schema()))
     }
 
-    fn missing_codes(&self, field: &Field) -> MissingCodes<'_> {
-        let own = self.table().name(field.column);
-        MissingCodes::new(self.schema(), &[own, field.name.as_deref().unwrap_or(own)])
+    /// The codes of a column, which a model may know by another name.
+    fn missing_codes(&self, column: usize, name: Option<&str>) -> MissingCodes<'_> {
+        let own = self.table().name(column);
+        MissingCodes::new(self.schema(), &[own, name.unwrap_or(own)])
     }
 
-    pub(crate) fn convert(&self, fields: &[Field]) -> Result<Encoding> {
-        let (mut arrays, mut left) = (Vec::new(), fields);
-        while let [field, ..] = left {
-            let meaning =
-                Meaning { symbols: &field.symbols, missing: self.missing_codes(field), is_label: false };
-            let (array, width) = match self.whole_matrix(left) {
-                Some(whole) => whole,
-                None => (self.convert_column(field.column, &meaning)?, 1),
+    fn deriver<'s>(&'s self, fields: &[Field], before: Before<'s>) -> Deriver<'s> {
+        let mut deriver = Deriver::new(self, before);
+        let is_open = |field: &&Field| {
+            field.known_symbols.is_some() || (self.request.allow_unseen && !field.symbols.is_empty())
+        };
+        deriver.open_columns = fields.iter().filter(is_open).map(|field| field.column).collect();
+        deriver
+    }
+
+    pub(crate) fn convert(&self, fields: &[Field], before: Before) -> Result<Encoding> {
+        // For each emission that has lags, 1 at the positions that lack one. Its values are missing there.
+        let (mut deriver, mut lacks_lag) =
+            (self.deriver(fields, before), HashMap::<usize, Store<u8>>::default());
+        let mut derived = Vec::new();
+        for (field, derivation) in fields.iter().filter_map(|field| Some((field, field.derivation.as_ref()?)))
+        {
+            let flags = match field.role {
+                Some(Role::Covariate(emission)) if derivation.has_lags() => {
+                    Some(match lacks_lag.entry(emission) {
+                        Entry::Occupied(flags) => flags.into_mut(),
+                        Entry::Vacant(place) => place.insert(self.table().allocate(self.table().rows())?),
+                    })
+                }
+                _ => None,
             };
-            arrays.push(array);
+            derived.push(deriver.column(derivation, flags.map(|flags| &mut flags[..]))?);
+        }
+        let blanks = |field: &Field| match field.role {
+            Some(Role::Observed(emission)) => lacks_lag.get(&emission),
+            _ => None,
+        };
+
+        let (mut arrays, mut left, mut derived) = (Vec::new(), fields, derived.into_iter());
+        while let [field, ..] = left {
+            let (array, width) = if field.derivation.is_some() {
+                (derived.next().map(Array::Floats), 1)
+            } else if let Some((whole, width)) = self.whole_matrix(left).filter(|_| lacks_lag.is_empty()) {
+                (Some(whole), width)
+            } else {
+                (Some(self.convert_field(field, blanks(field))?), 1)
+            };
+            arrays.extend(array);
             left = &left[width..];
         }
         let labels = self.label_column().map(|column| {
-            let missing = self.missing_codes(&Field { column, ..Field::default() });
-            self.convert_column(column, &Meaning { symbols: &self.schema().states, missing, is_label: true })
+            let (symbols, missing) = (&self.schema().states, self.missing_codes(column, None));
+            self.convert_column(column, &Meaning { symbols, missing, kind: Kind::States, is_open: false })
         });
-        Ok(Encoding {
-            columns: fields.iter().map(|field| field.column).collect(),
-            arrays,
-            labels: labels.transpose()?,
-        })
+        Ok(Encoding { fields: fields.to_vec(), arrays, labels: labels.transpose()? })
+    }
+
+    /// The values of one of the table's own columns, which are missing wherever `blanks` is not 0.
+    fn convert_field(&self, field: &Field, blanks: Option<&Store<u8>>) -> Result<Array> {
+        let (symbols, missing) = (&field.symbols, self.missing_codes(field.column, field.name.as_deref()));
+        let is_open = self.request.allow_unseen || field.known_symbols.is_some();
+        let array =
+            self.convert_column(field.column, &Meaning { symbols, missing, kind: Kind::Symbols, is_open })?;
+        // Symbols that are numbers have no vocabulary to be absent from.
+        let first_unknown = field.known_symbols.filter(|_| symbols.is_empty());
+        if blanks.is_none() && first_unknown.is_none() {
+            return Ok(array);
+        }
+        let mut values = self.floats(array)?;
+        for (position, value) in values.iter_mut().enumerate() {
+            let is_unknown =
+                first_unknown.is_some_and(|first| *value >= first as f64 && value.fract() == 0.0);
+            if is_unknown || blanks.is_some_and(|blanks| blanks[position] != 0) {
+                *value = f64::NAN;
+            }
+        }
+        Ok(Array::Floats(values))
+    }
+
+    /// The numbers in a source of covariates, or the number of each row's level if it has `levels`.
+    pub(crate) fn source(
+        &self,
+        column: usize,
+        name: &str,
+        levels: &[String],
+        is_open: bool,
+    ) -> Result<Store<f64>> {
+        let missing = self.missing_codes(column, Some(name));
+        self.floats(
+            self.convert_column(column, &Meaning { symbols: levels, missing, kind: Kind::Levels, is_open })?,
+        )
+    }
+
+    /// The values of one column as floats that can be changed.
+    fn floats(&self, array: Array) -> Result<Store<f64>> {
+        if let Array::Floats(values) = array {
+            return Ok(values);
+        }
+        let (block, mut values) = (self.block(&array)?, self.table().allocate(self.table().rows())?);
+        values.iter_mut().enumerate().for_each(|(position, value)| *value = block.get(position, 0));
+        Ok(values)
     }
 
     /// The array that the first fields make up, and its width, if the engine can read it as it is.
@@ -154,15 +234,18 @@ impl Reading<'_> {
                 values: Values::Numbers(numbers) | Values::Booleans(numbers),
                 nulls: None,
                 ..
-            } => Some(*numbers).filter(|_| field.symbols.is_empty()),
+            } => Some(*numbers).filter(|_| {
+                field.symbols.is_empty() && field.known_symbols.is_none() && field.derivation.is_none()
+            }),
             _ => None,
         };
         let address = |numbers: Numbers| with_slice!(numbers.matrix, values => values.as_ptr().addr());
-        let (first, codes) = (plain_numbers(&fields[0])?, self.missing_codes(&fields[0]).numbers);
+        let codes_of = |field: &Field| self.missing_codes(field.column, field.name.as_deref()).numbers;
+        let (first, codes) = (plain_numbers(&fields[0])?, codes_of(&fields[0]));
         let is_in_place = |(place, field): (usize, &Field)| {
             plain_numbers(field).is_some_and(|own| {
                 (address(own), own.width, own.column) == (address(first), first.width, place)
-            }) && self.missing_codes(field).numbers == codes
+            }) && codes_of(field) == codes
         };
         let is_whole = !self.is_reordered()
             && codes.len() <= 1
@@ -176,6 +259,7 @@ impl Reading<'_> {
         let (table, column) = (self.table(), &self.table().columns[index]);
         let spells_a_number = |symbol: &String| symbol.parse().is_ok_and(f64::is_finite);
         let matches_by_value = match column.values {
+            _ if meaning.kind == Kind::Levels => !meaning.symbols.is_empty(),
             Values::Booleans(_) => {
                 meaning.symbols.iter().any(|s| truth_value(s).is_some() || spells_a_number(s))
             }
@@ -229,8 +313,10 @@ impl Reading<'_> {
 
     fn convert_text(&self, index: usize, text: &Text, meaning: &Meaning) -> Result<Array> {
         let (table, column) = (self.table(), &self.table().columns[index]);
-        let vocabulary =
-            Vocabulary::new(meaning.symbols, self.schema().alphabet.is_some() && !meaning.is_label);
+        let vocabulary = Vocabulary::new(
+            meaning.symbols,
+            self.schema().alphabet.is_some() && meaning.kind == Kind::Symbols,
+        );
         let values: Vec<_> =
             text.dictionary.iter().map(|entry| self.value_of(entry, meaning, &vocabulary)).collect();
         let is_unchanged = |code: usize| values[code] == Ok(code as f64);
@@ -270,7 +356,8 @@ impl Reading<'_> {
         meaning: &Meaning,
         vocabulary: &Vocabulary,
     ) -> std::result::Result<f64, String> {
-        let is_missing = meaning.missing.has_text(text) || (meaning.is_label && labels::is_unknown(text));
+        let is_missing =
+            meaning.missing.has_text(text) || (meaning.kind == Kind::States && labels::is_unknown(text));
         if meaning.symbols.is_empty() {
             let zero = || self.schema().zero.iter().any(|word| word == text).then_some(0.0);
             let value = is_missing.then_some(f64::NAN).or_else(|| text.trim().parse().ok()).or_else(zero);
@@ -281,8 +368,13 @@ impl Reading<'_> {
         // A model that has learnt the empty text as a symbol keeps it.
         match vocabulary.code(text).filter(|_| !is_missing || text.is_empty()) {
             Some(code) => Ok(code as f64),
-            None if is_missing || (self.request.allow_unseen && !meaning.is_label) => Ok(f64::NAN),
-            None if meaning.is_label => Err(format!(
+            None if is_missing || meaning.is_open => Ok(f64::NAN),
+            None if meaning.kind == Kind::Levels => Err(format!(
+                "{} is not one of the levels that the model was fitted to ({}), so it has no coefficient",
+                quoted(text),
+                quoted_list(meaning.symbols)
+            )),
+            None if meaning.kind == Kind::States => Err(format!(
                 "{} is not one of the model's states ({})",
                 quoted(text),
                 quoted_list(meaning.symbols)
@@ -372,7 +464,11 @@ impl Reading<'_> {
         let (table, front_end) = (self.table(), self.table().front_end);
         match error {
             Error::Observation { row, column, value, ref expected, .. } if row < table.rows() => {
-                let Some(column) = encoding.columns.get(column).copied().or(self.label_column()) else {
+                let field = encoding.fields.get(column);
+                if let Some(Field { derivation: Some(derivation), name: Some(name), .. }) = field {
+                    return derivation.explain(self, name, row, value);
+                }
+                let Some(column) = field.map(|field| field.column).or(self.label_column()) else {
                     return error;
                 };
                 let problem = match value.is_nan() {

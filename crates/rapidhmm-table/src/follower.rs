@@ -4,9 +4,10 @@ use foldhash::HashMap;
 use rapidhmm::{Block, Data, Error, Model, Result};
 
 use crate::fill_codes::Extent;
+use crate::formula::Before;
 use crate::time::kind_of;
 use crate::wording::Setting;
-use crate::{Encoding, Reading, Request, RowOrder, Table, TimeKind, canonical};
+use crate::{Encoding, Past, Reading, Request, RowOrder, Table, TimeKind, canonical};
 
 /// Reads one batch after another in the order of their rows, and keeps a few bytes for each sequence.
 pub struct Follower<'m> {
@@ -20,6 +21,8 @@ pub struct Follower<'m> {
     /// The column whose times must not fall, once a batch has shown one.
     time: Option<usize>,
     extents: Vec<Extent>,
+    /// What the lags of formulas remember of each sequence. It stays empty if there are no formulas.
+    pasts: Vec<Past>,
 }
 
 /// A batch whose values are ready for the engine.
@@ -36,7 +39,6 @@ impl<'m> Follower<'m> {
     pub fn new(model: &'m Model, mut request: Request) -> Self {
         let checks_time = request.schema().order != Some(RowOrder::Rows);
         request.told.order = Some(RowOrder::Rows);
-        let extents = vec![Extent::default(); model.columns().len()];
         Self {
             model,
             request,
@@ -44,7 +46,8 @@ impl<'m> Follower<'m> {
             numbers: HashMap::default(),
             latest: Vec::new(),
             time: None,
-            extents,
+            extents: Vec::new(),
+            pasts: Vec::new(),
         }
     }
 
@@ -53,16 +56,25 @@ impl<'m> Follower<'m> {
         let reading = Reading::new(table, &self.request)?;
         let (table, fields) = (reading.table(), reading.fields(self.model)?);
         // A later batch may be too short to show which columns count the rows, so the first one settles it.
-        self.request.columns = fields.iter().map(|field| Some(table.name(field.column).into())).collect();
-        let encoding = reading.convert(&fields)?;
-        if let Some(complaint) = reading.find_fill_code(&fields, &mut self.extents) {
-            return Err(complaint);
-        }
+        let inputs = reading.inputs(self.model, reading.schema())?;
+        self.request.columns = inputs.into_iter().map(|column| Some(table.name(column).into())).collect();
         let number = |sequence| {
             let (name, next) = (reading.sequence_name(sequence).unwrap_or_default(), self.numbers.len());
             *self.numbers.entry(canonical(name.into()).into()).or_insert(next)
         };
         let numbers: Vec<_> = (0..reading.sequences().count()).map(number).collect();
+        let pasts =
+            Vec::from_iter(numbers.iter().map(|&number| self.pasts.get(number).cloned().unwrap_or_default()));
+        let encoding = reading.convert(&fields, Before::Pasts(&pasts))?;
+        if let Some(complaint) = reading.find_fill_code(&fields, &mut self.extents) {
+            return Err(complaint);
+        }
+        if fields.iter().any(|field| field.derivation.is_some()) {
+            self.pasts.resize(self.numbers.len(), Past::default());
+            for (&number, past) in numbers.iter().zip(reading.pasts(&encoding, Some(&pasts))?) {
+                self.pasts[number] = past;
+            }
+        }
         if self.checks_time {
             self.check_time(&reading, &numbers)?;
         }

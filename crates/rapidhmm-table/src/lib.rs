@@ -29,8 +29,11 @@
 mod choice;
 mod column;
 mod encoding;
+mod fields;
 mod fill_codes;
 mod follower;
+mod formula;
+mod future;
 mod groups;
 mod labels;
 mod names;
@@ -49,11 +52,14 @@ mod wording;
 
 pub use choice::Part;
 pub use column::{Codes, Column, Number, Numbers, Text, TimeKind, Times, Values};
-pub use encoding::{Encoding, Field};
+pub use encoding::Encoding;
+pub use fields::{Field, input_columns, source_columns};
 pub use follower::{Batch, Follower};
+pub use formula::{Derivation, Formula, Past, Survey, covariates_at, expand};
+pub use future::future_columns;
 pub use names::{canonical, find_column};
 pub use permutation::Positions;
-pub use rapidhmm::schema::{Alphabet, DecimalMark, RowOrder, Schema, TextFormat};
+pub use rapidhmm::schema::{Alphabet, Covariates, DecimalMark, Design, RowOrder, Schema, TextFormat};
 pub use reading::Reading;
 pub use request::{Purpose, Request, Rest};
 pub use symbols::sort_symbols;

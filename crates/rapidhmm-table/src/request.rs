@@ -63,6 +63,11 @@ impl Request {
         Self { purpose, columns, ..Self::default() }
     }
 
+    /// A call that reads the columns of a model that remembers this schema, and so the sources of its formulas.
+    pub fn for_fitted(model: &Model, remembered: Schema, purpose: Purpose) -> Self {
+        Self { purpose, columns: crate::input_columns(model, &remembered), remembered, ..Self::default() }
+    }
+
     /// What the call says, with what the model remembers wherever the call says nothing.
     pub fn schema(&self) -> Schema {
         fn either<T>(own: Vec<T>, other: Vec<T>) -> Vec<T> {
@@ -86,6 +91,8 @@ impl Request {
             real: [told.real, old.real].concat(),
             magnitudes: told.magnitudes || old.magnitudes,
             alphabet: told.alphabet.or(old.alphabet),
+            unknown_missing: either(told.unknown_missing, old.unknown_missing),
+            design: old.design,
             text: TextFormat {
                 delimiter: told.text.delimiter.or(old.text.delimiter),
                 decimal: told.text.decimal.or(old.text.decimal),

@@ -1,6 +1,7 @@
 //! The model file: versioned JSON that people can read. `docs/model-file.md` describes the format.
 
 mod array;
+mod design;
 mod document;
 mod parameter;
 pub mod schema;

@@ -7,6 +7,8 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+pub use super::design::{Covariates, Derived, Design, Expansion};
+
 /// How a table becomes a model's data: which columns have a role of their own, and what its cells mean.
 ///
 /// This crate only stores it. The crate `rapidhmm-table` fills it in during a fit, and applies it to later
@@ -53,6 +55,12 @@ pub struct Schema {
     /// The biological alphabet of the symbols, if they are the letters of one.
     #[serde(skip_serializing_if = "is_default")]
     pub alphabet: Option<Alphabet>,
+    /// The emissions, by number, for which a symbol that they do not have is a missing value.
+    #[serde(skip_serializing_if = "is_default")]
+    pub unknown_missing: Vec<usize>,
+    /// How formulas make the covariates.
+    #[serde(skip_serializing_if = "is_default")]
+    pub design: Design,
     /// How the text file was written.
     #[serde(skip_serializing_if = "is_default")]
     pub text: TextFormat,
