@@ -62,7 +62,20 @@ class Dice:
                 return {"covariance_type": kind, "lags": lags, "covariates": covariates}, values
             case "GaussianMixture":
                 values = {"mean": self.real(k, 2, d), "covariance": self.covariance(kind, [k, 2], [k], d)}
-                return {"covariance_type": kind}, values | {"weights": self.simplex(k, 2)}
+                if covariates:
+                    values["coefficients"] = self.real(k, 2, d, 1)
+                return {"covariance_type": kind, "covariates": covariates}, values | {
+                    "weights": self.simplex(k, 2)
+                }
+            case "Categorical" if lags and self.chance(0.5):
+                table = self.simplex(k * 4**lags, 4).reshape(k, *[4] * (lags + 1))
+                return {"n_symbols": 4, "lags": lags}, {"probabilities": table}
+            case "StudentT" if kind == "full":
+                values = {"mean": self.real(k, d), "scale": self.covariance(kind, [k], [], d)}
+                return {"covariance_type": kind}, values | {"df": self.positive(k)}
+            case "Poisson" | "NegativeBinomial" if self.chance(0.4):
+                values = positive("rate") if name == "Poisson" else positive("mean", "shape")
+                return {"zero_inflated": True}, values | {"zero_mass": self.share(k, d)}
             case "Categorical":
                 return {"n_symbols": 4}, {"probabilities": self.simplex(k, 4)}
             case "Multinomial":
@@ -71,6 +84,11 @@ class Dice:
             "StudentT": {"mean": self.real(k, d), **positive("scale", "df")},
             "LogNormal": {"log_mean": self.real(k, d), **positive("log_variance")},
             "Gamma": {"zero_mass": self.share(k, d) * self.pick([0, 1]), **positive("mean", "shape")},
+            "Weibull": {"zero_mass": self.share(k, d) * self.pick([0, 1]), **positive("scale", "shape")},
+            "WrappedCauchy": {
+                "mean": self.rng.uniform(-np.pi, np.pi, (k, d)),
+                "concentration": self.share(k, d),
+            },
             "Beta": {"mean": self.share(k, d), **positive("concentration")},
             "VonMises": {"mean": self.rng.uniform(-np.pi, np.pi, (k, d)), **positive("concentration")},
             "Bernoulli": {"probability": self.share(k, d).round(self.pick([0, 300]))},
@@ -103,9 +121,9 @@ class Dice:
         size, count = np.maximum(abs(x), 5e-324), np.minimum(abs(x).round(), 2**53 - 1)
         return {
             "LogNormal": size,
-            "Gamma": abs(x),
+            **dict.fromkeys(["Gamma", "Weibull"], abs(x)),
             "Beta": np.minimum(size / (1 + size), 1 - 2**-53),
-            "VonMises": np.fmod(x, np.pi),
+            **dict.fromkeys(["VonMises", "WrappedCauchy"], np.fmod(x, np.pi)),
             "Bernoulli": count % 2,
             "Categorical": count % 4,
             **dict.fromkeys(["Multinomial", "Poisson", "NegativeBinomial"], count),

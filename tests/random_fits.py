@@ -13,8 +13,10 @@ SINGLE = {
     "StudentT": ["mean", "scale", "df"],
     "LogNormal": ["log_mean", "log_variance"],
     "Gamma": ["mean", "shape"],
+    "Weibull": ["scale", "shape"],
     "Beta": ["mean", "concentration"],
     "VonMises": ["mean", "concentration"],
+    "WrappedCauchy": ["mean", "concentration"],
     "Poisson": ["rate"],
     "NegativeBinomial": ["mean", "shape"],
 }
@@ -105,7 +107,8 @@ def draw_fit(seed):
         given = {key: value for key, value in values.items() if dice.chance(share)}
         if given and dice.chance(0.2) and "tied" not in settings.values():
             given = {key: np.repeat(value[:1], count, 0) for key, value in given.items()}
-        prefix, key = ",".join(columns), dice.pick(SINGLE.get(name, [None]))
+        singles = [key for key in SINGLE.get(name, []) if values[key].shape == (count, width)]
+        prefix, key = ",".join(columns), dice.pick(singles or [None])
         if given and dice.chance(0.3):
             key = dice.pick(list(given))
             held[f"{prefix}.{key}"] = given[key]

@@ -25,6 +25,7 @@ FAMILIES = {
         stats.lognorm(0.5, scale=np.exp([0, 3])),
     ),
     "gamma": (rh.Gamma(mean=[1, 12], shape=[2, 6]), stats.gamma([2, 6], scale=[0.5, 2])),
+    "weibull": (rh.Weibull(scale=[1, 12], shape=[0.8, 4]), stats.weibull_min([0.8, 4], scale=[1, 12])),
     "beta": (rh.Beta(mean=[0.2, 0.8], concentration=10), stats.beta([2, 8], [8, 2])),
     "von-mises": (rh.VonMises(mean=[-1, 2], concentration=[3, 5]), stats.vonmises([3, 5], [-1, 2])),
     "bernoulli": (rh.Bernoulli(probability=[0.05, 0.9]), stats.bernoulli([0.05, 0.9])),

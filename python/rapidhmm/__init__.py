@@ -30,6 +30,8 @@ if TYPE_CHECKING:
         Poisson,
         StudentT,
         VonMises,
+        Weibull,
+        WrappedCauchy,
     )
 
 __all__ = [
@@ -50,6 +52,8 @@ __all__ = [
     "StayOrJump",
     "StudentT",
     "VonMises",
+    "Weibull",
+    "WrappedCauchy",
     "__version__",
     "base",
     "families",

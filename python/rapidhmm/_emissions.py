@@ -92,7 +92,14 @@ def described(families: Families, entries: int, named: bool) -> Emissions:
 
 def description(family: Family, columns: list[str] | int, entries: int, titles: dict[str, str]) -> Emission:
     """One family for these columns, or this many without names. Errors call a parameter by its title."""
-    return family._name, family._options(entries), columns, family._symbols(), family._values(), titles
+    return (
+        family._native_name(),
+        family._options(entries),
+        columns,
+        family._symbols(),
+        family._values(),
+        titles,
+    )
 
 
 def native_names(families: Families, model: Model) -> list[tuple[Columns, str, str]]:

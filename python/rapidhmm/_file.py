@@ -82,6 +82,7 @@ def _families(emissions: list[dict[str, Any]], own: dict[str, Any]) -> Families:
         if emission["family"] not in families._BY_NAME:
             raise ValueError(f"there is no family {emission['family']!r} in Python")
         family = families._BY_NAME[emission["family"]]._from_options(emission["options"])
+        family.set_params(**family._variants.get(emission["family"], {}))
         if emission["symbols"]:
             family.set_params(symbols=emission["symbols"])
         if "columns" in own:

@@ -31,6 +31,8 @@ __all__ = [
     "Poisson",
     "StudentT",
     "VonMises",
+    "Weibull",
+    "WrappedCauchy",
 ]
 
 
@@ -39,6 +41,8 @@ class Family(Configurable):
 
     #: The engine's name for the family.
     _name: ClassVar[str]
+    #: The engine's other families that the class stands for, each with the arguments that choose it.
+    _variants: ClassVar[dict[str, dict[str, Any]]] = {}
     #: The attributes that hold parameters. The last axis of the first is the columns.
     _parameters: ClassVar[tuple[str, ...]]
     #: What a model that is built by hand takes for a parameter that is left out.
@@ -53,6 +57,13 @@ class Family(Configurable):
     @classmethod
     def _from_options(cls, options: dict[str, Any]) -> Self:
         return cls(**options)
+
+    def _native_name(self) -> str:
+        """The engine's name for the family with these options."""
+        return next((name for name, chosen in self._variants.items() if self._has(chosen)), self._name)
+
+    def _has(self, arguments: dict[str, Any]) -> bool:
+        return all(getattr(self, name) == value for name, value in arguments.items())
 
     def _options(self, states: int) -> dict[str, Any]:
         """The options of the native family."""
@@ -151,37 +162,70 @@ class Gaussian(_Normal):
 @dataclass(repr=False, eq=False)
 class GaussianMixture(_Normal):
     """A mixture of `n_mix` normal distributions in each state. Each parameter has an axis of components
-    after that of the states; a "tied" matrix is shared by the components of one state."""
+    after that of the states; a "tied" matrix is shared by the components of one state. With `covariates`,
+    each component is a regression as a `Gaussian`'s state is."""
 
     _name = "gaussian-mixture"
-    _parameters = ("mean", "covariance", "weights")
+    _parameters = ("mean", "covariance", "weights", "coefficients", "origin")
 
     n_mix: int = 2
     covariance_type: str = "diag"
     _: KW_ONLY
+    covariates: Sequence[str | int] | None = None
     min_covar: float | None = None
     weights: Any = None
     mean: Any = None
     covariance: Any = None
+    coefficients: Any = None
+    origin: Any = None
 
     @classmethod
     def _from_options(cls, options: dict[str, Any]) -> Self:
-        return cls(options["components"], options["covariance_type"])
+        return cls(options["components"], options["covariance_type"], covariates=options.get("covariates"))
 
     def _options(self, states: int) -> dict[str, Any]:
-        return {"components": _native.count(self.n_mix, "n_mix"), "covariance_type": self.covariance_type}
+        options = {"components": _native.count(self.n_mix, "n_mix"), "covariance_type": self.covariance_type}
+        return options | {"covariates": self._covariates()}
+
+    def _covariates(self) -> list[str]:
+        return names_of(self.covariates)
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
 class StudentT(Family):
-    """Heavy tails: (x - `mean`) / `scale` has Student's t distribution with `df` degrees of freedom."""
+    """Heavy tails: (x - `mean`) / `scale` has Student's t distribution with `df` degrees of freedom.
+
+    With `covariance_type` "full", a group of columns is multivariate t. Each state then has one `df`, and its
+    `scale` is a matrix in squared units, which is the covariance times (`df` - 2) / `df`.
+    """
 
     _name = "student-t"
-    _parameters = ("mean", "scale", "df")
+    _variants: ClassVar = {"multivariate-t": {"covariance_type": "full"}}
+    _parameters = ("mean", "scale", "df", "coefficients", "origin")
 
+    covariance_type: str = "diag"
     mean: Any = None
     scale: Any = None
     df: Any = None
+    coefficients: Any = None
+    origin: Any = None
+
+    @classmethod
+    def _from_options(cls, options: dict[str, Any]) -> Self:
+        return cls()
+
+    def _options(self, states: int) -> dict[str, Any]:
+        if self.covariance_type not in ("diag", "full"):
+            raise ValueError(
+                f'StudentT\'s covariance_type must be "diag" or "full", not {self.covariance_type!r}; '
+                "for one matrix in all states, name the scale in `shared`"
+            )
+        return {}
+
+    def _column_axes(self, parameter: str) -> tuple[int, ...]:
+        if self.covariance_type == "diag":
+            return super()._column_axes(parameter)
+        return {"mean": (-1,), "scale": (-2, -1), "coefficients": (-2,)}.get(parameter, ())
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -210,6 +254,20 @@ class Gamma(Family):
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
+class Weibull(Family):
+    """Zero with probability `zero_mass`, and otherwise above x with probability exp(-(x / `scale`) ** `shape`).
+    A model that is built by hand has a `zero_mass` of 0 unless it is given one."""
+
+    _name = "weibull"
+    _parameters = ("scale", "shape", "zero_mass")
+    _usual_values: ClassVar = {"zero_mass": 0.0}
+
+    scale: Any = None
+    shape: Any = None
+    zero_mass: Any = None
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
 class Beta(Family):
     """Proportions strictly between 0 and 1, with `mean` a / (a + b) and `concentration` a + b."""
 
@@ -225,6 +283,18 @@ class VonMises(Family):
     """Angles in radians, with a density in proportion to exp(`concentration` cos(x - `mean`))."""
 
     _name = "von-mises"
+    _parameters = ("mean", "concentration")
+
+    mean: Any = None
+    concentration: Any = None
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class WrappedCauchy(Family):
+    """Angles in radians, with a sharper peak and heavier tails than `VonMises`. `concentration`, from 0 to 1,
+    is the expected cosine of x - `mean`."""
+
+    _name = "wrapped-cauchy"
     _parameters = ("mean", "concentration")
 
     mean: Any = None
@@ -251,7 +321,11 @@ class Bernoulli(Family):
 @dataclass(repr=False, eq=False)
 class Categorical(Family):
     """One column of the numbers 0 to `n_symbols` - 1, or of the strings `symbols`. A fit finds either in the
-    data unless it is given. `probabilities` is states × symbols, and `prior` its Dirichlet concentration."""
+    data unless it is given. `probabilities` is states × symbols, and `prior` its Dirichlet concentration.
+
+    With `lags`, each state is a Markov chain of that order, and `probabilities` has one more axis of symbols for
+    each lag, the earliest first. A row that lacks one of its lags counts as missing.
+    """
 
     _name = "categorical"
     _parameters = ("probabilities",)
@@ -259,17 +333,19 @@ class Categorical(Family):
     n_symbols: int | None = None
     _: KW_ONLY
     symbols: Sequence[str] | None = None
+    lags: int = 0
     prior: Any = 1.0
     probabilities: Any = None
 
     @classmethod
     def _from_options(cls, options: dict[str, Any]) -> Self:
-        return cls()
+        return cls(lags=options.get("lags", 0))
 
     def _options(self, states: int) -> dict[str, Any]:
+        lags = {"lags": order} if (order := _native.count(self.lags, "lags")) else {}
         if self.n_symbols is not None:
-            return {"symbols": _native.count(self.n_symbols, "n_symbols")}
-        return {"symbols": _native.last_axis(self.probabilities, states)}
+            return {"symbols": _native.count(self.n_symbols, "n_symbols"), **lags}
+        return {"symbols": _native.last_axis(self.probabilities, states), **lags}
 
     def _column_axes(self, parameter: str) -> tuple[int, ...]:
         return ()
@@ -312,29 +388,38 @@ class Multinomial(Family):
 
 @dataclass(repr=False, eq=False, kw_only=True)
 class Poisson(Family):
-    """Counts of independent events, `rate` on average."""
+    """Counts of independent events, `rate` on average. If they are `zero_inflated`, a count is instead zero
+    with probability `zero_mass`."""
 
     _name = "poisson"
-    _parameters = ("rate",)
+    _variants: ClassVar = {"zero-inflated-poisson": {"zero_inflated": True}}
+    _parameters = ("rate", "zero_mass")
 
+    zero_inflated: bool = False
     rate: Any = None
+    zero_mass: Any = None
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
 class NegativeBinomial(Family):
-    """Counts that vary more than Poisson counts do: their variance is `mean` + `mean`² / `shape`."""
+    """Counts that vary more than Poisson counts do: their variance is `mean` + `mean`² / `shape`. If they
+    are `zero_inflated`, a count is instead zero with probability `zero_mass`."""
 
     _name = "negative-binomial"
-    _parameters = ("mean", "shape")
+    _variants: ClassVar = {"zero-inflated-negative-binomial": {"zero_inflated": True}}
+    _parameters = ("mean", "shape", "zero_mass")
 
+    zero_inflated: bool = False
     mean: Any = None
     shape: Any = None
+    zero_mass: Any = None
 
 
 #: Each family's class, by the engine's name for it.
 _BY_NAME: dict[str, type[Family]] = {
     globals()[name]._name: globals()[name] for name in __all__ if name != "Family"
 }
+_BY_NAME |= {name: kind for kind in _BY_NAME.values() for name in kind._variants}
 
 
 def _symbols_in(table: Table, columns: Sequence[str]) -> list[str] | None:

@@ -195,7 +195,7 @@ impl Contents {
 fn many_symbols(value: &Bound<'_, PyAny>) -> Option<usize> {
     let model = &value.cast::<Model>().ok()?.borrow().inner;
     match (&model.emissions[..], model.columns().len()) {
-        ([emission], 1) => match emission.family().support() {
+        ([emission], 1) if !emission.has_regressors() => match emission.family().support() {
             Support::Symbol(symbols) if symbols > MANY_SYMBOLS.max(model.states()) => Some(symbols),
             _ => None,
         },

@@ -9,7 +9,7 @@ use crate::wording::{quoted, quoted_list, shell_word};
 use crate::{Note, Reading, Rest, Schema, Table, Text, TimeKind, Values, refuse};
 
 /// The families whose one distribution covers several columns together.
-const JOINT_FAMILIES: [&str; 3] = ["gaussian", "gaussian-mixture", "multinomial"];
+const JOINT_FAMILIES: [&str; 4] = ["gaussian", "gaussian-mixture", "multinomial", "multivariate-t"];
 
 /// How many of a column's distinct texts show whether it holds numbers.
 const STUDIED_TEXTS: usize = 1000;

@@ -45,6 +45,11 @@ impl Frames {
         Self { rows, width, complete: !values.iter().any(|value| value.is_nan()) }
     }
 
+    /// A tile of these rows, `width` of them a step. It must not be called `complete` if a value is missing.
+    pub(crate) fn from_rows(rows: Scratch, width: usize, complete: bool) -> Self {
+        Self { rows, width, complete }
+    }
+
     /// The number of steps.
     #[inline(always)]
     pub fn len(&self) -> usize {

@@ -37,6 +37,21 @@ fn counts(statistics: &[f64], states: usize, state: usize) -> impl Iterator<Item
     lines.clone().take(lines.len() - 1).map(move |line| line[state])
 }
 
+impl Categorical {
+    /// The density, which needs nothing of the family but its number of symbols.
+    pub(super) fn table<'a>(&self, parameters: &'a Parameters) -> Box<dyn Density + 'a> {
+        Box::new(SymbolTable {
+            probabilities: &parameters["probabilities"],
+            states: parameters.states(),
+            symbols: self.symbols,
+            lines: OnceLock::new(),
+            log_lines: OnceLock::new(),
+            frames_read: AtomicUsize::new(0),
+            splits: OnceLock::new(),
+        })
+    }
+}
+
 impl Family for Categorical {
     fn name(&self) -> &'static str {
         "categorical"
@@ -60,15 +75,7 @@ impl Family for Categorical {
     }
 
     fn density<'a>(&'a self, parameters: &'a Parameters) -> Result<Box<dyn Density + 'a>> {
-        Ok(Box::new(SymbolTable {
-            probabilities: &parameters["probabilities"],
-            states: parameters.states(),
-            symbols: self.symbols,
-            lines: OnceLock::new(),
-            log_lines: OnceLock::new(),
-            frames_read: AtomicUsize::new(0),
-            splits: OnceLock::new(),
-        }))
+        Ok(self.table(parameters))
     }
 
     fn maximize(&self, parameters: &mut Parameters, statistics: &mut [f64]) {

@@ -153,10 +153,6 @@ impl Law for GammaLaw {
 
     #[inline(always)]
     fn tails_in_lanes<S: Simd>(&self, x: Vector<S>) -> Tails<Vector<S>> {
-        let (positive, share) = ((x / self.mean * self.shape).gamma_tails(self.shape), 1.0 - self.zero_mass);
-        Tails {
-            below: positive.below.mul_add(share, x.gt(0.0).select(self.zero_mass, 0.0)),
-            above: positive.above.mul_add(share, x.lt(0.0).select(self.zero_mass, 0.0)),
-        }
+        (x / self.mean * self.shape).gamma_tails(self.shape).with_zero_mass(x, self.zero_mass)
     }
 }

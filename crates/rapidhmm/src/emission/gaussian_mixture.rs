@@ -7,6 +7,7 @@ use rand::distr::weighted::WeightedIndex;
 use serde::{Deserialize, Serialize};
 
 use super::collapse::judge;
+use super::family::refuse_prior;
 use super::normal::{NormalSet, Normals};
 use super::{Collapse, CovarianceType, Density, Family, Points, Tails, fit_weighted, log_slope, sample_each};
 use crate::error::require;
@@ -20,7 +21,8 @@ const MOST_SPARE_SEEDS: usize = 16;
 
 /// A mixture of normal distributions in each state. `weights` is states × components; `mean` and
 /// `covariance` are a [`Gaussian`](super::Gaussian)'s with an axis of components after the state's. A tied
-/// matrix is shared by the components of one state.
+/// matrix is shared by the components of one state. With covariates, each component is a regression with
+/// `coefficients` of its own.
 ///
 /// ```
 /// use rapidhmm::Emission;
@@ -38,22 +40,45 @@ pub struct GaussianMixture {
     pub components: usize,
     /// The form of the components' covariances.
     pub covariance_type: CovarianceType,
+    /// The names of further columns that the components' means depend on.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub covariates: Vec<String>,
 }
 
 impl Default for GaussianMixture {
     fn default() -> Self {
-        Self { components: 2, covariance_type: CovarianceType::default() }
+        Self { components: 2, covariance_type: CovarianceType::default(), covariates: Vec::new() }
     }
 }
 
 impl GaussianMixture {
     fn layout_for(&self, states: usize, width: usize) -> NormalSet {
         let (kind, group) = (self.covariance_type, self.components);
-        NormalSet { kind, components: states * group, group, width, regressors: 0 }
+        NormalSet { kind, components: states * group, group, width, regressors: self.covariates.len() }
     }
 
     fn layout(&self, parameters: &Parameters) -> NormalSet {
         self.layout_for(parameters.states(), parameters.width())
+    }
+
+    /// For each state, the observed columns less what one regression for the whole state puts down to the covariates.
+    fn levels(&self, parameters: &Parameters, inputs: &[f64], weights: &[f64]) -> Result<Vec<Vec<f64>>> {
+        let (states, layout) = (parameters.states(), self.layout(parameters));
+        let whole = NormalSet { kind: CovarianceType::Diag, components: states, group: states, ..layout };
+        let (mut list, origin) = (whole.declare(&[Axis::State(states)])?, &parameters["origin"]);
+        list[3].values_mut().copy_from_slice(origin);
+        whole.set_floors(&mut list, parameters.resolutions());
+        whole.guess(&mut list, inputs, weights)?;
+        let (regressions, width) = (whole.normals(&list)?.boxed(), layout.width);
+        let level = |state: usize, row: &[f64], column: usize| {
+            row[column] - regressions.mean(state, column, &row[width..])
+                + regressions.mean(state, column, origin)
+        };
+        let rows = inputs.chunks_exact(width + layout.regressors);
+        let of_state = |state| {
+            rows.clone().flat_map(|row| (0..width).map(move |column| level(state, row, column))).collect()
+        };
+        Ok((0..states).map(of_state).collect())
     }
 }
 
@@ -76,6 +101,10 @@ impl Family for GaussianMixture {
         Support::Real
     }
 
+    fn covariates(&self) -> &[String] {
+        &self.covariates
+    }
+
     fn parameters(&self, states: usize, width: usize) -> Result<Vec<Parameter>> {
         require!(
             (1..=MAX_COMPONENTS).contains(&self.components),
@@ -89,6 +118,9 @@ impl Family for GaussianMixture {
     }
 
     fn density<'a>(&'a self, parameters: &'a Parameters) -> Result<Box<dyn Density + 'a>> {
+        for regression in &parameters.list()[3..] {
+            refuse_prior(regression, self.name())?;
+        }
         let weights = &parameters["weights"];
         Ok(Box::new(Mixtures {
             normals: self.layout(parameters).normals(&parameters.list()[1..])?,
@@ -119,6 +151,10 @@ impl Family for GaussianMixture {
         Some(weights.chain(layout.gradient(&parameters.list()[1..], statistics)?).collect())
     }
 
+    fn calibrate(&self, parameters: &mut Parameters, inputs: &[f64]) {
+        self.layout(parameters).calibrate(&mut parameters.list_mut()[1..], inputs);
+    }
+
     fn set_floors(&self, parameters: &mut Parameters) {
         let resolutions = parameters.resolutions.clone();
         self.layout(parameters).set_floors(&mut parameters.list_mut()[1..], &resolutions);
@@ -138,11 +174,14 @@ impl Family for GaussianMixture {
     ) -> Result<()> {
         let (layout, states, size) = (self.layout(parameters), parameters.states(), self.components);
         let mean = parameters.get("mean")?;
+        let levels =
+            if layout.regressors > 0 { self.levels(parameters, inputs, weights)? } else { Vec::new() };
         let mut shares = vec![0.0; weights.len() * size];
         let mut counts = vec![0.0; layout.components];
         for (state, means) in mean.values().chunks_exact(size * layout.width).enumerate() {
             let own: Vec<_> = weights.iter().skip(state).step_by(states).copied().collect();
-            for (row, nearest) in divide(inputs, &own, size, mean.fixed.then_some(means), rng) {
+            let values = levels.get(state).map_or(inputs, Vec::as_slice);
+            for (row, nearest) in divide(values, &own, size, mean.fixed.then_some(means), rng) {
                 for component in 0..size {
                     // A trace of every row keeps a seed with few neighbours from starting collapsed.
                     let share = own[row] * if component == nearest { 1.0 } else { 0.01 / size as f64 };
@@ -298,7 +337,7 @@ impl Density for Mixtures<'_> {
         }
     }
 
-    fn sample_in_lanes(&self, state: usize, _: &[Row], rng: &mut Rng, out: &mut [Row]) {
+    fn sample_in_lanes(&self, state: usize, regressors: &[Row], rng: &mut Rng, out: &mut [Row]) {
         let weights = &self.weights[self.components(state)];
         let components = vectorized!(s => {
             let mut left = Vector::draw_uniform(s, rng) * weights.iter().sum::<f64>();
@@ -309,20 +348,20 @@ impl Density for Mixtures<'_> {
             }
             components.row()
         });
-        sample_each(self.normals.density(), &components, &[], rng, out);
+        sample_each(self.normals.density(), &components, regressors, rng, out);
     }
 
-    fn mean(&self, state: usize, column: usize, _: &[f64]) -> f64 {
+    fn mean(&self, state: usize, column: usize, regressors: &[f64]) -> f64 {
         self.components(state)
-            .map(|part| self.weights[part] * self.normals.density().mean(part, column, &[]))
+            .map(|part| self.weights[part] * self.normals.density().mean(part, column, regressors))
             .sum()
     }
 
-    fn tails_in_lanes(&self, state: usize, column: usize, _: &[Row], values: &Row) -> Tails<Row> {
+    fn tails_in_lanes(&self, state: usize, column: usize, regressors: &[Row], values: &Row) -> Tails<Row> {
         let (first, normals) = (self.components(state).start, self.normals.density());
         let weights = self.weights[self.components(state)].iter().copied().map(Row::splat);
         vectorized!(s => {
-            Tails::mixed(s, weights, #[inline(always)] |part| normals.tails_in_lanes(first + part, column, &[], values).load(s)).rows()
+            Tails::mixed(s, weights, #[inline(always)] |part| normals.tails_in_lanes(first + part, column, regressors, values).load(s)).rows()
         })
     }
 }

@@ -10,8 +10,10 @@ mod gamma;
 mod gaussian;
 mod gaussian_mixture;
 mod incomplete_beta;
+mod lagged_categorical;
 mod log_normal;
 mod multinomial;
+mod multivariate_t;
 mod negative_binomial;
 mod normal;
 mod numerics;
@@ -24,7 +26,10 @@ mod tails;
 mod tied;
 mod univariate;
 mod von_mises;
+mod weibull;
 mod weighted;
+mod wrapped_cauchy;
+mod zero_inflated;
 
 use std::borrow::Cow;
 use std::sync::Arc;
@@ -40,8 +45,10 @@ pub use family::{Conjugate, Density, Family};
 pub use gamma::Gamma;
 pub use gaussian::Gaussian;
 pub use gaussian_mixture::GaussianMixture;
+pub use lagged_categorical::LaggedCategorical;
 pub use log_normal::LogNormal;
 pub use multinomial::Multinomial;
+pub use multivariate_t::MultivariateT;
 pub use negative_binomial::NegativeBinomial;
 pub use normal::CovarianceType;
 use numerics::{falling_root, ln_or_least, log_slope, log_term, newton_step, settled};
@@ -53,7 +60,10 @@ pub use student_t::StudentT;
 pub use tails::Tails;
 pub use univariate::{Cell, Estimate, Law, Univariate, Value};
 pub use von_mises::VonMises;
+pub use weibull::Weibull;
 pub use weighted::{Points, fit_weighted};
+pub use wrapped_cauchy::WrappedCauchy;
+pub use zero_inflated::{ZeroInflatedNegativeBinomial, ZeroInflatedPoisson};
 
 use crate::error::require;
 use crate::file::{from_options, no_options};
@@ -65,10 +75,14 @@ use tied::TiedDensity;
 pub fn family(name: &str, options: serde_json::Value) -> Result<Arc<dyn Family>> {
     let plain = |family: Arc<dyn Family>| no_options(name, options.clone()).map(|()| family);
     match name {
-        "categorical" => Ok(Arc::new(from_options::<Categorical>(name, options)?)),
+        "categorical" => Ok(match from_options(name, options)? {
+            LaggedCategorical { symbols, lags: 0 } => Arc::new(Categorical { symbols }),
+            lagged => Arc::new(lagged),
+        }),
         "gaussian" => Ok(Arc::new(from_options::<Gaussian>(name, options)?)),
         "gaussian-mixture" => Ok(Arc::new(from_options::<GaussianMixture>(name, options)?)),
         "multinomial" => Ok(Arc::new(from_options::<Multinomial>(name, options)?)),
+        "multivariate-t" => Ok(Arc::new(from_options::<MultivariateT>(name, options)?)),
         "poisson" => plain(Arc::new(Poisson)),
         "precomputed" => plain(Arc::new(Precomputed)),
         "bernoulli" => plain(Arc::new(Bernoulli)),
@@ -78,6 +92,10 @@ pub fn family(name: &str, options: serde_json::Value) -> Result<Arc<dyn Family>>
         "negative-binomial" => plain(Arc::new(NegativeBinomial)),
         "student-t" => plain(Arc::new(StudentT)),
         "von-mises" => plain(Arc::new(VonMises)),
+        "weibull" => plain(Arc::new(Weibull)),
+        "wrapped-cauchy" => plain(Arc::new(WrappedCauchy)),
+        "zero-inflated-negative-binomial" => plain(Arc::new(ZeroInflatedNegativeBinomial)),
+        "zero-inflated-poisson" => plain(Arc::new(ZeroInflatedPoisson)),
         _ => Err(Error::Input(format!(
             "there is no family named {name:?}; a file with a family of your own opens with `ModelFile::from_json_with`"
         ))),

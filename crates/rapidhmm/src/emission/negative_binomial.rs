@@ -19,7 +19,7 @@ use crate::{Domain, Rng, Support};
 pub struct NegativeBinomial;
 
 /// What a fit may make of the shape. At the top, the variance is within a millionth of a Poisson's.
-fn shapes(mean: f64) -> std::ops::RangeInclusive<f64> {
+pub(super) fn shapes(mean: f64) -> std::ops::RangeInclusive<f64> {
     1e-8..=1e6 * (1.0 + mean)
 }
 

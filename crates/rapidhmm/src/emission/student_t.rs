@@ -9,7 +9,7 @@ use crate::simd::{Simd, Vector};
 use crate::{Domain, Rng, Support};
 
 /// What a fit may make of ν. Fewer let any one point draw a spike; more are as good as normal.
-const DEGREES: std::ops::RangeInclusive<f64> = 0.5..=1e6;
+pub(super) const DEGREES: std::ops::RangeInclusive<f64> = 0.5..=1e6;
 
 /// Columns in which (x - `mean`) / `scale` has Student's t distribution with `df` degrees of freedom ν,
 /// for each state and column. For ν ≤ 1 there is no expected value, and `mean` is the median.
@@ -48,16 +48,16 @@ impl Univariate for StudentT {
         let ([mean, scale, df], [precision, sum, squares, slope, curvature]) = cell.parts_mut();
         move_mean(mean, *precision, sum, squares);
         scale.set((*squares / *precision).sqrt());
-        let before = peak_derivatives(df.value);
+        let before = peak_derivatives(df.value, 1.0);
         df.set(newton_step(df.value, *slope + count * before.0, *curvature + count * before.1, DEGREES));
-        let after = peak_derivatives(df.value);
+        let after = peak_derivatives(df.value, 1.0);
         (*slope, *curvature) = (-count * after.0, *curvature + count * (before.1 - after.1));
     }
 
     fn slopes(cell: &Cell) -> Option<Vec<f64>> {
         let ([_, scale, df], [_, sum, squares, slope]) = cell.parts();
         let variance = scale.value.powi(2);
-        let in_df = (slope + cell.count * peak_derivatives(df.value).0) / df.value;
+        let in_df = (slope + cell.count * peak_derivatives(df.value, 1.0).0) / df.value;
         Some(vec![sum / variance, (squares / variance - cell.count) / scale.value, in_df])
     }
 
@@ -78,11 +78,41 @@ impl Univariate for StudentT {
     }
 }
 
-/// The first two derivatives, in ln ν, of the log-density at the mean.
-fn peak_derivatives(df: f64) -> (f64, f64) {
-    let (low, high) = (0.5 * df, 0.5 * (df + 1.0));
-    let first = low * (digamma_rest(high) - digamma_rest(low) + df.recip().ln_1p()) - 0.5;
-    (first, first + low * low * (trigamma_rest(high) - trigamma_rest(low)) + 0.25 / high)
+/// What the log-density of so many columns has at the mean over that of a normal distribution with the same scale.
+pub(super) fn log_peak_ratio(df: f64, columns: f64) -> f64 {
+    let (low, high) = (0.5 * df, 0.5 * (df + columns));
+    ln_gamma_rest(high) - ln_gamma_rest(low) + high * (columns / df).ln_1p() - 0.5 * columns
+}
+
+/// The first two derivatives of that in ln ν.
+pub(super) fn peak_derivatives(df: f64, columns: f64) -> (f64, f64) {
+    let (low, high) = (0.5 * df, 0.5 * (df + columns));
+    let first = low * (digamma_rest(high) - digamma_rest(low) + (columns / df).ln_1p()) - 0.5 * columns;
+    (first, first + low * low * (trigamma_rest(high) - trigamma_rest(low)) + 0.25 * columns * columns / high)
+}
+
+/// A row's expected precision u, and the first two derivatives in ln ν of the part of its log-density that depends on
+/// the row. `square` is its squared distance over ν, and `logarithm` is ln(1 + `square`).
+#[inline(always)]
+pub(super) fn tail_derivatives<S: Simd>(
+    square: Vector<S>,
+    logarithm: Vector<S>,
+    df: f64,
+    columns: Vector<S>,
+) -> [Vector<S>; 3] {
+    let (low, high, near) = (0.5 * df, (columns + df) * 0.5, (square + 1.0).recip());
+    let far = square * near;
+    [
+        near * (high * low.recip()),
+        far * high - logarithm * low,
+        far * near.mul_add(-high, df) - logarithm * low,
+    ]
+}
+
+/// The tails about a value that lies `root` · √ν scales from the mean.
+#[inline(always)]
+pub(super) fn t_tails<S: Simd>(root: Vector<S>, df: f64) -> Tails<Vector<S>> {
+    Tails::from_one((root * root).beta_tails(1.0, 0.5, 0.5 * df).above * 0.5, root.gt(0.0))
 }
 
 /// Its sums are Σ γ u (1, d, d²) for d = x - mean, and the derivatives in ln ν that depend on x.
@@ -110,10 +140,8 @@ impl Law for StudentLaw {
 
     fn new(parameters: &[f64]) -> Self {
         let (mean, scale, df) = (parameters[0], parameters[1], parameters[2]);
-        let (low, high) = (0.5 * df, 0.5 * (df + 1.0));
-        let gamma_ratio = ln_gamma_rest(high) - ln_gamma_rest(low) + high * df.recip().ln_1p() - 0.5;
         let unit = (scale * df.sqrt()).recip().clamp(f64::MIN_POSITIVE, f64::MAX);
-        Self { mean, scale, df, unit, log_peak: gamma_ratio - 0.5 * TAU.ln() - scale.ln() }
+        Self { mean, scale, df, unit, log_peak: log_peak_ratio(df, 1.0) - 0.5 * TAU.ln() - scale.ln() }
     }
 
     #[inline(always)]
@@ -123,15 +151,15 @@ impl Law for StudentLaw {
 
     #[inline(always)]
     fn accumulate<S: Simd>(&self, value: Value<S>, weight: Vector<S>, sums: &mut [Vector<S>]) {
-        let (low, high, deviation) = (0.5 * self.df, 0.5 * (self.df + 1.0), value.x - self.mean);
-        let (square, logarithm) = self.distance(deviation);
-        let near = (square + 1.0).recip();
-        let (far, precision) = (square * near, weight * near * (high / low));
+        let deviation = value.x - self.mean;
+        let ((square, logarithm), one) = (self.distance(deviation), Vector::splat(weight.simd(), 1.0));
+        let [precision, slope, curvature] = tail_derivatives(square, logarithm, self.df, one);
+        let precision = weight * precision;
         sums[0] += precision;
         sums[1] += precision * deviation;
         sums[2] += precision * deviation * deviation;
-        sums[3] += weight * (far * high - logarithm * low);
-        sums[4] += weight * (far * near.mul_add(-high, self.df) - logarithm * low);
+        sums[3] += weight * slope;
+        sums[4] += weight * curvature;
     }
 
     #[inline(always)]
@@ -146,7 +174,6 @@ impl Law for StudentLaw {
 
     #[inline(always)]
     fn tails_in_lanes<S: Simd>(&self, x: Vector<S>) -> Tails<Vector<S>> {
-        let root = (x - self.mean) * self.unit;
-        Tails::from_one((root * root).beta_tails(1.0, 0.5, 0.5 * self.df).above * 0.5, root.gt(0.0))
+        t_tails((x - self.mean) * self.unit, self.df)
     }
 }

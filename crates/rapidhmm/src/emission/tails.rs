@@ -100,6 +100,16 @@ impl<S: Simd> Tails<Vector<S>> {
         Self { below: sum.below / total, above: sum.above / total }
     }
 
+    /// Those about `x` of a distribution that is zero with this probability, and otherwise has these tails.
+    #[inline(always)]
+    pub fn with_zero_mass(self, x: Vector<S>, zero_mass: impl Operand<S>) -> Self {
+        let zero_mass = zero_mass.vector(x.simd());
+        Self {
+            below: self.below.mul_add(-zero_mass + 1.0, x.gt(0.0).select(zero_mass, 0.0)),
+            above: self.above.mul_add(-zero_mass + 1.0, x.lt(0.0).select(zero_mass, 0.0)),
+        }
+    }
+
     /// These tails, but `others` in the chosen lanes.
     #[inline(always)]
     pub fn except(self, lanes: Mask<S>, others: Tails<impl Operand<S>>) -> Self {

@@ -4,7 +4,7 @@ use std::f64::consts::{FRAC_PI_2, PI, TAU};
 use std::sync::OnceLock;
 
 use super::numerics::SHARPNESS;
-use super::{Cell, Law, Spread, Tails, Univariate, Value, falling_root};
+use super::{Cell, Estimate, Law, Spread, Tails, Univariate, Value, falling_root};
 use crate::simd::{LANES, Simd, Vector};
 use crate::{Domain, Rng, Support};
 
@@ -54,12 +54,7 @@ impl Univariate for VonMises {
     fn update(cell: &mut Cell) {
         let count = cell.count;
         let ([mean, concentration], [versine, sine]) = cell.parts_mut();
-        let (old, cosine) = (mean.value, count - *versine);
-        mean.set(wrapped(old + sine.atan2(cosine)));
-        let turn = mean.value - old;
-        let own_versine = 2.0 * (0.5 * turn).sin().powi(2);
-        *versine = (*versine * turn.cos() + count * own_versine - *sine * turn.sin()).max(0.0);
-        *sine = *sine * turn.cos() - cosine * turn.sin();
+        turn_mean(mean, count, versine, sine);
         let slope = |concentration| bessel(concentration).1 - *versine / count;
         concentration.set(if *versine < count {
             falling_root(concentration.value, SHARPNESS, slope)
@@ -91,8 +86,28 @@ fn greatest_concentration(cell: &Cell) -> f64 {
     cell.least_deviation.powi(-2).min(*SHARPNESS.end())
 }
 
+/// Turns a mean to the direction of its rows, and rewrites their sums of 1 - cos d and sin d about it.
+pub(super) fn turn_mean(mean: &mut Estimate, count: f64, versine: &mut f64, sine: &mut f64) {
+    let (old, cosine) = (mean.value, count - *versine);
+    mean.set(wrapped(old + sine.atan2(cosine)));
+    let turn = mean.value - old;
+    let own_versine = 2.0 * (0.5 * turn).sin().powi(2);
+    *versine = (*versine * turn.cos() + count * own_versine - *sine * turn.sin()).max(0.0);
+    *sine = *sine * turn.cos() - cosine * turn.sin();
+}
+
+/// sin(d / 2) and cos(d / 2) for d = x - mean, from the sines and cosines of half of x and of half the mean.
+#[inline(always)]
+pub(super) fn half_deviation<S: Simd>(
+    value: Value<S>,
+    (own_sin, own_cos): (f64, f64),
+) -> (Vector<S>, Vector<S>) {
+    let [sin, cos] = value.derived;
+    (sin * own_cos - cos * own_sin, cos * own_cos + sin * own_sin)
+}
+
 /// The same angle from -π to π.
-fn wrapped(angle: f64) -> f64 {
+pub(super) fn wrapped(angle: f64) -> f64 {
     libm::remainder(angle, TAU)
 }
 
@@ -130,13 +145,6 @@ pub struct VonMisesLaw {
 }
 
 impl VonMisesLaw {
-    /// sin(d / 2) and cos(d / 2).
-    #[inline(always)]
-    fn half_deviation<S: Simd>(&self, Value { derived: [sin, cos], .. }: Value<S>) -> (Vector<S>, Vector<S>) {
-        let (own_sin, own_cos) = self.half_sin_cos;
-        (sin * own_cos - cos * own_sin, cos * own_cos + sin * own_sin)
-    }
-
     /// The probability of a deviation from `angle` up to π, for an angle from 0 to π.
     #[inline(always)]
     fn beyond<S: Simd>(&self, angle: Vector<S>) -> Vector<S> {
@@ -195,13 +203,13 @@ impl Law for VonMisesLaw {
 
     #[inline(always)]
     fn log_density<S: Simd>(&self, value: Value<S>) -> Vector<S> {
-        let sin = self.half_deviation(value).0;
+        let sin = half_deviation(value, self.half_sin_cos).0;
         (sin * self.concentration).mul_add(sin * -2.0, self.log_peak)
     }
 
     #[inline(always)]
     fn accumulate<S: Simd>(&self, value: Value<S>, weight: Vector<S>, sums: &mut [Vector<S>]) {
-        let (sin, cos) = self.half_deviation(value);
+        let (sin, cos) = half_deviation(value, self.half_sin_cos);
         let twice = (weight + weight) * sin;
         sums[0] += twice * sin;
         sums[1] += twice * cos;

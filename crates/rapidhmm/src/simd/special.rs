@@ -136,6 +136,29 @@ impl<S: Simd> Vector<S> {
         )
     }
 
+    /// The direction from -π to π of the point (`x`, `self`), which must not be the origin.
+    #[inline(always)]
+    pub fn atan2(self, x: Self) -> Self {
+        use std::f64::consts::{FRAC_PI_2, PI};
+        const SERIES: [f64; 12] = {
+            let (mut terms, mut power) = ([0.0; 12], 0);
+            while power < 12 {
+                terms[11 - power] = if power % 2 == 0 { 1.0 } else { -1.0 } / (2 * power + 1) as f64;
+                power += 1;
+            }
+            terms
+        };
+        let mut tangent = self.abs().min(x.abs()) / self.abs().max(x.abs());
+        // A quarter of an angle of up to π / 4 has a tangent below 0.2, where the series is good to the last place.
+        for _ in 0..2 {
+            tangent = tangent / (tangent.mul_add(tangent, 1.0).sqrt() + 1.0);
+        }
+        let angle = (tangent * tangent).polynomial(&SERIES) * tangent * 4.0;
+        let angle = self.abs().gt(x.abs()).select(-angle + FRAC_PI_2, angle);
+        let angle = x.lt(0.0).select(-angle + PI, angle);
+        self.lt(0.0).select(-angle, angle)
+    }
+
     /// What Stirling's formula leaves of ln Γ(x), for large x.
     #[inline(always)]
     fn stirling_series(self) -> Self {

@@ -121,16 +121,21 @@ pub enum Family {
     Gaussian,
     GaussianMixture,
     StudentT,
+    MultivariateT,
     #[value(alias = "lognormal")]
     LogNormal,
     Gamma,
+    Weibull,
     Beta,
     VonMises,
+    WrappedCauchy,
     Bernoulli,
     Categorical,
     Multinomial,
     Poisson,
     NegativeBinomial,
+    ZeroInflatedPoisson,
+    ZeroInflatedNegativeBinomial,
 }
 
 impl Family {

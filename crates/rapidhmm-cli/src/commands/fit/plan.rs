@@ -71,7 +71,7 @@ impl<'a> Plan<'a> {
             }
         }
         let flags = [
-            ("--lags", options.lags.is_some(), gaussian),
+            ("--lags", options.lags.is_some() && !has(Family::Categorical), gaussian),
             ("--covariates", !options.covariates.is_empty(), gaussian),
             ("--covariance", options.covariance.is_some() && !has(mixture), gaussian),
             ("--components", options.components.is_some(), mixture),
@@ -151,7 +151,11 @@ impl<'a> Plan<'a> {
             }
             "gaussian-mixture" => json!({"covariance_type": covariance, "components": components}),
             "categorical" if part.symbols.is_empty() => bail!("it has no values"),
-            "categorical" => json!({"symbols": part.symbols.len()}),
+            // Beside Gaussian columns, `--lags` is for those alone.
+            "categorical" => {
+                let is_alone = self.parts.iter().all(|part| part.family != "gaussian");
+                json!({"symbols": part.symbols.len(), "lags": lags.filter(|_| is_alone)})
+            }
             _ => json!({}),
         };
         settings

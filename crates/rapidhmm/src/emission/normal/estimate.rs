@@ -21,6 +21,11 @@ impl NormalSet {
     /// See [`Family::maximize`](crate::Family::maximize).
     pub fn maximize(self, list: &mut [Parameter], statistics: &mut [f64]) {
         self.locate(list, statistics);
+        self.rescale(list, statistics);
+    }
+
+    /// Moves the covariances to their best values at the present means.
+    pub fn rescale(self, list: &mut [Parameter], statistics: &[f64]) {
         if list[COVARIANCE].fixed {
             return;
         }
@@ -52,7 +57,7 @@ impl NormalSet {
     }
 
     /// Moves the means and coefficients to their best values, and rewrites the statistics about them.
-    pub(super) fn locate(self, list: &mut [Parameter], statistics: &mut [f64]) {
+    pub fn locate(self, list: &mut [Parameter], statistics: &mut [f64]) {
         let is_constrained =
             [MEAN, COEFFICIENTS].iter().any(|&at| list.get(at).is_some_and(Parameter::is_constrained));
         if self.is_joint() && is_constrained {

@@ -21,19 +21,21 @@ const HELD_ROWS: usize = 4096;
 struct SharedCovariance {
     factor: Factor,
     log_peak: f64,
+    /// What each unit of squared distance adds to the log-density.
+    slope: f64,
     precision: OnceLock<Precision>,
 }
 
 impl SharedCovariance {
     fn new(factor: Factor) -> Self {
         let log_peak = -0.5 * (factor.root.nrows() as f64 * TAU.ln() + factor.log_determinant);
-        Self { factor, log_peak, precision: OnceLock::new() }
+        Self { factor, log_peak, slope: -0.5, precision: OnceLock::new() }
     }
 
     /// At this squared distance from the mean.
     #[inline(always)]
     fn log_density<S: Simd>(&self, distance: Vector<S>) -> Vector<S> {
-        settled(distance.mul_add(-0.5, self.log_peak))
+        settled(distance.mul_add(self.slope, self.log_peak))
     }
 }
 
@@ -101,10 +103,12 @@ pub(in crate::emission) struct Joint<'a> {
     shapes: Vec<SharedCovariance>,
     /// The mean of residuals.
     zeros: Vec<f64>,
+    /// Whether the log-densities include their values at the mean.
+    has_peaks: bool,
 }
 
 impl<'a> Joint<'a> {
-    pub(super) fn new(layout: NormalSet, list: &'a [Parameter]) -> Result<Self> {
+    pub fn new(layout: NormalSet, list: &'a [Parameter]) -> Result<Self> {
         let (NormalSet { width, regressors, .. }, covariance) = (layout, list[COVARIANCE].values());
         let shape =
             |component| Factor::new(layout.covariance(covariance, component)).map(SharedCovariance::new);
@@ -127,7 +131,60 @@ impl<'a> Joint<'a> {
                 leader = if component.offset.is_some() { leader } else { component.mean };
             }
         }
-        Ok(Self { layout, covariance, components, shapes, zeros: vec![0.0; width] })
+        Ok(Self { layout, covariance, components, shapes, zeros: vec![0.0; width], has_peaks: true })
+    }
+
+    /// The same, but each log-density is only its exponent: minus half the squared distance from the mean.
+    pub fn without_peaks(mut self) -> Self {
+        self.shapes.iter_mut().for_each(|shape| shape.log_peak = 0.0);
+        Self { has_peaks: false, ..self }
+    }
+
+    /// The same, but each log-density lacks its exponent, and so depends only on which columns a frame has.
+    pub fn peaks_only(mut self) -> Self {
+        self.shapes.iter_mut().for_each(|shape| shape.slope = 0.0);
+        self
+    }
+
+    /// The log-density of a complete frame at a component's mean.
+    pub fn log_peak(&self, component: usize) -> f64 {
+        self.shapes[self.components[component].shape].log_peak
+    }
+
+    /// A component's mean of one column.
+    #[inline(always)]
+    pub fn expected<S: Simd>(&self, s: S, component: usize, column: usize, regressors: &[Row]) -> Vector<S> {
+        self.components[component].expected(s, column, regressors)
+    }
+
+    /// How many standard deviations the values of one column lie above that mean.
+    #[inline(always)]
+    pub fn score<S: Simd>(
+        &self,
+        component: usize,
+        column: usize,
+        regressors: &[Row],
+        x: Vector<S>,
+    ) -> Vector<S> {
+        let spread = self.covariance[self.layout.variance(component, column)].sqrt();
+        (x - self.expected(x.simd(), component, column, regressors)) / spread
+    }
+
+    /// Draws the deviations of all columns from their means.
+    pub fn draw_residuals(&self, component: usize, rng: &mut Rng, out: &mut [Row]) {
+        let root = &self.shapes[self.components[component].shape].factor.root;
+        vectorized!(s => {
+            for white in &mut *out {
+                *white = Vector::draw_normal(s, rng).row();
+            }
+            for i in (0..out.len()).rev() {
+                let mut noise = Vector::splat(s, 0.0);
+                for (j, white) in out[..=i].iter().enumerate() {
+                    noise = white.load(s).mul_add(root[(i, j)], noise);
+                }
+                out[i] = noise.row();
+            }
+        });
     }
 
     /// Components that share a covariance have to be asked for together.
@@ -173,6 +230,19 @@ impl<'a> Joint<'a> {
         weights: &[Row],
         sums: &mut [f64],
     ) {
+        self.accumulate_scaled(components, frames, weights, weights, sums);
+    }
+
+    /// For frames whose precisions have factors of their own, which `weights` include and `unscaled` lack. The factor
+    /// cancels in the uncertainty of a missing value.
+    pub fn accumulate_scaled(
+        &self,
+        components: Range<usize>,
+        frames: &Frames,
+        weights: &[Row],
+        unscaled: &[Row],
+        sums: &mut [f64],
+    ) {
         let side = self.layout.side();
         let (sums, components) = (&mut sums[components.start * side * side..], &self.components[components]);
         let (gapped, mut rows) = (Gapped::of(frames, self.layout.width), Scratch::new(frames.len() * side));
@@ -202,9 +272,9 @@ impl<'a> Joint<'a> {
             }
         }
         if let Some(gapped) = gapped.filter(|gapped| gapped.steps() > 0) {
-            let (inputs, weights) =
-                (gapped.take(frames.rows(), frames.width()), gapped.take(weights, components.len()));
-            self.accumulate_with_gaps(components, &inputs, &weights, sums);
+            let inputs = gapped.take(frames.rows(), frames.width());
+            let [weights, unscaled] = [weights, unscaled].map(|table| gapped.take(table, components.len()));
+            self.accumulate_with_gaps(components, &inputs, &weights, &unscaled, sums);
         }
     }
 
@@ -229,7 +299,8 @@ impl<'a> Joint<'a> {
                     gaps.impute(s, residuals);
                     distance = shape.factor.distance(s, residuals, &self.zeros);
                 }
-                *out = (shape.log_density(distance) + gaps.log_volume(s)).row();
+                let volume = if self.has_peaks { gaps.log_volume(s) } else { Vector::splat(s, 0.0) };
+                *out = (shape.log_density(distance) + volume).row();
             }
         });
     }
@@ -239,6 +310,7 @@ impl<'a> Joint<'a> {
         components: &[Component],
         inputs: &[Row],
         weights: &[Row],
+        unscaled: &[Row],
         sums: &mut [f64],
     ) {
         let (side, regressors) = (self.layout.side(), self.layout.regressors);
@@ -250,8 +322,8 @@ impl<'a> Joint<'a> {
         for (index, (batch, sums)) in components.chunks(size).zip(sums.chunks_mut(size * area)).enumerate() {
             vectorized!(s => for (t, step) in inputs.chunks_exact(side - 1).enumerate() {
                 gaps.find(s, step);
-                let weights = &weights[t * components.len() + index * size..];
-                for (i, (component, weight)) in batch.iter().zip(weights).enumerate() {
+                let first = t * components.len() + index * size;
+                for (i, (component, weight)) in batch.iter().zip(&weights[first..]).enumerate() {
                     let (root, v) = (weight.load(s).max(0.0).sqrt(), &mut rows[i * tile + t * side..][..side]);
                     v[0] = root.row();
                     component.residuals(step, root, &mut v[1..]);
@@ -259,7 +331,7 @@ impl<'a> Joint<'a> {
                     zero_gaps(s, residuals);
                     gaps.pull(s, component.shape, self.precision(component), residuals);
                     gaps.impute(s, residuals);
-                    gaps.add_uncertainty(weight.load(s), &mut sums[i * area + corner..]);
+                    gaps.add_uncertainty(unscaled[first + i].load(s), &mut sums[i * area + corner..]);
                 }
             });
             for (rows, sums) in rows.chunks_exact(tile).zip(sums.chunks_mut(area)).take(batch.len()) {
@@ -283,19 +355,9 @@ impl Density for Joint<'_> {
     }
 
     fn sample_in_lanes(&self, state: usize, regressors: &[Row], rng: &mut Rng, out: &mut [Row]) {
-        let component = &self.components[state];
-        let root = &self.shapes[component.shape].factor.root;
-        vectorized!(s => {
-            for white in &mut *out {
-                *white = Vector::draw_normal(s, rng).row();
-            }
-            for i in (0..out.len()).rev() {
-                let mut noise = Vector::splat(s, 0.0);
-                for (j, white) in out[..=i].iter().enumerate() {
-                    noise = white.load(s).mul_add(root[(i, j)], noise);
-                }
-                out[i] = (component.expected(s, i, regressors) + noise).row();
-            }
+        self.draw_residuals(state, rng, out);
+        vectorized!(s => for (column, out) in out.iter_mut().enumerate() {
+            *out = (self.expected(s, state, column, regressors) + out.load(s)).row();
         });
     }
 
@@ -310,10 +372,6 @@ impl Density for Joint<'_> {
     }
 
     fn tails_in_lanes(&self, state: usize, column: usize, regressors: &[Row], values: &Row) -> Tails<Row> {
-        let spread = self.covariance[self.layout.variance(state, column)].sqrt();
-        vectorized!(s => {
-            let deviation = values.load(s) - self.components[state].expected(s, column, regressors);
-            (deviation / spread).normal_tails().rows()
-        })
+        vectorized!(s => self.score(state, column, regressors, values.load(s)).normal_tails().rows())
     }
 }

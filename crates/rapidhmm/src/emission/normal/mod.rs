@@ -17,7 +17,7 @@ mod joint;
 use std::ops::Range;
 
 pub(super) use column::{NormalLaw, move_mean};
-use joint::Joint;
+pub(super) use joint::Joint;
 use nalgebra::{DMatrix, DVector};
 use serde::{Deserialize, Serialize};
 
@@ -136,6 +136,14 @@ impl NormalSet {
     /// How many sums the components keep.
     pub fn statistics_len(self) -> usize {
         self.components * if self.is_joint() { self.side().pow(2) } else { 3 * self.width }
+    }
+
+    /// The statistics with other weights behind each component's scatter, for a set whose columns are taken together.
+    pub fn with_counts(self, statistics: &[f64], counts: &[f64]) -> Vec<f64> {
+        let mut statistics = statistics.to_vec();
+        let components = statistics.chunks_exact_mut(self.statistics_len() / self.components);
+        components.zip(counts).for_each(|(sums, &count)| sums[0] = count);
+        statistics
     }
 
     fn has_matrices(self) -> bool {

@@ -25,6 +25,8 @@ pub struct Estimate {
     pub prior_weight: f64,
     /// The value that it gets whatever the M-step proposes, because the states share it.
     pub(in crate::emission) pinned: Option<f64>,
+    /// Whether it was given as a value that rules an event out. Most M-steps cannot leave such a value in any case.
+    pub(in crate::emission) is_ruled_out: bool,
 }
 
 impl Estimate {
@@ -40,6 +42,7 @@ impl Estimate {
             value: parameter.values()[index],
             fixed: parameter.is_held(index),
             pinned: None,
+            is_ruled_out: parameter.is_ruled_out(index),
             floor: parameter.floor.get(column).map_or(least, |floor| floor.max(least)),
             ceiling: if parameter.domain() == Domain::Probability { 1.0 } else { f64::MAX },
             prior_total: parameter.prior().map_or(0.0, |prior| prior.total[index]),

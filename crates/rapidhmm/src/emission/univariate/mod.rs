@@ -32,6 +32,8 @@ pub trait Univariate: Debug + Send + Sync {
     const PARAMETERS: &'static [(&'static str, Domain, f64)];
     /// Whether [`update`](Self::update) weighs priors. If not, a prior is refused.
     const TAKES_PRIORS: bool = false;
+    /// Whether [`update`](Self::update) can lower Q. See [`Family::may_overshoot`].
+    const MAY_OVERSHOOT: bool = false;
 
     /// The distribution at given parameters.
     type Law: Law + 'static;
@@ -182,7 +184,7 @@ impl<U: Univariate> Family for U {
     }
 
     fn may_overshoot(&self, parameters: &Parameters) -> bool {
-        parameters.list().iter().any(Parameter::is_tied)
+        U::MAY_OVERSHOOT || parameters.list().iter().any(Parameter::is_tied)
     }
 
     fn log_prior(&self, parameters: &Parameters) -> f64 {

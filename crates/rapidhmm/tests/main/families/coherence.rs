@@ -47,6 +47,66 @@ fn cases() -> Vec<Emission> {
             ],
         ),
         plain("von-mises", &[("mean", &[0.3, -2.0, 2.8, 1.0]), ("concentration", &[4.0, 60.0, 2.0, 0.4])]),
+        plain(
+            "weibull",
+            &[
+                ("scale", &[1.0, 30.0, 8.0, 2.0]),
+                ("shape", &[1.5, 9.0, 4.0, 2.0]),
+                ("zero_mass", &[0.1, 0.2, 0.05, 0.3]),
+            ],
+        ),
+        plain(
+            "wrapped-cauchy",
+            &[("mean", &[0.3, -2.0, 2.8, 1.0]), ("concentration", &[0.7, 0.95, 0.6, 0.4])],
+        ),
+        plain(
+            "zero-inflated-poisson",
+            &[("rate", &[2.0, 20.0, 9.0, 5.0]), ("zero_mass", &[0.3, 0.2, 0.1, 0.4])],
+        ),
+        plain(
+            "zero-inflated-negative-binomial",
+            &[
+                ("mean", &[6.0, 40.0, 30.0, 8.0]),
+                ("shape", &[3.0, 12.0, 4.0, 2.5]),
+                ("zero_mass", &[0.3, 0.2, 0.15, 0.4]),
+            ],
+        ),
+        emission(
+            "multivariate-t",
+            json!({}),
+            2,
+            3,
+            &[
+                ("mean", &[0.0, 1.0, -1.0, 4.0, -2.0, 3.0]),
+                ("scale", &covariances("full", 2, 2)),
+                ("df", &[3.0, 4.0]),
+            ],
+        ),
+        emission(
+            "multivariate-t",
+            json!({"covariates": ["u"]}),
+            2,
+            1,
+            &[("mean", &[0.0, 7.0]), ("coefficients", &[0.5, -1.0]), ("df", &[3.0, 4.0])],
+        ),
+        emission(
+            "gaussian-mixture",
+            json!({"covariates": ["u"]}),
+            2,
+            1,
+            &[
+                ("weights", &[0.3, 0.7, 0.6, 0.4]),
+                ("mean", &[0.0, 6.0, 14.0, 21.0]),
+                ("coefficients", &[0.5, -0.4, 0.2, 0.9]),
+            ],
+        ),
+        emission(
+            "categorical",
+            json!({"symbols": 2, "lags": 1}),
+            2,
+            1,
+            &[("probabilities", &[0.9, 0.1, 0.7, 0.3, 0.25, 0.75, 0.1, 0.9])],
+        ),
         emission(
             "categorical",
             json!({"symbols": 3}),
@@ -230,7 +290,7 @@ fn gradients_match_finite_differences() {
 
 #[test]
 fn statistics_are_rewritten_about_the_new_parameters() {
-    for truth in cases().into_iter().filter(|case| case.family().name() != "student-t") {
+    for truth in cases().into_iter().filter(|case| !case.family().name().ends_with("-t")) {
         let (mut fitted, family) = (truth.clone(), truth.family());
         let mut statistics = Rows::draw(&truth, 100, 5).statistics(&truth);
         family.maximize(fitted.parameters_mut(), &mut statistics);
@@ -262,7 +322,7 @@ fn grid(support: Support) -> Vec<(f64, f64)> {
 /// With all other columns missing, the density is that of one column.
 #[test]
 fn each_column_sums_to_one_and_agrees_with_its_tails_and_mean() {
-    let stands_alone = |case: &Emission| case.family().name() != "multinomial" && case.family().lags() == 0;
+    let stands_alone = |case: &Emission| case.family().name() != "multinomial" && !case.has_regressors();
     for case in cases().into_iter().filter(stands_alone) {
         let (support, width, density) = (case.family().support(), case.width(), case.density().unwrap());
         let grid = grid(support);
