@@ -102,7 +102,7 @@ impl Dataset for Remote {
             };
             let arrays = arrays.iter().map(|array| Ok(Floats::new(array, "statistics")?.values().to_vec()));
             let mut arrays = arrays.collect::<rapidhmm::Result<Vec<_>>>()?.into_iter();
-            let [score, start, end, moves, covariates] =
+            let [score, start, end, moves, covariates, start_covariates] =
                 std::array::from_fn(|_| arrays.next().unwrap_or_default());
             Ok(Statistics {
                 log_likelihood: score.iter().sum(),
@@ -110,6 +110,7 @@ impl Dataset for Remote {
                 end,
                 moves,
                 covariates,
+                start_covariates,
                 emissions: arrays.collect(),
             })
         })
@@ -133,7 +134,7 @@ fn packed(model: &rapidhmm::Model) -> rapidhmm::Result<String> {
     // A fit steps back from parameters that give no density, and has to hear of them in the library's terms.
     model.emissions.iter().try_for_each(|emission| emission.density().map(drop))?;
     let mut file = ModelFile::new(model.clone());
-    file.notes.insert("centre".into(), model.transitions.parameters().centre().into());
+    file.notes.insert("centre".into(), model.centre().into());
     file.to_json()
 }
 
@@ -149,7 +150,7 @@ pub fn unpack(text: &str) -> Result<Model> {
     let ModelFile { model: mut inner, notes, .. } = ModelFile::from_json(text)?;
     if let Some(centre) = notes.get("centre").and_then(|centre| centre.as_array()) {
         let centre: Vec<_> = centre.iter().filter_map(|value| value.as_f64()).collect();
-        inner = inner.rebuilt(|parts| parts.transitions.set_centre(&centre))?;
+        inner.set_centre(&centre);
     }
     Ok(Model { inner, threads: Some(1) })
 }
@@ -165,8 +166,10 @@ pub fn expect_packed(py: Python<'_>, text: &str, data: &Data) -> Result<Py<PyAny
     })?;
     Ok(match outcome {
         Err(place) => place.into_py_any(py)?,
-        Ok(Statistics { log_likelihood, start, end, moves, covariates, emissions }) => {
-            let arrays = [vec![log_likelihood], start, end, moves, covariates].into_iter().chain(emissions);
+        Ok(Statistics { log_likelihood, start, end, moves, covariates, start_covariates, emissions }) => {
+            let arrays = [vec![log_likelihood], start, end, moves, covariates, start_covariates]
+                .into_iter()
+                .chain(emissions);
             arrays.map(|sums| PyArray1::from_vec(py, sums)).collect::<Vec<_>>().into_py_any(py)?
         }
     })

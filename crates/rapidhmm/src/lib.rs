@@ -57,7 +57,9 @@ pub use emission::{Density, Emission, Family};
 pub use error::{Error, Result};
 pub use file::{ModelFile, schema};
 pub use fit::{Dataset, FitOptions, FitReport};
-pub use model::{Column, End, Likelihood, Model, ModelParts, Owner, Role, Start, StateIndex, Statistics};
+pub use model::{
+    Column, End, Likelihood, Model, ModelParts, Owner, Role, Start, StartRegression, StateIndex, Statistics,
+};
 pub use moves::Moves;
 pub use parameter::{Axis, Domain, Parameter, Parameters, Prior, Status};
 pub use runtime::Runtime;

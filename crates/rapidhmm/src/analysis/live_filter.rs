@@ -74,7 +74,7 @@ impl LiveFilter {
                 Some(Cow::Borrowed(weights)) => Some(weights),
                 _ => None,
             });
-            Result::Ok(StreamChain::new(&model.start_probabilities()?, &model.structure(weights)))
+            Result::Ok(StreamChain::new(&model.start_weights()?, &model.structure(weights)))
         });
         chain.map(Self)
     }

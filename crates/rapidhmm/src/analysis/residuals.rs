@@ -153,7 +153,7 @@ impl<'a> Residuals<'a> {
             let steps = steps.zip(out.chunks_exact_mut(self.columns.len()));
             vectorized!(s => for (step, ((inputs, weights), out)) in steps.enumerate() {
                 let (values, regressors) = inputs.split_at(emission.width());
-                let given = if density.conditions_on_row() { values } else { regressors };
+                let given = if density.conditions_on_row() { inputs } else { regressors };
                 for (column, value) in (first..).zip(values) {
                     let ((one, table), mut value) = (&self.columns[column], value.load(s));
                     for regressor in regressors {

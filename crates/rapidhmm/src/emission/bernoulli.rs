@@ -1,6 +1,9 @@
 //! Outcomes that are 0 or 1.
 
-use super::{Cell, Law, Tails, Univariate, Value, log_slope, log_term};
+use super::{
+    Cell, Law, Linked, MOST_LINKED, Responder, Response, Slope, Tails, Univariate, Value, log_slope, log_term,
+};
+use crate::regression::Link;
 use crate::simd::{Simd, Vector};
 use crate::{Domain, Rng, Support};
 
@@ -23,6 +26,10 @@ impl Univariate for Bernoulli {
     const TAKES_PRIORS: bool = true;
 
     type Law = BernoulliLaw;
+
+    fn response() -> Option<Responder> {
+        Some(Responder::of::<BernoulliLaw>())
+    }
 
     fn update(cell: &mut Cell) {
         let ([probability], &mut [ones, zeros]) = cell.parts_mut();
@@ -84,5 +91,26 @@ impl Law for BernoulliLaw {
             #[inline(always)]
             |_| about_one,
         )
+    }
+}
+
+impl Response for BernoulliLaw {
+    const LINKS: &'static [Link] = &[Link::Logit];
+    const HAS_PROBABILITY: bool = true;
+
+    #[inline(always)]
+    fn log_density_at<S: Simd>(value: Value<S>, [one, ..]: &[Linked<S>; MOST_LINKED]) -> Vector<S> {
+        let [_, ln_one, ln_zero] = one.derived;
+        value.x.eq(0.0).select(ln_zero, ln_one)
+    }
+
+    #[inline(always)]
+    fn probability_at<S: Simd>(value: Value<S>, [one, ..]: &[Linked<S>; MOST_LINKED]) -> Vector<S> {
+        value.x.eq(0.0).select(one.derived[0], one.value)
+    }
+
+    #[inline(always)]
+    fn slope_at<S: Simd>(_: usize, value: Value<S>, [one, ..]: &[Linked<S>; MOST_LINKED]) -> Slope<S> {
+        one.slope_of_event(!value.x.eq(0.0))
     }
 }

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Conjugate, Density, Family, Tails};
+use super::{Conjugate, Density, Family, Responder, Tails};
 use crate::error::require;
 use crate::simd::{GROUP, LANES, Row, Scratch, Vector, into_lanes, ln_in_place, out_of_lanes};
 use crate::{Axis, Domain, Frames, Parameter, Parameters, Result, Rng, Support, vectorized};
@@ -63,6 +63,10 @@ impl Family for Categorical {
 
     fn support(&self) -> Support {
         Support::Symbol(self.symbols)
+    }
+
+    fn responder(&self) -> Option<Responder> {
+        Some(Responder::SOFTMAX)
     }
 
     fn parameters(&self, states: usize, width: usize) -> Result<Vec<Parameter>> {

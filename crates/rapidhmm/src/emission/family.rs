@@ -3,7 +3,7 @@
 use std::fmt::Debug;
 use std::sync::Arc;
 
-use super::{Collapse, CovarianceType, Tails, fit_weighted};
+use super::{Collapse, CovarianceType, Responder, Tails, Trials, fit_weighted};
 use crate::simd::{Row, Scratch};
 use crate::{Error, Frames, Parameter, Parameters, Result, Rng, Support};
 
@@ -43,6 +43,21 @@ pub trait Family: Debug + Send + Sync {
     /// How many earlier rows of the observed columns it depends on.
     fn lags(&self) -> usize {
         0
+    }
+
+    /// The number of trials, which no observed count may exceed, if the family has one.
+    fn trials(&self) -> Option<&Trials> {
+        None
+    }
+
+    /// How its parameters can [depend on covariates](super::with_regression), if they can.
+    fn responder(&self) -> Option<Responder> {
+        None
+    }
+
+    /// The family with these further covariates of its mean, if it fits such a regression in closed form.
+    fn with_covariates(&self, _covariates: &[String]) -> Option<Arc<dyn Family>> {
+        None
     }
 
     /// Declares the parameters for this many states and observed columns.
@@ -150,6 +165,11 @@ pub trait Density: Send + Sync {
     /// raised to `floor`, which is the same in every call.
     fn probability(&self, _frames: &Frames, _floor: f64, _out: &mut [Row]) {}
 
+    /// Whether the frames' counts are within their [trials](Family::trials).
+    fn admits(&self, _frames: &Frames) -> bool {
+        true
+    }
+
     /// How many sums [`accumulate`](Self::accumulate) keeps.
     fn statistics_len(&self) -> usize;
 
@@ -216,7 +236,7 @@ pub trait Density: Send + Sync {
     fn tails_in_lanes(&self, state: usize, column: usize, regressors: &[Row], values: &Row) -> Tails<Row>;
 
     /// Whether a column's residual is taken given the rest of its row, as a multinomial count's is given the
-    /// row's sum. If so, the tails for residuals get the row's observed columns in place of regressors.
+    /// row's sum. If so, the tails for residuals get the row's observed columns before its regressors.
     fn conditions_on_row(&self) -> bool {
         false
     }

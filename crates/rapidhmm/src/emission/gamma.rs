@@ -3,8 +3,10 @@
 use super::numerics::SHARPNESS;
 use super::resolution::least_deviation_near_end;
 use super::{
-    Cell, Law, Points, ROWS_FOR_ONE_VALUE, Spread, Tails, Univariate, Value, falling_root, log_slope,
+    Cell, Law, Linked, MOST_LINKED, Points, ROWS_FOR_ONE_VALUE, Responder, Response, Slope, Spread, Tails,
+    Univariate, Value, falling_root, log_slope,
 };
+use crate::regression::Link;
 use crate::simd::special::{deviance, digamma_rest, ln_gamma_rest};
 use crate::simd::{Simd, Vector};
 use crate::{Domain, Rng, Support};
@@ -36,6 +38,10 @@ impl Univariate for Gamma {
     ];
 
     type Law = GammaLaw;
+
+    fn response() -> Option<Responder> {
+        Some(Responder::of::<GammaLaw>())
+    }
 
     fn start(cell: &mut Cell, points: Points) {
         let (([mean], []), average) = (cell.parts_mut(), points.mean());
@@ -155,4 +161,46 @@ impl Law for GammaLaw {
     fn tails_in_lanes<S: Simd>(&self, x: Vector<S>) -> Tails<Vector<S>> {
         (x / self.mean * self.shape).gamma_tails(self.shape).with_zero_mass(x, self.zero_mass)
     }
+}
+
+impl Response for GammaLaw {
+    const LINKS: &'static [Link] = &[Link::Log, Link::Log, Link::Logit];
+
+    /// The shape gets what is left of ln Γ, and its first two derivatives.
+    #[inline(always)]
+    fn expand<S: Simd>(place: usize, parameter: Linked<S>) -> Linked<S> {
+        if place == 1 { parameter.with_ln_gamma_rests() } else { parameter }
+    }
+
+    #[inline(always)]
+    fn log_density_at<S: Simd>(
+        value: Value<S>,
+        [mean, shape, zero_mass]: &[Linked<S>; MOST_LINKED],
+    ) -> Vector<S> {
+        let [_, ln_zero, ln_positive] = zero_mass.derived;
+        let positive =
+            ln_positive - shape.derived[0] - distance_at(value, mean) * shape.value - value.derived[0];
+        value.x.eq(0.0).select(ln_zero, positive)
+    }
+
+    #[inline(always)]
+    fn slope_at<S: Simd>(
+        place: usize,
+        value: Value<S>,
+        [mean, shape, zero_mass]: &[Linked<S>; MOST_LINKED],
+    ) -> Slope<S> {
+        let (is_zero, ratio, [_, first, second]) = (value.x.eq(0.0), value.x / mean.value, shape.derived);
+        let (score, information) = match place {
+            0 => (shape.value * (ratio - 1.0), shape.value * ratio),
+            1 => (-shape.value * (first + distance_at(value, mean)), shape.value * shape.value * second),
+            _ => return zero_mass.slope_of_event(is_zero),
+        };
+        Slope { score: is_zero.select(0.0, score), information: is_zero.select(0.0, information) }
+    }
+}
+
+/// The [`distance`] of a value from the mean in each lane.
+#[inline(always)]
+fn distance_at<S: Simd>(Value { x, derived: [ln, _] }: Value<S>, mean: &Linked<S>) -> Vector<S> {
+    (mean.value.deviance(x, mean.linked - ln) / mean.value).min(f64::MAX)
 }

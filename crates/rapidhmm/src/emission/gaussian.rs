@@ -1,11 +1,13 @@
 //! Normal distributions, whose means may depend on covariates and on earlier rows.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
 use super::collapse::judge;
 use super::family::refuse_prior;
-use super::normal::NormalSet;
-use super::{Collapse, Conjugate, CovarianceType, Density, Family};
+use super::normal::{NormalLaw, NormalSet};
+use super::{Collapse, Conjugate, CovarianceType, Density, Family, Responder};
 use crate::{Axis, Parameter, Parameters, Result, Rng, Support};
 
 /// A normal distribution in each state, with the parameters `mean` (states × columns) and `covariance`.
@@ -73,6 +75,14 @@ impl Family for Gaussian {
 
     fn lags(&self) -> usize {
         self.lags
+    }
+
+    fn responder(&self) -> Option<Responder> {
+        (self.lags == 0 && self.covariates.is_empty()).then(Responder::of::<NormalLaw>)
+    }
+
+    fn with_covariates(&self, covariates: &[String]) -> Option<Arc<dyn Family>> {
+        Some(Arc::new(Self { covariates: [&self.covariates, covariates].concat(), ..self.clone() }))
     }
 
     fn parameters(&self, states: usize, width: usize) -> Result<Vec<Parameter>> {

@@ -2,6 +2,7 @@
 
 mod bernoulli;
 mod beta;
+mod binomial;
 mod categorical;
 mod collapse;
 mod draws;
@@ -19,6 +20,7 @@ mod normal;
 mod numerics;
 mod poisson;
 mod precomputed;
+mod regression;
 mod resolution;
 mod scalar;
 mod student_t;
@@ -36,6 +38,7 @@ use std::sync::Arc;
 
 pub use bernoulli::Bernoulli;
 pub use beta::Beta;
+pub use binomial::{Binomial, Trials};
 pub use categorical::Categorical;
 pub(crate) use collapse::ROWS_FOR_ONE_VALUE;
 pub use collapse::{Collapse, Spread};
@@ -54,6 +57,7 @@ pub use normal::CovarianceType;
 use numerics::{falling_root, ln_or_least, log_slope, log_term, newton_step, settled};
 pub use poisson::Poisson;
 pub use precomputed::Precomputed;
+pub use regression::{Linked, MOST_LINKED, Responder, Response, Slope, with_regression};
 pub use resolution::Resolution;
 pub use scalar::{LogDensity, Scalar};
 pub use student_t::StudentT;
@@ -71,10 +75,16 @@ use crate::limits::{MAX_COLUMNS, MAX_STATES};
 use crate::{Error, Parameters, Result, Rng, Support};
 use tied::TiedDensity;
 
-/// The built-in family that was saved under this name, with these options.
+/// The built-in family that was saved under this name, with these options. Every family takes the options `regression`
+/// and `penalty`, which are the arguments of [`with_regression`].
 pub fn family(name: &str, options: serde_json::Value) -> Result<Arc<dyn Family>> {
+    regression::from_options(name, options, |options| base_family(name, options))
+}
+
+fn base_family(name: &str, options: serde_json::Value) -> Result<Arc<dyn Family>> {
     let plain = |family: Arc<dyn Family>| no_options(name, options.clone()).map(|()| family);
     match name {
+        "binomial" => Ok(Arc::new(from_options::<Binomial>(name, options)?)),
         "categorical" => Ok(match from_options(name, options)? {
             LaggedCategorical { symbols, lags: 0 } => Arc::new(Categorical { symbols }),
             lagged => Arc::new(lagged),
@@ -128,7 +138,8 @@ impl Emission {
             width > 0 && inputs <= MAX_COLUMNS,
             "an emission reads 1 to {MAX_COLUMNS} columns, not {inputs}"
         );
-        let parameters = Parameters::new(states, width, family.parameters(states, width)?);
+        let parameters = Parameters::new(states, width, family.parameters(states, width)?)
+            .with_covariates(family.covariates().len());
         Ok(Self { family, parameters, columns: Vec::new(), symbols: Vec::new(), emission_of: None })
     }
 
@@ -252,6 +263,10 @@ impl Emission {
     /// The same, where some columns are known to have a step as fine as an `earlier` one.
     pub(crate) fn calibrate_after(&mut self, inputs: &[f64], earlier: &[Option<f64>]) {
         self.measure_resolutions(inputs, earlier);
+        let stride = self.input_width();
+        let typical =
+            |column: usize| crate::regression::typical(inputs.iter().skip(column).step_by(stride).copied());
+        self.parameters.set_centre(&mut (self.parameters.width()..stride).map(typical));
         self.family.calibrate(&mut self.parameters, inputs);
         if let Some(adapted) = self.family.adapted(&self.parameters, inputs) {
             self.family = adapted;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::poisson::MODERATE;
-use super::{Density, Family, Tails, ln_or_least, log_slope, settled};
+use super::{Density, Family, Responder, Tails, ln_or_least, log_slope, settled};
 use crate::simd::{Columns, Row, Scratch, Simd, SumProduct, TallMatrix, Vector, add_gram};
 use crate::{Axis, Domain, Frames, Parameter, Parameters, Result, Rng, Support, vectorized};
 
@@ -49,6 +49,10 @@ impl Family for Multinomial {
 
     fn support(&self) -> Support {
         Support::Count
+    }
+
+    fn responder(&self) -> Option<Responder> {
+        Some(Responder::SOFTMAX)
     }
 
     fn parameters(&self, states: usize, width: usize) -> Result<Vec<Parameter>> {

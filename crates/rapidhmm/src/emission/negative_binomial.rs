@@ -1,6 +1,10 @@
 //! Counts that vary more than Poisson counts do.
 
-use super::{Cell, Law, Points, Tails, Univariate, Value, ln_or_least, log_slope, newton_step};
+use super::{
+    Cell, Law, Linked, MOST_LINKED, Points, Responder, Response, Slope, Tails, Univariate, Value,
+    ln_or_least, log_slope, newton_step,
+};
+use crate::regression::Link;
 use crate::simd::special::{digamma_rest, ln_gamma_rest, trigamma_rest};
 use crate::simd::{Simd, Vector};
 use crate::{Domain, Rng, Support};
@@ -30,6 +34,10 @@ impl Univariate for NegativeBinomial {
         &[("mean", Domain::NonNegative, 1.0), ("shape", Domain::Positive, 1.0)];
 
     type Law = NegativeBinomialLaw;
+
+    fn response() -> Option<Responder> {
+        Some(Responder::of::<NegativeBinomialLaw>())
+    }
 
     fn start(cell: &mut Cell, points: Points) {
         let (average, variance) = (points.mean(), points.variance());
@@ -127,5 +135,49 @@ impl Law for NegativeBinomialLaw {
             #[inline(always)]
             |k| odds.beta_tails(self.mean, shape, k),
         )
+    }
+}
+
+impl Response for NegativeBinomialLaw {
+    const LINKS: &'static [Link] = &[Link::Log, Link::Log];
+
+    /// Past e³⁰, a shape is a Poisson's to more digits than its score keeps.
+    fn log_range(place: usize) -> (f64, f64) {
+        if place == 1 { (-30.0, 30.0) } else { (-700.0, 300.0) }
+    }
+
+    #[inline(always)]
+    fn expand<S: Simd>(place: usize, parameter: Linked<S>) -> Linked<S> {
+        if place == 1 { parameter.with_ln_gamma_rests() } else { parameter }
+    }
+
+    #[inline(always)]
+    fn log_density_at<S: Simd>(value: Value<S>, [mean, shape, _]: &[Linked<S>; MOST_LINKED]) -> Vector<S> {
+        let (Value { x, derived: [ln, _] }, sum) = (value, shape.value + mean.value);
+        let (trials, excess) = (x + shape.value, (x - mean.value) * (shape.value / sum));
+        let (ln_trials, ln_sum) = (trials.ln(), sum.ln());
+        let failures = shape.value.deviance_by(-excess, ln_sum - ln_trials);
+        let successes = x.deviance_by(excess, ln - ln_trials + ln_sum - mean.linked);
+        trials.ln_gamma_rest(ln_trials) - shape.derived[0] - failures - successes
+    }
+
+    /// The shape's information has no closed form, so the square of its score stands in.
+    #[inline(always)]
+    fn slope_at<S: Simd>(
+        place: usize,
+        Value { x, .. }: Value<S>,
+        [mean, shape, _]: &[Linked<S>; MOST_LINKED],
+    ) -> Slope<S> {
+        let (trials, unit) = (x + shape.value, (shape.value + mean.value).recip());
+        let excess = (x - mean.value) * unit;
+        if place == 0 {
+            return Slope {
+                score: excess * shape.value,
+                information: mean.value * unit * shape.value * trials * unit,
+            };
+        }
+        let shortfall = Vector::splat(x.simd(), 1.0).deviance_by(-excess, -(trials * unit).ln());
+        let score = (trials.digamma_rests().0 - shape.derived[1] - shortfall) * shape.value;
+        Slope { score, information: score * score }
     }
 }

@@ -1,7 +1,11 @@
 //! Counts of events that happen independently.
 
 use super::univariate::LawGrid;
-use super::{Cell, Density, Law, Tails, Univariate, Value, ln_or_least, log_slope, log_term};
+use super::{
+    Cell, Density, Law, Linked, MOST_LINKED, Responder, Response, Slope, Tails, Univariate, Value,
+    ln_or_least, log_slope, log_term,
+};
+use crate::regression::Link;
 use crate::simd::{Simd, Vector};
 use crate::{Domain, Parameters, Rng, Support};
 
@@ -27,6 +31,10 @@ impl Univariate for Poisson {
     const TAKES_PRIORS: bool = true;
 
     type Law = PoissonLaw<false>;
+
+    fn response() -> Option<Responder> {
+        Some(Responder::of::<PoissonLaw<true>>())
+    }
 
     fn update(cell: &mut Cell) {
         let count = cell.count;
@@ -109,5 +117,19 @@ impl<const LARGE: bool> Law for PoissonLaw<LARGE> {
             #[inline(always)]
             |k| rate.gamma_tails(k).mirrored(),
         )
+    }
+}
+
+impl Response for PoissonLaw<true> {
+    const LINKS: &'static [Link] = &[Link::Log];
+
+    #[inline(always)]
+    fn log_density_at<S: Simd>(value: Value<S>, [rate, ..]: &[Linked<S>; MOST_LINKED]) -> Vector<S> {
+        -value.x.deviance(rate.value, value.derived[0] - rate.linked)
+    }
+
+    #[inline(always)]
+    fn slope_at<S: Simd>(_: usize, value: Value<S>, [rate, ..]: &[Linked<S>; MOST_LINKED]) -> Slope<S> {
+        Slope { score: value.x - rate.value, information: rate.value }
     }
 }

@@ -36,6 +36,10 @@ impl Density for TiedDensity<'_> {
         self.spread(frames, out, |table| self.distributions.probability(frames, floor, table));
     }
 
+    fn admits(&self, frames: &Frames) -> bool {
+        self.distributions.admits(frames)
+    }
+
     fn statistics_len(&self) -> usize {
         self.distributions.statistics_len()
     }

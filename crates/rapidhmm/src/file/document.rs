@@ -13,6 +13,7 @@ use super::schema::Schema;
 use super::transitions::{Rule, TransitionsEntry};
 use super::{FORMAT, ModelFile, VERSION};
 use crate::error::require;
+use crate::regression::Predictor;
 use crate::{Domain, Emission, End, Error, Family, Model, Parameter, Result, Start, TransitionKind};
 
 #[derive(Deserialize, Serialize)]
@@ -38,6 +39,7 @@ enum StartEntry {
     Probabilities(ParameterEntry),
     Weights(ParameterEntry),
     Stationary,
+    Logit { covariates: Vec<String>, coefficients: ParameterEntry },
 }
 
 #[derive(Deserialize, Serialize)]
@@ -104,7 +106,8 @@ impl Document<Box<RawValue>> {
                 family(&entry.family, entry.options.clone()).and_then(|f| entry.build(f, self.states));
             built.map_err(|error| Error::Input(format!("in emission {index}, {error}")))
         });
-        let model = Model::new(self.start.build()?, transitions, emissions.collect::<Result<_>>()?)?;
+        let model =
+            Model::new(self.start.build(self.states)?, transitions, emissions.collect::<Result<_>>()?)?;
         let model = model.with_end(self.end.map_or(Ok(End::Open), EndEntry::build)?)?;
         Ok(ModelFile { model, schema: self.schema, notes: self.notes })
     }
@@ -118,19 +121,23 @@ impl StartEntry {
             }
             Start::Free(free) => Self::Probabilities(ParameterEntry::of(free)),
             Start::Stationary => Self::Stationary,
+            Start::Regression(regression) => Self::Logit {
+                covariates: regression.covariates().to_vec(),
+                coefficients: ParameterEntry::of(&regression.parameters.list()[0]),
+            },
         }
     }
 
-    fn build(self) -> Result<Start> {
+    fn build(self, states: usize) -> Result<Start> {
         let (mut start, entry) = match self {
             Self::Probabilities(entry) => (Start::given(entry.values())?, entry),
             Self::Weights(entry) => (Start::unnormalized(entry.values())?, entry),
             Self::Stationary => return Ok(Start::Stationary),
+            Self::Logit { covariates, coefficients } => {
+                (Start::regression(states, Predictor::of(covariates))?, coefficients)
+            }
         };
-        if let Start::Free(startprob) = &mut start {
-            entry.fill(startprob, 0)?;
-        }
-        Ok(start)
+        start.parameter_mut().map_or(Ok(()), |parameter| entry.fill(parameter, 0)).map(|()| start)
     }
 }
 

@@ -11,7 +11,7 @@ impl Model {
         let is_guessed_and_held = |parameter: &crate::Parameter| parameter.fixed && needs_a_guess(parameter);
         self.emissions.iter().all(|emission| emission.family().is_fitted_by_counting())
             && self.transitions.matrix().is_some()
-            && self.start.parameter().is_some()
+            && matches!(self.start, crate::Start::Free(_))
             && options.n_iter != Some(0)
             && !is_plain
             && data.is_fully_labelled()

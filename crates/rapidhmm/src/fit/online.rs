@@ -11,7 +11,7 @@ use super::{Dataset, FitOptions, needs_a_guess};
 use crate::emission::Resolution;
 use crate::error::require;
 use crate::fit::sample::Sample;
-use crate::{Emission, Model, Result, Statistics};
+use crate::{Emission, Model, Result, Start, Statistics};
 
 /// Every outcome keeps a probability worth this many frames, since the next batch may need it.
 const KEPT_OPEN: f64 = 0.01;
@@ -67,7 +67,7 @@ impl Online {
         let sequences =
             data.weights().map_or(data.sequences().count() as f64, |weights| weights.iter().sum());
         // A free start is its own counts, and more exact than a sample's. A stationary one says nothing of them.
-        if model.start.parameter().is_some() || sample.is_cut() {
+        if model.start.logit().is_none() && (model.start.parameter().is_some() || sample.is_cut()) {
             statistics.start = model.start_probabilities()?.iter().map(|share| share * sequences).collect();
         }
         if let Some(endprob) = model.end.parameter() {
@@ -183,7 +183,7 @@ impl Memory {
         let steps =
             |emission: &Emission| emission.parameters().resolutions().iter().map(Resolution::step).collect();
         let steps = model.emissions.iter().map(steps).collect();
-        let centre = model.transitions.parameters().centre().to_vec();
+        let centre = model.centre();
         Self {
             frames,
             statistics,
@@ -201,7 +201,7 @@ impl Memory {
         for (index, (emission, inputs)) in model.parts.emissions.iter_mut().zip(&inputs).enumerate() {
             emission.measure_resolutions(inputs, self.steps.get(index).map_or(&[], Vec::as_slice));
         }
-        model.parts.transitions.set_centre(&self.centre);
+        model.set_centre(&self.centre);
         if self.reopen_start {
             open_start(&mut model, self.statistics.start.iter().sum(), |_| true);
         }
@@ -211,7 +211,7 @@ impl Memory {
 
 /// A few sequences put all of the start on one state, and EM would be slow to take it off again.
 fn open_start(model: &mut Model, sequences: f64, is_possible: fn(f64) -> bool) {
-    let Some(startprob) = model.parts.start.parameter_mut() else { return };
+    let Start::Free(startprob) = &mut model.parts.start else { return };
     let is_free = |&state: &usize| is_possible(startprob.values()[state]) && !startprob.is_held(state);
     let (free, mut counts) =
         (Vec::from_iter((0..startprob.values().len()).filter(is_free)), startprob.values().to_vec());

@@ -27,6 +27,8 @@ pub enum Role {
     Covariate(usize),
     /// The transitions depend on it.
     Transition,
+    /// The first state depends on its value in each sequence's first row.
+    Start,
 }
 
 /// Some of an emission's inputs: neighbouring columns of the data, as they were `lag` rows earlier.
@@ -43,7 +45,7 @@ impl Model {
     }
 
     /// The columns that [`Data`] for this model has, in order: each emission's observed columns followed by
-    /// its covariates, and last those that the transitions read. A name may come more than once.
+    /// its covariates, then those that the transitions read, and last the start's covariates. A name may come more than once.
     pub fn columns(&self) -> Vec<Column<'_>> {
         fn covariates(names: &[String], role: Role) -> impl Iterator<Item = Column<'_>> {
             names.iter().map(move |name| Column { name: Some(name), support: Support::Covariate, role })
@@ -63,6 +65,7 @@ impl Model {
             role: Role::Transition,
         };
         columns.extend((0..self.transitions.width()).map(read));
+        columns.extend(covariates(self.start.covariates(), Role::Start));
         columns
     }
 
@@ -79,6 +82,12 @@ impl Model {
     pub fn transition_columns(&self) -> Range<usize> {
         let first = self.emission_columns().last().map_or(0, |(_, covariates)| covariates.end);
         first..first + self.transitions.width()
+    }
+
+    /// The places of the start's covariates, which are the last columns.
+    pub fn start_columns(&self) -> Range<usize> {
+        let first = self.transition_columns().end;
+        first..first + self.start.covariates().len()
     }
 
     /// Where the [`inputs`](Self::inputs) of emission `index` come from, in order.
@@ -101,13 +110,15 @@ impl Model {
 
     /// Fails unless the data have as many columns as the model reads.
     pub(crate) fn check_width(&self, data: &Data) -> Result<()> {
-        let (expected, found) = (self.transition_columns().end, data.width());
+        let (expected, found) = (self.start_columns().end, data.width());
         require!(expected == found, "the model reads {expected} column(s), but the data have {found}");
         Ok(())
     }
 
-    /// Fails with the first value that the model cannot take. Inference makes this check as it reads. No move leads
-    /// into the first row of a sequence, so the covariates of the transitions may be missing there.
+    /// Fails with the first value that the model cannot take. Inference makes this check as it reads.
+    ///
+    /// A covariate may be missing where nothing needs it: the transitions' in a sequence's first row, the start's in any
+    /// other, and an emission's where all its observed columns are missing.
     pub fn check_data(&self, data: &Data) -> Result<()> {
         self.check_rows(data, true)
     }
@@ -121,7 +132,39 @@ impl Model {
             support: Support::Label(self.states()),
             role: Role::Transition,
         });
-        check_values(&columns, data, begin)
+        let observed = Vec::from_iter(self.emission_columns().map(|(observed, _)| observed));
+        let reads_start = self.start.logit().is_some_and(|regression| !regression.is_loose);
+        check_values(&columns, data, |role, position, row| match role {
+            Role::Covariate(index) => row[observed[index].clone()].iter().all(|value| value.is_nan()),
+            Role::Transition => begin && position == 0,
+            Role::Start => !(reads_start && begin && position == 0),
+            Role::Observed(_) => false,
+        })?;
+        self.check_trials(data, |index, row| self.inputs(index, data, 0, row).collect(), |_, place| place)
+    }
+
+    /// Fails with the first row of the data that has more successes than trials, or whose trials are no count. `inputs`
+    /// gives an emission's inputs in a row, and `place_in_data` turns a place among the model's columns into one there.
+    fn check_trials(
+        &self,
+        data: &Data,
+        inputs: impl Fn(usize, usize) -> Vec<f64>,
+        place_in_data: impl Fn(usize, usize) -> usize,
+    ) -> Result<()> {
+        for (index, (emission, (observed, _))) in
+            self.emissions.iter().zip(self.emission_columns()).enumerate()
+        {
+            let Some(trials) = emission.family().trials() else { continue };
+            for row in data.sequences().iter().flatten() {
+                let inputs = inputs(index, row);
+                if let Some((input, expected)) = trials.misfit(&inputs, emission.width()) {
+                    let (place, value) = (observed.start + input, inputs[input]);
+                    let (column, name) = (place_in_data(index, place), self.columns()[place].title(place));
+                    return Err(Error::Observation { row, column, name, value, expected });
+                }
+            }
+        }
+        Ok(())
     }
 
     /// The rows that tell the model something, each counted by its sequence's weight: those that have a label, or
@@ -162,9 +205,12 @@ impl Model {
     }
 
     /// The [`columns`](Self::columns) that the model does not describe, and that a sample or a forecast
-    /// therefore has to be given.
+    /// therefore has to be given for each row. The start's covariates are not among them.
     pub fn covariate_columns(&self) -> Vec<Column<'_>> {
-        self.columns().into_iter().filter(|column| !matches!(column.role, Role::Observed(_))).collect()
+        self.columns()
+            .into_iter()
+            .filter(|column| !matches!(column.role, Role::Observed(_) | Role::Start))
+            .collect()
     }
 
     /// Fails unless these are `rows` rows of the [`covariate_columns`](Self::covariate_columns).
@@ -181,7 +227,15 @@ impl Model {
         let (expected, found) = (columns.len(), data.width());
         require!(found == expected, "the model reads {expected} covariate(s), but {found} were given");
         require!(data.rows() == rows, "{rows} rows of covariates are needed, but {} were given", data.rows());
-        check_values(&columns, data, false)
+        check_values(&columns, data, |_, _, _| false)?;
+        let place = |index: usize, place: usize| {
+            place - self.emissions[..=index].iter().map(crate::Emission::width).sum::<usize>()
+        };
+        let inputs = |index: usize, row: usize| {
+            let (observed, covariates) = self.emission_columns().nth(index).unwrap_or_default();
+            observed.map(|_| f64::NAN).chain(data.row(row).skip(place(index, covariates.start))).collect()
+        };
+        self.check_trials(data, inputs, place)
     }
 }
 
@@ -192,13 +246,21 @@ impl Column<'_> {
     }
 }
 
-/// Fails with the first value in the sequences that its column does not admit. Labels come after the others.
-fn check_values(columns: &[Column], data: &Data, begin: bool) -> Result<()> {
+/// Fails with the first value in the sequences that its column does not admit, unless it is missing and `is_unneeded`
+/// for its role, given its row's position in the sequence and values. Labels come after the other columns.
+fn check_values(
+    columns: &[Column],
+    data: &Data,
+    is_unneeded: impl Fn(Role, usize, &[f64]) -> bool,
+) -> Result<()> {
+    let mut values = Vec::new();
     for (position, row) in data.sequences().iter().flat_map(Iterator::enumerate) {
-        let values = data.row(row).chain(data.labels().map(|labels| labels.get(row, 0)));
-        for (place, (value, column)) in values.zip(columns).enumerate() {
-            let may_be_missing = begin && position == 0 && column.role == Role::Transition;
-            if !(column.support.admits(value) || (may_be_missing && value.is_nan())) {
+        values.clear();
+        values.extend(data.row(row).chain(data.labels().map(|labels| labels.get(row, 0))));
+        for (place, (&value, column)) in values.iter().zip(columns).enumerate() {
+            if !(column.support.admits(value)
+                || (value.is_nan() && is_unneeded(column.role, position, &values)))
+            {
                 let (name, expected) = (column.title(place), column.support.to_string());
                 return Err(Error::Observation { row, column: place, name, value, expected });
             }

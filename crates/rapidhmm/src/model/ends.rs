@@ -1,6 +1,8 @@
 //! How each sequence begins and how it ends.
 
+use super::StartRegression;
 use crate::error::require;
+use crate::regression::Predictor;
 use crate::{Axis, Domain, Parameter, Result};
 
 /// The distribution of each sequence's first state.
@@ -11,6 +13,8 @@ pub enum Start {
     Free(Parameter),
     /// The stationary distribution of the transitions, which have to be constant.
     Stationary,
+    /// A multinomial logit of covariates in each sequence's first row.
+    Regression(StartRegression),
 }
 
 impl Start {
@@ -29,13 +33,35 @@ impl Start {
         per_state("startprob", Domain::Probability, weights).map(Self::Free)
     }
 
-    /// The parameter `startprob`, if there is one.
+    /// A multinomial logit whose coefficients are not yet given. It takes neither shared terms nor offsets.
+    pub fn regression(states: usize, predictor: Predictor) -> Result<Self> {
+        StartRegression::new(states, predictor).map(Self::Regression)
+    }
+
+    /// The names of the columns that the probabilities depend on.
+    pub fn covariates(&self) -> &[String] {
+        self.logit().map_or(&[], StartRegression::covariates)
+    }
+
+    pub(crate) fn logit(&self) -> Option<&StartRegression> {
+        if let Self::Regression(regression) = self { Some(regression) } else { None }
+    }
+
+    /// The parameter `startprob` or `start_coefficients`. A stationary start has none.
     pub fn parameter(&self) -> Option<&Parameter> {
-        if let Self::Free(startprob) = self { Some(startprob) } else { None }
+        match self {
+            Self::Free(startprob) => Some(startprob),
+            Self::Stationary => None,
+            Self::Regression(regression) => regression.parameters.list().first(),
+        }
     }
 
     pub(crate) fn parameter_mut(&mut self) -> Option<&mut Parameter> {
-        if let Self::Free(startprob) = self { Some(startprob) } else { None }
+        match self {
+            Self::Free(startprob) => Some(startprob),
+            Self::Stationary => None,
+            Self::Regression(regression) => regression.parameters.list_mut().first_mut(),
+        }
     }
 }
 

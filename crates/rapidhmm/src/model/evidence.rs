@@ -1,18 +1,24 @@
 //! A model and its data as the engine sees them: a source of likelihoods.
 
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use super::StartRegression;
 use crate::data::{Reader, Spans};
 use crate::inference::{Evidence, FLOOR, Smoothed, Tile};
 use crate::simd::{Row, Scratch};
 use crate::{Data, Density, Frames, Model, Result, Support, vectorized};
 
 /// Each emission's density with the columns that it reads. Their likelihoods multiply, and a known label is
-/// one more factor, of zero or one.
+/// one more factor, of zero or one. So is the probability of the first state, if it depends on covariates.
 pub(crate) struct Observed<'a> {
     model: &'a Model,
     data: &'a Data<'a>,
     emissions: Vec<(&'a dyn Density, Reader<'a>)>,
     transitions: Reader<'a>,
+    start: Option<(&'a StartRegression, Reader<'a>)>,
     labels: Option<Reader<'a>>,
+    /// Whether some row may be wrong in a way that no single value shows.
+    has_doubts: AtomicBool,
 }
 
 impl<'a> Observed<'a> {
@@ -32,10 +38,20 @@ impl<'a> Observed<'a> {
             data,
             emissions: emissions.collect(),
             transitions: Reader::new(read(model.transition_columns(), model.transitions.support())),
+            start: model
+                .start
+                .logit()
+                .map(|start| (start, Reader::new(read(model.start_columns(), Support::Real)))),
+            has_doubts: AtomicBool::new(false),
             labels: data
                 .labels()
                 .map(|labels| Reader::new([(labels.select(0..1), Support::Label(model.states()))])),
         })
+    }
+
+    /// The same evidence, in which the first state's probability is no factor.
+    pub fn without_start(self) -> Self {
+        Self { start: None, ..self }
     }
 
     /// One emission's density.
@@ -45,7 +61,30 @@ impl<'a> Observed<'a> {
 
     /// One emission's inputs in a tile.
     pub fn inputs(&self, emission: usize, tile: &Tile) -> Frames {
-        self.emissions[emission].1.read(&tile.spans, tile.steps)
+        self.read(emission, &tile.spans, tile.steps)
+    }
+
+    fn read(&self, emission: usize, spans: &Spans, steps: usize) -> Frames {
+        let (density, reader) = &self.emissions[emission];
+        let frames = reader.read(spans, steps);
+        if !density.admits(&frames) {
+            self.has_doubts.store(true, Ordering::Relaxed);
+        }
+        frames
+    }
+
+    /// If the start has covariates and some lanes begin a sequence: the regression, the covariates in the first step,
+    /// and a row that is one in those lanes and zero in the others.
+    fn first_rows(&self, spans: &Spans) -> Option<(&StartRegression, Frames, Row)> {
+        let (start, reader) = self.start.as_ref().filter(|_| spans.positions.contains(&0))?;
+        let (covariates, begins) =
+            (reader.read(spans, 1), Row(spans.positions.map(|position| f64::from(position == 0))));
+        let lacks =
+            |row: &Row| row.iter().zip(&*begins).any(|(value, &begins)| value.is_nan() && begins > 0.0);
+        if !start.is_loose && covariates.rows().iter().any(lacks) {
+            self.has_doubts.store(true, Ordering::Relaxed);
+        }
+        Some((start, covariates, begins))
     }
 
     /// Fails if any value read so far was outside its support.
@@ -55,25 +94,43 @@ impl<'a> Observed<'a> {
 
     /// As [`check`](Self::check), for data that either `begin` their sequences or continue them.
     pub fn check_rows(&self, begin: bool) -> Result<()> {
-        let mut readers =
-            self.emissions.iter().map(|(_, reader)| reader).chain([&self.transitions]).chain(&self.labels);
-        if readers.any(Reader::has_refused) { self.model.check_rows(self.data, begin) } else { Ok(()) }
+        let readers = self
+            .emissions
+            .iter()
+            .map(|(_, reader)| reader)
+            .chain(self.start.iter().map(|(_, reader)| reader));
+        let has_refused = readers.chain([&self.transitions]).chain(&self.labels).any(Reader::has_refused);
+        if has_refused || self.has_doubts.load(Ordering::Relaxed) {
+            self.model.check_rows(self.data, begin)
+        } else {
+            Ok(())
+        }
     }
 
     /// The lengths of the sums that [`accumulate`](Self::accumulate) adds to.
     pub fn sum_lens(&self) -> impl Iterator<Item = usize> {
         let covariates = self.model.transitions.statistics_len();
-        [covariates].into_iter().chain(self.emissions.iter().map(|(density, _)| density.statistics_len()))
+        let start = self.start.as_ref().map_or(0, |(start, _)| start.statistics_len());
+        [covariates, start]
+            .into_iter()
+            .chain(self.emissions.iter().map(|(density, _)| density.statistics_len()))
     }
 
-    /// Adds a tile to the sums of the transitions' covariates, and to those of each emission.
+    /// Adds a tile to the sums of the transitions' covariates, of the start's, and of each emission.
     pub fn accumulate(&self, smoothed: &Smoothed, sums: &mut [Vec<f64>]) {
         let (spans, steps) = (&smoothed.tile.spans, smoothed.tile.steps);
         if !sums[0].is_empty() {
             let (transitions, columns) = (&self.model.transitions, self.transitions.read(spans, steps));
             transitions.kind().accumulate(transitions.parameters(), &columns, smoothed.moves, &mut sums[0]);
         }
-        for ((density, reader), sums) in self.emissions.iter().zip(&mut sums[1..]) {
+        if let Some((start, covariates, begins)) = self.first_rows(spans) {
+            let mut weights = Scratch::new(self.model.states());
+            vectorized!(s => for (weight, posterior) in weights.iter_mut().zip(smoothed.states) {
+                *weight = (posterior.load(s) * begins.load(s)).row();
+            });
+            start.accumulate(&covariates, &weights, &mut sums[1]);
+        }
+        for ((density, reader), sums) in self.emissions.iter().zip(&mut sums[2..]) {
             if !sums.is_empty() {
                 density.accumulate(&reader.read(spans, steps), smoothed.states, sums);
             }
@@ -83,13 +140,18 @@ impl<'a> Observed<'a> {
 
 impl Evidence for Observed<'_> {
     fn log_likelihoods(&self, spans: &Spans, steps: usize, out: &mut [Row]) {
-        let (density, reader) = &self.emissions[0];
-        density.log_density(&reader.read(spans, steps), out);
-        for (density, reader) in &self.emissions[1..] {
+        self.density(0).log_density(&self.read(0, spans, steps), out);
+        for emission in 1..self.emissions.len() {
             let mut terms = Scratch::new(out.len());
-            density.log_density(&reader.read(spans, steps), &mut terms);
+            self.density(emission).log_density(&self.read(emission, spans, steps), &mut terms);
             vectorized!(s => for (sum, term) in out.iter_mut().zip(&*terms) {
                 *sum = (sum.load(s) + term.load(s)).row();
+            });
+        }
+        if let Some((start, covariates, begins)) = self.first_rows(spans) {
+            let logs = start.log_probabilities(&covariates);
+            vectorized!(s => for (sum, log) in out.iter_mut().zip(&*logs) {
+                *sum = begins.load(s).gt(0.0).select(sum.load(s) + log.load(s), sum.load(s)).row();
             });
         }
         if let Some(labels) = &self.labels {
@@ -104,9 +166,9 @@ impl Evidence for Observed<'_> {
     }
 
     fn likelihoods(&self, spans: &Spans, steps: usize, out: &mut [Row]) -> bool {
-        match (&self.emissions[..], &self.labels) {
-            ([(density, reader)], None) if density.has_probability() => {
-                density.probability(&reader.read(spans, steps), FLOOR, out);
+        match (&self.emissions[..], &self.labels, &self.start) {
+            ([(density, _)], None, None) if density.has_probability() => {
+                density.probability(&self.read(0, spans, steps), FLOOR, out);
                 true
             }
             _ => false,
@@ -120,7 +182,7 @@ impl Evidence for Observed<'_> {
     fn cost(&self) -> usize {
         // A table is looked up, whereas every number of any other family takes part in every frame.
         let costs = self.model.emissions.iter().map(|emission| match emission.family().support() {
-            Support::Symbol(_) => self.model.states(),
+            Support::Symbol(_) if emission.family().covariates().is_empty() => self.model.states(),
             _ => emission.parameters().list().iter().map(|parameter| parameter.values().len()).sum(),
         });
         costs.sum::<usize>() + 8 * self.data.width()

@@ -129,7 +129,7 @@ impl Model {
     /// Writes ln bₜ(j), rows × states.
     pub fn log_densities_into(&self, data: &Data, log_densities: &mut [f64]) -> Result<()> {
         let out = Output::table(data, self.states(), log_densities)?;
-        self.sum_over_tiles(data, |_, tile, logs| {
+        self.sum_over_tiles(data, false, |_, tile, logs| {
             // SAFETY: the tiles do not overlap.
             unsafe { out.scatter(tile, logs) };
             0.0
@@ -138,15 +138,18 @@ impl Model {
     }
 
     /// Adds up `term` over tiles of consecutive rows that cover the sequences. It is given each tile's
-    /// log-likelihoods. A tile may run on from one sequence into the next.
+    /// log-likelihoods, with or without the factor of a start that has covariates. A tile may run on from one sequence
+    /// into the next.
     pub(super) fn sum_over_tiles(
         &self,
         data: &Data,
+        with_start: bool,
         term: impl Fn(&Observed, &Tile, &[Row]) -> f64 + Sync,
     ) -> Result<f64> {
         const TILES_IN_TASK: usize = 64;
         let densities = self.densities()?;
         let (observed, sequences) = (Observed::new(self, &densities, data)?, data.sequences());
+        let observed = if with_start { observed } else { observed.without_start() };
         let rows = sequences.rows(0).start..sequences.last().end;
         let task_len = TILES_IN_TASK * self.tile_len();
         let task = |index: usize| {
@@ -193,9 +196,10 @@ impl Model {
         LANES * (1024 / self.states()).clamp(1, 32)
     }
 
-    /// Whether a lane may read on from a sequence into the next: no rows lie between, and none looks back.
+    /// Whether a lane may read on from a sequence into the next: no rows lie between, none looks back, and all
+    /// begin alike.
     fn may_pack(&self, data: &Data) -> bool {
-        !data.sequences().have_gaps() && self.most_lags() == 0
+        !data.sequences().have_gaps() && self.most_lags() == 0 && self.start.logit().is_none()
     }
 
     /// A table of rows × states.
@@ -226,11 +230,20 @@ impl Model {
         })?;
         let log_likelihood = outcome.total_of_counted()?;
         let mut sums = outcome.sums.into_iter();
-        let [start, end, mut moves, covariates] = std::array::from_fn(|_| sums.next().unwrap_or_default());
+        let [start, end, mut moves, covariates, start_covariates] =
+            std::array::from_fn(|_| sums.next().unwrap_or_default());
         if self.end.parameter().is_some() {
             moves = self.transitions.kind().gather_counts(self.transitions.parameters(), moves);
         }
-        Ok(Statistics { log_likelihood, start, end, moves, covariates, emissions: sums.collect() })
+        Ok(Statistics {
+            log_likelihood,
+            start,
+            end,
+            moves,
+            covariates,
+            start_covariates,
+            emissions: sums.collect(),
+        })
     }
 
     /// The weight of each move, if the engine takes the transitions in that form. The probabilities of stopping
@@ -257,7 +270,7 @@ impl Model {
         let observed = Observed::new(self, &densities, data)?;
         let weights = self.listed_weights();
         let problem = Problem {
-            start: &self.start_probabilities()?,
+            start: &self.start_weights()?,
             end: self.end_weights(),
             scale: Scale::Weight,
             transitions: &self.structure(weights.as_deref()),

@@ -98,7 +98,10 @@ impl Model {
     /// One part's share of the [`gradient`](Self::gradient).
     pub(crate) fn gradient_of(&self, owner: Owner, statistics: &Statistics) -> Result<Option<Vec<f64>>> {
         Ok(Some(match (owner, self.start.parameter(), self.end.parameter()) {
-            (Owner::Start, Some(startprob), _) => log_slopes(&statistics.start, startprob.values()),
+            (Owner::Start, Some(startprob), _) => match self.start.logit() {
+                Some(regression) => regression.gradient(&statistics.start_covariates),
+                None => log_slopes(&statistics.start, startprob.values()),
+            },
             (Owner::Transitions, _, _) => {
                 let (kind, parameters) = (self.transitions.kind(), self.transitions.parameters());
                 kind.gradient(

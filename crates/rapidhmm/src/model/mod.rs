@@ -9,6 +9,7 @@ mod likelihood;
 mod parameters;
 mod paths;
 mod renumber;
+mod start_regression;
 mod statistics;
 
 use std::borrow::Cow;
@@ -19,6 +20,7 @@ pub(crate) use evidence::Observed;
 pub use likelihood::Likelihood;
 pub use parameters::Owner;
 pub use paths::StateIndex;
+pub use start_regression::StartRegression;
 pub use statistics::Statistics;
 
 use crate::error::require;
@@ -108,7 +110,11 @@ impl Model {
                 "the {name} emission has {count} states{cause}, but transmat has {states}"
             );
         }
-        for parameter in parts.start.parameter().into_iter().chain(parts.end.parameter()) {
+        if let Some(count) = parts.start.logit().map(|regression| regression.parameters.states()) {
+            require!(count == states, "start_coefficients has {count} states, but transmat has {states}");
+        }
+        let startprob = parts.start.parameter().filter(|_| parts.start.logit().is_none());
+        for parameter in startprob.into_iter().chain(parts.end.parameter()) {
             let (name, count) = (parameter.name(), parameter.values().len());
             require!(
                 parameter.axes() == [Axis::State(states)],
@@ -140,12 +146,62 @@ impl Model {
         self.emissions.iter().map(Emission::density).collect()
     }
 
-    /// π, the probability of each first state.
+    /// π, the probability of each first state, unless it depends on covariates.
     pub fn start_probabilities(&self) -> Result<Cow<'_, [f64]>> {
         match &self.start {
             Start::Free(startprob) => Ok(startprob.values().into()),
             Start::Stationary => self.stationary_distribution().map(Cow::Owned),
+            Start::Regression(regression) => Err(Error::Input(format!(
+                "the first state depends on {}, so each sequence has start probabilities of its own",
+                regression.covariates().join(", ")
+            ))),
         }
+    }
+
+    /// π for a sequence whose first row has these values of the start's [covariates](Start::covariates).
+    pub fn start_at(&self, covariates: &[f64]) -> Result<Cow<'_, [f64]>> {
+        let (width, found) = (self.start.covariates().len(), covariates.len());
+        require!(found == width, "the start reads {width} column(s), but {found} value(s) were given");
+        let Some(regression) = self.start.logit() else { return self.start_probabilities() };
+        for (name, &value) in regression.covariates().iter().zip(covariates) {
+            let support = crate::Support::Covariate;
+            require!(
+                support.admits(value),
+                "the start was given {value:?} for {name:?}, which is not {support}"
+            );
+        }
+        let logs = regression.log_probabilities(&Frames::from_table(covariates, width));
+        Ok(logs.iter().map(|log| log[0].exp()).collect())
+    }
+
+    /// The start as the recursions take it. That of a regression is all ones, since its probabilities are a factor of
+    /// the first row's likelihood.
+    pub(crate) fn start_weights(&self) -> Result<Cow<'_, [f64]>> {
+        if self.start.logit().is_some() {
+            Ok(vec![1.0; self.states()].into())
+        } else {
+            self.start_probabilities()
+        }
+    }
+
+    /// A typical value of each covariate in the latest fit: the transitions', the start's, and then each emission's.
+    /// Statistics merge only if they were taken about the same centre.
+    pub fn centre(&self) -> Vec<f64> {
+        let parts = [&**self.transitions.parameters()]
+            .into_iter()
+            .chain(self.start.logit().map(|one| &one.parameters));
+        let parts = parts.chain(self.emissions.iter().map(Emission::parameters));
+        parts.flat_map(|parameters| parameters.centre()).copied().collect()
+    }
+
+    /// Sets as much of the [`centre`](Self::centre) as there are values for.
+    pub fn set_centre(&mut self, centre: &[f64]) {
+        let (parts, values) = (&mut self.parts, &mut centre.iter().copied());
+        parts.transitions.parameters_mut().set_centre(values);
+        if let Start::Regression(regression) = &mut parts.start {
+            regression.parameters.set_centre(values);
+        }
+        parts.emissions.iter_mut().for_each(|emission| emission.parameters_mut().set_centre(values));
     }
 
     /// The long-run share of time in each state.

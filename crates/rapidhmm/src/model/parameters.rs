@@ -2,6 +2,7 @@
 
 use std::iter::repeat;
 
+use crate::regression::{INTERCEPT, Link};
 use crate::{Error, Model, Parameter, Result};
 
 /// The part of a model that a parameter belongs to.
@@ -50,7 +51,7 @@ impl Model {
     }
 
     /// The parameter with this [full name](Self::named_parameters). The plain name will do, such as `mean`, if only
-    /// one parameter has it.
+    /// one parameter has it. The name of a parameter that has a regression stands for its intercept.
     pub fn parameter(&self, name: &str) -> Result<&Parameter> {
         self.find(name).map(|(_, _, parameter)| parameter)
     }
@@ -92,9 +93,17 @@ impl Model {
         Ok(())
     }
 
-    /// Gives one parameter its values. See [`Parameter::set`].
+    /// Gives one parameter its values. See [`Parameter::set`]. Under the name of a parameter that has a regression, they
+    /// are its own values where all covariates are zero, and the intercepts are set to match.
     pub fn set(&mut self, name: &str, values: &[f64]) -> Result<()> {
-        self.update(name, |parameter| parameter.set(values))
+        self.update(name, |parameter| match stood_for(parameter, name) {
+            None => parameter.set(values),
+            Some(link) => {
+                let values =
+                    as_intercepts(parameter, link, &Vec::from_iter(values.iter().copied().map(Some)))?;
+                parameter.set(&Vec::from_iter(values.into_iter().flatten()))
+            }
+        })
     }
 
     /// Makes a fit leave one parameter as it is. If it is not given, it is guessed and then held.
@@ -105,9 +114,12 @@ impl Model {
         })
     }
 
-    /// Holds single values of one parameter. See [`Parameter::hold_values`].
+    /// Holds single values of one parameter. See [`Parameter::hold_values`], and [`set`](Self::set) for a regression.
     pub fn hold_values(&mut self, name: &str, values: &[Option<f64>]) -> Result<()> {
-        self.update(name, |parameter| parameter.hold_values(values))
+        self.update(name, |parameter| match stood_for(parameter, name) {
+            None => parameter.hold_values(values),
+            Some(link) => parameter.hold_values(&as_intercepts(parameter, link, values)?),
+        })
     }
 
     /// Makes all states share one parameter. See [`Parameter::share`].
@@ -137,7 +149,9 @@ impl Model {
             return Ok(only);
         }
         let names: Vec<_> = self.named_parameters().map(|(name, _, _)| name).collect();
-        all().find(|&(place, _, _)| names[place] == name).ok_or_else(|| {
+        let intercept =
+            || (!name.ends_with(INTERCEPT)).then(|| self.find(&format!("{name}_{INTERCEPT}")).ok())?;
+        all().find(|&(place, _, _)| names[place] == name).or_else(intercept).ok_or_else(|| {
             Error::parameter(
                 name,
                 format!("is not one of the model's parameters, which are {}", names.join(", ")),
@@ -170,6 +184,30 @@ impl Model {
             .chain(parts.end.parameter_mut())
             .chain(emissions)
     }
+}
+
+/// The link, if the parameter is an intercept that was found under the name of what it stands for.
+fn stood_for(parameter: &Parameter, name: &str) -> Option<Link> {
+    parameter.regression().filter(|_| !name.ends_with(parameter.name())).map(|regression| regression.link)
+}
+
+/// Values of a parameter on the scale of its link. Those of a softmax are taken against the first of their row.
+fn as_intercepts(parameter: &Parameter, link: Link, values: &[Option<f64>]) -> Result<Vec<Option<f64>>> {
+    let convert = |(index, value): (usize, &Option<f64>)| {
+        let Some(value) = *value else { return Ok(None) };
+        let reference =
+            if link == Link::Softmax { values[index - index % parameter.row_len()] } else { None };
+        let linked = link.of(value) - reference.map_or(0.0, |reference| link.of(reference));
+        let problem = if link == Link::Softmax && reference.is_none() {
+            "has a regression against its first symbol, so that symbol's probability is needed too".into()
+        } else if !linked.is_finite() {
+            format!("has a regression, so it must lie strictly inside its range, but holds {value}")
+        } else {
+            return Ok(Some(linked));
+        };
+        Err(Error::parameter(parameter.name(), problem))
+    };
+    values.iter().enumerate().map(convert).collect()
 }
 
 fn check_change(old: &Parameter, new: &Parameter) -> Result<()> {

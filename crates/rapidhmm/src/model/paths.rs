@@ -103,10 +103,9 @@ impl Model {
             "the path leaves the model's {states} states"
         );
         let logs = |weights: &[f64]| weights.iter().map(|weight| weight.ln()).collect::<Vec<_>>();
-        let (start, constant) =
-            (logs(&self.start_probabilities()?), self.constant_weights().as_deref().map(logs));
+        let (start, constant) = (logs(&self.start_weights()?), self.constant_weights().as_deref().map(logs));
         let (end, sequences) = (self.end_weights().map(logs), data.sequences());
-        self.sum_over_tiles(data, |observed, tile, log_likelihoods| {
+        self.sum_over_tiles(data, true, |observed, tile, log_likelihoods| {
             let mut varying = Scratch::new(if constant.is_some() { 0 } else { tile.steps * moves.count() });
             if constant.is_none() {
                 observed.log_weights(&tile.spans, tile.steps, &mut varying);

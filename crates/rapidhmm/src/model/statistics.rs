@@ -18,6 +18,9 @@ pub struct Statistics {
     pub moves: Vec<f64>,
     /// The further sums that transitions driven by covariates need.
     pub covariates: Vec<f64>,
+    /// Those that a start driven by covariates needs.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub start_covariates: Vec<f64>,
     /// Each emission's sufficient statistics.
     pub emissions: Vec<Vec<f64>>,
 }
@@ -27,8 +30,9 @@ impl Statistics {
     pub fn merge(&mut self, other: &Self) {
         self.emissions.resize(self.emissions.len().max(other.emissions.len()), Vec::new());
         self.log_likelihood += other.log_likelihood;
-        let theirs =
-            [&other.start, &other.end, &other.moves, &other.covariates].into_iter().chain(&other.emissions);
+        let theirs = [&other.start, &other.end, &other.moves, &other.covariates, &other.start_covariates]
+            .into_iter()
+            .chain(&other.emissions);
         for (ours, theirs) in self.sums_mut().zip(theirs) {
             ours.resize(ours.len().max(theirs.len()), 0.0);
             ours.iter_mut().zip(theirs).for_each(|(sum, term)| *sum += term);
@@ -43,7 +47,7 @@ impl Statistics {
 
     /// Every array of sums.
     pub fn sums_mut(&mut self) -> impl Iterator<Item = &mut Vec<f64>> {
-        [&mut self.start, &mut self.end, &mut self.moves, &mut self.covariates]
+        [&mut self.start, &mut self.end, &mut self.moves, &mut self.covariates, &mut self.start_covariates]
             .into_iter()
             .chain(&mut self.emissions)
     }

@@ -14,11 +14,31 @@ pub struct Parameters {
     list: Vec<Parameter>,
     /// Measured at the start of a fit, and empty outside one.
     pub(crate) resolutions: std::sync::Arc<[Resolution]>,
+    centre: std::sync::Arc<[f64]>,
 }
 
 impl Parameters {
     pub(crate) fn new(states: usize, width: usize, list: Vec<Parameter>) -> Self {
-        Self { states, width, list, resolutions: Default::default() }
+        Self { states, width, list, resolutions: Default::default(), centre: Default::default() }
+    }
+
+    /// The parameters of a part that reads so many covariates.
+    pub(crate) fn with_covariates(self, count: usize) -> Self {
+        if count == 0 { self } else { Self { centre: vec![0.0; count].into(), ..self } }
+    }
+
+    /// A typical value of each covariate in the latest fit, and zeros before any. Subtracting it before summing keeps
+    /// the digits of a covariate that is far from zero, such as a timestamp.
+    pub fn centre(&self) -> &[f64] {
+        &self.centre
+    }
+
+    /// Takes a typical value for each covariate from these, for as long as they last.
+    pub(crate) fn set_centre(&mut self, typical: &mut impl Iterator<Item = f64>) {
+        if !self.centre.is_empty() {
+            let centre = std::sync::Arc::make_mut(&mut self.centre).iter_mut();
+            centre.zip(typical).for_each(|(centre, typical)| *centre = crate::regression::as_centre(typical));
+        }
     }
 
     /// The number of states.

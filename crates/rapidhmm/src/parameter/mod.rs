@@ -26,7 +26,7 @@ pub use domain::Domain;
 pub use list::Parameters;
 
 use crate::limits::MAX_VALUES;
-use crate::regression::Regressed;
+use crate::regression::{Link, Regressed};
 use crate::{Error, Result};
 
 thread_local! {
@@ -156,6 +156,11 @@ impl Parameter {
     /// on a matrix's diagonal.
     pub fn with_caption(self, caption: &'static str) -> Self {
         Self { caption, ..self }
+    }
+
+    /// The parameter as the coefficients of these terms, in a regression that stands for another parameter.
+    pub(crate) fn standing_for(self, parameter: &'static str, link: Link, terms: Vec<String>) -> Self {
+        Self { regression: Some(Arc::new(Regressed { parameter, link, terms })), ..self }
     }
 
     /// What the values are coefficients of, if they belong to a regression.

@@ -1,10 +1,27 @@
 //! Regression, for any parameter of a family, for the transitions and for the first state.
+//!
+//! A *unit* is whatever has a linear predictor of its own: a state's column, a state's symbol, a move or a first
+//! state. Its owner turns the predictors into probabilities, and hands back each row's score and information.
+//! The sums of those, the gradient and the M-step are the same for all owners, and are written here.
+//!
+//! See [`emission::with_regression`](crate::emission::with_regression),
+//! [`Transitions::regression`](crate::Transitions::regression) and [`Start::regression`](crate::Start::regression).
 
+mod layout;
+mod linear;
 mod link;
+mod newton;
+mod skyline;
+pub(crate) mod softmax;
+mod sums;
 
 use serde::{Deserialize, Serialize};
 
+pub(crate) use layout::{Design, Layout, Slot};
+pub(crate) use linear::Linear;
 pub use link::Link;
+pub(crate) use newton::Newton;
+pub(crate) use sums::Sums;
 
 /// The terms of a linear predictor beside its intercept, as names of columns.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
@@ -42,4 +59,20 @@ pub struct Regressed {
     pub link: Link,
     /// The name of each term along the last axis, or of the one term that all values belong to.
     pub terms: Vec<String>,
+}
+
+/// The name of the term that is one in every row.
+pub const INTERCEPT: &str = "intercept";
+
+/// The median of some values, leaving out those that are missing; zero if all are.
+pub(crate) fn typical(values: impl Iterator<Item = f64>) -> f64 {
+    let mut values = Vec::from_iter(values.filter(|value| value.is_finite()));
+    let middle = values.len() / 2;
+    if values.is_empty() { 0.0 } else { *values.select_nth_unstable_by(middle, f64::total_cmp).1 }
+}
+
+/// A covariate's typical value as the centre of its sums. These hold the centre times a count, and that product is
+/// exact once the low 29 bits of the mantissa are cleared.
+pub(crate) fn as_centre(typical: f64) -> f64 {
+    f64::from_bits(typical.to_bits() >> 29 << 29)
 }

@@ -168,19 +168,12 @@ fn require_numerical(kind: &(impl TransitionKind + ?Sized), parameters: &ChainPa
 pub struct ChainParameters {
     pub(super) parameters: Parameters,
     pub(super) moves: Moves,
-    pub(super) centre: Vec<f64>,
 }
 
 impl ChainParameters {
     /// The moves that exist.
     pub fn moves(&self) -> &Moves {
         &self.moves
-    }
-
-    /// A typical value of each covariate. A kind may subtract it before summing, so that a covariate far from zero,
-    /// such as a timestamp, does not lose precision.
-    pub fn centre(&self) -> &[f64] {
-        &self.centre
     }
 }
 

@@ -24,6 +24,7 @@ pub use crate::Moves;
 use crate::error::require;
 use crate::file::from_options;
 use crate::inference::Structure;
+use crate::regression::Predictor;
 use crate::simd::Row;
 use crate::{Error, Frames, Parameter, Parameters, Result, Support};
 
@@ -34,7 +35,7 @@ pub fn kind(name: &str, options: serde_json::Value) -> Result<Arc<dyn Transition
         "probabilities" => plain(Arc::new(Matrix { is_normalized: true })),
         "weights" => plain(Arc::new(Matrix { is_normalized: false })),
         "from-data" => plain(Arc::new(FromData)),
-        "logit" => Ok(Arc::new(from_options::<Logit>(name, options)?)),
+        "logit" => Ok(Arc::new(Logit::new(from_options(name, options)?))),
         "stay-or-jump" => plain(Arc::new(StayOrJump)),
         "kronecker" => {
             Ok(Arc::new(Kronecker::new(&from_options::<kronecker::Options>(name, options)?.sizes)?))
@@ -57,8 +58,8 @@ impl Transitions {
     /// Transitions of any kind on these moves, whose parameters are not yet given.
     pub fn of(kind: Arc<dyn TransitionKind>, moves: Moves) -> Result<Self> {
         let parameters = Parameters::new(moves.states(), kind.columns(&moves).0, kind.parameters(&moves)?);
-        let centre = vec![0.0; kind.covariates().len()];
-        Ok(Self { kind, parameters: ChainParameters { parameters, moves, centre } })
+        let parameters = parameters.with_covariates(kind.covariates().len());
+        Ok(Self { kind, parameters: ChainParameters { parameters, moves } })
     }
 
     /// Constant probabilities, not yet given, on these moves. They are the parameter `transmat`.
@@ -84,17 +85,20 @@ impl Transitions {
     /// A multinomial logit of these columns for each origin. The parameter `transition_coefficients`, not yet
     /// given, has a row for each move: its intercept, and then a coefficient for each covariate.
     pub fn logit(moves: Moves, covariates: Vec<String>) -> Result<Self> {
-        Self::of(Arc::new(Logit { covariates }), moves)
+        Self::regression(moves, Predictor::of(covariates))
+    }
+
+    /// A [`logit`](Self::logit) that may also have shared terms and offsets, which act on the moves that leave a
+    /// state. The former's coefficients are the parameter `transition_shared_coefficients`.
+    pub fn regression(moves: Moves, predictor: Predictor) -> Result<Self> {
+        Self::of(Arc::new(Logit::new(predictor)), moves)
     }
 
     /// Probabilities that are read from the data, which have a column for each move. Those in a sequence's first
     /// row are not used.
     pub fn from_data(moves: Moves) -> Self {
         let parameters = Parameters::new(moves.states(), moves.count(), Vec::new());
-        Self {
-            kind: Arc::new(FromData),
-            parameters: ChainParameters { parameters, moves, centre: Vec::new() },
-        }
+        Self { kind: Arc::new(FromData), parameters: ChainParameters { parameters, moves } }
     }
 
     /// A chain that stays or, with probability `jump`, draws its next state from `target`. A step costs as much as
@@ -178,16 +182,6 @@ impl Transitions {
             )));
         }
         Ok(self.kind.probabilities(&self.parameters, columns))
-    }
-
-    /// Tells the transitions the typical value of each covariate. Statistics merge only if they were taken about
-    /// the same centre.
-    pub fn set_centre(&mut self, centre: &[f64]) {
-        for (to, from) in self.parameters.centre.iter_mut().zip(centre) {
-            // Clear the low 29 bits of the mantissa. The centre is stored in the statistics multiplied by a count,
-            // and with fewer bits that product is exact.
-            *to = f64::from_bits(from.to_bits() >> 29 << 29);
-        }
     }
 
     /// The parameter that holds the probability of each move itself, if the kind has one.

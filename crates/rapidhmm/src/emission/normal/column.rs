@@ -4,7 +4,8 @@ use std::f64::consts::TAU;
 
 use crate::Rng;
 use crate::emission::univariate::NEGLIGIBLE;
-use crate::emission::{Estimate, Law, Tails, Value};
+use crate::emission::{Estimate, Law, Linked, MOST_LINKED, Response, Slope, Tails, Value};
+use crate::regression::Link;
 use crate::simd::{Simd, Vector};
 
 /// Its parameters are the mean and the variance, and its sums Σ γ d and Σ γ d² for d = x - mean.
@@ -66,6 +67,36 @@ impl Law for NormalLaw {
     #[inline(always)]
     fn tails_in_lanes<S: Simd>(&self, x: Vector<S>) -> Tails<Vector<S>> {
         ((x - self.mean) / self.variance().sqrt()).normal_tails()
+    }
+}
+
+impl Response for NormalLaw {
+    const LINKS: &'static [Link] = &[Link::Identity, Link::Log];
+
+    /// The variance gets its reciprocal.
+    #[inline(always)]
+    fn expand<S: Simd>(place: usize, parameter: Linked<S>) -> Linked<S> {
+        if place == 1 { Linked { derived: [(-parameter.linked).exp(); 3], ..parameter } } else { parameter }
+    }
+
+    #[inline(always)]
+    fn log_density_at<S: Simd>(value: Value<S>, [mean, variance, _]: &[Linked<S>; MOST_LINKED]) -> Vector<S> {
+        let deviation = value.x - mean.value;
+        (deviation * variance.derived[0]).mul_add(deviation, variance.linked + TAU.ln()) * -0.5
+    }
+
+    #[inline(always)]
+    fn slope_at<S: Simd>(
+        place: usize,
+        value: Value<S>,
+        [mean, variance, _]: &[Linked<S>; MOST_LINKED],
+    ) -> Slope<S> {
+        let (deviation, precision) = (value.x - mean.value, variance.derived[0]);
+        let half_square = deviation * precision * deviation * 0.5;
+        match place {
+            0 => Slope { score: deviation * precision, information: precision },
+            _ => Slope { score: half_square - 0.5, information: half_square },
+        }
     }
 }
 

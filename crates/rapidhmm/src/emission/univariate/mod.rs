@@ -13,7 +13,7 @@ pub(super) use table::LawGrid;
 
 use super::collapse::{UNUSED, judge};
 use super::family::refuse_prior;
-use super::{Collapse, Density, Family, Points, Spread, Tails, fit_weighted};
+use super::{Collapse, Density, Family, Points, Responder, Spread, Tails, fit_weighted};
 use crate::simd::{Simd, Vector};
 use crate::{Axis, Domain, Parameter, Parameters, Result, Rng, Support};
 
@@ -65,6 +65,12 @@ pub trait Univariate: Debug + Send + Sync {
 
     /// See [`Family::calibrate`].
     fn adapt(_parameters: &mut Parameters, _inputs: &[f64]) {}
+
+    /// `Some(Responder::of::<Self::Law>())` if the law is a [`Response`](super::Response), so that the parameters can
+    /// depend on covariates.
+    fn response() -> Option<Responder> {
+        None
+    }
 
     /// The distributions of all cells, for a family that has more than one [`Law`] to choose from.
     fn table(parameters: &Parameters) -> Box<dyn Density> {
@@ -155,6 +161,10 @@ impl<U: Univariate> Family for U {
 
     fn support(&self) -> Support {
         U::SUPPORT
+    }
+
+    fn responder(&self) -> Option<Responder> {
+        U::response()
     }
 
     fn parameters(&self, states: usize, width: usize) -> Result<Vec<Parameter>> {

@@ -2,7 +2,7 @@
 
 use crate::error::require;
 use crate::parameter::Coordinates;
-use crate::{Emission, Model, Parameter, Result, Statistics};
+use crate::{Emission, Model, Parameter, Result, Start, StartRegression, Statistics};
 
 impl Model {
     /// The M-step: moves the free values to the maximum of Q, or towards it, given the statistics that
@@ -29,17 +29,19 @@ impl Model {
 
     /// Fails unless the statistics have the sizes that an E-step under this model gives, and are all numbers.
     pub(crate) fn check_statistics(&self, statistics: &Statistics) -> Result<()> {
-        let Statistics { start, end, moves, covariates, emissions, .. } = statistics;
+        let Statistics { start, end, moves, covariates, start_covariates, emissions, .. } = statistics;
         let lens = self.densities()?.into_iter().map(|density| density.statistics_len());
         require!(
             start.len() == self.states()
                 && (end.len() == self.states() || self.end.parameter().is_none())
                 && moves.len() == self.transitions.count_len()
                 && covariates.len() == self.transitions.statistics_len()
+                && start_covariates.len() == self.start.logit().map_or(0, StartRegression::statistics_len)
                 && emissions.iter().map(Vec::len).eq(lens),
             "the statistics are those of another model"
         );
-        let mut sums = [start, end, moves, covariates].into_iter().chain(emissions).flatten();
+        let mut sums =
+            [start, end, moves, covariates, start_covariates].into_iter().chain(emissions).flatten();
         require!(!sums.any(|sum| sum.is_nan()), "the statistics must be numbers, but one is NaN");
         Ok(())
     }
@@ -52,8 +54,12 @@ impl Model {
         }
         let counts = self.counts(&statistics.start, &statistics.moves);
         self.parts.transitions.maximize(counts, &mut statistics.covariates)?;
-        if let Some(startprob) = self.parts.start.parameter_mut() {
-            startprob.set_in_proportion(&startprob.with_prior(&statistics.start, false));
+        match &mut self.parts.start {
+            Start::Free(startprob) => {
+                startprob.set_in_proportion(&startprob.with_prior(&statistics.start, false))
+            }
+            Start::Regression(regression) => regression.maximize(&mut statistics.start_covariates),
+            Start::Stationary => {}
         }
         for (emission, sums) in self.parts.emissions.iter_mut().zip(&mut statistics.emissions) {
             emission.maximize(sums)?;
@@ -74,6 +80,7 @@ impl Model {
     /// Whether some part's M-step can lower the likelihood, so that a fit has to check it.
     pub(super) fn may_overshoot(&self) -> bool {
         self.transitions.kind().may_overshoot()
+            || self.start.logit().is_some()
             || self.emissions.iter().any(|emission| emission.family().may_overshoot(emission.parameters()))
     }
 

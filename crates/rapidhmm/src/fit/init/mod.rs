@@ -263,10 +263,10 @@ pub(in crate::fit) fn copy_emissions(source: &Model, target: &mut Model, states:
     }
 }
 
-/// The numbers that a row brings: the emissions' inputs and the transitions' columns.
+/// The numbers that a row brings: the emissions' inputs, and the columns of the transitions and the start.
 pub(in crate::fit) fn row_width(model: &Model) -> usize {
     let lagged = model.emissions.iter().map(|emission| emission.width() * emission.family().lags());
-    model.transition_columns().end + lagged.sum::<usize>()
+    model.start_columns().end + lagged.sum::<usize>()
 }
 
 /// Guesses the transitions from the flows along the moves that exist.

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use crate::fit::Dataset;
 use crate::fit::sample::{RunPosition, Sample};
+use crate::regression::typical;
 use crate::{Block, Data, Error, Model, Result, Sequences};
 
 /// The rows that are sought for a label that the sample lacks.
@@ -56,7 +57,12 @@ impl SampledRows {
             labels = source.sequences().iter().flatten().map(|row| known.get(row, 0)).collect();
             copy = copy.with_labels(Block::column(labels.clone()))?;
         }
-        model.check_data(&copy).map_err(|error| locate(model, data, error))?;
+        // A run that is cut from a sequence need not begin with the start's covariates.
+        let mut reader = std::borrow::Cow::Borrowed(model);
+        if sample.is_cut() && !model.start.covariates().is_empty() {
+            super::template::loosen_ends(reader.to_mut())?;
+        }
+        reader.check_data(&copy).map_err(|error| locate(model, data, error))?;
         let labels = labels.into_iter().map(|label| (!label.is_nan()).then_some(label as usize)).collect();
         let inputs = inputs(model, &copy);
         Ok(Self { data: copy, inputs, places: sample.places, labels, landmarks, is_whole: sample.is_whole })
@@ -111,15 +117,12 @@ pub(in crate::fit) fn inputs(model: &Model, data: &Data) -> Vec<Vec<f64>> {
     (0..model.emissions.len()).map(table).collect()
 }
 
-/// The median of each of the transitions' covariates.
+/// The median of each covariate of the transitions, and then of the start.
 pub(in crate::fit) fn typical_covariates(model: &Model, data: &Data) -> Vec<f64> {
-    let median = |column: usize| {
-        let mut values = gather(data, 1, |out| copy(data, column..column + 1, 0, out, 1));
-        values.retain(|value| value.is_finite());
-        let middle = values.len() / 2;
-        if values.is_empty() { 0.0 } else { *values.select_nth_unstable_by(middle, f64::total_cmp).1 }
-    };
-    model.transition_columns().map(median).collect()
+    let median =
+        |column: usize| typical(gather(data, 1, |out| copy(data, column..column + 1, 0, out, 1)).into_iter());
+    let of_moves = model.transition_columns().take(model.transitions.covariates().len());
+    of_moves.chain(model.start_columns()).map(median).collect()
 }
 
 fn gather(data: &Data, width: usize, fill: impl FnOnce(&mut [f64])) -> Vec<f64> {

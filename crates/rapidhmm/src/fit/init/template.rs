@@ -8,7 +8,7 @@ use crate::emission::Resolution;
 use crate::fit::needs_a_guess;
 use crate::{Data, End, Model, Parameter, Result, Start, Status};
 
-/// Sets the floors, and centres the transitions' covariates.
+/// Sets the floors, and centres the covariates.
 pub(in crate::fit) fn calibrate(model: &mut Model, data: &Data, inputs: &[Vec<f64>]) {
     let is_only_column = model.observed_width() == 1;
     for (emission, inputs) in model.parts.emissions.iter_mut().zip(inputs) {
@@ -25,10 +25,7 @@ pub(in crate::fit) fn calibrate(model: &mut Model, data: &Data, inputs: &[Vec<f6
             resolutions.iter_mut().for_each(|resolution| resolution.has_other_regimes = true);
         }
     }
-    if !model.transitions.covariates().is_empty() {
-        let centre = typical_covariates(model, data);
-        model.parts.transitions.set_centre(&centre);
-    }
+    model.set_centre(&typical_covariates(model, data));
 }
 
 pub(in crate::fit) struct Template {
@@ -91,8 +88,10 @@ impl Template {
 /// Lets the model's sequences begin and end in all states alike. It keeps a parameter wherever it had one.
 pub(in crate::fit) fn loosen_ends(model: &mut Model) -> Result<()> {
     let (states, parts) = (model.states(), &mut model.parts);
-    if parts.start.parameter().is_some() {
-        parts.start = Start::free(states)?;
+    match &mut parts.start {
+        Start::Free(_) => parts.start = Start::free(states)?,
+        Start::Regression(regression) => regression.is_loose = true,
+        Start::Stationary => {}
     }
     parts.end = if parts.end.parameter().is_some() { End::free(states)? } else { End::Open };
     parts.start.parameter_mut().into_iter().chain(parts.end.parameter_mut()).for_each(|one| one.fixed = true);

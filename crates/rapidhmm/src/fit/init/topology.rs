@@ -73,7 +73,7 @@ impl Topology {
         }
         let logs = |values: &[f64]| values.iter().map(|probability| (probability + UNLIKELY).ln()).collect();
         let preferences = match states <= MOST_FOR_SWAPS {
-            true => Some((logs(&model.start_probabilities()?), logs(&moves.to_dense(&probabilities)?))),
+            true => Some((logs(&model.start_weights()?), logs(&moves.to_dense(&probabilities)?))),
             false => None,
         };
         Ok(Self { order: is_one_way.then_some(order), blocks, block_of, allowed, preferences })

@@ -4,7 +4,7 @@ use rand::RngExt;
 
 use super::state_split::StateSplit;
 use crate::fit::init::{Initializer, Partition, copy_emissions};
-use crate::{Axis, Model, Parameter, Result, Rng, Status};
+use crate::{Axis, Model, Parameter, Result, Rng, Start, Status};
 
 /// A log-density this far below a row's best counts as no worse, so that one outlier decides nothing.
 const WORST: f64 = 100.0;
@@ -232,8 +232,8 @@ impl Initializer {
         let (mut model, width) = (model.clone(), model.transitions.covariates().len());
         let covariates = self.table.columns(model.transition_columns());
         if let Some(coefficients) = model.parameters_mut().find(|one| is_regression(one)) {
-            let (intercept, slopes) =
-                coefficients.values_mut()[number * (width + 1)..][..=width].split_at_mut(1);
+            let terms = coefficients.row_len();
+            let (intercept, slopes) = coefficients.values_mut()[number * terms..][..terms].split_at_mut(1);
             let effect =
                 |row: &[f64]| row.iter().zip(&*slopes).map(|(value, slope)| value * slope).sum::<f64>();
             let effects =
@@ -259,7 +259,7 @@ impl Initializer {
     /// favoured, since EM soon settles on one although each may lead to another optimum.
     pub fn perturb(&self, model: &Model, attempt: usize, rng: &mut Rng) -> Model {
         let (mut model, states) = (model.clone(), model.states());
-        if let Some(startprob) = model.parts.start.parameter_mut()
+        if let Start::Free(startprob) = &mut model.parts.start
             && !startprob.fixed
             && !startprob.is_constrained()
         {

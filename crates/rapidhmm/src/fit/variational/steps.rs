@@ -21,7 +21,7 @@ impl<'a> VariationalFit<'a> {
             (original.states(), original.transitions.moves(), &original.emissions[0]);
         let (family, wishart) = (emission.family(), Wishart::of(emission));
         require!(
-            original.start.parameter().is_some()
+            matches!(original.start, Start::Free(_))
                 && original.transitions.matrix().is_some()
                 && original.emissions.len() == 1
                 && family.conjugate().is_some(),

@@ -1,0 +1,145 @@
+//! Transitions driven by covariates.
+
+use std::borrow::Cow;
+
+use super::{ChainParameters, Counts, TransitionKind};
+use crate::error::require;
+use crate::regression::{Design, INTERCEPT, Layout, Linear, Link, Predictor, Slot, softmax};
+use crate::simd::{Row, Scratch};
+use crate::{Axis, Domain, Frames, Moves, Parameter, Result, Status};
+
+/// A multinomial logit for each origin: the move into row t has a probability in proportion to
+/// exp(intercept + coefficients · row t's covariates).
+///
+/// Only differences between an origin's moves matter, so the coefficients of one *reference* move are held: that
+/// of staying where it is allowed, and otherwise the first. They are zero unless they were given.
+/// Shared terms and offsets act on the moves that leave a state.
+#[derive(Clone, Debug)]
+pub(super) struct Logit {
+    predictor: Predictor,
+    columns: Vec<String>,
+    design: Design,
+}
+
+impl Logit {
+    pub fn new(predictor: Predictor) -> Self {
+        Self {
+            columns: predictor.columns().cloned().collect(),
+            design: Design::in_order(&predictor),
+            predictor,
+        }
+    }
+
+    fn layout(&self, moves: &Moves) -> Layout<'_> {
+        let (design, own) = (&self.design, 1 + self.design.own);
+        let (mut slots, mut stays) = (Vec::with_capacity(moves.count() * design.terms()), Vec::new());
+        for (number, (origin, target)) in moves.iter().enumerate() {
+            slots.extend((number * own..(number + 1) * own).map(|index| Some(Slot { parameter: 0, index })));
+            slots.extend(
+                (0..design.shared).map(|index| (origin != target).then_some(Slot { parameter: 1, index })),
+            );
+            stays.extend((origin == target).then_some(number));
+        }
+        let sets = (0..moves.states()).map(|origin| moves.out_of(origin)).collect();
+        Layout { design, slots, without_offsets: stays, sets }
+    }
+}
+
+impl TransitionKind for Logit {
+    fn name(&self) -> &'static str {
+        "logit"
+    }
+
+    fn options(&self) -> serde_json::Value {
+        serde_json::json!(self.predictor)
+    }
+
+    fn covariates(&self) -> &[String] {
+        &self.columns
+    }
+
+    fn parameters(&self, moves: &Moves) -> Result<Vec<Parameter>> {
+        require!(!self.columns.is_empty(), "transitions driven by covariates need at least one covariate");
+        let (Predictor { covariates, shared, .. }, terms) = (&self.predictor, self.design.own + 1);
+        let axes = [Axis::Move(moves.clone()), Axis::Term(terms)];
+        let mut coefficients = Parameter::new("transition_coefficients", Domain::Real, &axes)?;
+        for origin in 0..moves.states() {
+            let reference = moves.number(origin, origin).unwrap_or(moves.out_of(origin).start);
+            (0..terms).for_each(|term| coefficients.set_status(reference * terms + term, Status::Held));
+        }
+        let terms = [INTERCEPT.into()].into_iter().chain(covariates.iter().cloned()).collect();
+        let mut list = vec![coefficients.standing_for("transmat", Link::Softmax, terms)];
+        if !shared.is_empty() {
+            let coefficients =
+                Parameter::new("transition_shared_coefficients", Domain::Real, &[Axis::Term(shared.len())])?;
+            list.push(coefficients.standing_for("transmat", Link::Softmax, shared.clone()));
+        }
+        Ok(list)
+    }
+
+    fn probabilities<'a>(&self, parameters: &'a ChainParameters, columns: &[f64]) -> Cow<'a, [f64]> {
+        let mut logs = Scratch::new(parameters.moves().count());
+        self.log_probabilities(parameters, &Frames::from_table(columns, columns.len()), &mut logs);
+        logs.iter().map(|log| log[0].exp()).collect()
+    }
+
+    fn log_probabilities(&self, parameters: &ChainParameters, covariates: &Frames, out: &mut [Row]) {
+        let layout = self.layout(parameters.moves());
+        Linear::new(&layout, parameters.list()).predict(covariates.steps(), 0, out);
+        softmax::normalize(&layout.sets, out);
+    }
+
+    fn statistics_len(&self, parameters: &ChainParameters) -> usize {
+        self.layout(parameters.moves()).sums().len()
+    }
+
+    fn accumulate(&self, parameters: &ChainParameters, covariates: &Frames, joint: &[Row], sums: &mut [f64]) {
+        let (layout, mut logs) =
+            (self.layout(parameters.moves()), Scratch::new(covariates.len() * parameters.moves().count()));
+        self.log_probabilities(parameters, covariates, &mut logs);
+        let (scores, weights) = softmax::scores(&layout.sets, joint, logs);
+        layout.sums().add(
+            (covariates.steps(), 0),
+            (&self.design, parameters.centre()),
+            (&scores, &weights),
+            sums,
+        );
+    }
+
+    fn maximize(&self, parameters: &mut ChainParameters, _: Counts, sums: &mut [f64]) -> Result<()> {
+        self.layout(parameters.moves()).maximize(parameters.list_mut(), sums);
+        Ok(())
+    }
+
+    fn may_overshoot(&self) -> bool {
+        true
+    }
+
+    fn gradient(&self, parameters: &ChainParameters, _: Counts, sums: &[f64]) -> Result<Vec<f64>> {
+        let mut gradient = vec![0.0; parameters.list().iter().map(|one| one.values().len()).sum()];
+        self.layout(parameters.moves()).add_gradient(parameters.list(), sums, &mut gradient);
+        Ok(gradient)
+    }
+
+    /// The intercepts that give the counts' proportions, at typical values of the offsets.
+    fn guess(&self, parameters: &mut ChainParameters, counts: &[f64]) -> Result<()> {
+        let (moves, terms) = (parameters.moves().clone(), self.design.own + 1);
+        let offset: f64 = parameters.centre()[self.design.terms() - 1..].iter().sum();
+        let logits = moves
+            .iter()
+            .zip(counts)
+            .map(|((origin, target), count)| count.ln() - f64::from(origin != target) * offset);
+        let (logits, coefficients) = (Vec::from_iter(logits), &mut parameters.list_mut()[0]);
+        for numbers in (0..moves.states()).map(|origin| moves.out_of(origin)) {
+            let held = numbers.clone().find(|number| coefficients.is_held(number * terms));
+            let reference = held.unwrap_or(numbers.start);
+            let level = coefficients.values()[reference * terms] - logits[reference];
+            for number in numbers {
+                if !coefficients.is_held(number * terms) {
+                    coefficients.values_mut()[number * terms] = level + logits[number];
+                }
+            }
+        }
+        Ok(())
+    }
+}
