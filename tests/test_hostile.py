@@ -98,7 +98,8 @@ def questions(model, X, lengths, keywords):
     def forecast():
         ahead = model.forecast(X, 3, lengths, future=future)
         assert_distributions(ahead.state_probabilities)
-        assert_numbers(ahead.mean, ahead.quantile([0.01, 0.5]))
+        assert_numbers(ahead.quantile([0.01, 0.5]), *ahead.probabilities.values())
+        assert np.isnan(ahead.mean).any(0).sum() <= len(ahead.probabilities)
 
     def stream():
         live = model.stream(lag=2)

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 from . import _native, _random
 from ._estimator import Estimator
-from ._results import Estimates, Forecast, StandardErrors, Summary
+from ._predictions import Forecast, OneStep
+from ._results import Estimates, StandardErrors, Summary
 from ._settings import names_of
 from ._typing import FloatArray, Keywords, Observations, Seed
 
@@ -25,14 +26,21 @@ class Analysable(Estimator):
         lengths: Any = None,
         *,
         future: Observations = None,
+        each: bool = False,
         **keywords: Unpack[Keywords],
     ) -> Forecast:
-        """The distribution of the `steps` rows after the last sequence.
+        """The distribution of the `steps` rows after the last sequence, or with `each` after every sequence.
 
-        `future` holds the covariates of those rows, if the model has any.
+        `future` holds the covariates of those rows, if the model has any. It is the same for all sequences.
         """
         model, data = self._bind_family(X, lengths, keywords, "decode")
-        return Forecast(_native.Forecast(model, data, steps, self._future(model, future)))
+        native = _native.Forecast(model, data, steps, self._future(model, future), bool(each))
+        return Forecast(native, model, squeeze=not each)
+
+    def one_step(self, X: Observations, lengths: Any = None, **keywords: Unpack[Keywords]) -> OneStep:
+        """The distribution of every row, given the earlier rows of its sequence. It takes one pass."""
+        model, data = self._bind_family(X, lengths, keywords, "decode")
+        return OneStep(_native.OneStep(model, data), model, squeeze=False)
 
     def residuals(
         self, X: Observations, lengths: Any = None, *, random_state: Seed = 0, **keywords: Unpack[Keywords]
@@ -69,7 +77,9 @@ class Analysable(Estimator):
         table, covariance = _native.estimates(model, data, level)
         # A parameter's first name is its usual one.
         names = {native: name for name, native in reversed(self._parameter_names(model).items())}
-        return Estimates([row | {"parameter": names[row["parameter"]]} for row in table], covariance)
+        for row in table:
+            row["parameter"] = names.get(row["parameter"], row["parameter"])
+        return Estimates(table, covariance)
 
     def summary(self, X: Observations = None, lengths: Any = None, **keywords: Unpack[Keywords]) -> Summary:
         """The parameters, dwell times and stationary distribution as tables.

@@ -40,29 +40,6 @@ class Search:
         return np.array([count for _, count in self.optima])
 
 
-class Forecast:
-    """What a model expects of the rows after the data. Each array has a row for each step."""
-
-    def __init__(self, native: _native.Forecast) -> None:
-        self._native = native
-        #: The probability of each state: steps × states.
-        self.state_probabilities = native.state_probabilities()
-        #: The expected value of each observed column, or for an angle its mean direction: steps × columns.
-        self.mean = native.mean()
-
-    def quantile(self, q: float | Sequence[float] | FloatArray) -> FloatArray:
-        """The least value that each column stays at or below with probability `q`: steps × columns.
-
-        Several levels add a first axis. The result is exact, but for an autoregression from its second step
-        on, where it comes from 100,000 simulated paths that are the same in every call.
-        """
-        levels = np.asarray(q, float)
-        return self._native.quantiles(levels.ravel().tolist()).reshape(levels.shape + self.mean.shape)
-
-    def __repr__(self) -> str:
-        return f"Forecast(state_probabilities=\n{self.state_probabilities},\nmean=\n{self.mean})"
-
-
 class StandardErrors(dict[str, Any]):
     """The standard errors of each parameter, in that parameter's shape.
 

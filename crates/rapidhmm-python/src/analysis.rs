@@ -1,4 +1,4 @@
-//! Streams, forecasts, residuals, estimates and summaries.
+//! Streams, residuals, estimates and summaries.
 
 use std::collections::HashMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -60,45 +60,6 @@ impl Stream {
 
 fn by_state<'py>(py: Python<'py>, states: usize, values: &[f64]) -> Result<Array<'py>> {
     copied(py, &[values.len() / states, states], values)
-}
-
-/// The distribution of the rows after the data.
-#[pyclass(frozen, module = "rapidhmm._native")]
-pub struct Forecast {
-    inner: analysis::Forecast,
-    steps: usize,
-}
-
-#[pymethods]
-impl Forecast {
-    #[new]
-    fn new(model: &Model, data: &Data, steps: &Bound<'_, PyAny>, future: Option<&Data>) -> Result<Self> {
-        let (py, steps) = (steps.py(), count(steps, "steps")?);
-        let covariates = future.map(|future| future.view(py)).transpose()?;
-        if let Some(future) = future {
-            model
-                .inner
-                .check_covariates(covariates.as_ref(), steps)
-                .map_err(|error| future.explain(py, error))?;
-        }
-        Ok(Self {
-            inner: model.run(py, data, |model, data| model.forecast(data, steps, covariates.as_ref()))?,
-            steps,
-        })
-    }
-
-    fn state_probabilities<'py>(&self, py: Python<'py>) -> Result<Array<'py>> {
-        by_state(py, self.inner.state_probabilities().len() / self.steps, self.inner.state_probabilities())
-    }
-
-    fn mean<'py>(&self, py: Python<'py>) -> Result<Array<'py>> {
-        copied(py, &[self.steps, self.inner.mean().len() / self.steps], self.inner.mean())
-    }
-
-    fn quantiles<'py>(&self, py: Python<'py>, levels: Vec<f64>) -> Result<Array<'py>> {
-        let quantiles = detached(py, None, || self.inner.quantiles(&levels))?;
-        copied(py, &[levels.len(), self.steps, self.inner.mean().len() / self.steps], &quantiles)
-    }
 }
 
 /// One-step-ahead normal pseudo-residuals.

@@ -18,6 +18,7 @@ mod matrix;
 mod model;
 mod online;
 mod parts;
+mod prediction;
 mod recursions;
 mod remote;
 mod runtime;
@@ -33,7 +34,7 @@ mod variational;
 mod _native {
     #[pymodule_export]
     use crate::{
-        analysis::{Forecast, Stream, estimates, residuals, standard_errors, summary},
+        analysis::{Stream, estimates, residuals, standard_errors, summary},
         array::last_axis,
         cache::Cache,
         command::run_command,
@@ -44,6 +45,7 @@ mod _native {
         model::Model,
         online::{Online, partial_fit, remember},
         parts::count,
+        prediction::{Forecast, OneStep, symbol_columns},
         recursions::{
             own_filter, own_forward_backward, own_log_likelihood, own_log_likelihoods, own_viterbi,
         },

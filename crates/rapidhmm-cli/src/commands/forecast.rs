@@ -71,10 +71,9 @@ impl Forecast {
         for (sequence, range) in data.sequences().iter().enumerate() {
             let forecast = model.forecast(&data.excerpt(vec![range])?, steps, future)?;
             let quantiles = forecast.quantiles(&self.quantiles)?;
-            let chances = |(place, column): (usize, &Observed)| {
-                (0..column.symbols())
-                    .map(|symbol| forecast.probability(place, symbol as f64))
-                    .collect::<Result<Vec<_>, _>>()
+            let chances = |(place, column): (usize, &Observed)| match column.symbols() {
+                0 => Ok(Vec::new()),
+                _ => forecast.probabilities(place),
             };
             let chances = columns.iter().enumerate().map(chances).collect::<Result<Vec<_>, _>>()?;
             for (step, probabilities) in forecast.state_probabilities().chunks(model.states()).enumerate() {
@@ -82,7 +81,8 @@ impl Forecast {
                 rows.integer(step + 1);
                 rows.numbers(probabilities);
                 for (place, chances) in chances.iter().enumerate() {
-                    chances.iter().for_each(|chances| rows.number(chances[step]));
+                    let symbols = columns[place].symbols();
+                    rows.numbers(&chances[step * symbols..][..symbols]);
                     if chances.is_empty() {
                         let tables =
                             std::iter::once(forecast.mean()).chain(quantiles.chunks(forecast.mean().len()));

@@ -6,6 +6,7 @@ mod forecast;
 mod history;
 mod inputs;
 mod live_filter;
+mod one_step;
 mod places;
 mod predictive;
 mod prepared;
@@ -20,6 +21,7 @@ mod uncertainty;
 mod walk;
 
 pub use forecast::Forecast;
+pub use one_step::OneStep;
 pub use sample::{Sample, Sampler};
 pub use stream::Stream;
 pub use streams::Streams;

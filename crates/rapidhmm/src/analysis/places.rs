@@ -27,6 +27,28 @@ impl<'a> PlaceNames<'a> {
         name.cloned().unwrap_or_else(|| format!("column {}", self.first + column))
     }
 
+    /// The slopes of a Gaussian regression and their place in the emission's list, if this parameter is its `mean`.
+    pub fn slopes_of(&self, parameter: &Parameter) -> Option<(usize, &'a Parameter)> {
+        let list = self.emission.filter(|_| parameter.name() == "mean")?.parameters().list();
+        list.iter().enumerate().find(|(_, other)| is_slopes(other))
+    }
+
+    /// The parameter that this one's values are coefficients of, or else its own name.
+    pub fn modelled(&self, parameter: &Parameter) -> &'static str {
+        match parameter.regression() {
+            Some(regression) => regression.parameter,
+            None if is_slopes(parameter) => "mean",
+            None if matches!(parameter.axes(), [Axis::Move(_), Axis::Term(_)]) => "transmat",
+            None => parameter.name(),
+        }
+    }
+
+    /// The term of a regression that one value is the coefficient of.
+    pub fn term_of(&self, parameter: &Parameter, index: usize) -> Option<String> {
+        let named = parameter.term(index).or(self.slopes_of(parameter).map(|_| "intercept"));
+        named.map(String::from).or_else(|| parameter.places(index).find_map(|(axis, at)| self.term(axis, at)))
+    }
+
     /// The name of a regressor or a term. There is none along other axes.
     pub fn term(&self, axis: &Axis, place: usize) -> Option<String> {
         let regressor = match axis {
@@ -62,4 +84,9 @@ impl<'a> PlaceNames<'a> {
         }
         names
     }
+}
+
+/// Whether these are the `coefficients` of a Gaussian regression, which are taken about its `origin`.
+fn is_slopes(parameter: &Parameter) -> bool {
+    parameter.regression().is_none() && matches!(parameter.axes(), [_, .., Axis::Regressor(_)])
 }

@@ -2,7 +2,10 @@
 
 use std::ops::Range;
 
-use crate::{Data, Density, Model, Result, Support};
+use nalgebra::Complex;
+
+use crate::simd::{LANES, Scratch};
+use crate::{Data, Density, Frames, Model, Result, Support};
 
 type Densities<'a> = Vec<Box<dyn Density + 'a>>;
 
@@ -35,6 +38,33 @@ impl ObservedColumn {
         }
         Ok(observed)
     }
+
+    /// How many symbols it has, if it is categorical or binary.
+    pub fn symbols(self) -> Option<usize> {
+        self.support.symbols()
+    }
+
+    /// The codes of a categorical column are only names, so their mean would say nothing.
+    pub fn has_mean(self) -> bool {
+        !matches!(self.support, Support::Symbol(_))
+    }
+
+    /// Its expected value in one state; NaN if it has none.
+    pub fn mean(self, density: &dyn Density, state: usize, regressors: &[f64]) -> f64 {
+        if self.has_mean() { density.mean(state, self.column, regressors) } else { f64::NAN }
+    }
+
+    /// Its expected value, or its mean direction, given each state's probability and mean.
+    pub fn mixed_mean(self, density: &dyn Density, shares: &[f64], means: &[f64]) -> f64 {
+        let terms = shares.iter().zip(means).enumerate().filter(|(_, (share, _))| **share > 0.0);
+        if self.support != Support::Angle {
+            return terms.map(|(_, (share, mean))| share * mean).sum();
+        }
+        let arrow = |(state, (share, &direction))| {
+            Complex::from_polar(share * density.resultant(state, self.column), direction)
+        };
+        terms.map(arrow).sum::<Complex<f64>>().arg()
+    }
 }
 
 impl Prepared {
@@ -48,6 +78,31 @@ impl Prepared {
 
     pub fn densities(&self) -> &[Box<dyn Density + '_>] {
         self.borrow_dependent()
+    }
+
+    /// The probability of each symbol of a column, as rows × states × symbols, given rows of its regressors. An
+    /// emission that has none counts as one row.
+    pub fn symbol_probabilities(&self, observed: ObservedColumn, regressors: &[f64]) -> Vec<f64> {
+        let (emission, states) = (&self.model().emissions[observed.emission], self.model().states());
+        let (count, symbols) = (emission.regressor_count(), observed.symbols().unwrap_or(1));
+        let (rows, mut table) = (regressors.len().checked_div(count).unwrap_or(1), Vec::new());
+        for case in 0..rows * symbols {
+            // The emission's other columns are missing, and so drop out of the density.
+            let value = |column| if column == observed.column { (case % symbols) as f64 } else { f64::NAN };
+            table.extend((0..emission.width()).map(value));
+            table.extend(&regressors[case / symbols * count..][..count]);
+        }
+        let frames = Frames::from_table(&table, emission.input_width());
+        let mut logs = Scratch::new(frames.len() * states);
+        self.densities()[observed.emission].log_density(&frames, &mut logs);
+        crate::vectorized!(s => for log in &mut *logs {
+            *log = log.load(s).exp().row();
+        });
+        let chance = |at: usize| {
+            let (case, state) = (at / (states * symbols) * symbols + at % symbols, at / symbols % states);
+            logs[case / LANES * states + state][case % LANES]
+        };
+        (0..rows * states * symbols).map(chance).collect()
     }
 }
 

@@ -15,6 +15,8 @@ use crate::{Data, Density, Model, Result, Rng, StateIndex, memory, runtime};
 
 /// Roughly how many values one thread draws at a time.
 const BLOCK: usize = 1 << 14;
+/// How many symbols are drawn and dropped for each lag, before a sequence of symbols begins.
+const WARM_UP: usize = 32;
 
 /// A simulated sequence.
 #[derive(Clone, Debug, PartialEq)]
@@ -144,14 +146,17 @@ impl Sampler {
                 runtime::poll()?;
             }
             future.read(row, &mut whole);
-            for (density, inputs) in self.prepared.densities().iter().zip(&mut self.inputs) {
+            let parts = model.emissions.iter().zip(self.prepared.densities());
+            for ((emission, density), inputs) in parts.zip(&mut self.inputs) {
                 let drawn;
                 (drawn, line) = line.split_at_mut(inputs.split().0.len());
                 if inputs.regressors().is_empty() {
                     continue;
                 }
                 inputs.advance(&whole);
-                if begins && row == 0 {
+                if begins && row == 0 && emission.family().support().is_discrete() {
+                    warm_up(&**density, state, inputs, &whole, &mut self.rng);
+                } else if begins && row == 0 {
                     settle(&**density, state, inputs);
                 }
                 let (observed, regressors) = inputs.split();
@@ -221,6 +226,16 @@ fn emit<T: StateIndex>(
     }
     for (state, rows) in waiting.iter().enumerate().filter(|(_, rows)| **rows != [IDLE; LANES]) {
         draw(state, visits[state], rows);
+    }
+}
+
+/// Fills the lags of whole numbers with the end of a run of draws in one state, at the covariates of this `row`.
+fn warm_up(density: &dyn Density, state: usize, inputs: &mut Inputs, row: &[f64], rng: &mut Rng) {
+    inputs.past().fill(0.0);
+    for _ in 0..WARM_UP * inputs.past().len() {
+        let (observed, regressors) = inputs.split();
+        density.sample(state, regressors, rng, observed);
+        inputs.advance(row);
     }
 }
 

@@ -66,6 +66,14 @@ impl Support {
         self.bounds().whole
     }
 
+    /// How many symbols there are, if the values are categorical or binary.
+    pub fn symbols(self) -> Option<usize> {
+        match self {
+            Self::Symbol(symbols) => Some(symbols),
+            _ => (self == Self::Binary).then_some(2),
+        }
+    }
+
     /// The least and the greatest value.
     pub(crate) fn range(self) -> (f64, f64) {
         (self.bounds().least, self.bounds().most)

@@ -239,6 +239,11 @@ impl Emission {
         self.width() * (self.family.lags() + 1) + self.family.covariates().len()
     }
 
+    /// The number of inputs that are not observed columns.
+    pub(crate) fn regressor_count(&self) -> usize {
+        self.input_width() - self.width()
+    }
+
     /// Whether the distribution depends on covariates or on earlier rows.
     pub fn has_regressors(&self) -> bool {
         self.family.lags() > 0 || !self.family.covariates().is_empty()

@@ -14,7 +14,7 @@ mod structure;
 
 pub(crate) use kernel::backward::{Smooth, Smoothed};
 pub(crate) use kernel::batch::{LaneLayout, Tile};
-pub(crate) use kernel::filter::{Filter, Predict, Score};
+pub(crate) use kernel::filter::{Filter, Predict, PredictInLogs, Score};
 pub use kernel::likelihoods::EmissionOf;
 pub(crate) use kernel::operator::{self, Operator};
 pub(crate) use kernel::traceback::{Choice, Traceback};

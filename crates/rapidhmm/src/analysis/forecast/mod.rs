@@ -1,17 +1,16 @@
 //! The distribution of the rows after the data.
 
 mod quantile;
+mod symbols;
+
+use std::sync::Arc;
 
 use super::inputs::Inputs;
-use super::predictive::Predictive;
+use super::predictive::PredictedRows;
 use super::prepared::{Future, ObservedColumn, Prepared};
 use crate::error::require;
 use crate::limits::MAX_VALUES;
-use crate::simd::{LANES, Row};
-use crate::{Data, Error, Frames, Model, Result, Support, memory, runtime, vectorized};
-
-/// Roughly how many states' tails one thread works out at a time, in vectors.
-const TASK_TAILS: usize = 1 << 12;
+use crate::{Data, Error, Model, Result, memory, runtime, vectorized};
 
 /// What a model expects of the next rows. Each table has one row a step.
 ///
@@ -27,13 +26,12 @@ const TASK_TAILS: usize = 1 << 12;
 /// # Ok::<(), rapidhmm::Error>(())
 /// ```
 pub struct Forecast {
-    prepared: Prepared,
-    columns: Vec<ObservedColumn>,
+    /// The lags among its regressors are known only at the first step.
+    predicted: PredictedRows,
     /// The inputs at the last row of the data.
     inputs: Vec<Inputs>,
     /// For each step, a row of all the model's columns that holds the covariates.
     rows: Vec<f64>,
-    state_probabilities: Vec<f64>,
     mean: Vec<f64>,
 }
 
@@ -41,7 +39,32 @@ impl Model {
     /// Looks `steps` rows past the end of the last sequence. `future` has a row for each step, in the
     /// model's [`covariate_columns`](Self::covariate_columns).
     pub fn forecast(&self, data: &Data, steps: usize, future: Option<&Data>) -> Result<Forecast> {
-        let (prepared, width) = (Prepared::of(self)?, self.transition_columns().end);
+        self.forecast_last(Arc::new(Prepared::of(self)?), data, steps, future)
+    }
+
+    /// As [`forecast`](Self::forecast), past the end of each sequence. All have the same `future`.
+    pub fn forecast_each(&self, data: &Data, steps: usize, future: Option<&Data>) -> Result<Vec<Forecast>> {
+        let (prepared, sequences) = (Arc::new(Prepared::of(self)?), data.sequences());
+        let values = steps.saturating_mul(sequences.count()).saturating_mul(self.states() + 3 * data.width());
+        memory::check_room::<f64>(values, format_args!("{} forecasts of {steps} steps", sequences.count()))?;
+        let forecast = |sequence: usize| {
+            let own = data.excerpt(vec![sequences.rows(sequence)])?;
+            self.forecast_last(prepared.clone(), &own, steps, future).map_err(|error| match error {
+                Error::Impossible { row, .. } => Error::Impossible { sequence, row },
+                other => other,
+            })
+        };
+        (0..sequences.count()).map(forecast).collect()
+    }
+
+    fn forecast_last(
+        &self,
+        prepared: Arc<Prepared>,
+        data: &Data,
+        steps: usize,
+        future: Option<&Data>,
+    ) -> Result<Forecast> {
+        let width = self.transition_columns().end;
         let most = MAX_VALUES / self.states().max(width);
         require!(
             (1..=most).contains(&steps),
@@ -53,8 +76,19 @@ impl Model {
         let (future, mut rows) = (Future::new(self, future, steps)?, vec![0.0; steps * width]);
         rows.chunks_exact_mut(width).enumerate().for_each(|(step, row)| future.read(step, row));
         let (columns, filtered) = (ObservedColumn::all(self)?, self.last_filtered(data)?);
-        let (inputs, state_probabilities, mean) = (self.last_inputs(data)?, Vec::new(), Vec::new());
-        let mut forecast = Forecast { prepared, columns, inputs, rows, state_probabilities, mean };
+        let inputs = self.last_inputs(data)?;
+        let at_each_step = |last: &Inputs| {
+            let mut table = Vec::new();
+            for row in rows.chunks_exact(width) {
+                let mut inputs = last.clone();
+                inputs.advance(row);
+                table.extend(inputs.regressors());
+            }
+            table
+        };
+        let regressors = inputs.iter().map(at_each_step).collect();
+        let predicted = PredictedRows { prepared, columns, state_probabilities: Vec::new(), regressors };
+        let mut forecast = Forecast { predicted, inputs, rows, mean: Vec::new() };
         forecast.propagate(filtered)?;
         Ok(forecast)
     }
@@ -81,24 +115,36 @@ impl Model {
 impl Forecast {
     /// The probability of each state: steps × states.
     pub fn state_probabilities(&self) -> &[f64] {
-        &self.state_probabilities
+        &self.predicted.state_probabilities
     }
 
-    /// The expected value of each observed column: steps × columns. For an angle it is the mean direction.
+    /// The expected value of each observed column: steps × columns. For an angle it is the mean direction, and
+    /// for a categorical column it is NaN.
     pub fn mean(&self) -> &[f64] {
         &self.mean
     }
 
+    /// The probability of each symbol of a categorical or binary column: steps × symbols.
+    pub fn probabilities(&self, column: usize) -> Result<Vec<f64>> {
+        let (observed, symbols) = self.predicted.symbol_column(column)?;
+        match self.predicted.model().emissions[observed.emission].family().lags() {
+            0 => self.predicted.probabilities(column),
+            _ => self.lagged_probabilities(observed, symbols),
+        }
+    }
+
     /// The probability, at each step, that one observed column of symbols or counts has exactly this value.
     pub fn probability(&self, column: usize, value: f64) -> Result<Vec<f64>> {
-        let model = self.prepared.model();
-        let observed = self.columns.get(column).filter(|observed| {
-            observed.support.is_discrete() && model.emissions[observed.emission].family().lags() == 0
-        });
-        let Some(&observed) = observed else {
+        let found = self.predicted.columns.get(column).filter(|observed| observed.support.is_discrete());
+        let Some(&observed) = found else {
             return Err(Error::Input(format!("column {column} does not hold symbols or counts")));
         };
-        self.answer(observed, self.steps().len(), &[value], 1, |predictive, values| {
+        if self.predicted.model().emissions[observed.emission].family().lags() > 0 {
+            let (all, is_symbol) = (self.probabilities(column)?, observed.support.admits(value));
+            let steps = all.chunks_exact(all.len() / self.predicted.len());
+            return Ok(steps.map(|step| if is_symbol { step[value as usize] } else { 0.0 }).collect());
+        }
+        self.predicted.answer(observed, self.predicted.len(), &[value], 1, |predictive, values| {
             vectorized!(s => {
                 let tails = predictive.tails(values.load(s));
                 let mass = -tails.below - tails.above + 1.0;
@@ -107,47 +153,15 @@ impl Forecast {
         })
     }
 
-    /// Puts each question to one column's distribution at each of the first `steps`: questions × steps. An answer
-    /// takes about `cost` looks at the tails.
-    fn answer(
-        &self,
-        ObservedColumn { emission, column, .. }: ObservedColumn,
-        steps: usize,
-        questions: &[f64],
-        cost: usize,
-        answer: impl Fn(&Predictive, &Row) -> Row + Sync,
-    ) -> Result<Vec<f64>> {
-        let (states, density) = (self.prepared.model().states(), &*self.prepared.densities()[emission]);
-        let (count, task_len) = (questions.len() * steps, LANES * TASK_TAILS.div_ceil(cost * states));
-        let task = |index: usize| {
-            runtime::poll()?;
-            let (cases, mut table) = (index * task_len..count.min((index + 1) * task_len), Vec::new());
-            let mut inputs = self.inputs[emission].clone();
-            for case in cases.clone() {
-                inputs.advance(self.steps().nth(case % steps).unwrap_or_default());
-                table.push(questions[case / steps]);
-                table.extend(&self.state_probabilities[case % steps * states..][..states]);
-                table.extend(inputs.regressors());
-                inputs.values.clone_from(&self.inputs[emission].values);
-            }
-            let frames = Frames::from_table(&table, table.len() / cases.len());
-            let answers = frames.steps().flat_map(|step| {
-                let (weights, regressors) = step[1..].split_at(states);
-                answer(&Predictive { density, column, regressors, weights, table: &[] }, &step[0]).0
-            });
-            Ok(answers.take(cases.len()).collect::<Vec<_>>())
-        };
-        Ok(runtime::map(count.div_ceil(task_len), task)?.concat())
-    }
-
     fn steps(&self) -> std::slice::ChunksExact<'_, f64> {
-        self.rows.chunks_exact(self.prepared.model().transition_columns().end)
+        self.rows.chunks_exact(self.predicted.model().transition_columns().end)
     }
 
     /// Finds the state probabilities and the means. A mean is linear in the lags, so it is enough to carry
     /// their expected values given each state.
     fn propagate(&mut self, mut shares: Vec<f64>) -> Result<()> {
-        let (model, densities) = (self.prepared.model(), self.prepared.densities());
+        let PredictedRows { prepared, columns, state_probabilities, .. } = &mut self.predicted;
+        let (model, densities) = (prepared.model(), prepared.densities());
         let (moves, states) = (model.transitions.moves(), model.states());
         let mut given: Vec<Vec<Inputs>> =
             self.inputs.iter().map(|inputs| vec![inputs.clone(); states]).collect();
@@ -159,7 +173,7 @@ impl Forecast {
             let flows = flows.filter(|flow| flow.2 > 0.0);
             let mut next = vec![0.0; states];
             flows.clone().for_each(|(_, to, flow)| next[to] += flow);
-            for (given, density) in given.iter_mut().zip(densities) {
+            for given in &mut given {
                 given.iter_mut().for_each(|inputs| inputs.advance(row));
                 if !given[0].past().is_empty() {
                     let mut before = given.clone();
@@ -169,36 +183,28 @@ impl Forecast {
                         pairs.for_each(|(sum, value)| *sum += flow / next[to] * *value);
                     }
                 }
-                for (state, (means, regressors)) in given.iter_mut().map(Inputs::split).enumerate() {
-                    (0..means.len())
-                        .for_each(|column| means[column] = density.mean(state, column, regressors));
+            }
+            for &observed in &*columns {
+                for (state, inputs) in given[observed.emission].iter_mut().enumerate() {
+                    let (means, regressors) = inputs.split();
+                    means[observed.column] = observed.mean(&*densities[observed.emission], state, regressors);
                 }
             }
             let total: f64 = next.iter().sum();
             require!(total > 0.0, "the chain cannot go on: every next state has probability zero");
             shares = next.iter().map(|share| share / total).collect();
-            for &ObservedColumn { emission, column, support } in &self.columns {
-                let possible = (0..states).filter(|&state| shares[state] > 0.0);
-                let terms =
-                    possible.map(|state| (state, shares[state], given[emission][state].values[column]));
-                self.mean.push(if support == Support::Angle {
-                    let arrows = terms.map(|(state, share, direction)| {
-                        nalgebra::Complex::from_polar(
-                            share * densities[emission].resultant(state, column),
-                            direction,
-                        )
-                    });
-                    arrows.sum::<nalgebra::Complex<f64>>().arg()
-                } else {
-                    let mean: f64 = terms.map(|(_, share, mean)| share * mean).sum();
-                    require!(
-                        mean.is_finite() || model.emissions[emission].family().lags() == 0,
-                        "the forecast has grown without bound by step {step}"
-                    );
-                    mean
-                });
+            for &observed @ ObservedColumn { emission, column, .. } in &*columns {
+                let means: Vec<_> = given[emission].iter().map(|inputs| inputs.values[column]).collect();
+                let mean = observed.mixed_mean(&*densities[emission], &shares, &means);
+                require!(
+                    mean.is_finite()
+                        || !observed.has_mean()
+                        || model.emissions[emission].family().lags() == 0,
+                    "the forecast has grown without bound by step {step}"
+                );
+                self.mean.push(mean);
             }
-            self.state_probabilities.extend(&shares);
+            state_probabilities.extend(&shares);
         }
         Ok(())
     }

@@ -1,16 +1,18 @@
 //! A table of the free values, with standard errors, intervals and their covariance.
 
-use super::{Curvature, Uncertainty};
+use super::{Curvature, Uncertainty, standard_error};
 use crate::analysis::places::PlaceNames;
 use crate::error::require;
+use crate::regression::Link;
 use crate::simd::Vector;
-use crate::{Axis, Data, Domain, Model, Parameter, Result, vectorized};
+use crate::{Axis, Data, Domain, Model, Owner, Parameter, Result, vectorized};
 
 /// One free value of a model.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct EstimatedValue {
-    /// The parameter's [full name](Model::named_parameters).
+    /// The parameter's [full name](Model::named_parameters). A coefficient has that of the parameter which it
+    /// models, such as `y.rate`, `transmat` or `startprob`.
     pub parameter: String,
     /// Its state, or the origin of its move; none if all states share it. Under `emission_of` it is the emission.
     pub state: Option<usize>,
@@ -20,7 +22,7 @@ pub struct EstimatedValue {
     pub term: Option<String>,
     /// Its column, symbol or component, where the parameter has several.
     pub place: Option<String>,
-    /// The value.
+    /// The value. A coefficient is on the scale of its link, and an intercept is at covariates of zero.
     pub estimate: f64,
     /// Its standard error, if it has one.
     pub uncertainty: Uncertainty,
@@ -54,18 +56,27 @@ impl Model {
     /// # Ok::<(), rapidhmm::Error>(())
     /// ```
     pub fn estimates(&self, data: &Data, level: f64) -> Result<Estimates> {
-        require!(level > 0.0 && level < 1.0, "level must be between 0 and 1, not {level}");
-        let reach = vectorized!(s => Vector::splat(s, (1.0 - level) / 2.0).normal_reach().largest());
-        let curvature = Curvature::of(self, data)?;
-        let (mut table, mut first) = (Vec::new(), curvature.directions.first_of_parameters);
+        let (reach, curvature) = (normal_reach(level)?, Curvature::of(self, data)?);
+        let (mut table, mut all_loads) = (Vec::new(), Vec::new());
+        let mut first = curvature.directions.first_of_parameters;
         for (name, owner, parameter) in self.named_parameters() {
             let (names, own) = (PlaceNames::of(self, owner), first..first + parameter.values().len());
+            let name = [&name[..name.len() - parameter.name().len()], names.modelled(parameter)].concat();
             for &place in curvature.directions.free.iter().filter(|place| own.contains(place)) {
-                let (index, uncertainty) = (place - first, curvature.directions.uncertainties[place]);
+                let (index, mut uncertainty) = (place - first, curvature.directions.uncertainties[place]);
+                let (mut estimate, mut loads) = (parameter.values()[index], curvature.loads(place));
+                for (slope, value, origin) in self.slopes_about_origin(owner, parameter, index) {
+                    estimate -= value * origin;
+                    loads -= curvature.loads(first + slope) * origin;
+                    uncertainty = match standard_error(loads.iter().copied(), &curvature.curvatures) {
+                        error if error > 0.0 => Uncertainty::Error(error),
+                        _ => Uncertainty::Undetermined,
+                    };
+                }
                 let places: Vec<_> =
                     parameter.places(index).filter_map(|(axis, at)| names.place(axis, at)).collect();
-                let [lower, upper] =
-                    [-reach, reach].map(|reach| shifted(parameter, index, reach * uncertainty.value()));
+                let [lower, upper] = [-reach, reach]
+                    .map(|reach| shifted(estimate, scale_of(parameter, index), reach * uncertainty.value()));
                 table.push(EstimatedValue {
                     parameter: name.clone(),
                     state: parameter.state_of(index).filter(|_| !parameter.is_tied()),
@@ -74,29 +85,57 @@ impl Model {
                         Axis::Move(moves) => Some(moves.ends(at).1),
                         _ => None,
                     }),
-                    term: parameter.places(index).find_map(|(axis, at)| names.term(axis, at)),
+                    term: names.term_of(parameter, index),
                     place: (!places.is_empty()).then(|| places.join(", ")),
-                    estimate: parameter.values()[index],
+                    estimate,
                     uncertainty,
                     lower,
                     upper,
                 });
+                all_loads.push(loads);
             }
             first = own.end;
         }
-        Ok(Estimates { table, covariance: curvature.covariance() })
+        Ok(Estimates { table, covariance: curvature.covariance(&all_loads) })
+    }
+
+    /// For a mean of a Gaussian regression, the slopes whose regressors have an origin other than zero. Each comes as
+    /// its place among the model's values, counted from the first mean, with its value and that origin.
+    fn slopes_about_origin(&self, owner: Owner, means: &Parameter, index: usize) -> Vec<(usize, f64, f64)> {
+        let found = owner.emission().zip(PlaceNames::of(self, owner).slopes_of(means));
+        let Some((emission, (position, slopes))) = found else { return Vec::new() };
+        let list = self.emissions[emission].parameters().list();
+        let between = list[..position].iter().skip_while(|other| other.name() != means.name());
+        let first: usize = between.map(|other| other.values().len()).sum();
+        let origins = list.iter().filter(|other| other.name() == "origin").flat_map(Parameter::values);
+        let moved = (index * slopes.row_len()..).zip(origins).filter(|(_, origin)| **origin != 0.0);
+        moved.map(|(at, &origin)| (first + at, slopes.values()[at], origin)).collect()
     }
 }
 
-/// A value moved by `change` to first order, on a scale where it cannot leave its range.
-fn shifted(parameter: &Parameter, index: usize, change: f64) -> f64 {
-    let (value, side) = (parameter.values()[index], parameter.row_len());
+/// How many standard errors an interval at this confidence level reaches to each side.
+pub(in crate::analysis) fn normal_reach(level: f64) -> Result<f64> {
+    require!(level > 0.0 && level < 1.0, "level must be between 0 and 1, not {level}");
+    Ok(vectorized!(s => Vector::splat(s, (1.0 - level) / 2.0).normal_reach().largest()))
+}
+
+/// The scale on which a value cannot leave its range.
+fn scale_of(parameter: &Parameter, index: usize) -> Link {
+    let side = parameter.row_len();
     match parameter.domain() {
-        Domain::Covariance if index / side % side != index % side => value + change,
-        Domain::Real | Domain::Angle => value + change,
-        Domain::Positive | Domain::NonNegative | Domain::Covariance => value * (change / value).exp(),
-        Domain::Probability | Domain::Simplex => {
-            value / (value + (1.0 - value) * (-change / (value * (1.0 - value))).exp())
-        }
+        Domain::Covariance if index / side % side != index % side => Link::Identity,
+        Domain::Real | Domain::Angle => Link::Identity,
+        Domain::Positive | Domain::NonNegative | Domain::Covariance => Link::Log,
+        Domain::Probability | Domain::Simplex => Link::Logit,
+    }
+}
+
+/// A value moved by `change` to first order, along a scale.
+pub(in crate::analysis) fn shifted(value: f64, scale: Link, change: f64) -> f64 {
+    match scale {
+        _ if change == 0.0 => value,
+        Link::Log => value * (change / value).exp(),
+        Link::Logit => value / (value + (1.0 - value) * (-change / (value * (1.0 - value))).exp()),
+        _ => value + change,
     }
 }

@@ -116,38 +116,44 @@ impl Curvature {
         } else {
             principal_axes(&surface, probes)?
         };
-        let error = |slot: usize| {
-            let (mut peaked, mut flat) = (0.0, 0.0);
-            let unit = axes.row(slot).amax().max(f64::MIN_POSITIVE);
-            for (load, &curvature) in axes.row(slot).iter().zip(&curvatures) {
-                let sum = if curvature > FLAT { &mut peaked } else { &mut flat };
-                *sum += (load / unit).powi(2) / curvature.abs().max(FLAT * FLAT);
-            }
-            // A value that loads on a flat axis has no peak, and so no standard error.
-            if flat <= 0.01 * peaked { unit * f64::sqrt(peaked) } else { f64::NAN }
-        };
-        directions.record(&Vec::from_iter((0..axes.nrows()).map(error)));
+        let errors = (0..axes.nrows())
+            .map(|slot| standard_error((0..axes.ncols()).map(|axis| axes[(slot, axis)]), &curvatures));
+        directions.record(&errors.collect::<Vec<_>>());
         Ok(Self { directions, axes, curvatures })
     }
 
-    /// The inverse of the information, for the free values in their order.
-    fn covariance(&self) -> Vec<f64> {
-        let Directions { free, places, uncertainties, .. } = &self.directions;
-        let slot = |place: usize| {
-            let has_error = matches!(uncertainties[place], Uncertainty::Error(_));
-            places.iter().position(|&moving| moving == place).filter(|_| has_error)
-        };
-        let slots: Vec<_> = free.iter().map(|&place| slot(place)).collect();
-        let loads =
-            DMatrix::from_fn(free.len(), self.curvatures.len().max(1), |row, axis| match slots[row] {
-                Some(slot) if self.curvatures[axis] > FLAT => {
-                    self.axes[(slot, axis)] / self.curvatures[axis].sqrt()
-                }
-                Some(_) => 0.0,
-                None => f64::NAN,
-            });
-        (&loads * loads.transpose()).as_slice().to_vec()
+    /// How far one of the model's values moves along each axis; NaN if it has no standard error.
+    fn loads(&self, place: usize) -> DVector<f64> {
+        let Directions { places, uncertainties, .. } = &self.directions;
+        match (uncertainties[place], places.iter().position(|&moving| moving == place)) {
+            (Uncertainty::Error(_), Some(slot)) => self.axes.row(slot).transpose(),
+            (uncertainty, _) => DVector::from_element(self.curvatures.len(), uncertainty.value()),
+        }
     }
+
+    /// The covariance of quantities that have these loads.
+    fn covariance(&self, loads: &[DVector<f64>]) -> Vec<f64> {
+        let scaled = DMatrix::from_fn(loads.len(), self.curvatures.len().max(1), |row, axis| {
+            match self.curvatures.get(axis) {
+                Some(&curvature) if curvature > FLAT => loads[row][axis] / curvature.sqrt(),
+                Some(_) => 0.0 * loads[row][axis],
+                None => f64::NAN,
+            }
+        });
+        (&scaled * scaled.transpose()).as_slice().to_vec()
+    }
+}
+
+/// The standard error of a quantity that changes by these `loads` along the principal axes.
+fn standard_error(loads: impl Iterator<Item = f64> + Clone, curvatures: &DVector<f64>) -> f64 {
+    let (mut peaked, mut flat) = (0.0, 0.0);
+    let unit = loads.clone().map(f64::abs).fold(f64::MIN_POSITIVE, f64::max);
+    for (load, &curvature) in loads.zip(curvatures) {
+        let sum = if curvature > FLAT { &mut peaked } else { &mut flat };
+        *sum += (load / unit).powi(2) / curvature.abs().max(FLAT * FLAT);
+    }
+    // A quantity that loads on a flat axis has no peak, and so no standard error.
+    if flat <= 0.01 * peaked { unit * f64::sqrt(peaked) } else { f64::NAN }
 }
 
 /// The principal axes of the information, each as a step in the surface's places, and the curvature along each.

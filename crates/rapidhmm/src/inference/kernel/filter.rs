@@ -48,26 +48,44 @@ impl Job for Predict<'_> {
     const CAUSAL: bool = true;
 
     fn visit<R: Semiring>(&self, lattice: &mut Lattice<R>, _: Messages, _: Option<&mut Sums>) -> Result<()> {
-        let (batch, height, start) = (lattice.batch, lattice.batch.height(), lattice.chain.problem.start);
-        let product = lattice.chain.operator.product(Direction::Forward, batch.layout)?;
-        for tile in batch.tiles(batch.job_tile_len()) {
-            let mut columns = Scratch::new(tile.columns.len() * height);
-            vectorized!(s => for (t, predicted) in tile.columns.clone().zip(columns.chunks_exact_mut(height)) {
-                product.write(lattice.step(t), &lattice.filtered[t * height..][..height], predicted);
-                for row in predicted.iter_mut().filter(|_| R::LOGARITHMIC) {
-                    *row = R::probability(row.load(s)).row();
-                }
-                match (batch.begins(t), batch.layout) {
-                    (0, _) => {}
-                    (_, LaneLayout::States) => batch.layout.write(0, start, predicted),
-                    (lanes, LaneLayout::Segments) => for (row, &start) in predicted.iter_mut().zip(start) {
-                        *row = Mask::from_bits(s, lanes).select(start, row.load(s)).row();
-                    },
-                }
-            });
-            self.0(&tile, &batch.table(&tile, &columns, 0.0));
-            runtime::poll()?;
-        }
-        Ok(())
+        predict(lattice, self.0, false)
     }
+}
+
+/// As [`Predict`], but it hands over logarithms, which no faint state underflows in. It needs a logarithmic semiring.
+pub struct PredictInLogs<'a>(pub &'a (dyn Fn(&Tile, &[Row]) + Sync));
+
+impl Job for PredictInLogs<'_> {
+    const KEEPS: Keep = Keep::Filtered;
+    const CAUSAL: bool = true;
+
+    fn visit<R: Semiring>(&self, lattice: &mut Lattice<R>, _: Messages, _: Option<&mut Sums>) -> Result<()> {
+        predict(lattice, self.0, true)
+    }
+}
+
+fn predict<R: Semiring>(lattice: &Lattice<R>, visit: &dyn Fn(&Tile, &[Row]), in_logs: bool) -> Result<()> {
+    let (batch, height, start) = (lattice.batch, lattice.batch.height(), lattice.chain.problem.start);
+    let logs: Vec<_> = start.iter().take_while(|_| in_logs).map(|share| share.ln()).collect();
+    let start = if in_logs { &logs } else { start };
+    let product = lattice.chain.operator.product(Direction::Forward, batch.layout)?;
+    for tile in batch.tiles(batch.job_tile_len()) {
+        let mut columns = Scratch::new(tile.columns.len() * height);
+        vectorized!(s => for (t, predicted) in tile.columns.clone().zip(columns.chunks_exact_mut(height)) {
+            product.write(lattice.step(t), &lattice.filtered[t * height..][..height], predicted);
+            for row in predicted.iter_mut().filter(|_| R::LOGARITHMIC && !in_logs) {
+                *row = R::probability(row.load(s)).row();
+            }
+            match (batch.begins(t), batch.layout) {
+                (0, _) => {}
+                (_, LaneLayout::States) => batch.layout.write(0, start, predicted),
+                (lanes, LaneLayout::Segments) => for (row, &start) in predicted.iter_mut().zip(start) {
+                    *row = Mask::from_bits(s, lanes).select(start, row.load(s)).row();
+                },
+            }
+        });
+        visit(&tile, &batch.table(&tile, &columns, 0.0));
+        runtime::poll()?;
+    }
+    Ok(())
 }

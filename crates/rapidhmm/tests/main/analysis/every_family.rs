@@ -22,7 +22,11 @@ fn samples_forecasts_streams_and_residuals_agree() {
         let draws = model.sample(30_000, 0).unwrap().values;
         let firsts = || draws.iter().step_by(width).copied();
         let forecast = model.forecast(&data, 300, None).unwrap();
-        if support != Support::Angle {
+        if let Support::Symbol(symbols) = support {
+            let share = mean(firsts().map(|x| f64::from(x == 0.0)));
+            assert_near(&[forecast.probabilities(0).unwrap()[299 * symbols]], &[share], 0.02);
+            assert!(forecast.mean()[299 * width].is_nan());
+        } else if support != Support::Angle {
             assert_near(&[forecast.mean()[299 * width]], &[mean(firsts())], 0.06);
         }
         let quantile = forecast.quantile(0.7).unwrap()[299 * width];

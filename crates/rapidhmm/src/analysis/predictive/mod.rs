@@ -1,5 +1,10 @@
 //! The distribution of one column before it is seen: a mixture over the states.
 
+mod quantile;
+mod rows;
+
+pub(super) use rows::PredictedRows;
+
 use crate::Density;
 use crate::emission::Tails;
 use crate::simd::{LANES, Row, Simd, Vector};
