@@ -46,7 +46,9 @@ class WithZeros:
         return self.zero_mass * (x >= 0) + (1 - self.zero_mass) * self.law.cdf(x)
 
     def rvs(self, size, random_state):
-        return self.law.rvs(size, random_state=random_state) * (random_state.random(size) > self.zero_mass)
+        return self.law.rvs(size=size, random_state=random_state) * (
+            random_state.random(size) > self.zero_mass
+        )
 
 
 class Turned:
@@ -64,7 +66,7 @@ class Turned:
         ) % 1
 
     def rvs(self, size, random_state):
-        return (self.law.rvs(size, random_state=random_state) + self.mean + np.pi) % (2 * np.pi) - np.pi
+        return (self.law.rvs(size=size, random_state=random_state) + self.mean + np.pi) % (2 * np.pi) - np.pi
 
 
 #: Each family's class and options, its parameters in two states, and its distribution.
@@ -285,3 +287,84 @@ def test_a_saved_model_keeps_its_options_and_every_method_works(family, tmp_path
         assert getattr(loaded.emissions_["x"], option, None) == getattr(family, option, None)
     assert np.isfinite(np.asarray(model.residuals(X))[1:]).all()
     assert family._native_name() in str(model.summary(X))
+
+
+#: For each family with covariates: its options, each parameter's inverse link and intercept, and its law.
+REGRESSIONS = {
+    "log-normal": (
+        rh.LogNormal,
+        {},
+        {"log_mean": (np.positive, 1), "log_variance": (np.exp, -1)},
+        lambda mean, variance: stats.lognorm(np.sqrt(variance), scale=np.exp(mean)),
+    ),
+    "beta": (
+        rh.Beta,
+        {},
+        {"mean": (expit, -1), "concentration": (np.exp, 2)},
+        lambda mean, total: stats.beta(mean * total, (1 - mean) * total),
+    ),
+    "student": (
+        rh.StudentT,
+        {},
+        {"mean": (np.positive, 5), "scale": (np.exp, 0.5), "df": (np.exp, 1)},
+        lambda mean, scale, df: stats.t(df, mean, scale),
+    ),
+    "von mises": (
+        rh.VonMises,
+        {},
+        {"mean": (np.positive, 3), "concentration": (np.exp, 2.5)},
+        lambda mean, kappa: stats.vonmises(kappa, mean),
+    ),
+    **{
+        name: (
+            family,
+            options,
+            {key: (link(family, key)[1], link(family, key)[0](both[0])) for key, both in values.items()},
+            law,
+        )
+        for name, (family, options, values, law) in LAWS.items()
+    },
+}
+
+
+@pytest.mark.parametrize("name", REGRESSIONS)
+def test_a_regression_on_any_parameters_is_fitted_to_its_maximum(name):
+    family, options, parameters, law = REGRESSIONS[name]
+    rng, size = np.random.default_rng(9), len(parameters)
+    u, intercepts = rng.normal(size=1000), [intercept for _, intercept in parameters.values()]
+    for regressed in [[key] for key in parameters] + [list(parameters)]:
+        has_slope = np.isin(list(parameters), regressed)
+
+        def rows(p, has_slope=has_slope):
+            slopes = np.zeros(size)
+            slopes[has_slope] = p[size:]
+            return law(*(inverse(p[i] + slopes[i] * u) for i, (inverse, _) in enumerate(parameters.values())))
+
+        truth = np.r_[intercepts, [0.4] * len(regressed)]
+        x = rows(truth).rvs(size=1000, random_state=rng)
+        best = maximum(lambda p, rows=rows, x=x: rows(p).logpdf(x).sum(), truth)
+        model = fit({"x": family(covariates=dict.fromkeys(regressed, "u"), **options)}, {"x": x, "u": u})
+        assert model.log_likelihood_ == approx(best, abs=0.01), regressed
+        assert model.n_parameters_ == len(truth)
+
+
+@pytest.mark.parametrize("name", REGRESSIONS)
+def test_each_row_of_a_regression_has_the_quantiles_that_it_has_alone(name):
+    family, options, parameters, law = REGRESSIONS[name]
+    rng = np.random.default_rng(10)
+    u = rng.normal(size=200)
+    x = law(*(inverse(at + 0.4 * u) for inverse, at in parameters.values())).rvs(size=200, random_state=rng)
+    X = {"x": x, "u": u}
+    model = fit({"x": family(covariates=dict.fromkeys(parameters, "u"), **options)}, X)
+    together = model.forecast(X, 20, future={"u": u[:20]}).quantile(0.7)
+    alone = [model.forecast(X, 1, future={"u": [value]}).quantile(0.7)[0] for value in u[:20]]
+    assert_allclose(together, alone, rtol=1e-8)
+
+
+@pytest.mark.parametrize("penalty", [0, 1e-9])
+def test_one_column_of_a_multivariate_t_regression_is_the_univariate_one(penalty):
+    rng = np.random.default_rng(11)
+    X = {"u": (u := rng.normal(size=500)), "x": 2 + 3 * u + rng.standard_t(3, 500)}
+    full = fit({"x": rh.StudentT(covariance_type="full", covariates=["u"])}, X)
+    apart = fit({"x": rh.StudentT(covariates=["u"], penalty=penalty)}, X)
+    assert full.log_likelihood_ == approx(apart.log_likelihood_, abs=0.01)

@@ -255,8 +255,8 @@ class Gamma(Family):
 
 @dataclass(repr=False, eq=False, kw_only=True)
 class Weibull(Family):
-    """Zero with probability `zero_mass`, and otherwise above x with probability exp(-(x / `scale`) ** `shape`).
-    A model that is built by hand has a `zero_mass` of 0 unless it is given one."""
+    """Zero with probability `zero_mass`, and otherwise above x with probability
+    exp(-(x / `scale`) ** `shape`). A model that is built by hand has a `zero_mass` of 0 unless given one."""
 
     _name = "weibull"
     _parameters = ("scale", "shape", "zero_mass")
@@ -323,8 +323,8 @@ class Categorical(Family):
     """One column of the numbers 0 to `n_symbols` - 1, or of the strings `symbols`. A fit finds either in the
     data unless it is given. `probabilities` is states × symbols, and `prior` its Dirichlet concentration.
 
-    With `lags`, each state is a Markov chain of that order, and `probabilities` has one more axis of symbols for
-    each lag, the earliest first. A row that lacks one of its lags counts as missing.
+    With `lags`, each state is a Markov chain of that order, and `probabilities` has one more axis of
+    symbols for each lag, the earliest first. A row that lacks one of its lags counts as missing.
     """
 
     _name = "categorical"

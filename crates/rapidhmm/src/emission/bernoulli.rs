@@ -85,12 +85,8 @@ impl Law for BernoulliLaw {
 
     #[inline(always)]
     fn tails_in_lanes<S: Simd>(&self, x: Vector<S>) -> Tails<Vector<S>> {
-        let about_one = Tails { below: 1.0 - self.probability, above: self.probability }.splat(x.simd());
-        x.count_tails(
-            1.0,
-            #[inline(always)]
-            |_| about_one,
-        )
+        let s = x.simd();
+        tails(x, Vector::splat(s, self.probability))
     }
 }
 
@@ -113,4 +109,21 @@ impl Response for BernoulliLaw {
     fn slope_at<S: Simd>(_: usize, value: Value<S>, [one, ..]: &[Linked<S>; MOST_LINKED]) -> Slope<S> {
         one.slope_of_event(!value.x.eq(0.0))
     }
+
+    #[inline(always)]
+    fn tails_at<S: Simd>(
+        x: Vector<S>,
+        [probability, _, _]: [Vector<S>; MOST_LINKED],
+    ) -> Option<Tails<Vector<S>>> {
+        Some(tails(x, probability))
+    }
+}
+
+#[inline(always)]
+fn tails<S: Simd>(x: Vector<S>, probability: Vector<S>) -> Tails<Vector<S>> {
+    x.count_tails(
+        1.0,
+        #[inline(always)]
+        |_| Tails { below: -probability + 1.0, above: probability },
+    )
 }

@@ -1,8 +1,10 @@
 //! Proportions.
 
 use super::numerics::SHARPNESS;
+use super::regression::{Linked, MOST_LINKED, Responder, Response, Slope};
 use super::resolution::least_deviation_near_end;
 use super::{Cell, Law, Points, Spread, Tails, Univariate, Value, falling_root};
+use crate::regression::Link;
 use crate::simd::special::{deviance, digamma_rest, ln_gamma_rest};
 use crate::simd::{Simd, Vector};
 use crate::{Domain, Rng, Support};
@@ -30,6 +32,10 @@ impl Univariate for Beta {
         &[("mean", Domain::Probability, 0.5), ("concentration", Domain::Positive, 2.0)];
 
     type Law = BetaLaw;
+
+    fn response() -> Option<Responder> {
+        Some(Responder::of::<BetaLaw>())
+    }
 
     fn start(cell: &mut Cell, points: Points) {
         let ([mean], []) = cell.parts_mut();
@@ -199,7 +205,85 @@ impl Law for BetaLaw {
 
     #[inline(always)]
     fn tails_in_lanes<S: Simd>(&self, x: Vector<S>) -> Tails<Vector<S>> {
-        let [a, b] = self.shares.map(|share| share * self.concentration);
-        x.beta_tails(-x + 1.0, a, b)
+        let s = x.simd();
+        tails(x, Vector::splat(s, self.shares[0]), Vector::splat(s, self.concentration))
     }
+}
+
+impl Response for BetaLaw {
+    const LINKS: &'static [Link] = &[Link::Logit, Link::Log];
+
+    fn log_range(_: usize) -> (f64, f64) {
+        (SHARPNESS.start().ln(), SHARPNESS.end().ln())
+    }
+
+    #[inline(always)]
+    fn expand<S: Simd>(place: usize, parameter: Linked<S>) -> Linked<S> {
+        if place == 1 { parameter.with_ln_gamma_rests() } else { parameter }
+    }
+
+    #[inline(always)]
+    fn log_density_at<S: Simd>(
+        value: Value<S>,
+        [mean, concentration, _]: &[Linked<S>; MOST_LINKED],
+    ) -> Vector<S> {
+        let [a, b] = shapes_at(mean, concentration);
+        let constant = concentration.derived[0] - a.derived[0] - b.derived[0];
+        constant - divergence_at(value, mean) * concentration.value - value.derived[0] - value.derived[1]
+    }
+
+    #[inline(always)]
+    fn slope_at<S: Simd>(
+        place: usize,
+        value: Value<S>,
+        [mean, concentration, _]: &[Linked<S>; MOST_LINKED],
+    ) -> Slope<S> {
+        let ([a, b], total) = (shapes_at(mean, concentration), concentration.value);
+        if place == 0 {
+            let (logit, rate) = (value.derived[0] - value.derived[1], a.value * mean.derived[0]);
+            let score = rate * (logit - mean.linked - a.derived[1] + b.derived[1]);
+            let information = rate * (rate * (a.derived[2] + b.derived[2]) + 1.0);
+            // A step of at most one keeps a mean that has no covariates between 0 and 1.
+            return Slope { score, information: information.max(score.abs()) };
+        }
+        let score = total * (concentration.derived[1] - divergence_at(value, mean))
+            - a.value * a.derived[1]
+            - b.value * b.derived[1];
+        let information = a.value * a.value * a.derived[2] + b.value * b.value * b.derived[2]
+            - total * total * concentration.derived[2];
+        Slope { score, information: information.max(score * -0.5) }
+    }
+
+    #[inline(always)]
+    fn tails_at<S: Simd>(
+        x: Vector<S>,
+        [mean, concentration, _]: [Vector<S>; MOST_LINKED],
+    ) -> Option<Tails<Vector<S>>> {
+        Some(tails(x, mean, concentration))
+    }
+}
+
+/// α and β in each lane, with what is left of their ln Γ and its derivatives.
+#[inline(always)]
+fn shapes_at<S: Simd>(mean: &Linked<S>, concentration: &Linked<S>) -> [Linked<S>; 2] {
+    // Any smaller, and the square of a shape's reciprocal would overflow.
+    const LEAST_LOG: f64 = -300.0;
+    let [_, ln_mean, ln_rest] = mean.derived;
+    [
+        Linked::new(Link::Log, (ln_mean + concentration.linked).max(LEAST_LOG)).with_ln_gamma_rests(),
+        Linked::new(Link::Log, (ln_rest + concentration.linked).max(LEAST_LOG)).with_ln_gamma_rests(),
+    ]
+}
+
+/// The divergence of a value from the mean in each lane.
+#[inline(always)]
+fn divergence_at<S: Simd>(Value { x, derived: [ln, ln_rest] }: Value<S>, mean: &Linked<S>) -> Vector<S> {
+    let [rest, own_ln, own_ln_rest] = mean.derived;
+    mean.value.deviance(x, own_ln - ln) + rest.deviance_by(x - mean.value, own_ln_rest - ln_rest)
+}
+
+#[inline(always)]
+fn tails<S: Simd>(x: Vector<S>, mean: Vector<S>, concentration: Vector<S>) -> Tails<Vector<S>> {
+    let mean = mean.max(inside(0.0)).min(inside(1.0));
+    x.beta_tails(-x + 1.0, mean * concentration, (-mean + 1.0) * concentration)
 }

@@ -195,12 +195,8 @@ impl Law for BinomialLaw {
 
     #[inline(always)]
     fn tails_in_lanes<S: Simd>(&self, x: Vector<S>) -> Tails<Vector<S>> {
-        let failure = Vector::splat(x.simd(), 1.0 - self.probability);
-        x.count_tails(
-            self.trials,
-            #[inline(always)]
-            |k| failure.beta_tails(self.probability, (-k + self.trials + 1.0).max(1.0), k),
-        )
+        let s = x.simd();
+        tails(x, Vector::splat(s, self.probability), Vector::splat(s, self.trials))
     }
 }
 
@@ -233,4 +229,21 @@ impl Response for BinomialLaw {
             information: trials.value * chance.value * rest,
         }
     }
+
+    #[inline(always)]
+    fn tails_at<S: Simd>(
+        x: Vector<S>,
+        [probability, trials, _]: [Vector<S>; MOST_LINKED],
+    ) -> Option<Tails<Vector<S>>> {
+        Some(tails(x, probability, trials))
+    }
+}
+
+#[inline(always)]
+fn tails<S: Simd>(x: Vector<S>, probability: Vector<S>, trials: Vector<S>) -> Tails<Vector<S>> {
+    x.count_tails(
+        trials,
+        #[inline(always)]
+        |k| (-probability + 1.0).beta_tails(probability, (trials - k + 1.0).max(1.0), k),
+    )
 }

@@ -159,7 +159,8 @@ impl Law for GammaLaw {
 
     #[inline(always)]
     fn tails_in_lanes<S: Simd>(&self, x: Vector<S>) -> Tails<Vector<S>> {
-        (x / self.mean * self.shape).gamma_tails(self.shape).with_zero_mass(x, self.zero_mass)
+        let s = x.simd();
+        tails(x, Vector::splat(s, self.mean), Vector::splat(s, self.shape), Vector::splat(s, self.zero_mass))
     }
 }
 
@@ -197,10 +198,23 @@ impl Response for GammaLaw {
         };
         Slope { score: is_zero.select(0.0, score), information: is_zero.select(0.0, information) }
     }
+
+    #[inline(always)]
+    fn tails_at<S: Simd>(
+        x: Vector<S>,
+        [mean, shape, zero_mass]: [Vector<S>; MOST_LINKED],
+    ) -> Option<Tails<Vector<S>>> {
+        Some(tails(x, mean, shape, zero_mass))
+    }
 }
 
 /// The [`distance`] of a value from the mean in each lane.
 #[inline(always)]
 fn distance_at<S: Simd>(Value { x, derived: [ln, _] }: Value<S>, mean: &Linked<S>) -> Vector<S> {
     (mean.value.deviance(x, mean.linked - ln) / mean.value).min(f64::MAX)
+}
+
+#[inline(always)]
+fn tails<S: Simd>(x: Vector<S>, mean: Vector<S>, shape: Vector<S>, zero_mass: Vector<S>) -> Tails<Vector<S>> {
+    (x / mean * shape).gamma_tails(shape).with_zero_mass(x, zero_mass)
 }

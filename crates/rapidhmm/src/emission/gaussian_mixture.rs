@@ -1,6 +1,7 @@
 //! A mixture of normal distributions in each state.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use rand::RngExt;
 use rand::distr::weighted::WeightedIndex;
@@ -103,6 +104,10 @@ impl Family for GaussianMixture {
 
     fn covariates(&self) -> &[String] {
         &self.covariates
+    }
+
+    fn with_covariates(&self, covariates: &[String]) -> Option<Arc<dyn Family>> {
+        Some(Arc::new(Self { covariates: [&self.covariates, covariates].concat(), ..self.clone() }))
     }
 
     fn parameters(&self, states: usize, width: usize) -> Result<Vec<Parameter>> {

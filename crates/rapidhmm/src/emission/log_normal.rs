@@ -2,8 +2,10 @@
 
 use super::normal::{NormalLaw, move_mean};
 use super::numerics::SHARPNESS;
+use super::regression::{Linked, MOST_LINKED, Responder, Response, Slope};
 use super::resolution::least_deviation_near_end;
 use super::{Cell, Law, Spread, Tails, Univariate, Value};
+use crate::regression::Link;
 use crate::simd::{Simd, Vector};
 use crate::{Domain, Rng, Support};
 
@@ -26,6 +28,10 @@ impl Univariate for LogNormal {
         &[("log_mean", Domain::Real, 0.0), ("log_variance", Domain::Positive, 1.0)];
 
     type Law = LogNormalLaw;
+
+    fn response() -> Option<Responder> {
+        Some(Responder::of::<LogNormalLaw>())
+    }
 
     fn update(cell: &mut Cell) {
         let count = cell.count;
@@ -96,5 +102,29 @@ impl Law for LogNormalLaw {
     #[inline(always)]
     fn tails_in_lanes<S: Simd>(&self, x: Vector<S>) -> Tails<Vector<S>> {
         self.0.tails_in_lanes(x.lt(0.0).select(0.0, x).ln())
+    }
+}
+
+impl Response for LogNormalLaw {
+    const LINKS: &'static [Link] = NormalLaw::LINKS;
+
+    #[inline(always)]
+    fn expand<S: Simd>(place: usize, parameter: Linked<S>) -> Linked<S> {
+        NormalLaw::expand(place, parameter)
+    }
+
+    #[inline(always)]
+    fn log_density_at<S: Simd>(value: Value<S>, parameters: &[Linked<S>; MOST_LINKED]) -> Vector<S> {
+        NormalLaw::log_density_at(Value { x: value.derived[0], ..value }, parameters) - value.derived[0]
+    }
+
+    #[inline(always)]
+    fn slope_at<S: Simd>(place: usize, value: Value<S>, parameters: &[Linked<S>; MOST_LINKED]) -> Slope<S> {
+        NormalLaw::slope_at(place, Value { x: value.derived[0], ..value }, parameters)
+    }
+
+    #[inline(always)]
+    fn tails_at<S: Simd>(x: Vector<S>, parameters: [Vector<S>; MOST_LINKED]) -> Option<Tails<Vector<S>>> {
+        NormalLaw::tails_at(x.lt(0.0).select(0.0, x).ln(), parameters)
     }
 }

@@ -1,5 +1,7 @@
 //! Real columns that are correlated, and have their outliers together.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
 use super::collapse::judge;
@@ -72,6 +74,10 @@ impl Family for MultivariateT {
 
     fn covariates(&self) -> &[String] {
         &self.covariates
+    }
+
+    fn with_covariates(&self, covariates: &[String]) -> Option<Arc<dyn Family>> {
+        Some(Arc::new(Self { covariates: [&self.covariates, covariates].concat() }))
     }
 
     fn parameters(&self, states: usize, width: usize) -> Result<Vec<Parameter>> {

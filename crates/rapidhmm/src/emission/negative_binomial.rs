@@ -127,14 +127,8 @@ impl Law for NegativeBinomialLaw {
 
     #[inline(always)]
     fn tails_in_lanes<S: Simd>(&self, x: Vector<S>) -> Tails<Vector<S>> {
-        // A larger shape is Poisson to every digit, and past what the beta function takes.
-        let shape = self.shape.min(1e300);
-        let odds = Vector::splat(x.simd(), shape);
-        x.count_tails(
-            f64::MAX,
-            #[inline(always)]
-            |k| odds.beta_tails(self.mean, shape, k),
-        )
+        let s = x.simd();
+        tails(x, Vector::splat(s, self.mean), Vector::splat(s, self.shape))
     }
 }
 
@@ -180,4 +174,23 @@ impl Response for NegativeBinomialLaw {
         let score = (trials.digamma_rests().0 - shape.derived[1] - shortfall) * shape.value;
         Slope { score, information: score * score }
     }
+
+    #[inline(always)]
+    fn tails_at<S: Simd>(
+        x: Vector<S>,
+        [mean, shape, _]: [Vector<S>; MOST_LINKED],
+    ) -> Option<Tails<Vector<S>>> {
+        Some(tails(x, mean, shape))
+    }
+}
+
+#[inline(always)]
+fn tails<S: Simd>(x: Vector<S>, mean: Vector<S>, shape: Vector<S>) -> Tails<Vector<S>> {
+    // A larger shape is Poisson to every digit, and past what the beta function takes.
+    let shape = shape.min(1e300);
+    x.count_tails(
+        f64::MAX,
+        #[inline(always)]
+        |k| shape.beta_tails(mean, shape, k),
+    )
 }

@@ -111,12 +111,8 @@ impl<const LARGE: bool> Law for PoissonLaw<LARGE> {
 
     #[inline(always)]
     fn tails_in_lanes<S: Simd>(&self, x: Vector<S>) -> Tails<Vector<S>> {
-        let rate = Vector::splat(x.simd(), self.rate);
-        x.count_tails(
-            f64::MAX,
-            #[inline(always)]
-            |k| rate.gamma_tails(k).mirrored(),
-        )
+        let s = x.simd();
+        tails(x, Vector::splat(s, self.rate))
     }
 }
 
@@ -132,4 +128,18 @@ impl Response for PoissonLaw<true> {
     fn slope_at<S: Simd>(_: usize, value: Value<S>, [rate, ..]: &[Linked<S>; MOST_LINKED]) -> Slope<S> {
         Slope { score: value.x - rate.value, information: rate.value }
     }
+
+    #[inline(always)]
+    fn tails_at<S: Simd>(x: Vector<S>, [rate, _, _]: [Vector<S>; MOST_LINKED]) -> Option<Tails<Vector<S>>> {
+        Some(tails(x, rate))
+    }
+}
+
+#[inline(always)]
+fn tails<S: Simd>(x: Vector<S>, rate: Vector<S>) -> Tails<Vector<S>> {
+    x.count_tails(
+        f64::MAX,
+        #[inline(always)]
+        |k| rate.gamma_tails(k).mirrored(),
+    )
 }

@@ -1,11 +1,13 @@
 //! Real numbers with heavy tails.
 
-use std::f64::consts::TAU;
+use std::f64::consts::{LN_2, TAU};
 
 use super::normal::move_mean;
+use super::regression::{Linked, MOST_LINKED, Responder, Response, Slope};
 use super::{Cell, Law, Points, Spread, Tails, Univariate, Value, newton_step};
+use crate::regression::Link;
 use crate::simd::special::{digamma_rest, ln_gamma_rest, trigamma_rest};
-use crate::simd::{Simd, Vector};
+use crate::simd::{Operand, Simd, Vector};
 use crate::{Domain, Rng, Support};
 
 /// What a fit may make of ν. Fewer let any one point draw a spike; more are as good as normal.
@@ -31,6 +33,10 @@ impl Univariate for StudentT {
         &[("mean", Domain::Real, 0.0), ("scale", Domain::Positive, 1.0), ("df", Domain::Positive, 8.0)];
 
     type Law = StudentLaw;
+
+    fn response() -> Option<Responder> {
+        Some(Responder::of::<StudentLaw>())
+    }
 
     /// From the quartiles, since one outlier can make the moments anything.
     fn start(cell: &mut Cell, points: Points) {
@@ -97,10 +103,11 @@ pub(super) fn peak_derivatives(df: f64, columns: f64) -> (f64, f64) {
 pub(super) fn tail_derivatives<S: Simd>(
     square: Vector<S>,
     logarithm: Vector<S>,
-    df: f64,
+    df: impl Operand<S>,
     columns: Vector<S>,
 ) -> [Vector<S>; 3] {
-    let (low, high, near) = (0.5 * df, (columns + df) * 0.5, (square + 1.0).recip());
+    let df = df.vector(square.simd());
+    let (low, high, near) = (df * 0.5, (columns + df) * 0.5, (square + 1.0).recip());
     let far = square * near;
     [
         near * (high * low.recip()),
@@ -111,8 +118,11 @@ pub(super) fn tail_derivatives<S: Simd>(
 
 /// The tails about a value that lies `root` · √ν scales from the mean.
 #[inline(always)]
-pub(super) fn t_tails<S: Simd>(root: Vector<S>, df: f64) -> Tails<Vector<S>> {
-    Tails::from_one((root * root).beta_tails(1.0, 0.5, 0.5 * df).above * 0.5, root.gt(0.0))
+pub(super) fn t_tails<S: Simd>(root: Vector<S>, df: impl Operand<S>) -> Tails<Vector<S>> {
+    Tails::from_one(
+        (root * root).beta_tails(1.0, 0.5, df.vector(root.simd()) * 0.5).above * 0.5,
+        root.gt(0.0),
+    )
 }
 
 /// Its sums are Σ γ u (1, d, d²) for d = x - mean, and the derivatives in ln ν that depend on x.
@@ -125,14 +135,12 @@ pub struct StudentLaw {
     log_peak: f64,
 }
 
-impl StudentLaw {
-    /// q = d² / (ν scale²), capped short of overflow, and the true ln(1 + q).
-    #[inline(always)]
-    fn distance<S: Simd>(&self, deviation: Vector<S>) -> (Vector<S>, Vector<S>) {
-        let root = (deviation * self.unit).abs().min(f64::MAX);
-        let (far, square) = (root.gt(1e100), (root * root).min(1e300));
-        (square, far.select(root, square).ln_1p() * far.select(2.0, 1.0))
-    }
+/// The square q of `root`, capped short of overflow, and the true ln(1 + q).
+#[inline(always)]
+fn distance<S: Simd>(root: Vector<S>) -> (Vector<S>, Vector<S>) {
+    let root = root.abs().min(f64::MAX);
+    let (far, square) = (root.gt(1e100), (root * root).min(1e300));
+    (square, far.select(root, square).ln_1p() * far.select(2.0, 1.0))
 }
 
 impl Law for StudentLaw {
@@ -146,13 +154,13 @@ impl Law for StudentLaw {
 
     #[inline(always)]
     fn log_density<S: Simd>(&self, value: Value<S>) -> Vector<S> {
-        self.distance(value.x - self.mean).1.mul_add(-0.5 * (self.df + 1.0), self.log_peak)
+        distance((value.x - self.mean) * self.unit).1.mul_add(-0.5 * (self.df + 1.0), self.log_peak)
     }
 
     #[inline(always)]
     fn accumulate<S: Simd>(&self, value: Value<S>, weight: Vector<S>, sums: &mut [Vector<S>]) {
         let deviation = value.x - self.mean;
-        let ((square, logarithm), one) = (self.distance(deviation), Vector::splat(weight.simd(), 1.0));
+        let ((square, logarithm), one) = (distance(deviation * self.unit), Vector::splat(weight.simd(), 1.0));
         let [precision, slope, curvature] = tail_derivatives(square, logarithm, self.df, one);
         let precision = weight * precision;
         sums[0] += precision;
@@ -175,5 +183,67 @@ impl Law for StudentLaw {
     #[inline(always)]
     fn tails_in_lanes<S: Simd>(&self, x: Vector<S>) -> Tails<Vector<S>> {
         t_tails((x - self.mean) * self.unit, self.df)
+    }
+}
+
+impl Response for StudentLaw {
+    const LINKS: &'static [Link] = &[Link::Identity, Link::Log, Link::Log];
+
+    fn log_range(place: usize) -> (f64, f64) {
+        if place == 2 { (-30.0, 30.0) } else { (-700.0, 700.0) }
+    }
+
+    fn plain_log_range(place: usize) -> (f64, f64) {
+        if place == 2 { (DEGREES.start().ln(), DEGREES.end().ln()) } else { Self::log_range(place) }
+    }
+
+    /// The scale gets its reciprocal. ν gets [`log_peak_ratio`], its derivative in ln ν, and 1 / √ν.
+    #[inline(always)]
+    fn expand<S: Simd>(place: usize, parameter: Linked<S>) -> Linked<S> {
+        let inverse = parameter.value.recip();
+        if place != 2 {
+            return Linked { derived: [inverse; 3], ..parameter };
+        }
+        let (low, ln_low, ln_ratio) = (parameter.value * 0.5, parameter.linked - LN_2, inverse.ln_1p());
+        let high = low + 0.5;
+        let peak = high.ln_gamma_rest(ln_low + ln_ratio) - low.ln_gamma_rest(ln_low) + high * ln_ratio - 0.5;
+        let slope = low * (high.digamma_rests().0 - low.digamma_rests().0 + ln_ratio) - 0.5;
+        Linked { derived: [peak, slope, inverse.sqrt()], ..parameter }
+    }
+
+    #[inline(always)]
+    fn log_density_at<S: Simd>(value: Value<S>, [mean, scale, df]: &[Linked<S>; MOST_LINKED]) -> Vector<S> {
+        let logarithm = distance((value.x - mean.value) * scale.derived[0] * df.derived[2]).1;
+        logarithm.mul_add((df.value + 1.0) * -0.5, df.derived[0] - scale.linked - 0.5 * TAU.ln())
+    }
+
+    #[inline(always)]
+    fn slope_at<S: Simd>(
+        place: usize,
+        value: Value<S>,
+        [mean, scale, df]: &[Linked<S>; MOST_LINKED],
+    ) -> Slope<S> {
+        let (unit, one) = (scale.derived[0], Vector::splat(value.x.simd(), 1.0));
+        let z = (value.x - mean.value) * unit;
+        let (square, logarithm) = distance(z * df.derived[2]);
+        let [precision, in_df, _] = tail_derivatives(square, logarithm, df.value, one);
+        let (pull, in_df) = (precision * square * df.value, in_df + df.derived[1]);
+        match place {
+            0 => Slope { score: precision * z * unit, information: precision * unit * unit },
+            // The average of the expected and the observed information.
+            1 => {
+                Slope { score: pull - 1.0, information: df.value / (df.value + 3.0) + pull / (square + 1.0) }
+            }
+            // The squared score vanishes faster than the score as ν grows, and would then give a step of any length.
+            _ => Slope { score: in_df, information: in_df.abs() * (in_df.abs() + 0.05) },
+        }
+    }
+
+    #[inline(always)]
+    fn tails_at<S: Simd>(
+        x: Vector<S>,
+        [mean, scale, df]: [Vector<S>; MOST_LINKED],
+    ) -> Option<Tails<Vector<S>>> {
+        Some(t_tails((x - mean) / (scale * df.sqrt()), df))
     }
 }

@@ -4,8 +4,10 @@ use std::f64::consts::{FRAC_PI_2, PI, TAU};
 use std::sync::OnceLock;
 
 use super::numerics::SHARPNESS;
+use super::regression::{Linked, MOST_LINKED, Responder, Response, Slope};
 use super::{Cell, Estimate, Law, Spread, Tails, Univariate, Value, falling_root};
-use crate::simd::{LANES, Simd, Vector};
+use crate::regression::Link;
+use crate::simd::{LANES, Operand, Simd, Vector};
 use crate::{Domain, Rng, Support};
 
 /// From this concentration on, the asymptotic series of I₀ is good to the last place.
@@ -50,6 +52,10 @@ impl Univariate for VonMises {
         &[("mean", Domain::Angle, 0.0), ("concentration", Domain::NonNegative, 1.0)];
 
     type Law = VonMisesLaw;
+
+    fn response() -> Option<Responder> {
+        Some(Responder::of::<VonMisesLaw>())
+    }
 
     fn update(cell: &mut Cell) {
         let count = cell.count;
@@ -100,10 +106,17 @@ pub(super) fn turn_mean(mean: &mut Estimate, count: f64, versine: &mut f64, sine
 #[inline(always)]
 pub(super) fn half_deviation<S: Simd>(
     value: Value<S>,
-    (own_sin, own_cos): (f64, f64),
+    (own_sin, own_cos): (impl Operand<S>, impl Operand<S>),
 ) -> (Vector<S>, Vector<S>) {
     let [sin, cos] = value.derived;
     (sin * own_cos - cos * own_sin, cos * own_cos + sin * own_sin)
+}
+
+/// A mean in each lane, with the sine and the cosine of its half.
+#[inline(always)]
+pub(super) fn with_half_angle<S: Simd>(mean: Linked<S>) -> Linked<S> {
+    let (sin, cos) = (mean.value.wrapped().max(-PI).min(PI) * 0.5).sin_cos();
+    Linked { derived: [sin, cos, cos], ..mean }
 }
 
 /// The same angle from -π to π.
@@ -255,5 +268,56 @@ impl Law for VonMisesLaw {
         let (turns, rest) = self.wound(x.max(-PI).min(PI));
         let (turns, rest) = (turns - cut_turns, rest - cut_rest);
         Tails { below: (turns + rest).max(0.0).min(1.0), above: (-turns + 1.0 - rest).max(0.0).min(1.0) }
+    }
+}
+
+impl Response for VonMisesLaw {
+    const LINKS: &'static [Link] = &[Link::Identity, Link::Log];
+
+    fn log_range(_: usize) -> (f64, f64) {
+        (SHARPNESS.start().ln(), SHARPNESS.end().ln())
+    }
+
+    /// The concentration gets the log-density at the mean, and the expected value of 1 - cos d, as [`bessel`] has them.
+    #[inline(always)]
+    fn expand<S: Simd>(place: usize, parameter: Linked<S>) -> Linked<S> {
+        if place == 0 {
+            return with_half_angle(parameter);
+        }
+        let (kappa, one) = (parameter.value, Vector::splat(parameter.value.simd(), 1.0));
+        let (is_sharp, inverse) = (kappa.ge(SHARP), kappa.max(f64::MIN_POSITIVE).recip());
+        let (mut k, mut term, mut sum, mut moment) = (0.0, one, one, one * 0.0);
+        while term.gt(1e-18).any() {
+            k += 1.0;
+            let ratio = is_sharp
+                .select(inverse * ((k - 0.5) * (k - 0.5) / (2.0 * k)), kappa * kappa * (0.25 / (k * k)));
+            term = term.gt(1e-18).select(term * ratio, 0.0);
+            (sum, moment) = (sum + term, term.mul_add(k, moment));
+        }
+        let rest = is_sharp.select((parameter.linked + TAU.ln()) * 0.5, kappa);
+        let versine = is_sharp.select((moment / sum + 0.5) * inverse, moment / sum * inverse * -2.0 + 1.0);
+        Linked { derived: [rest - sum.ln() - TAU.ln(), versine, versine], ..parameter }
+    }
+
+    #[inline(always)]
+    fn log_density_at<S: Simd>(value: Value<S>, [mean, kappa, _]: &[Linked<S>; MOST_LINKED]) -> Vector<S> {
+        let sin = half_deviation(value, (mean.derived[0], mean.derived[1])).0;
+        (sin * kappa.value).mul_add(sin * -2.0, kappa.derived[0])
+    }
+
+    #[inline(always)]
+    fn slope_at<S: Simd>(
+        place: usize,
+        value: Value<S>,
+        [mean, kappa, _]: &[Linked<S>; MOST_LINKED],
+    ) -> Slope<S> {
+        let (sin, cos) = half_deviation(value, (mean.derived[0], mean.derived[1]));
+        let (kappa, versine) = (kappa.value, kappa.derived[1]);
+        if place == 0 {
+            return Slope { score: kappa * sin * cos * 2.0, information: kappa * (-versine + 1.0).max(0.25) };
+        }
+        // The information in ln κ begins as κ² / 2, and from κ = 1.4 on it stays between 1/2 and 0.7.
+        let score = kappa * (versine - sin * sin * 2.0);
+        Slope { score, information: (kappa * kappa * 0.5).min(0.6).max(score.abs() * 0.5) }
     }
 }

@@ -2,10 +2,12 @@
 
 use std::ops::RangeInclusive;
 
+use super::regression::{Linked, MOST_LINKED, Responder, Response, Slope};
 use super::resolution::least_deviation_near_end;
 use super::{
     Cell, Law, Points, ROWS_FOR_ONE_VALUE, Spread, Tails, Univariate, Value, falling_root, log_slope,
 };
+use crate::regression::Link;
 use crate::simd::{Simd, Vector};
 use crate::{Domain, Rng, Support};
 
@@ -46,6 +48,10 @@ impl Univariate for Weibull {
     const MAY_OVERSHOOT: bool = true;
 
     type Law = WeibullLaw;
+
+    fn response() -> Option<Responder> {
+        Some(Responder::of::<WeibullLaw>())
+    }
 
     /// The shape from the spread of the logarithms, and then the best scale for it.
     fn start(cell: &mut Cell, points: Points) {
@@ -201,8 +207,7 @@ impl Law for WeibullLaw {
     #[inline(always)]
     fn log_density<S: Simd>(&self, value: Value<S>) -> Vector<S> {
         let t = self.log_hazard(value);
-        let hazard = t.gt(709.0).select(f64::INFINITY, t.min(709.0).exp());
-        value.x.eq(0.0).select(self.ln_zero_mass, t - hazard - value.derived[0] + self.log_constant)
+        value.x.eq(0.0).select(self.ln_zero_mass, t - hazard(t) - value.derived[0] + self.log_constant)
     }
 
     #[inline(always)]
@@ -232,9 +237,64 @@ impl Law for WeibullLaw {
     #[inline(always)]
     fn tails_in_lanes<S: Simd>(&self, x: Vector<S>) -> Tails<Vector<S>> {
         let t = self.log_hazard(Value { x, derived: Self::derive(x.min(f64::MAX)) });
-        let hazard = x.gt(0.0).select(t.min(709.0).exp(), 0.0);
-        let above = (-hazard).exp();
-        let series = hazard.polynomial(&[1.0 / 120.0, -1.0 / 24.0, 1.0 / 6.0, -0.5, 1.0]) * hazard;
-        Tails { below: hazard.lt(1e-3).select(series, -above + 1.0), above }.with_zero_mass(x, self.zero_mass)
+        tails(x, t).with_zero_mass(x, self.zero_mass)
     }
+}
+
+impl Response for WeibullLaw {
+    const LINKS: &'static [Link] = &[Link::Log, Link::Log, Link::Logit];
+
+    fn log_range(place: usize) -> (f64, f64) {
+        if place == 1 { (SHAPES.start().ln(), SHAPES.end().ln()) } else { (-700.0, 700.0) }
+    }
+
+    #[inline(always)]
+    fn log_density_at<S: Simd>(
+        value: Value<S>,
+        [scale, shape, zero_mass]: &[Linked<S>; MOST_LINKED],
+    ) -> Vector<S> {
+        let (t, [_, ln_zero, ln_positive]) =
+            ((value.derived[0] - scale.linked) * shape.value, zero_mass.derived);
+        value.x.eq(0.0).select(ln_zero, t - hazard(t) - value.derived[0] + shape.linked + ln_positive)
+    }
+
+    #[inline(always)]
+    fn slope_at<S: Simd>(
+        place: usize,
+        value: Value<S>,
+        [scale, shape, zero_mass]: &[Linked<S>; MOST_LINKED],
+    ) -> Slope<S> {
+        let (is_zero, t) = (value.x.eq(0.0), ((value.derived[0] - scale.linked) * shape.value).min(FURTHEST));
+        let (power, in_shape) = (t.exp(), t * (-t.exp() + 1.0) + 1.0);
+        let (score, information) = match place {
+            // The average of the expected and the observed information.
+            0 => (shape.value * (power - 1.0), shape.value * shape.value * (power + 1.0) * 0.5),
+            1 => (in_shape, (t * t * power + 1.0).max(-in_shape)),
+            _ => return zero_mass.slope_of_event(is_zero),
+        };
+        Slope { score: is_zero.select(0.0, score), information: is_zero.select(0.0, information) }
+    }
+
+    #[inline(always)]
+    fn tails_at<S: Simd>(
+        x: Vector<S>,
+        [scale, shape, zero_mass]: [Vector<S>; MOST_LINKED],
+    ) -> Option<Tails<Vector<S>>> {
+        Some(tails(x, (x / scale).max(0.0).min(f64::MAX).ln() * shape).with_zero_mass(x, zero_mass))
+    }
+}
+
+/// eᵗ, which is infinite where it would overflow.
+#[inline(always)]
+fn hazard<S: Simd>(t: Vector<S>) -> Vector<S> {
+    t.gt(709.0).select(f64::INFINITY, t.min(709.0).exp())
+}
+
+/// The tails of the positive part about `x`, whose cumulative hazard is eᵗ.
+#[inline(always)]
+fn tails<S: Simd>(x: Vector<S>, t: Vector<S>) -> Tails<Vector<S>> {
+    let hazard = x.gt(0.0).select(t.min(709.0).exp(), 0.0);
+    let above = (-hazard).exp();
+    let series = hazard.polynomial(&[1.0 / 120.0, -1.0 / 24.0, 1.0 / 6.0, -0.5, 1.0]) * hazard;
+    Tails { below: hazard.lt(1e-3).select(series, -above + 1.0), above }
 }

@@ -2,8 +2,10 @@
 
 use std::f64::consts::{FRAC_PI_2, PI, TAU};
 
-use super::von_mises::{half_deviation, turn_mean, wrapped};
+use super::regression::{Linked, MOST_LINKED, Responder, Response, Slope};
+use super::von_mises::{half_deviation, turn_mean, with_half_angle, wrapped};
 use super::{Cell, Law, Points, Spread, Tails, Univariate, Value};
+use crate::regression::Link;
 use crate::simd::{Simd, Vector};
 use crate::{Domain, Rng, Support};
 
@@ -31,6 +33,10 @@ impl Univariate for WrappedCauchy {
         &[("mean", Domain::Angle, 0.0), ("concentration", Domain::Probability, 0.5)];
 
     type Law = WrappedCauchyLaw;
+
+    fn response() -> Option<Responder> {
+        Some(Responder::of::<WrappedCauchyLaw>())
+    }
 
     /// The average of the points on the unit circle has the expected direction `mean` and length ρ.
     fn start(cell: &mut Cell, points: Points) {
@@ -149,16 +155,67 @@ impl Law for WrappedCauchyLaw {
         self.rho
     }
 
-    /// The direction of ((1 - ρ) cos(d / 2), (1 + ρ) sin(d / 2)) is uniform over half a turn, so an arc's probability
-    /// follows from the angle between the directions of its ends.
     #[inline(always)]
     fn tails_in_lanes<S: Simd>(&self, x: Vector<S>) -> Tails<Vector<S>> {
-        let (x, (own_sin, own_cos)) = (x.max(-PI).min(PI), self.half_sin_cos);
-        let (sin, cos) = half_deviation(Value { x, derived: Self::derive(x) }, self.half_sin_cos);
-        let (low, high) = (1.0 - self.rho, 1.0 + self.rho);
-        // The cross and dot products with the direction at π, whose opposite is the direction at -π.
-        let cross = ((-x.abs() + PI) * 0.5).sin_cos().0 * (low * high);
-        let dot = cos * (low * low * own_sin) + sin * (high * high * own_cos);
-        Tails { below: cross.atan2(-dot) / PI, above: cross.atan2(dot) / PI }
+        let s = x.simd();
+        tails(x, Vector::splat(s, self.mean), Vector::splat(s, self.rho))
     }
+}
+
+impl Response for WrappedCauchyLaw {
+    const LINKS: &'static [Link] = &[Link::Identity, Link::Logit];
+
+    /// The concentration gets 1 - ρ and the logarithm of the density's constant.
+    #[inline(always)]
+    fn expand<S: Simd>(place: usize, parameter: Linked<S>) -> Linked<S> {
+        if place == 0 {
+            return with_half_angle(parameter);
+        }
+        let rest = parameter.derived[0].max(1.0 - inside(1.0));
+        Linked { derived: [rest, (rest * (parameter.value + 1.0) / TAU).ln(), rest], ..parameter }
+    }
+
+    #[inline(always)]
+    fn log_density_at<S: Simd>(value: Value<S>, [mean, rho, _]: &[Linked<S>; MOST_LINKED]) -> Vector<S> {
+        let (sin, [rest, log_constant, _]) =
+            (half_deviation(value, (mean.derived[0], mean.derived[1])).0, rho.derived);
+        log_constant - (sin * rho.value * 4.0).mul_add(sin, rest * rest).ln()
+    }
+
+    #[inline(always)]
+    fn slope_at<S: Simd>(
+        place: usize,
+        value: Value<S>,
+        [mean, rho, _]: &[Linked<S>; MOST_LINKED],
+    ) -> Slope<S> {
+        let (sin, cos) = half_deviation(value, (mean.derived[0], mean.derived[1]));
+        let (rho, rest) = (rho.value, rho.derived[0]);
+        let pull = rho * 2.0 / (sin * rho * 4.0).mul_add(sin, rest * rest);
+        if place == 0 {
+            return Slope { score: pull * sin * cos * 2.0, information: pull };
+        }
+        let share = rho / (rho + 1.0);
+        let score = pull * rest * (rest - sin * sin * 2.0) - rho * share * 2.0;
+        // A step of at most one keeps a ρ that has no covariates between 0 and 1.
+        Slope { score, information: (share * share * 2.0).max(score.abs()) }
+    }
+
+    #[inline(always)]
+    fn tails_at<S: Simd>(x: Vector<S>, [mean, rho, _]: [Vector<S>; MOST_LINKED]) -> Option<Tails<Vector<S>>> {
+        Some(tails(x, mean, rho))
+    }
+}
+
+/// The direction of ((1 - ρ) cos(d / 2), (1 + ρ) sin(d / 2)) is uniform over half a turn, so an arc's probability
+/// follows from the angle between the directions of its ends.
+#[inline(always)]
+fn tails<S: Simd>(x: Vector<S>, mean: Vector<S>, rho: Vector<S>) -> Tails<Vector<S>> {
+    let (x, rho) = (x.max(-PI).min(PI), rho.min(inside(1.0)));
+    let (own_sin, own_cos) = (mean.wrapped().max(-PI).min(PI) * 0.5).sin_cos();
+    let (sin, cos) = half_deviation(Value { x, derived: WrappedCauchyLaw::derive(x) }, (own_sin, own_cos));
+    let (low, high) = (-rho + 1.0, rho + 1.0);
+    // The cross and dot products with the direction at π, whose opposite is the direction at -π.
+    let cross = ((-x.abs() + PI) * 0.5).sin_cos().0 * low * high;
+    let dot = cos * own_sin * low * low + sin * own_cos * high * high;
+    Tails { below: cross.atan2(-dot) / PI, above: cross.atan2(dot) / PI }
 }

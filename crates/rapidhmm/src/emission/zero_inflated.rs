@@ -2,10 +2,12 @@
 
 use super::negative_binomial::{NegativeBinomialLaw, shapes};
 use super::poisson::{MODERATE, PoissonLaw};
+use super::regression::{Linked, MOST_LINKED, Responder, Response, Slope};
 use super::univariate::LawGrid;
 use super::{
     Cell, Density, Estimate, Law, NegativeBinomial, Points, Tails, Univariate, Value, falling_root, log_slope,
 };
+use crate::regression::Link;
 use crate::simd::{Simd, Vector};
 use crate::{Domain, Parameters, Rng, Support};
 
@@ -33,6 +35,10 @@ impl Univariate for ZeroInflatedPoisson {
         &[("rate", Domain::NonNegative, 1.0), ("zero_mass", Domain::Probability, 0.1)];
 
     type Law = Inflated<PoissonLaw<false>>;
+
+    fn response() -> Option<Responder> {
+        Some(Responder::of::<Inflated<PoissonLaw<true>>>())
+    }
 
     fn update(cell: &mut Cell) {
         let tally = Tally::of(cell);
@@ -77,6 +83,10 @@ impl Univariate for ZeroInflatedNegativeBinomial {
     const MAY_OVERSHOOT: bool = true;
 
     type Law = Inflated<NegativeBinomialLaw>;
+
+    fn response() -> Option<Responder> {
+        Some(Responder::of::<Inflated<NegativeBinomialLaw>>())
+    }
 
     fn start(cell: &mut Cell, points: Points) {
         NegativeBinomial::start(cell, points);
@@ -189,17 +199,24 @@ impl Tally {
 
 /// A distribution of counts that can be given more zeros. The first of its sums is of x.
 pub trait Counts: Law {
+    /// The links of its parameters, and then that of the zero mass.
+    const INFLATED_LINKS: &'static [Link];
+
     /// ln p(0) at these parameters.
     fn ln_zero(parameters: &[f64]) -> f64;
 }
 
 impl<const LARGE: bool> Counts for PoissonLaw<LARGE> {
+    const INFLATED_LINKS: &'static [Link] = &[Link::Log, Link::Logit];
+
     fn ln_zero(parameters: &[f64]) -> f64 {
         -parameters[0]
     }
 }
 
 impl Counts for NegativeBinomialLaw {
+    const INFLATED_LINKS: &'static [Link] = &[Link::Log, Link::Log, Link::Logit];
+
     fn ln_zero(parameters: &[f64]) -> f64 {
         ln_zero(parameters[0], parameters[1])
     }
@@ -263,5 +280,46 @@ impl<L: Counts> Law for Inflated<L> {
     #[inline(always)]
     fn tails_in_lanes<S: Simd>(&self, x: Vector<S>) -> Tails<Vector<S>> {
         self.counts.tails_in_lanes(x).with_zero_mass(x, self.zero_mass)
+    }
+}
+
+impl<L: Counts + Response> Response for Inflated<L> {
+    const LINKS: &'static [Link] = L::INFLATED_LINKS;
+
+    fn log_range(place: usize) -> (f64, f64) {
+        L::log_range(place)
+    }
+
+    #[inline(always)]
+    fn expand<S: Simd>(place: usize, parameter: Linked<S>) -> Linked<S> {
+        if place < L::LINKS.len() { L::expand(place, parameter) } else { parameter }
+    }
+
+    #[inline(always)]
+    fn log_density_at<S: Simd>(value: Value<S>, parameters: &[Linked<S>; MOST_LINKED]) -> Vector<S> {
+        let [_, extra, ln_share] = parameters[L::LINKS.len()].derived;
+        let counted = L::log_density_at(value, parameters) + ln_share;
+        let either = extra.max(counted) + (-(extra - counted).abs()).exp().ln_1p();
+        value.x.eq(0.0).select(either, counted)
+    }
+
+    /// The slopes that hold if the kind of each zero is known, averaged over its two kinds.
+    #[inline(always)]
+    fn slope_at<S: Simd>(place: usize, value: Value<S>, parameters: &[Linked<S>; MOST_LINKED]) -> Slope<S> {
+        let zero_mass = &parameters[L::LINKS.len()];
+        let log_odds = zero_mass.linked - L::log_density_at(value, parameters);
+        let odds = value.x.eq(0.0).select(log_odds.min(700.0).exp(), 0.0);
+        let counted = (odds + 1.0).recip();
+        if place == L::LINKS.len() {
+            let information = zero_mass.value * zero_mass.derived[0];
+            return Slope { score: odds * counted - zero_mass.value, information };
+        }
+        let Slope { score, information } = L::slope_at(place, value, parameters);
+        Slope { score: score * counted, information: information * counted }
+    }
+
+    #[inline(always)]
+    fn tails_at<S: Simd>(x: Vector<S>, parameters: [Vector<S>; MOST_LINKED]) -> Option<Tails<Vector<S>>> {
+        Some(L::tails_at(x, parameters)?.with_zero_mass(x, parameters[L::LINKS.len()]))
     }
 }

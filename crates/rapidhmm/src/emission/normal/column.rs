@@ -66,7 +66,8 @@ impl Law for NormalLaw {
 
     #[inline(always)]
     fn tails_in_lanes<S: Simd>(&self, x: Vector<S>) -> Tails<Vector<S>> {
-        ((x - self.mean) / self.variance().sqrt()).normal_tails()
+        let s = x.simd();
+        tails(x, Vector::splat(s, self.mean), Vector::splat(s, self.variance()))
     }
 }
 
@@ -98,6 +99,14 @@ impl Response for NormalLaw {
             _ => Slope { score: half_square - 0.5, information: half_square },
         }
     }
+
+    #[inline(always)]
+    fn tails_at<S: Simd>(
+        x: Vector<S>,
+        [mean, variance, _]: [Vector<S>; MOST_LINKED],
+    ) -> Option<Tails<Vector<S>>> {
+        Some(tails(x, mean, variance))
+    }
 }
 
 /// Moves a mean to its best value, and rewrites the sums of deviations and of their squares about it.
@@ -109,4 +118,9 @@ pub(in crate::emission) fn move_mean(mean: &mut Estimate, count: f64, sum: &mut 
     let shift = mean.value - old;
     let moved = *sum - count * shift;
     (*sum, *squares) = (moved, (*squares - shift * (*sum + moved)).max(0.0));
+}
+
+#[inline(always)]
+fn tails<S: Simd>(x: Vector<S>, mean: Vector<S>, variance: Vector<S>) -> Tails<Vector<S>> {
+    ((x - mean) / variance.sqrt()).normal_tails()
 }

@@ -129,8 +129,13 @@ impl<R: Response> ColumnDensity<R> {
         }
     }
 
-    /// The law of one cell, given the value of the covariate in each place.
-    fn law(&self, state: usize, column: usize, covariate: impl Fn(usize) -> f64 + Copy) -> R {
+    /// The parameters of one cell, given the value of the covariate in each place.
+    fn values(
+        &self,
+        state: usize,
+        column: usize,
+        covariate: impl Fn(usize) -> f64 + Copy,
+    ) -> [f64; MOST_LINKED] {
         let (cell, mut values) = (state * self.of.width + column, [0.0; MOST_LINKED]);
         for (place, (&link, (source, ..))) in R::LINKS.iter().zip(&self.of.parts).enumerate() {
             let (least, most) = if link == Link::Log { R::log_range(place) } else { (f64::MIN, f64::MAX) };
@@ -140,7 +145,14 @@ impl<R: Response> ColumnDensity<R> {
             };
         }
         self.of.trials.iter().for_each(|trials| values[1] = trials.given(covariate));
-        R::new(&values[..R::LINKS.len() + usize::from(self.of.trials.is_some())])
+        values
+    }
+
+    /// The law with those parameters.
+    fn law(&self, state: usize, column: usize, covariate: impl Fn(usize) -> f64 + Copy) -> R {
+        R::new(
+            &self.values(state, column, covariate)[..R::LINKS.len() + usize::from(self.of.trials.is_some())],
+        )
     }
 }
 
@@ -274,6 +286,14 @@ impl<R: Response> Density for ColumnDensity<R> {
         if regressors.iter().all(|row| *row == Row::splat(row[0])) {
             return of_lane(0, values);
         }
-        Tails::from_lanes(|lane| of_lane(lane, &Row::splat(values[lane])).lane(0))
+        let lanes: [_; LANES] =
+            std::array::from_fn(|lane| self.values(state, column, |place| regressors[place][lane]));
+        let [first, second, third] = std::array::from_fn(|place| Row(lanes.map(|values| values[place])));
+        vectorized!(s => {
+            let Some(tails) = R::tails_at(values.load(s), [first.load(s), second.load(s), third.load(s)]) else {
+                return Tails::from_lanes(|lane| of_lane(lane, &Row::splat(values[lane])).lane(0));
+            };
+            tails.rows()
+        })
     }
 }

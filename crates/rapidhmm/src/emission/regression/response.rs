@@ -1,7 +1,7 @@
 //! What a family provides so that its parameters can depend on covariates.
 
 use super::columns::{ColumnDensity, Predictors};
-use crate::emission::{Density, Law, Value};
+use crate::emission::{Density, Law, Tails, Value};
 use crate::regression::Link;
 use crate::simd::{Mask, Simd, Vector};
 
@@ -23,6 +23,11 @@ pub trait Response: Law + 'static {
         (-700.0, 700.0)
     }
 
+    /// The part of that range in which a fit keeps the parameter if it has no covariates.
+    fn plain_log_range(place: usize) -> (f64, f64) {
+        Self::log_range(place)
+    }
+
     /// Adds to one parameter whatever depends on it alone, such as ln Γ of a shape. For a parameter that has no
     /// covariates, this is done once for many rows.
     #[inline(always)]
@@ -41,6 +46,13 @@ pub trait Response: Law + 'static {
 
     /// The derivatives of the log-density in one parameter, on the scale of its link.
     fn slope_at<S: Simd>(place: usize, value: Value<S>, parameters: &[Linked<S>; MOST_LINKED]) -> Slope<S>;
+
+    /// [`Law::tails_in_lanes`], with the parameters on their own scales. Without it, each lane gets a law of its own,
+    /// which takes about sixteen times as long.
+    #[inline(always)]
+    fn tails_at<S: Simd>(_x: Vector<S>, _parameters: [Vector<S>; MOST_LINKED]) -> Option<Tails<Vector<S>>> {
+        None
+    }
 }
 
 /// One parameter's value in each lane.
@@ -116,6 +128,6 @@ impl Responder {
     pub fn of<R: Response>() -> Self {
         const { assert!(R::LINKS.len() <= MOST_LINKED) };
         let density = |predictors| Box::new(ColumnDensity::<R>::new(predictors)) as Box<dyn Density>;
-        Self { links: R::LINKS, log_range: R::log_range, density: Some(density) }
+        Self { links: R::LINKS, log_range: R::plain_log_range, density: Some(density) }
     }
 }
