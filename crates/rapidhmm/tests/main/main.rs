@@ -5,6 +5,7 @@ mod engine;
 mod families;
 mod fitting;
 mod model_file;
+mod regression;
 mod structured_models;
 mod structures;
 mod textbook;
