@@ -64,7 +64,7 @@ impl StartRegression {
         let (layout, mut logs) =
             (self.own_layout(), Scratch::filled(covariates.len() * self.parameters.states(), 0.0));
         if !self.is_loose {
-            Linear::new(&layout, self.parameters.list()).predict(covariates.steps(), 0, &mut logs);
+            Linear::new(&layout, self.parameters.list()).predict(covariates, 0, &mut logs);
         }
         softmax::normalize(&layout.sets, &mut logs);
         logs
@@ -80,7 +80,7 @@ impl StartRegression {
             let (layout, centred) = (self.own_layout(), (&self.design, self.parameters.centre()));
             let (scores, weights) =
                 softmax::scores(&layout.sets, weights, self.log_probabilities(covariates));
-            layout.sums().add((covariates.steps(), 0), centred, (&scores, &weights), statistics);
+            layout.sums().add((covariates, 0), centred, (&scores, &weights), statistics);
         }
     }
 

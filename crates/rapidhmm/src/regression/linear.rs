@@ -1,8 +1,11 @@
 //! The linear predictor.
 
 use super::Layout;
-use crate::simd::{Row, Vector};
-use crate::{Parameter, vectorized};
+use crate::simd::{Row, Simd, Vector};
+use crate::{Frames, Parameter, vectorized};
+
+/// The steps whose predictors are summed side by side.
+const STEPS: usize = 3;
 
 /// Every unit's coefficients, ready for many rows.
 pub(crate) struct Linear {
@@ -37,18 +40,36 @@ impl Linear {
         terms.fold(coefficients[0], |sum, (&place, coefficient)| sum + coefficient * covariate(place))
     }
 
-    /// Writes every unit's predictor for each step, whose covariates begin at its row `first`. The predictor is
+    /// Writes every unit's predictor for each step of frames whose covariates begin at column `first`. The predictor is
     /// NaN where a covariate is missing.
-    pub fn predict(&self, steps: std::slice::ChunksExact<Row>, first: usize, out: &mut [Row]) {
-        vectorized!(s => for (step, out) in steps.zip(out.chunks_exact_mut(self.units())) {
-            let covariates = &step[first..];
-            for (out, coefficients) in out.iter_mut().zip(self.table.chunks_exact(1 + self.places.len())) {
-                let mut sum = Vector::splat(s, coefficients[0]);
-                for (&place, &coefficient) in self.places.iter().zip(&coefficients[1..]) {
-                    sum = covariates[place].load(s).mul_add(coefficient, sum);
-                }
-                *out = sum.row();
+    pub fn predict(&self, frames: &Frames, first: usize, out: &mut [Row]) {
+        let (width, units) = (frames.width(), self.units());
+        let mut inputs = frames.rows().chunks_exact(STEPS * width);
+        let (blocks, rest) = out[..frames.len() * units].split_at_mut(inputs.len() * STEPS * units);
+        vectorized!(s => {
+            for (inputs, out) in inputs.by_ref().zip(blocks.chunks_exact_mut(STEPS * units)) {
+                self.predict_steps::<_, STEPS>(s, inputs, first, out);
+            }
+            for (inputs, out) in inputs.remainder().chunks_exact(width).zip(rest.chunks_exact_mut(units)) {
+                self.predict_steps::<_, 1>(s, inputs, first, out);
             }
         });
+    }
+
+    #[inline(always)]
+    fn predict_steps<S: Simd, const N: usize>(&self, s: S, inputs: &[Row], first: usize, out: &mut [Row]) {
+        let (width, units) = (inputs.len() / N, out.len() / N);
+        let steps: [_; N] = std::array::from_fn(|step| &inputs[step * width + first..][..width - first]);
+        for (unit, coefficients) in self.table.chunks(1 + self.places.len()).enumerate() {
+            let mut sums = [Vector::splat(s, coefficients[0]); N];
+            for (&place, &coefficient) in self.places.iter().zip(&coefficients[1..]) {
+                for step in 0..N {
+                    sums[step] = steps[step][place].load(s).mul_add(coefficient, sums[step]);
+                }
+            }
+            for step in 0..N {
+                out[step * units + unit] = sums[step].row();
+            }
+        }
     }
 }

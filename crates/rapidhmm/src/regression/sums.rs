@@ -5,11 +5,10 @@
 //! centre, so they can be read without knowing the model that made them.
 
 use std::ops::Range;
-use std::slice::ChunksExact;
 
 use super::Design;
 use crate::simd::{Columns, Row, Scratch, add_gram};
-use crate::vectorized;
+use crate::{Frames, vectorized};
 
 /// Where each kind of sum lies.
 #[derive(Clone, Copy)]
@@ -65,18 +64,18 @@ impl Sums {
         [0.0].into_iter().chain(tail[1..].iter().map(|sum| sum / tail[0].max(f64::MIN_POSITIVE))).collect()
     }
 
-    /// Adds some steps, whose covariates begin at row `first` and have this `centre`. For each step, `scores` has a
+    /// Adds frames whose covariates begin at column `first` and have this `centre`. For each step, `scores` has a
     /// row for each unit, and `weights` has each unit's information and then each group's weight.
     pub fn add(
         self,
-        (steps, first): (ChunksExact<Row>, usize),
+        (frames, first): (&Frames, usize),
         (design, centre): (&Design, &[f64]),
         (scores, weights): (&[Row], &[Row]),
         statistics: &mut [f64],
     ) {
         let (places, mut products) =
-            (&design.places[..self.terms - 1], Scratch::new(steps.len() * self.pairs));
-        vectorized!(s => for (step, products) in steps.zip(products.chunks_exact_mut(self.pairs)) {
+            (&design.places[..self.terms - 1], Scratch::new(frames.len() * self.pairs));
+        vectorized!(s => for (step, products) in frames.steps().zip(products.chunks_exact_mut(self.pairs)) {
             let (terms, squares) = products.split_at_mut(self.terms);
             terms[0] = Row::splat(1.0);
             for (term, &place) in terms[1..].iter_mut().zip(places) {

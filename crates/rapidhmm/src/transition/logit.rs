@@ -85,7 +85,7 @@ impl TransitionKind for Logit {
 
     fn log_probabilities(&self, parameters: &ChainParameters, covariates: &Frames, out: &mut [Row]) {
         let layout = self.layout(parameters.moves());
-        Linear::new(&layout, parameters.list()).predict(covariates.steps(), 0, out);
+        Linear::new(&layout, parameters.list()).predict(covariates, 0, out);
         softmax::normalize(&layout.sets, out);
     }
 
@@ -94,16 +94,11 @@ impl TransitionKind for Logit {
     }
 
     fn accumulate(&self, parameters: &ChainParameters, covariates: &Frames, joint: &[Row], sums: &mut [f64]) {
-        let (layout, mut logs) =
-            (self.layout(parameters.moves()), Scratch::new(covariates.len() * parameters.moves().count()));
-        self.log_probabilities(parameters, covariates, &mut logs);
-        let (scores, weights) = softmax::scores(&layout.sets, joint, logs);
-        layout.sums().add(
-            (covariates.steps(), 0),
-            (&self.design, parameters.centre()),
-            (&scores, &weights),
-            sums,
-        );
+        let layout = self.layout(parameters.moves());
+        let mut logits = Scratch::new(covariates.len() * layout.units());
+        Linear::new(&layout, parameters.list()).predict(covariates, 0, &mut logits);
+        let (scores, weights) = softmax::scores(&layout.sets, joint, logits);
+        layout.sums().add((covariates, 0), (&self.design, parameters.centre()), (&scores, &weights), sums);
     }
 
     fn maximize(&self, parameters: &mut ChainParameters, _: Counts, sums: &mut [f64]) -> Result<()> {

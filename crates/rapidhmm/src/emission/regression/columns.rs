@@ -62,7 +62,7 @@ impl<R: Response> ColumnDensity<R> {
         let predicted = std::array::from_fn(|place| match self.of.parts.get(place) {
             Some((Source::Predicted(linear), ..)) => {
                 let mut table = Scratch::new(frames.len() * self.cells());
-                linear.predict(frames.steps(), width, &mut table);
+                linear.predict(frames, width, &mut table);
                 table
             }
             _ => Scratch::new(0),
@@ -91,6 +91,28 @@ impl<R: Response> ColumnDensity<R> {
         (Value { x, derived }, missing)
     }
 
+    /// The parameter in this place of a cell, if it has no covariates. Otherwise it is a stand-in.
+    #[inline(always)]
+    fn plain<S: Simd, const PLACE: usize>(&self, s: S, cell: usize) -> Linked<S> {
+        let (Some(&link), Some((Source::Plain(values), ..))) =
+            (R::LINKS.get(PLACE), self.of.parts.get(PLACE))
+        else {
+            return Linked::new(Link::Identity, Vector::splat(s, 0.0));
+        };
+        let linked = Vector::splat(s, link.of(values[cell]).clamp(f64::MIN, f64::MAX));
+        R::expand(PLACE, Linked { value: Vector::splat(s, values[cell]), ..Linked::new(link, linked) })
+    }
+
+    /// The parameter in this place at one entry of its table of predictors, if it has one.
+    #[inline(always)]
+    fn predicted<S: Simd, const PLACE: usize>(tile: &Prepared, at: usize, plain: Linked<S>) -> Linked<S> {
+        let (Some(&link), Some(row)) = (R::LINKS.get(PLACE), tile.predicted[PLACE].get(at)) else {
+            return plain;
+        };
+        let (least, most) = if link == Link::Log { R::log_range(PLACE) } else { (f64::MIN, f64::MAX) };
+        R::expand(PLACE, Linked::new(link, row.load(plain.value.simd()).max(least).min(most)))
+    }
+
     /// Calls `visit` for each step of one cell, with the value, the lanes in which it is missing, and the parameters.
     #[inline(always)]
     fn for_each_step<S: Simd>(
@@ -100,30 +122,21 @@ impl<R: Response> ColumnDensity<R> {
         cell: usize,
         mut visit: impl FnMut(usize, Value<S>, Mask<S>, &[Linked<S>; MOST_LINKED]),
     ) {
-        let zero = Linked::new(Link::Identity, Vector::splat(s, 0.0));
-        let (cells, column, mut plain) = (self.cells(), cell % self.of.width, [zero; MOST_LINKED]);
-        for (place, (&link, (source, ..))) in R::LINKS.iter().zip(&self.of.parts).enumerate() {
-            if let Source::Plain(values) = source {
-                let linked = Vector::splat(s, link.of(values[cell]).clamp(f64::MIN, f64::MAX));
-                let value = Vector::splat(s, values[cell]);
-                plain[place] = R::expand(place, Linked { value, ..Linked::new(link, linked) });
-            }
-        }
+        // The places are spelled out, since a loop would keep the parameters in memory and work out every link.
+        let (cells, column) = (self.cells(), cell % self.of.width);
+        let plain = [self.plain::<S, 0>(s, cell), self.plain::<S, 1>(s, cell), self.plain::<S, 2>(s, cell)];
         for (step, inputs) in tile.frames.steps().enumerate() {
-            let mut parameters = plain;
-            macro_rules! predict {
-                ($($place:literal)*) => {$(
-                    if let (Some(&link), Some(row)) = (R::LINKS.get($place), tile.predicted[$place].get(step * cells + cell)) {
-                        let (least, most) = if link == Link::Log { R::log_range($place) } else { (f64::MIN, f64::MAX) };
-                        parameters[$place] = R::expand($place, Linked::new(link, row.load(s).max(least).min(most)));
+            let at = step * cells + cell;
+            let parameters = [
+                Self::predicted::<S, 0>(tile, at, plain[0]),
+                match &self.of.trials {
+                    Some(trials) if R::LINKS.len() == 1 => {
+                        Linked::new(Link::Identity, trials.in_lanes(s, &inputs[self.of.width..]))
                     }
-                )*};
-            }
-            // A loop would be too long for the compiler to unroll, and would then work out every link.
-            predict!(0 1 2);
-            if let (Some(trials), 1) = (&self.of.trials, R::LINKS.len()) {
-                parameters[1] = Linked::new(Link::Identity, trials.in_lanes(s, &inputs[self.of.width..]));
-            }
+                    _ => Self::predicted::<S, 1>(tile, at, plain[1]),
+                },
+                Self::predicted::<S, 2>(tile, at, plain[2]),
+            ];
             let (value, missing) = self.value(s, tile, step, column);
             visit(step, value, missing, &parameters);
         }
@@ -249,7 +262,7 @@ impl<R: Response> Density for ColumnDensity<R> {
                 .zip(&*totals)
                 .for_each(|(to, from)| *to = *from);
             let own = statistics.split_off_mut(..sums.len()).unwrap_or_default();
-            sums.add((frames.steps(), *width), (design, &self.of.centre), (scores, informations), own);
+            sums.add((frames, *width), (design, &self.of.centre), (scores, informations), own);
         }
     }
 

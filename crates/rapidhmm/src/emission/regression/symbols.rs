@@ -35,9 +35,9 @@ impl<'a> SymbolDensity<'a> {
     }
 
     /// Steps × states × outcomes. Counts that are present are multinomial among themselves.
-    fn log_probabilities(&self, frames: &Frames) -> Scratch {
+    fn predictors(&self, frames: &Frames) -> Scratch {
         let (units, mut logs) = (self.layout.units(), Scratch::new(frames.len() * self.layout.units()));
-        self.linear.predict(frames.steps(), self.projected.width(), &mut logs);
+        self.linear.predict(frames, self.projected.width(), &mut logs);
         if self.is_counted && !frames.is_complete() {
             vectorized!(s => for (step, logs) in frames.steps().zip(logs.chunks_exact_mut(units)) {
                 for (log, count) in logs.iter_mut().zip(step[..self.outcomes()].iter().cycle()) {
@@ -45,7 +45,6 @@ impl<'a> SymbolDensity<'a> {
                 }
             });
         }
-        softmax::normalize(&self.layout.sets, &mut logs);
         logs
     }
 
@@ -96,7 +95,8 @@ impl<'a> SymbolDensity<'a> {
 
 impl Density for SymbolDensity<'_> {
     fn log_density(&self, frames: &Frames, out: &mut [Row]) {
-        let (logs, counts, outcomes) = (self.log_probabilities(frames), self.counts(frames), self.outcomes());
+        let (mut logs, counts, outcomes) = (self.predictors(frames), self.counts(frames), self.outcomes());
+        softmax::normalize(&self.layout.sets, &mut logs);
         let steps = logs.chunks_exact(self.layout.units()).zip(out.chunks_exact_mut(self.layout.sets.len()));
         vectorized!(s => for ((logs, out), counts) in steps.zip(counts.chunks_exact(outcomes)) {
             let (mut ways, mut trials) = (Vector::splat(s, 0.0), Vector::splat(s, 0.0));
@@ -117,12 +117,31 @@ impl Density for SymbolDensity<'_> {
         });
     }
 
+    fn has_probability(&self) -> bool {
+        !self.is_counted
+    }
+
+    fn probability(&self, frames: &Frames, floor: f64, out: &mut [Row]) {
+        let probabilities = softmax::probabilities(&self.layout.sets, self.predictors(frames));
+        let steps =
+            probabilities.chunks_exact(self.layout.units()).zip(out.chunks_exact_mut(self.layout.sets.len()));
+        vectorized!(s => for ((probabilities, out), step) in steps.zip(frames.steps()) {
+            for (out, set) in out.iter_mut().zip(&self.layout.sets) {
+                let (mut found, mut symbol) = (Vector::splat(s, 1.0), 0.0);
+                for probability in &probabilities[set.clone()] {
+                    (found, symbol) = (step[0].load(s).eq(symbol).select(probability.load(s), found), symbol + 1.0);
+                }
+                *out = found.max(floor).row();
+            }
+        });
+    }
+
     fn statistics_len(&self) -> usize {
         self.layout.sums().len()
     }
 
     fn accumulate(&self, frames: &Frames, weights: &[Row], statistics: &mut [f64]) {
-        let (logs, counts, outcomes) = (self.log_probabilities(frames), self.counts(frames), self.outcomes());
+        let (logs, counts, outcomes) = (self.predictors(frames), self.counts(frames), self.outcomes());
         let (states, mut chosen) = (self.layout.sets.len(), Scratch::new(logs.len()));
         vectorized!(s => for (place, (chosen, weight)) in chosen.chunks_exact_mut(outcomes).zip(weights).enumerate() {
             for (chosen, count) in chosen.iter_mut().zip(&counts[place / states * outcomes..]) {
@@ -130,7 +149,7 @@ impl Density for SymbolDensity<'_> {
             }
         });
         let (scores, weights) = softmax::scores(&self.layout.sets, &chosen, logs);
-        let steps = (frames.steps(), self.projected.width());
+        let steps = (frames, self.projected.width());
         self.layout.sums().add(steps, (self.layout.design, self.centre), (&scores, &weights), statistics);
     }
 
