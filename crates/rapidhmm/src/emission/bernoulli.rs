@@ -92,6 +92,7 @@ impl Law for BernoulliLaw {
 
 impl Response for BernoulliLaw {
     const LINKS: &'static [Link] = &[Link::Logit];
+    const IS_DISCRETE: bool = true;
     const HAS_PROBABILITY: bool = true;
 
     #[inline(always)]

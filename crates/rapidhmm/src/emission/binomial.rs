@@ -202,6 +202,7 @@ impl Law for BinomialLaw {
 
 impl Response for BinomialLaw {
     const LINKS: &'static [Link] = &[Link::Logit];
+    const IS_DISCRETE: bool = true;
 
     /// By the deviance of the successes and of the failures, in which nothing cancels.
     #[inline(always)]

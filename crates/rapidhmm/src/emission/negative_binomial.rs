@@ -134,6 +134,7 @@ impl Law for NegativeBinomialLaw {
 
 impl Response for NegativeBinomialLaw {
     const LINKS: &'static [Link] = &[Link::Log, Link::Log];
+    const IS_DISCRETE: bool = true;
 
     /// Past e³⁰, a shape is a Poisson's to more digits than its score keeps.
     fn log_range(place: usize) -> (f64, f64) {

@@ -118,6 +118,7 @@ impl<const LARGE: bool> Law for PoissonLaw<LARGE> {
 
 impl Response for PoissonLaw<true> {
     const LINKS: &'static [Link] = &[Link::Log];
+    const IS_DISCRETE: bool = true;
 
     #[inline(always)]
     fn log_density_at<S: Simd>(value: Value<S>, [rate, ..]: &[Linked<S>; MOST_LINKED]) -> Vector<S> {

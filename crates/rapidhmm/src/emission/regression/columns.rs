@@ -244,7 +244,7 @@ impl<R: Response> Density for ColumnDensity<R> {
                 weigh!(0 1 2);
                 totals[step] = (totals[step].load(s) + weight).row();
                 rows += weight;
-                if let Some(highest) = highest {
+                if let (false, Some(highest)) = (R::IS_DISCRETE, highest) {
                     let log = R::log_density_at(value, parameters) + R::log_base(value).unwrap_or(Vector::splat(s, 0.0));
                     let is_atom = value.x.eq(0.0) & Mask::splat(s, self.of.support == Support::NonNegative);
                     peaked += (log.gt(highest) & !is_atom).select(weight, 0.0);

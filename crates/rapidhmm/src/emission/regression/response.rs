@@ -15,6 +15,8 @@ pub const MOST_LINKED: usize = 3;
 pub trait Response: Law + 'static {
     /// The link of each parameter, in the order of [`Law::new`].
     const LINKS: &'static [Link];
+    /// Whether the values are whole numbers, so that a fit need not watch for a density that shrinks onto them.
+    const IS_DISCRETE: bool = false;
     /// Whether [`probability_at`](Self::probability_at) is in use.
     const HAS_PROBABILITY: bool = false;
 
