@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Unpack
 
 from . import _native, _random
+from ._effects import Effects, effects
 from ._estimator import Estimator
 from ._predictions import Forecast, OneStep
 from ._results import Estimates, StandardErrors, Summary
@@ -81,6 +82,25 @@ class Analysable(Estimator):
             row["parameter"] = names.get(row["parameter"], row["parameter"])
         return Estimates(table, covariance)
 
+    def effects(
+        self,
+        X: Observations,
+        covariate: str | int,
+        lengths: Any = None,
+        *,
+        at: Mapping[Any, Any] | None = None,
+        level: float = 0.95,
+        **keywords: Unpack[Keywords],
+    ) -> Effects:
+        """The model along a grid of one column, with confidence bands, given the training data.
+
+        The other columns that it depends on have the values in `at`, or else their means and their commonest
+        levels. Along a `cyclic` term, the occupancy is that of a chain which keeps going round the cycle.
+        """
+        model, _ = self._bind_family(X, lengths, keywords, "score")
+        table = self._table(X, lengths, keywords, "score", model=model, schema=self._schema)
+        return effects(model, table, covariate, at, level)
+
     def summary(self, X: Observations = None, lengths: Any = None, **keywords: Unpack[Keywords]) -> Summary:
         """The parameters, dwell times and stationary distribution as tables.
 
@@ -110,3 +130,54 @@ class Analysable(Estimator):
         probabilities = self.predict_proba(X, lengths, **keywords)
         table, observed = self._observed(X, lengths, keywords)
         return plot(table, observed, names_of(columns), states, probabilities, self.state_names_)
+
+    def plot_effects(
+        self,
+        X: Observations,
+        covariate: str | int,
+        lengths: Any = None,
+        *,
+        at: Mapping[Any, Any] | None = None,
+        level: float = 0.95,
+        **keywords: Unpack[Keywords],
+    ) -> Figure:
+        """A matplotlib figure of the `effects` of one column on every part of the model that it acts on."""
+        from ._plot_model import plot_effects
+
+        found = self.effects(X, covariate, lengths, at=at, level=level, **keywords)
+        return plot_effects(found, self._current(), self.state_names_)
+
+    def plot_densities(
+        self,
+        X: Observations,
+        lengths: Any = None,
+        *,
+        columns: str | Sequence[str | int] | None = None,
+        **keywords: Unpack[Keywords],
+    ) -> Figure:
+        """A matplotlib figure of each column's histogram, under each state's weighted density and their sum.
+
+        It shows these `columns`, or else the first six that the model observes.
+        """
+        from ._plot_model import plot_densities
+
+        model, data = self._bind_family(X, lengths, keywords, "decode")
+        return plot_densities(model, data, names_of(columns), self.state_names_)
+
+    def plot_residuals(
+        self,
+        X: Observations,
+        lengths: Any = None,
+        *,
+        columns: str | Sequence[str | int] | None = None,
+        random_state: Seed = 0,
+        **keywords: Unpack[Keywords],
+    ) -> Figure:
+        """A matplotlib figure of the quantiles and the autocorrelations of each column's `residuals`.
+
+        It shows these `columns`, or else the first six that the model observes.
+        """
+        from ._plot_model import plot_residuals
+
+        model, data = self._bind_family(X, lengths, keywords, "decode")
+        return plot_residuals(model, data, names_of(columns), _random.seed(random_state))

@@ -10,22 +10,23 @@ from ._table import Table
 from ._typing import AnyArray, FloatArray, IntArray
 
 try:
-    from matplotlib import colormaps, pyplot
-    from matplotlib.axes import Axes
+    from matplotlib import colormaps
+    from matplotlib import pyplot as pyplot
+    from matplotlib.axes import Axes as Axes
     from matplotlib.colors import to_rgba_array
-    from matplotlib.figure import Figure
+    from matplotlib.figure import Figure as Figure
     from matplotlib.patches import Patch
 except ImportError as error:
     raise ImportError('plot needs matplotlib: pip install "rapidhmm[plot]"') from error
 
 #: Okabe and Ito's colours, which colour-blind readers can tell apart.
 _COLOURS = ("#56B4E9", "#E69F00", "#009E73", "#CC79A7", "#0072B2", "#D55E00", "#F0E442", "#999999")
-_INK = "#222222"
+INK = "#222222"
 #: A longer series is drawn in this many bins, which is about one a pixel.
 _BINS = 2000
-_MOST_PANELS = 6
+MOST_PANELS = 6
 #: Past this many, legend entries, symbols and the lines between sequences would hide the picture.
-_MOST_MARKS = 24
+MOST_MARKS = 24
 
 
 def plot(
@@ -47,7 +48,7 @@ def plot(
     firsts = np.linspace(0, rows, min(rows, _BINS), endpoint=False).astype(np.intp)
     sizes = np.diff(firsts, append=rows)
     time_name, times = (len(ends) == 1 and rows > 1 and table.time_axis()) or ("row", np.arange(rows))
-    edges, colours = _edges(times, firsts), _colours(count)
+    edges, colours = _edges(times, firsts), colours_of(count)
     shades = [
         np.bincount(part, minlength=count) @ colours / len(part) for part in np.split(states, firsts[1:])
     ]
@@ -67,16 +68,26 @@ def plot(
     axes[-1].stackplot(edges, np.vstack([shares, shares[-1:]]).T, colors=colours, step="post", linewidth=0)
     axes[-1].set(ylim=(0, 1), xlim=(edges[0], edges[-1]), ylabel="probability")
     axes[-1].set_xlabel(time_name, parse_math=False)
-    for panel in axes if len(ends) <= _MOST_MARKS else ():
+    for panel in axes if len(ends) <= MOST_MARKS else ():
         for end in ends[:-1]:
             panel.axvline(end - 0.5, color="black", linestyle=":", linewidth=1)
-    if count <= _MOST_MARKS:
-        names = [*(state_names or ()), *(f"state {state}" for state in range(len(state_names or ()), count))]
-        patches = [Patch(color=colour) for colour in colours]
-        legend = figure.legend(patches, names, loc="outside upper center", ncols=min(count, 8), frameon=False)
-        pyplot.setp(legend.get_texts(), parse_math=False)
+    add_legend(figure, name_states(state_names, count))
     figure.align_ylabels()
     return figure
+
+
+def name_states(given: Sequence[str] | None, count: int) -> list[str]:
+    """The name of each state: the given one, or else its number."""
+    return [*(given or ()), *(f"state {state}" for state in range(len(given or ()), count))]
+
+
+def add_legend(figure: Figure, names: Sequence[str]) -> None:
+    """Names the states' colours above the panels, unless there are too many."""
+    if len(names) <= MOST_MARKS:
+        patches = [Patch(color=colour) for colour in colours_of(len(names))]
+        across = min(len(names), max(int(0.8 * figure.get_figwidth()), 1), 8)
+        legend = figure.legend(patches, names, loc="outside upper center", ncols=across, frameon=False)
+        pyplot.setp(legend.get_texts(), parse_math=False)
 
 
 def _panels(
@@ -92,7 +103,7 @@ def _panels(
             table.matrix([name], observed)[:, 0],
             observed.get(name),
         )
-        for name in wanted or list(observed)[:_MOST_PANELS]
+        for name in wanted or list(observed)[:MOST_PANELS]
     ]
 
 
@@ -101,13 +112,13 @@ def _draw(
 ) -> None:
     if len(firsts) < len(values):
         least, most = (extreme.reduceat(values, firsts).astype(float) for extreme in (np.fmin, np.fmax))
-        panel.fill_between(times[firsts], least, most, alpha=0.7, color=_INK, linewidth=0.3)
+        panel.fill_between(times[firsts], least, most, alpha=0.7, color=INK, linewidth=0.3)
     else:
         # A dot shows a value whose neighbours are missing, and symbols have no order for a line to follow.
         panel.plot(
-            times, values, "." if symbols else ".-", markersize=4 if symbols else 2, color=_INK, linewidth=0.8
+            times, values, "." if symbols else ".-", markersize=4 if symbols else 2, color=INK, linewidth=0.8
         )
-    if symbols and len(symbols) <= _MOST_MARKS:
+    if symbols and len(symbols) <= MOST_MARKS:
         panel.set_yticks(range(len(symbols)), symbols, parse_math=False)
         panel.set_ylim(-0.5, len(symbols) - 0.5)
 
@@ -127,7 +138,7 @@ def _edges(times: AnyArray, firsts: AnyArray) -> AnyArray:
     return np.concatenate([[times[0] - (times[1] - times[0]) / 2], inner, [last + (last - times[-2]) / 2]])
 
 
-def _colours(count: int) -> FloatArray:
+def colours_of(count: int) -> FloatArray:
     """Red, green and blue for each state."""
     colours = (
         to_rgba_array(_COLOURS[:count])

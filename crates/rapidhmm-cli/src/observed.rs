@@ -9,8 +9,6 @@ pub struct Observed<'a> {
     /// Its place among all the model's columns.
     pub place: usize,
     pub emission: usize,
-    /// Its place among its emission's columns.
-    pub column: usize,
     pub support: Support,
     texts: &'a [String],
 }
@@ -25,7 +23,7 @@ impl<'a> Observed<'a> {
                 let name =
                     emission.columns().get(column).cloned().unwrap_or_else(|| format!("x{}", all.len() + 1));
                 let (support, texts) = (emission.family().support(), emission.symbols());
-                all.push(Self { name, place, emission: index, column, support, texts });
+                all.push(Self { name, place, emission: index, support, texts });
             }
         }
         all

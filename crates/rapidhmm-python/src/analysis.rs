@@ -30,7 +30,7 @@ impl Stream {
     /// The number of columns in a row.
     #[getter]
     fn width(&self, py: Python<'_>) -> usize {
-        self.lock(py).model().transition_columns().end
+        self.lock(py).model().start_columns().end
     }
 
     #[getter]

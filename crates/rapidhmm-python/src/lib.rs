@@ -10,6 +10,7 @@ mod columns;
 mod command;
 mod constraints;
 mod data;
+mod effects;
 mod error;
 mod file;
 mod fit;
@@ -39,6 +40,7 @@ mod _native {
         cache::Cache,
         command::run_command,
         data::Data,
+        effects::{effects, histograms, residual_checks},
         file::{load, save},
         fit::{Options, Report, best_of, criteria, fit, fit_with, keep_events_possible},
         inference::{decode, filter, log_densities, posteriors, sample_paths, score, score_sequences},

@@ -6,8 +6,9 @@ use crate::formula::Before;
 use crate::{Encoding, Field, Past, Reading, Schema, quoted, refuse};
 
 /// The covariates that rows to come need: those of a forecast, which continues a sequence, or else those of a sample.
-fn covariates(model: &Model, _is_forecast: bool) -> Vec<&str> {
-    model.covariate_columns().iter().filter_map(|column| column.name).collect()
+fn covariates(model: &Model, is_forecast: bool) -> Vec<&str> {
+    let start = model.start.covariates().iter().filter(|_| !is_forecast).map(String::as_str);
+    model.covariate_columns().iter().filter_map(|column| column.name).chain(start).collect()
 }
 
 fn is_modelled(model: &Model, name: &str) -> bool {

@@ -155,6 +155,18 @@ impl Chart {
         self.line(class, points);
     }
 
+    /// The area between two lines through the same places. It breaks where a value is missing.
+    pub fn band(&mut self, class: &str, lower: &[(f64, f64)], upper: &[(f64, f64)]) {
+        let (mut path, pairs) = (String::new(), Vec::from_iter(lower.iter().zip(upper)));
+        for run in pairs.split(|(low, high)| low.1.is_nan() || high.1.is_nan()).filter(|run| !run.is_empty())
+        {
+            let outline = run.iter().map(|pair| pair.0).chain(run.iter().rev().map(|pair| pair.1));
+            let corners = outline.map(|&(x, y)| self.place(x, y)).map(|(x, y)| format!("{x} {y}"));
+            let _ = write!(path, "M{}z", corners.collect::<Vec<_>>().join("L"));
+        }
+        self.add(format!("area band {class}"), path);
+    }
+
     pub fn dots(&mut self, points: impl IntoIterator<Item = (f64, f64)>) {
         self.line("dots", points.into_iter().flat_map(|point| [point, (0.0, f64::NAN)]));
     }

@@ -3,6 +3,7 @@
 mod chart;
 mod distributions;
 mod dwell;
+mod effects;
 mod meaning;
 mod page;
 mod parameters;
@@ -32,7 +33,7 @@ pub fn render(
     let subject = Subject::new(model, dataset)?;
     let _progress = Progress::new("drawing", None);
     let [transitions, parameters] = parameters::sections(&subject);
-    let sections = vec![
+    let mut sections = vec![
         meaning::section(&subject),
         timeline::series(&subject),
         timeline::probabilities(&subject),
@@ -40,8 +41,9 @@ pub fn render(
         transitions,
         dwell::section(&subject),
         parameters,
-        residuals::section(&subject)?,
     ];
+    sections.extend(effects::section(&subject));
+    sections.push(residuals::section(&subject)?);
     let title = format!("{} in {file_name}", count(model.states(), "hidden state"));
     let mut facts = facts(&subject, names)?;
     facts.extend(search.map(|search| ("Search", search.outcome())));

@@ -3,16 +3,11 @@
 use super::page::{HtmlTable, Section};
 use super::subject::Subject;
 
-/// Standard errors take a pass over the data for each parameter. Past this many values, they would hold the page up.
-const MOST_WORK: usize = 20_000_000_000;
-
 pub fn sections(subject: &Subject) -> [Section; 2] {
     let Subject { model, data, .. } = subject;
-    let pass = data.rows().saturating_mul(model.transitions.moves().count() + model.states() * data.width());
-    let errors = match model.free_parameters().saturating_mul(pass) {
-        ..=MOST_WORK => model.standard_errors(data).map_err(|error| error.to_string()),
-        _ => Err("for so much data and so many parameters they would take long".into()),
-    };
+    let errors = subject
+        .check_errors_are_quick()
+        .and_then(|()| model.standard_errors(data).map_err(|error| error.to_string()));
     let (summary, about_errors) = match errors {
         Ok(errors) => (
             model.summary_with(&errors),
@@ -28,7 +23,8 @@ pub fn sections(subject: &Subject) -> [Section; 2] {
         let cells = moves.rows.iter_mut().flat_map(|row| &mut row[1..]);
         cells.zip(matrix).for_each(|(cell, probability)| cell.shade = Some((40.0 * probability) as u8));
     }
-    let grids = [moves, summary.states.into()].map(HtmlTable::with_state_rows).into();
+    let grids = [moves, summary.states.into()].into_iter().chain(summary.start.map(HtmlTable::from));
+    let grids = grids.map(HtmlTable::with_state_rows).collect();
     [
         Section {
             grids,

@@ -13,7 +13,9 @@ use crate::states::{StatePath, posteriors};
 use crate::terminal::count;
 
 /// More states, columns or symbols than this would make a page that nobody can read.
-const MOST_DRAWN: usize = 8;
+pub const MOST_DRAWN: usize = 8;
+/// Standard errors take a pass over the data for each parameter. Past this many values, they would hold the page up.
+const MOST_WORK: usize = 20_000_000_000;
 
 pub struct Subject<'a> {
     pub model: &'a Model,
@@ -64,12 +66,20 @@ impl<'a> Subject<'a> {
         &self.smoothed[row * self.model.states()..][..self.model.states()]
     }
 
-    /// All rows, or this many from all over the data. They follow the golden ratio, and so no cycle in the data.
-    pub fn spread_rows(&self, most: usize) -> impl Iterator<Item = usize> + use<> {
-        let rows = self.data.rows();
-        let scattered =
-            move |index: usize| ((index as f64 * 0.618_033_988_749_895).fract() * rows as f64) as usize;
-        (0..rows.min(most)).map(move |index| if rows <= most { index } else { scattered(index) })
+    /// The same for all rows.
+    pub fn posteriors(&self) -> &[f64] {
+        &self.smoothed
+    }
+
+    /// Fails with the reason if standard errors would hold the page up.
+    pub fn check_errors_are_quick(&self) -> Result<(), String> {
+        let Self { model, data, .. } = self;
+        let pass =
+            data.rows().saturating_mul(model.transitions.moves().count() + model.states() * data.width());
+        match model.free_parameters().saturating_mul(pass) {
+            ..=MOST_WORK => Ok(()),
+            _ => Err("for so much data and so many parameters they would take long".into()),
+        }
     }
 }
 

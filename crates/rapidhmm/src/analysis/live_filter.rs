@@ -102,6 +102,7 @@ impl LiveFilter {
     ) -> Result<()> {
         let (model, varying) = (self.model(), self.varying_weights());
         let observed = Observed::new(model, self.0.borrow_owner().prepared.densities(), data)?;
+        let observed = if position.filtered.is_empty() { observed } else { observed.without_start() };
         let tile_rows = (TILE_COST / (observed.cost() + varying)).max(1).next_multiple_of(LANES);
         let tiles = runtime::map(rows.len().div_ceil(tile_rows), |index| {
             runtime::poll()?;

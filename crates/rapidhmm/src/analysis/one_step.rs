@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::predictive::PredictedRows;
 use super::prepared::{ObservedColumn, Prepared};
-use crate::inference::{Evidence, Output, Predict, PredictInLogs, Tile, sum_paths, sum_paths_in_logs};
+use crate::inference::{Output, Predict, PredictInLogs, Tile, sum_paths, sum_paths_in_logs};
 use crate::model::Observed;
 use crate::simd::{Row, Scratch, Simd, Vector};
 use crate::{Data, Model, Result, memory, vectorized};
@@ -112,9 +112,11 @@ struct Tables<'a> {
 impl Tables<'_> {
     /// Takes in a tile's predictions, which need not sum to one.
     fn write(&self, model: &Model, observed: &Observed, tile: &Tile, predicted: &[Row], in_logs: bool) {
+        let with_start = observed.predictions_with_start(tile, predicted, in_logs);
+        let predicted = with_start.as_deref().unwrap_or(predicted);
         let (mut logs, mut shares) = (Scratch::new(predicted.len()), Scratch::new(predicted.len()));
         let mut densities = Scratch::new(tile.steps);
-        observed.log_likelihoods(&tile.spans, tile.steps, &mut logs);
+        observed.log_densities(&tile.spans, tile.steps, &mut logs);
         let steps = predicted.chunks_exact(self.states).zip(logs.chunks_exact_mut(self.states));
         let steps = steps.zip(shares.chunks_exact_mut(self.states).zip(&mut *densities));
         vectorized!(s => for ((predicted, logs), (shares, density)) in steps {

@@ -75,10 +75,10 @@ impl<'a> PlaceNames<'a> {
         }
     }
 
-    /// The names of a value's places within its state, terms included. A variance names its column once.
-    pub fn all(&self, parameter: &Parameter, index: usize) -> Vec<String> {
-        let name = |(axis, place)| self.place(axis, place).or_else(|| self.term(axis, place));
-        let mut names: Vec<_> = parameter.places(index).filter_map(name).collect();
+    /// The names of a value's places within its state, but for its term. A variance names its column once.
+    pub fn places(&self, parameter: &Parameter, index: usize) -> Vec<String> {
+        let mut names: Vec<_> =
+            parameter.places(index).filter_map(|(axis, at)| self.place(axis, at)).collect();
         if parameter.domain() == crate::Domain::Covariance {
             names.dedup();
         }

@@ -80,7 +80,8 @@ impl Model {
         let outcome = self.infer(data, |problem, observed| {
             let residuals = Residuals::new(self, observed, &columns, data, seed);
             let write = |tile: &Tile, predicted: &[Row]| {
-                let table = residuals.of(tile, predicted);
+                let with_start = observed.predictions_with_start(tile, predicted, false);
+                let table = residuals.of(tile, with_start.as_deref().unwrap_or(predicted));
                 // SAFETY: no two threads have the same row at once.
                 unsafe { out.scatter(tile, &table) };
             };

@@ -76,7 +76,8 @@ impl Sampler {
     }
 
     /// Draws the next rows. `covariates` has as many rows, in the model's
-    /// [`covariate_columns`](Model::covariate_columns).
+    /// [`covariate_columns`](Model::covariate_columns). Those of the [start](crate::Start::covariates) may follow, and
+    /// are needed in a sequence's first row.
     pub fn draw(&mut self, rows: usize, covariates: Option<&Data>) -> Result<Sample> {
         let size = rows.saturating_mul(self.prepared.model().observed_width());
         let mut values = memory::zeros(size, format_args!("a sample of {rows} rows"))?;
@@ -100,6 +101,15 @@ impl Sampler {
             "{} states do not fit this integer type",
             model.states()
         );
+        let own = model.covariate_columns().len();
+        let (mut covariates, without_start) =
+            (covariates, covariates.map(|data| Data::new(data.columns(0..own))));
+        if let Some(data) = covariates
+            .filter(|data| data.width() > own && data.width() == own + model.start.covariates().len())
+        {
+            self.walk.draw_first(model, &Vec::from_iter(data.row(0).skip(own)))?;
+            covariates = without_start.as_ref().and_then(|data| data.as_ref().ok());
+        }
         let (future, block) =
             (Future::new(model, covariates, rows)?, (BLOCK / width).max(LANES * model.states()));
 

@@ -7,30 +7,43 @@ use rand::RngExt;
 use super::prepared::Future;
 use crate::error::require;
 use crate::simd::{LANES, Row, Scratch};
-use crate::{Frames, Model, Moves, Result, Rng, StateIndex, vectorized};
+use crate::{Error, Frames, Model, Moves, Result, Rng, StateIndex, vectorized};
 
 /// A chain that is being drawn.
 pub(super) struct Walk {
     rng: Rng,
     /// Nothing if the transitions change with time.
     constant: Option<Choices>,
-    /// The state of the last row drawn, or of the first row to come.
-    state: usize,
+    /// The state of the last row drawn, or of the first row to come. There is none until a start that has covariates
+    /// is given them.
+    state: Option<usize>,
     begun: bool,
     /// How many rows each state has had.
     pub visits: Vec<u64>,
 }
 
 impl Walk {
-    pub fn new(model: &Model, mut rng: Rng) -> Result<Self> {
-        let state = pick(&running_sums(&model.start_probabilities()?), |&sum| sum, rng.random())?;
+    pub fn new(model: &Model, rng: Rng) -> Result<Self> {
         let constant =
             model.transitions.constant().map(|weights| Choices::new(model.transitions.moves(), &weights));
-        Ok(Self { rng, constant, state, begun: false, visits: vec![0; model.states()] })
+        let mut walk = Self { rng, constant, state: None, begun: false, visits: vec![0; model.states()] };
+        if model.start.covariates().is_empty() {
+            walk.draw_first(model, &[])?;
+        }
+        Ok(walk)
+    }
+
+    /// Draws the first state at these covariates of the start, unless it is settled.
+    pub fn draw_first(&mut self, model: &Model, covariates: &[f64]) -> Result<()> {
+        if self.state.is_none() {
+            self.state =
+                Some(pick(&running_sums(&model.start_at(covariates)?), |&sum| sum, self.rng.random())?);
+        }
+        Ok(())
     }
 
     pub fn begin_in(&mut self, state: usize) {
-        (self.state, self.begun) = (state, false);
+        (self.state, self.begun) = (Some(state), false);
     }
 
     pub fn has_begun(&self) -> bool {
@@ -45,7 +58,13 @@ impl Walk {
         first: usize,
         states: &mut [T],
     ) -> Result<()> {
-        let (moves, mut rng, mut state) = (model.transitions.moves(), self.rng.clone(), self.state);
+        let Some(mut state) = self.state else {
+            return Err(Error::Input(format!(
+                "the first state depends on {}: give future values, of which the first row's are used",
+                model.start.covariates().join(", ")
+            )));
+        };
+        let (moves, mut rng) = (model.transitions.moves(), self.rng.clone());
         for (first, states) in (first..).step_by(LANES).zip(states.chunks_mut(LANES)) {
             let rows = first..first + states.len();
             let varying =
@@ -61,7 +80,7 @@ impl Walk {
                 self.visits[state] += 1;
             }
         }
-        (self.rng, self.state) = (rng, state);
+        (self.rng, self.state) = (rng, Some(state));
         Ok(())
     }
 }

@@ -87,6 +87,41 @@ impl<'a> Observed<'a> {
         Some((start, covariates, begins))
     }
 
+    /// The log-likelihoods of the rows themselves and of their labels, without the factor of the start.
+    pub fn log_densities(&self, spans: &Spans, steps: usize, out: &mut [Row]) {
+        self.density(0).log_density(&self.read(0, spans, steps), out);
+        for emission in 1..self.emissions.len() {
+            let mut terms = Scratch::new(out.len());
+            self.density(emission).log_density(&self.read(emission, spans, steps), &mut terms);
+            vectorized!(s => for (sum, term) in out.iter_mut().zip(&*terms) {
+                *sum = (sum.load(s) + term.load(s)).row();
+            });
+        }
+        if let Some(labels) = &self.labels {
+            let labels = labels.read(spans, steps);
+            vectorized!(s => for (label, out) in labels.rows().iter().zip(out.chunks_exact_mut(self.model.states())) {
+                for (state, log) in out.iter_mut().enumerate() {
+                    let allowed = label.load(s).is_nan() | label.load(s).eq(state as f64);
+                    *log = allowed.select(log.load(s), f64::NEG_INFINITY).row();
+                }
+            });
+        }
+    }
+
+    /// The engine's predictions for a tile with the start's own probabilities at first rows, or their logarithms, if the
+    /// start has covariates and the tile has such rows.
+    pub fn predictions_with_start(&self, tile: &Tile, predicted: &[Row], in_logs: bool) -> Option<Scratch> {
+        let ((start, covariates, begins), mut out) =
+            (self.first_rows(&tile.spans)?, Scratch::new(predicted.len()));
+        out.copy_from_slice(predicted);
+        let logs = start.log_probabilities(&covariates);
+        vectorized!(s => for (out, log) in out.iter_mut().zip(&*logs) {
+            let own = if in_logs { log.load(s) } else { log.load(s).exp() };
+            *out = begins.load(s).gt(0.0).select(own, out.load(s)).row();
+        });
+        Some(out)
+    }
+
     /// Fails if any value read so far was outside its support.
     pub fn check(&self) -> Result<()> {
         self.check_rows(true)
@@ -140,27 +175,11 @@ impl<'a> Observed<'a> {
 
 impl Evidence for Observed<'_> {
     fn log_likelihoods(&self, spans: &Spans, steps: usize, out: &mut [Row]) {
-        self.density(0).log_density(&self.read(0, spans, steps), out);
-        for emission in 1..self.emissions.len() {
-            let mut terms = Scratch::new(out.len());
-            self.density(emission).log_density(&self.read(emission, spans, steps), &mut terms);
-            vectorized!(s => for (sum, term) in out.iter_mut().zip(&*terms) {
-                *sum = (sum.load(s) + term.load(s)).row();
-            });
-        }
+        self.log_densities(spans, steps, out);
         if let Some((start, covariates, begins)) = self.first_rows(spans) {
             let logs = start.log_probabilities(&covariates);
             vectorized!(s => for (sum, log) in out.iter_mut().zip(&*logs) {
                 *sum = begins.load(s).gt(0.0).select(sum.load(s) + log.load(s), sum.load(s)).row();
-            });
-        }
-        if let Some(labels) = &self.labels {
-            let labels = labels.read(spans, steps);
-            vectorized!(s => for (label, out) in labels.rows().iter().zip(out.chunks_exact_mut(self.model.states())) {
-                for (state, log) in out.iter_mut().enumerate() {
-                    let allowed = label.load(s).is_nan() | label.load(s).eq(state as f64);
-                    *log = allowed.select(log.load(s), f64::NEG_INFINITY).row();
-                }
             });
         }
     }

@@ -1,11 +1,11 @@
 //! The tables of the hidden chain.
 
 use super::{
-    ACROSS, MOST_LINES, MOST_STATES, Table, estimate, held_mark, largest, left_out, number, probability,
+    ACROSS, MOST_LINES, MOST_STATES, Table, coefficients, estimate, held_mark, largest, left_out, number,
+    probability,
 };
 use crate::analysis::StandardErrors;
-use crate::analysis::places::PlaceNames;
-use crate::{Axis, End, Model, Moves, Owner, Parameter};
+use crate::{End, Model, Moves, Parameter};
 
 /// The stationary distribution takes up to the cube of the states, and a summary has to be quick.
 const MOST_MOVES: usize = 250_000;
@@ -38,7 +38,8 @@ pub(super) fn states(model: &Model, errors: &StandardErrors) -> Table {
         table.header.push(name.into());
         table.rows.iter_mut().enumerate().for_each(|(state, row)| row.push(cell(state)));
     };
-    for (name, parameter) in [("start", model.start.parameter()), ("end", model.end.parameter())] {
+    let startprob = model.start.parameter().filter(|parameter| parameter.regression().is_none());
+    for (name, parameter) in [("start", startprob), ("end", model.end.parameter())] {
         if let Some(parameter) = parameter {
             let (values, errors) = (parameter.plain_estimates(), errors.get(None, parameter.name()));
             add(name, &|state| probability(values[state], errors, state) + held_mark(parameter, state));
@@ -68,8 +69,24 @@ pub(super) fn states(model: &Model, errors: &StandardErrors) -> Table {
     table
 }
 
+/// The coefficients of a start that has covariates.
+pub(super) fn start(model: &Model, errors: &StandardErrors) -> Option<Table> {
+    let mut table = coefficients::logit(std::slice::from_ref(model.start.parameter()?), errors)?;
+    table.title = "Start: coefficients of the log-odds".into();
+    table.notes.insert(0, "Odds are against the state that is not listed.".into());
+    Some(table)
+}
+
 pub(super) fn transitions(model: &Model, errors: &StandardErrors) -> Table {
-    let (transitions, names) = (&model.transitions, PlaceNames::of(model, Owner::Transitions));
+    let transitions = &model.transitions;
+    if let Some(mut table) = coefficients::logit(transitions.parameters().list(), errors) {
+        table.title = "Transitions: coefficients of the log-odds".into();
+        let reference =
+            "Odds are against each state's move that is not listed, which is staying if it can stay.";
+        table.notes.insert(0, reference.into());
+        table.notes.extend(coefficients::offsets("the log-odds of leaving", &transitions.kind().options()));
+        return table;
+    }
     let mut table = Table { title: "Transitions".into(), ..Table::default() };
     if let Some(probabilities) = transitions.constant() {
         let (matrix, moves) = (transitions.matrix(), transitions.moves());
@@ -83,53 +100,18 @@ pub(super) fn transitions(model: &Model, errors: &StandardErrors) -> Table {
         table.notes.push("The data give the probabilities for each row.".into());
     }
     for parameter in transitions.parameters().list() {
-        let cell =
-            |index: usize| estimate(parameter.values()[index], 4, errors.get(None, parameter.name()), index);
-        match parameter.axes() {
-            _ if transitions.matrix().is_some_and(|matrix| matrix.name() == parameter.name()) => {}
-            [Axis::Move(moves), terms @ Axis::Term(_)] if table.rows.is_empty() => {
-                let names = Vec::from_iter((0..terms.size()).filter_map(|term| names.term(terms, term)));
-                add_coefficients(&mut table, moves, parameter, names, cell);
-            }
-            _ => {
-                let count = parameter.values().len();
-                let cells: Vec<_> =
-                    (0..count.min(MOST_LINES)).map(|at| cell(at) + held_mark(parameter, at)).collect();
-                table.notes.push(format!("{}: {}", parameter.name(), cells.join(", ")));
-                table.notes.extend(left_out(count, MOST_LINES, "value"));
-            }
+        if transitions.matrix().is_none_or(|matrix| matrix.name() != parameter.name()) {
+            let (count, errors) = (parameter.values().len(), errors.get(None, parameter.name()));
+            let cell = |at: usize| estimate(parameter.values()[at], 4, errors, at) + held_mark(parameter, at);
+            let cells: Vec<_> = (0..count.min(MOST_LINES)).map(cell).collect();
+            table.notes.push(format!("{}: {}", parameter.name(), cells.join(", ")));
+            table.notes.extend(left_out(count, MOST_LINES, "value"));
         }
     }
+    if !transitions.covariates().is_empty() {
+        table.notes.push(format!("They depend on {}.", transitions.covariates().join(", ")));
+    }
     table
-}
-
-/// A row for each move, and a column for each term. A move whose coefficients are all held at zero is a baseline.
-fn add_coefficients(
-    table: &mut Table,
-    moves: &Moves,
-    coefficients: &Parameter,
-    terms: Vec<String>,
-    cell: impl Fn(usize) -> String,
-) {
-    let row = |number: usize| number * terms.len()..(number + 1) * terms.len();
-    let is_baseline =
-        |number: usize| row(number).all(|at| coefficients.is_held(at) && coefficients.values()[at] == 0.0);
-    let listed = moves.iter().enumerate().filter(|&(number, _)| !is_baseline(number));
-    let shown = listed.clone().take(MOST_LINES).map(|(number, (origin, target))| {
-        let cells = row(number).take(MOST_LINES).map(|at| cell(at) + held_mark(coefficients, at));
-        [format!("{origin} -> {target}")].into_iter().chain(cells).collect()
-    });
-    table.title = "Transitions: coefficients of the log-odds".into();
-    table.header = ["move".into()].into_iter().chain(terms.iter().take(MOST_LINES).cloned()).collect();
-    table.rows = shown.collect();
-    table.notes.push(
-        "Odds are against each state's move that is not listed, which is staying if it can stay.".into(),
-    );
-    let hidden =
-        [left_out(listed.count(), MOST_LINES, "move"), left_out(terms.len(), MOST_LINES, "covariate")];
-    table
-        .notes
-        .extend(hidden.into_iter().flatten().map(|note| note + " The table of estimates has them all."));
 }
 
 /// A row for each origin: all of its moves, or the likeliest if there are many states.

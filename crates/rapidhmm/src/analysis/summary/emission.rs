@@ -1,11 +1,14 @@
 //! The tables of an emission's parameters.
 
 use super::{
-    ACROSS, MOST_LINES, MOST_STATES, Table, counted, estimate, held_mark, largest, left_out, probability,
+    ACROSS, MOST_LINES, MOST_STATES, Table, coefficients, counted, estimate, held_mark, largest, left_out,
+    probability,
 };
 use crate::analysis::places::PlaceNames;
 use crate::analysis::{StandardErrors, Uncertainty};
-use crate::{Domain, Emission, Model, Owner, Parameter};
+use crate::emission::Trials;
+use crate::regression::Link;
+use crate::{Axis, Domain, Emission, Model, Owner, Parameter};
 
 /// How many of its likeliest outcomes each state shows, when there are too many to list.
 const LIKELIEST: usize = 8;
@@ -17,14 +20,36 @@ pub(super) fn tables(model: &Model, index: usize, errors: &StandardErrors) -> Ve
     let shown = model.states().min(MOST_STATES);
     let distributions: Vec<_> = (0..shown).map(|state| emission.distribution_of(state)).collect();
     let (mut rows, mut notes) = (Vec::new(), Vec::new());
-    for parameter in emission.parameters().list() {
+    // The coefficients of one regression stand together.
+    let (list, options) = (emission.parameters().list(), emission.family().options());
+    let mut ordered: Vec<_> = list.iter().collect();
+    ordered.sort_by_key(|one| list.iter().position(|other| names.modelled(other) == names.modelled(one)));
+    let has_origin =
+        list.iter().any(|one| one.name() == "origin" && one.values().iter().any(|&value| value != 0.0));
+    for parameter in ordered {
         // A point of reference, such as the origin of the regressors, is a detail until it moves.
-        if parameter.has_states() || !parameter.fixed || parameter.values().iter().any(|&value| value != 0.0)
-        {
+        if parameter.name() != "origin" || has_origin {
             let errors = errors.get(Some(index), parameter.name());
-            notes.extend(Lines { names, parameter, errors, distributions: &distributions }.append(&mut rows));
+            notes.extend(
+                Lines { names, parameter, errors, has_origin, distributions: &distributions }
+                    .append(&mut rows),
+            );
         }
     }
+    let predictors = options["regression"].as_object().into_iter().flatten();
+    notes.extend(predictors.filter_map(|(name, predictor)| {
+        let parameter = list.iter().find(|one| names.modelled(one) == name)?;
+        coefficients::offsets(&linked(parameter)?, predictor)
+    }));
+    if list.iter().filter_map(Parameter::regression).any(|regression| regression.link == Link::Softmax) {
+        notes.push("Odds are against the first symbol.".into());
+    }
+    notes.extend(emission.family().trials().map(|trials| match trials {
+        Trials::Each(trials) => format!("Each row has {trials} trial(s)."),
+        Trials::Column(name) => format!("The trials are in {name}."),
+    }));
+    let penalty = options["penalty"].as_f64().filter(|&penalty| penalty > 0.0);
+    notes.extend(penalty.map(|penalty| format!("The slopes have a penalty of {penalty}.")));
     notes.extend(emission.emission_of().map(|_| format!("The states have the emissions {distributions:?}.")));
     notes.extend(left_out(model.states(), shown, "state"));
     let parts = (0..shown).step_by(ACROSS).map(|first| {
@@ -54,6 +79,18 @@ fn title(emission: &Emission, names: PlaceNames) -> String {
     format!("{columns}: {}{lags}", family.title(width))
 }
 
+/// What the coefficients of a regression add up to, such as "log rate".
+fn linked(parameter: &Parameter) -> Option<String> {
+    let regression = parameter.regression()?;
+    let name = if regression.parameter == "covariance" { "variance" } else { regression.parameter };
+    Some(match regression.link {
+        Link::Identity => name.into(),
+        Link::Log => format!("log {name}"),
+        Link::Logit => format!("logit {name}"),
+        Link::Softmax => "log-odds".into(),
+    })
+}
+
 fn short(name: &str) -> String {
     name.char_indices().nth(LONGEST).map_or(name.into(), |(end, _)| format!("{}...", &name[..end]))
 }
@@ -63,6 +100,8 @@ struct Lines<'a> {
     names: PlaceNames<'a>,
     parameter: &'a Parameter,
     errors: Option<&'a [Uncertainty]>,
+    /// Whether a Gaussian regression is taken about an origin other than zero.
+    has_origin: bool,
     /// The distribution of each state that is shown.
     distributions: &'a [usize],
 }
@@ -70,11 +109,17 @@ struct Lines<'a> {
 impl Lines<'_> {
     /// Returns a note if some are left out.
     fn append(&self, rows: &mut Vec<Vec<String>>) -> Option<String> {
-        let Self { names, parameter, errors, distributions } = *self;
+        let Self { names, parameter, errors, has_origin, distributions } = *self;
         let (size, values, domain) = (parameter.state_len(), parameter.plain_estimates(), parameter.domain());
         let (shown, first) = (distributions.len(), |state: usize| distributions[state] * size % values.len());
-        let place =
-            |index| Vec::from_iter(names.all(parameter, index).iter().map(|name| short(name))).join(", ");
+        let place = |index| {
+            let term = match names.term_of(parameter, index) {
+                Some(_) if has_origin && names.slopes_of(parameter).is_some() => Some("at the origin".into()),
+                term => term,
+            };
+            let places = names.places(parameter, index);
+            Vec::from_iter(places.iter().map(|name| short(name)).chain(term)).join(", ")
+        };
         let cell = |state: usize, index: usize| match (first(state) + index, domain) {
             (at, Domain::Simplex | Domain::Probability) => probability(values[at], errors, at),
             (at, _) => estimate(values[at], self.digits(size, index), errors, at),
@@ -100,18 +145,34 @@ impl Lines<'_> {
         let on_diagonal = |index: &usize| index / last % last == index % last;
         let wanted =
             (0..size).filter(|index| domain != Domain::Covariance || index / last % last <= index % last);
+        let is_softmax = parameter.regression().is_some_and(|regression| regression.link == Link::Softmax);
+        let is_reference = |index: usize| {
+            parameter
+                .places(index)
+                .any(|(axis, at)| at == 0 && !matches!(axis, Axis::State(_) | Axis::Term(_)))
+        };
+        let wanted = wanted.filter(|&index| !(is_softmax && is_reference(index)));
+        // However long a regression is, every term shows at least once.
+        let is_regression = names.term_of(parameter, 0).is_some();
+        let has_terms = matches!(parameter.axes().last(), Some(Axis::Term(_) | Axis::Regressor(_)));
+        let most = if has_terms { last.max(2 * MOST_LINES) } else { MOST_LINES };
+        let caption = match linked(parameter) {
+            Some(linked) => linked,
+            None if is_regression => names.modelled(parameter).into(),
+            None => parameter.caption().into(),
+        };
         // Variances come before covariances, so that they are the last to be left out.
         let is_first = |index: &usize| domain != Domain::Covariance || on_diagonal(index);
         let ordered = wanted.clone().filter(is_first).chain(wanted.clone().filter(|index| !is_first(index)));
-        rows.extend(ordered.take(MOST_LINES).map(|index| {
-            let mut label = if is_first(&index) { parameter.caption() } else { parameter.name() }.to_owned();
+        rows.extend(ordered.take(most).map(|index| {
+            let mut label = if is_first(&index) { &caption } else { parameter.name() }.to_owned();
             match place(index) {
                 place if place.is_empty() => {}
                 place => label += &format!(" [{place}]"),
             }
             label += if parameter.fixed {
                 " (fixed)"
-            } else if parameter.is_tied() {
+            } else if parameter.is_tied() || (is_regression && !parameter.has_states()) {
                 " (shared)"
             } else {
                 ""
@@ -119,7 +180,8 @@ impl Lines<'_> {
             let marked = |state: usize| cell(state, index) + held_mark(parameter, first(state) + index);
             [label].into_iter().chain((0..shown).map(marked)).collect()
         }));
-        left_out(wanted.count(), MOST_LINES, &format!("{} value", parameter.name()))
+        left_out(wanted.count(), most, &format!("{} value", parameter.name()))
+            .map(|note| note + if is_regression { " The table of estimates has them all." } else { "" })
     }
 
     /// Enough digits to tell the states apart, even on a large offset.

@@ -1,6 +1,7 @@
 //! A model as tables for people to read.
 
 mod chain;
+mod coefficients;
 mod emission;
 mod table;
 
@@ -37,6 +38,8 @@ pub struct Summary {
     pub facts: Vec<(String, String)>,
     /// For each state its start probability, its stationary share and its mean dwell time.
     pub states: Table,
+    /// The coefficients of the start, if it has covariates.
+    pub start: Option<Table>,
     /// The probabilities of the moves, or their coefficients.
     pub transitions: Table,
     /// The parameters of each emission, in as many tables as it takes to keep them narrow.
@@ -62,6 +65,7 @@ impl Model {
             title: format!("Hidden Markov model with {}{start}", counted(self.states(), "state")),
             facts: Vec::new(),
             states: chain::states(self, errors),
+            start: chain::start(self, errors),
             transitions: chain::transitions(self, errors),
             emissions,
         }
@@ -77,7 +81,7 @@ impl Summary {
 
     /// All tables, in the order in which they are shown.
     pub fn tables(&self) -> impl Iterator<Item = &Table> {
-        self.emissions.iter().chain([&self.states, &self.transitions])
+        self.emissions.iter().chain([&self.states]).chain(&self.start).chain([&self.transitions])
     }
 
     /// A fragment of HTML, in which every name and symbol is escaped.

@@ -19,6 +19,8 @@ pub(super) struct Directions {
     /// The values that can move, and how far each is from the edge of its range.
     pub places: Vec<usize>,
     pub rooms: Vec<f64>,
+    /// The directions in which the likelihood turned out not to change.
+    pub flat: Vec<usize>,
     values: Vec<f64>,
     list: Vec<FreeDirection>,
 }
@@ -153,8 +155,8 @@ impl Directions {
 
     /// The probes, one for each direction, less those along which the likelihood has no peak in range.
     pub fn keep_interior(&mut self, probes: Vec<Probe>) -> Vec<Probe> {
-        let interior = probes.into_iter().zip(&self.list).filter(
-            |(probe, FreeDirection { slot, followers, domain })| {
+        let interior = probes.into_iter().zip(self.list.iter().enumerate()).filter(
+            |(probe, (index, FreeDirection { slot, followers, domain }))| {
                 // The slope and the drop over the whole distance to the bound.
                 let (room, reach) = (self.rooms[*slot], self.rooms[*slot] / probe.step[*slot].abs());
                 let (slope, drop) = (probe.slope.abs() * reach, probe.drop * reach * reach);
@@ -169,6 +171,7 @@ impl Directions {
                 for slot in followers.iter().map(|follower| follower.0).chain([*slot]).filter(|_| flat) {
                     self.uncertainties[self.places[slot]] = Uncertainty::Undetermined;
                 }
+                self.flat.extend(flat.then_some(*index));
                 !flat && !at_bound
             },
         );

@@ -1,5 +1,6 @@
 //! Standard errors from the curvature of the log-likelihood.
 
+mod delta;
 mod directions;
 mod estimates;
 mod surface;
@@ -8,6 +9,7 @@ use nalgebra::{DMatrix, DVector};
 
 use self::directions::Directions;
 pub use self::estimates::{EstimatedValue, Estimates};
+pub(super) use self::estimates::{normal_reach, shifted};
 use self::surface::{Probe, Surface};
 use crate::{Data, Model, Result, runtime};
 
@@ -96,7 +98,7 @@ impl Model {
 }
 
 /// The curvature of the log-likelihood at a model, along its principal axes.
-struct Curvature {
+pub(super) struct Curvature {
     directions: Directions,
     /// A row for each of the directions' places, and a column for each axis.
     axes: DMatrix<f64>,
@@ -104,7 +106,7 @@ struct Curvature {
 }
 
 impl Curvature {
-    fn of(model: &Model, data: &Data) -> Result<Self> {
+    pub fn of(model: &Model, data: &Data) -> Result<Self> {
         let mut directions = Directions::of(model)?;
         let surface = Surface::new(model, data, directions.places.clone(), directions.rooms.clone())?;
         let probes = runtime::map(directions.len(), |index| {

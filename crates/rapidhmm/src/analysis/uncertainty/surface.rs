@@ -21,6 +21,21 @@ pub(super) fn values(model: &Model) -> Result<Vec<f64>> {
     Ok(values)
 }
 
+/// The model with a change in each of these `places` among its [`values`], unless that takes one out of its domain.
+pub(super) fn stepped(model: &Model, places: &[usize], step: &DVector<f64>) -> Option<Model> {
+    let mut model = model.clone();
+    let mut first = if model.start.parameter().is_none() { model.states() } else { 0 };
+    for parameter in model.parameters_mut() {
+        let own = first..first + parameter.values().len();
+        first = own.end;
+        for (place, change) in places.iter().zip(step).filter(|(place, _)| own.contains(place)) {
+            parameter.values_mut()[place - own.start] += change;
+        }
+        parameter.check(parameter.values()).ok()?;
+    }
+    Some(model)
+}
+
 /// The gradient in each of the [`values`], taken as free; none if a family does not give its own.
 fn gradient(model: &Model, statistics: &Statistics) -> Result<Option<Vec<f64>>> {
     let stationary = vec![0.0; if model.start.parameter().is_none() { model.states() } else { 0 }];
@@ -131,18 +146,7 @@ impl<'a> Surface<'a> {
     /// The surface one step away, unless the model is invalid there or cannot produce the data.
     fn point(&self, step: &DVector<f64>) -> Result<Option<Point>> {
         runtime::poll()?;
-        let mut model = self.model.clone();
-        let mut first = if model.start.parameter().is_none() { model.states() } else { 0 };
-        for parameter in model.parameters_mut() {
-            let own = first..first + parameter.values().len();
-            first = own.end;
-            for (place, change) in self.places.iter().zip(step).filter(|(place, _)| own.contains(place)) {
-                parameter.values_mut()[place - own.start] += change;
-            }
-            if parameter.check(parameter.values()).is_err() {
-                return Ok(None);
-            }
-        }
+        let Some(model) = stepped(self.model, &self.places, step) else { return Ok(None) };
         let measured = if self.has_gradient {
             model.expect(self.data).and_then(|sums| Ok((sums.log_likelihood, gradient(&model, &sums)?)))
         } else {

@@ -32,7 +32,7 @@ fn coefficients_are_named_and_carry_their_errors() {
     let (model, values) = (everything(), simulate_everything(2000, 5));
     let text =
         model.summary_with(&model.standard_errors(&Data::matrix(&values, 4).unwrap()).unwrap()).to_string();
-    for label in ["coefficients [push]", "coefficients [column 0 lag 2]", "0 -> 1", "rate"] {
+    for label in ["mean [intercept]", "mean [push]", "mean [column 0 lag 2]", "0 -> 1", "rate"] {
         let line = text.lines().find(|line| line.trim_start().starts_with(label));
         assert_eq!(line.map(|line| line.matches('±').count()), Some(2), "{label} in {text}");
     }
