@@ -21,6 +21,7 @@
 //! |---|---|
 //! | likelihoods, state probabilities and paths | the methods of [`Model`] |
 //! | distributions, and writing your own | [`emission`] |
+//! | covariates in any part of the model | [`regression`] |
 //! | kinds of transition, and writing your own | [`transition`] |
 //! | holding and sharing values | [`Parameter`], [`Model::update`] |
 //! | the log-likelihood with its gradient | [`Likelihood`] |

@@ -34,7 +34,7 @@ pub(super) struct Document<R> {
 }
 
 #[derive(Deserialize, Serialize)]
-#[serde(rename_all = "kebab-case")]
+#[serde(rename_all = "kebab-case", deny_unknown_fields)]
 enum StartEntry {
     Probabilities(ParameterEntry),
     Weights(ParameterEntry),

@@ -2,12 +2,15 @@
 
 use rand::SeedableRng;
 
+use crate::emission::Trials;
 use crate::error::require;
 use crate::simd::{LANES, Row, Scratch, Vector};
 use crate::{Density, Emission, End, Error, Frames, Model, Result, Rng, vectorized};
 
 /// The values that are drawn from each state to compare it with the others, in sets of [`LANES`].
 const DRAWS: usize = 16;
+/// The trials of each such value, for a binomial that reads them from a column.
+const TRIALS: f64 = 20.0;
 /// The most states that can be matched, since the time grows with their cube.
 const MOST_ALIGNED: usize = 2000;
 
@@ -109,7 +112,8 @@ fn counterpart<'a>(ours: &Emission, index: usize, other: &'a Model) -> Result<&'
 }
 
 /// The mean of -ln p under each state of `judge` (a column), of values drawn from each state of `source` (a row).
-/// Both read the inputs of `emission`. Regressors are drawn from a standard normal about their origin.
+/// Both read the inputs of `emission`. Regressors are drawn from a standard normal about their origin, or
+/// else about their centre.
 fn cross_entropies(emission: &Emission, source: &dyn Density, judge: &dyn Density) -> Vec<f64> {
     /// What an impossible value counts as.
     const WORST: f64 = 1e6;
@@ -123,8 +127,12 @@ fn cross_entropies(emission: &Emission, source: &dyn Density, judge: &dyn Densit
         for _ in 0..DRAWS {
             let (observed, regressors) = step.split_at_mut(width);
             for (place, regressor) in regressors.iter_mut().enumerate() {
-                let origin = source.origin().and_then(|origin| origin.get(place)).copied().unwrap_or(0.0);
+                let origin = source.origin().and_then(|origin| origin.get(place));
+                let origin = origin.or(emission.parameters().centre().get(place)).copied().unwrap_or(0.0);
                 *regressor = vectorized!(s => (Vector::draw_normal(s, &mut rng) + origin).row());
+            }
+            if let Some(Trials::Column(_)) = family.trials() {
+                regressors[0] = Row::splat(TRIALS);
             }
             source.sample_in_lanes(state, regressors, &mut rng, observed);
             table.extend((0..LANES).flat_map(|lane| step.iter().map(move |column| column[lane])));
