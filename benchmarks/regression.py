@@ -68,7 +68,7 @@ def steps():
 
 
 def depmix():
-    """A default fit of a three-state GLM-HMM, beside depmixS4's from one random start. RSCRIPT names the R to use."""
+    """A default fit of a GLM-HMM, beside depmixS4's from one random start. RSCRIPT names the R to use."""
     program = shutil.which(os.environ.get("RSCRIPT", "Rscript"))
     if program is None:
         print("R was not found.")

@@ -122,7 +122,12 @@ impl Response for PoissonLaw<true> {
 
     #[inline(always)]
     fn log_density_at<S: Simd>(value: Value<S>, [rate, ..]: &[Linked<S>; MOST_LINKED]) -> Vector<S> {
-        -value.x.deviance(rate.value, value.derived[0] - rate.linked)
+        let (x, ln_ratio) = (value.x, value.derived[0] - rate.linked);
+        if x.le(MODERATE).all() {
+            x - x.mul_add(ln_ratio, rate.value)
+        } else {
+            -x.deviance(rate.value, ln_ratio)
+        }
     }
 
     #[inline(always)]
