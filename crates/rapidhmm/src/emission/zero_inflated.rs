@@ -285,6 +285,7 @@ impl<L: Counts> Law for Inflated<L> {
 
 impl<L: Counts + Response> Response for Inflated<L> {
     const LINKS: &'static [Link] = L::INFLATED_LINKS;
+    const IS_DISCRETE: bool = true;
 
     fn log_range(place: usize) -> (f64, f64) {
         L::log_range(place)
