@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from .families import (
         Bernoulli,
         Beta,
+        Binomial,
         Categorical,
         Gamma,
         Gaussian,
@@ -38,6 +39,7 @@ __all__ = [
     "HMM",
     "Bernoulli",
     "Beta",
+    "Binomial",
     "Categorical",
     "Gamma",
     "Gaussian",

@@ -35,7 +35,11 @@ class Analysable(Estimator):
         `future` holds the covariates of those rows, if the model has any. It is the same for all sequences.
         """
         model, data = self._bind_family(X, lengths, keywords, "decode")
-        native = _native.Forecast(model, data, steps, self._future(model, future), bool(each))
+        # Lags in formulas reach back into each sequence, which then has covariates of its own.
+        has_lags = self._schema is not None and self._schema.has_lags
+        pasts = data.pasts()[0 if each else -1 :] if has_lags else [_native.Past()]
+        futures = [self._future(model, future, steps, past) for past in pasts]
+        native = _native.Forecast(model, data, steps, futures, bool(each))
         return Forecast(native, model, squeeze=not each)
 
     def one_step(self, X: Observations, lengths: Any = None, **keywords: Unpack[Keywords]) -> OneStep:

@@ -19,7 +19,7 @@ from ._native import Data, Model
 from ._settings import names_of
 from ._stream import Stream, read_rows
 from ._table import Table, are_leading
-from ._typing import AnyArray, Fixed, FloatArray, IntArray, Keywords, Matrix, Observations, Seed
+from ._typing import AnyArray, Covariates, Fixed, FloatArray, IntArray, Keywords, Matrix, Observations, Seed
 
 _ALL_LETTERS = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 #: The log-likelihood that the start and the transitions each give up, so that an estimate rules nothing out.
@@ -48,7 +48,7 @@ class BaseHMM(Analysable):
         n_jobs: The number of threads. By default `OMP_NUM_THREADS`, or else one a core.
         start: "free" to estimate `startprob_`, or "stationary" to tie it to `transmat_`.
         transition_mask: States × states, dense or sparse: true where a move is allowed.
-        transition_covariates: The columns whose values in a row drive the move into that row.
+        transition_covariates: The columns whose values in a row drive the move into that row, or a formula.
         fixed: The names of parameters that keep the values that are set, such as "transmat"; or a dict of
             single values to hold, in which None is free.
     """
@@ -58,6 +58,7 @@ class BaseHMM(Analysable):
         "startprob_": "s",
         "transmat_": "t",
         "transition_coefficients_": "t",
+        "transition_shared_coefficients_": "t",
     }
     _watched: ClassVar = (*Estimator._watched, "feature_names_in_", "symbols_", "_positions")
     _reads_as_given: ClassVar = True
@@ -95,7 +96,7 @@ class BaseHMM(Analysable):
         n_jobs: int | None = None,
         start: str = "free",
         transition_mask: Matrix = None,
-        transition_covariates: Sequence[str | int] | None = None,
+        transition_covariates: Covariates = None,
         fixed: Fixed = None,
     ) -> None:
         self._take_arguments(locals())
@@ -146,7 +147,7 @@ class BaseHMM(Analysable):
         self._check()
         generator = _random.generator(self.random_state if random_state is None else random_state)
         model, seed = self._chain_model(_chain.NO_EMISSIONS), _random.seed(generator)
-        states = _native.sample(model, n_samples, seed, currstate, self._future(model, future))[1]
+        states = _native.sample(model, n_samples, seed, currstate, self._future(model, future, n_samples))[1]
         draws = [self._generate_sample_from_state(state, random_state=generator) for state in states]
         return np.atleast_2d(draws), states
 
@@ -159,12 +160,17 @@ class BaseHMM(Analysable):
             return super().stream(lag)
         twin = _hooks.copy_of(self)
         twin._check()
-        width = getattr(twin, "n_features", 1) + len(twin._covariates())
+        model, schema = twin._likelihood_model(), twin._full_schema()
+        if schema.has_lags:
+            raise NotImplementedError(
+                "a subclass with its own likelihood cannot stream with lag() in a formula"
+            )
+        width = getattr(twin, "n_features", 1) + len(schema.sources(model.covariates or []))
 
-        def data(rows: Observations) -> Data:
-            return twin._likelihood_data(read_rows(rows, twin._schema, True, **twin._columns_read()))
+        def data(rows: Observations, past: object) -> Data:
+            return twin._likelihood_data(read_rows(rows, schema, True, **twin._columns_read()))
 
-        return Stream(twin._likelihood_model(), lag, data, width, twin._symbols() or ())
+        return Stream(model, lag, data, width, twin._symbols() or ())
 
     # The hooks
 
@@ -361,19 +367,19 @@ class BaseHMM(Analysable):
             self._check()
             if self._overrides(_hooks.LIKELIHOOD):
                 table = self._table(
-                    X, lengths, keywords, purpose, schema=self._schema, **self._columns_read()
+                    X, lengths, keywords, purpose, schema=self._full_schema(), **self._columns_read()
                 )
                 return self._likelihood_model(), self._likelihood_data(table)
         return Estimator._bind(self, X, lengths, keywords, purpose, remote)
 
     def _likelihood_data(self, table: Table) -> Data:
         """The log-likelihoods of a table's rows, followed by the covariates of the transitions."""
-        covariates = self._covariates()
+        covariates = self._chain_model().covariates or []
         logs = _hooks.log_likelihoods(
             self, table.matrix(self._names() or table.rest, self._symbols()), table.lengths()
         )
         names = [*(f"log-likelihood of state {state}" for state in range(self.n_components)), *covariates]
-        return table.wrap(names, [logs, table.matrix(covariates)] if covariates else [logs])
+        return table.wrap(names, [logs, table.encode(covariates, {}).values()] if covariates else [logs])
 
     def _observed(
         self, X: Observations, lengths: Any, keywords: Keywords

@@ -104,7 +104,7 @@ class BuiltInHMM(BaseHMM):
             return None
         if attribute == "startprob_" and self.start == "stationary":
             return None
-        is_unused = attribute == "transition_coefficients_" and self.transition_covariates is None
+        is_unused = attribute.startswith("transition_") and self.transition_covariates is None
         return None if is_unused else getattr(self, attribute, None)
 
     def _training_symbols(self, table: Table) -> list[str] | None:
@@ -153,7 +153,8 @@ class BuiltInHMM(BaseHMM):
         family._suit(table, columns)
         needs_names = table.named or not are_leading(columns)
         emissions = self._described(family, columns if needs_names else len(columns))
-        model = _chain.model(self, values, emissions, None, draft=True)
+        table.learn(self._formulas(), None if values["transition_coefficients_"] is None else self._schema)
+        model = _chain.model(self, values, emissions, None, True, table.schema)
         self._configured(self._constrained(model, family, for_fit=True))
         families = {tuple(columns if table.named else map(int, columns)): family}
         return Draft(model, table.data(model), table, families, _fitting.schema_of(table, self.n_components))

@@ -7,16 +7,23 @@ from typing import Any
 
 import numpy as np
 
-from ._native import Model
-from ._settings import names_of
-from ._typing import AnyArray, Emissions, FloatArray, Matrix
+from ._native import Model, Schema
+from ._settings import written
+from ._table import covariates_at
+from ._typing import AnyArray, Emissions, FloatArray, Matrix, Predictor
 
 #: The emission of each state, if several states have the same one.
 Tied = list[int] | None
 
 #: Stands in for the emissions where only the chain matters.
 NO_EMISSIONS: Emissions = (("categorical", {"symbols": 1}, 1, None, {"probabilities": 1.0}, {}),)
-ATTRIBUTES = ("startprob_", "transmat_", "transition_coefficients_")
+ATTRIBUTES = (
+    "startprob_",
+    "transmat_",
+    "transition_coefficients_",
+    "transition_shared_coefficients_",
+    "start_coefficients_",
+)
 #: The native parameters that have a value for each move, which the user sees by origin and target.
 MOVE_PARAMETERS = ("transmat", "transition_coefficients")
 
@@ -38,6 +45,8 @@ class Attribute:
         if estimator is None:
             return self
         is_unused = self._why_unused(estimator) is not None
+        if is_unused and self._name == "startprob_" and estimator.start != "stationary":
+            raise AttributeError("start_covariates drive the start; startprob_at gives it for their values")
         if is_unused and self._name == "startprob_":
             return _read_only(estimator.get_stationary_distribution())
         if is_unused and self._name == "transmat_" and estimator._is_structured():
@@ -62,7 +71,14 @@ class Attribute:
 def why_no_startprob(estimator: Any) -> str | None:
     if estimator.start == "stationary":
         return 'start="stationary" takes it from transmat_; set that, or use start="free"'
+    if "start_coefficients_" in estimator.__dict__ and written(estimator.start_covariates):
+        return "start_covariates drive the start; set start_coefficients_"
     return None
+
+
+def why_no_start_coefficients(estimator: Any) -> str | None:
+    has_any = written(estimator.start_covariates)
+    return None if has_any else "there are no start_covariates; name them, or set startprob_"
 
 
 def why_no_transmat(estimator: Any) -> str | None:
@@ -103,20 +119,47 @@ def values_of(estimator: Any) -> dict[str, Any]:
         "transition_coefficients_": getattr(estimator, "transition_coefficients_", None)
         if is_driven
         else None,
+        "transition_shared_coefficients_": vars(estimator).get("transition_shared_coefficients_"),
+        "start_coefficients_": vars(estimator).get("start_coefficients_"),
     }
 
 
-def model(estimator: Any, values: Mapping[str, Any], emissions: Emissions, tied: Tied, draft: bool) -> Model:
-    """A model with these emissions and these values of the attributes, which a `draft` may leave as None."""
-    covariates = names_of(estimator.transition_covariates) or None
-    transitions = values["transition_coefficients_" if covariates else "transmat_"]
+def predictor(covariates: Any, schema: Schema | None) -> Predictor | None:
+    """The columns that the covariates of the transitions or the start stand for, if there are any."""
+    formula = None if covariates is None else written(covariates)
+    return (schema or Schema()).predictor(formula) if formula else None
+
+
+def model(
+    estimator: Any,
+    values: Mapping[str, Any],
+    emissions: Emissions,
+    tied: Tied,
+    draft: bool,
+    schema: Schema | None = None,
+) -> Model:
+    """A model with these emissions and these values of the attributes, which a `draft` may leave as None.
+
+    `schema` knows the levels and knots of the formulas.
+    """
+    moves = predictor(estimator.transition_covariates, schema)
+    first = predictor(estimator.start_covariates, schema)
+    transitions = values["transition_coefficients_" if moves else "transmat_"]
     mask = mask_for_fit(estimator, transitions) if draft else estimator.transition_mask
-    if draft and covariates and transitions is None:
-        transitions = _as_intercepts(values["transmat_"], len(covariates))
-    states, start, n_jobs = estimator.n_components, estimator.start, estimator.n_jobs
-    return Model(
-        states, start, values["startprob_"], transitions, mask, covariates, emissions, n_jobs, draft, tied
+    if draft and moves and transitions is None:
+        transitions = _as_intercepts(values["transmat_"], len(moves["covariates"]))
+    states, start, n_jobs = estimator.n_components, first or estimator.start, estimator.n_jobs
+    built = Model(
+        states, start, values["startprob_"], transitions, mask, moves, emissions, n_jobs, draft, tied
     )
+    if moves and moves.get("shared"):
+        built.assign("transition_shared_coefficients", values.get("transition_shared_coefficients_"), draft)
+    if first:
+        coefficients = values.get("start_coefficients_")
+        if draft and coefficients is None:
+            coefficients = _start_as_intercepts(values["startprob_"], states, len(first["covariates"]))
+        built.assign("start_coefficients", coefficients, draft)
+    return built
 
 
 def mask_for_fit(estimator: Any, transmat: Matrix) -> Matrix:
@@ -144,6 +187,8 @@ def attributes(
         "startprob_": found.get("startprob"),
         "transmat_": found.get("transmat", typical),
         "transition_coefficients_": found.get("transition_coefficients"),
+        "transition_shared_coefficients_": found.get("transition_shared_coefficients"),
+        "start_coefficients_": found.get("start_coefficients"),
     }
 
 
@@ -164,14 +209,23 @@ def part_of(model: Model, arrays: Mapping[str, FloatArray]) -> dict[str, FloatAr
     return {name: arrays[name] for name in ("startprob", *model.chain_parameters()) if name in arrays}
 
 
-def matrix_at(model: Model, covariates: Mapping[str, float] | Sequence[float]) -> FloatArray:
-    """The transition matrix into a row that has these covariates."""
-    if isinstance(covariates, Mapping):
-        for name in set(model.covariates or ()) - covariates.keys():
-            raise ValueError(f"the transitions need a value of the covariate {name!r}")
-        covariates = [covariates[name] for name in model.covariates or ()]
+def matrix_at(model: Model, covariates: Sequence[float]) -> FloatArray:
+    """The transition matrix into a row that has these values of the model's own covariates."""
     matrix: FloatArray = as_matrix(model, model.transitions_at(covariates))
     return matrix
+
+
+def at_each_row(
+    function: Callable[[Any], Any], names: Sequence[str] | None, values: Any, schema: Schema
+) -> FloatArray:
+    """What a function of these covariates gives for one row of their sources, or for each row of a table."""
+    if not names:
+        is_table = np.ndim(values) == 2
+        one = np.asarray(function(() if is_table or isinstance(values, Mapping) else values))
+        return np.repeat(one[None], len(values), axis=0) if is_table else one
+    rows, is_row = covariates_at(names, values, schema)
+    results = np.array([function(row) for row in rows.tolist()])
+    return results[0] if is_row else results  # type: ignore[no-any-return]
 
 
 def on_moves(model: Model, matrix: AnyArray) -> AnyArray:
@@ -203,6 +257,15 @@ def _as_intercepts(transmat: Matrix, covariates: int) -> Any:
         return None
     logs = np.log(np.maximum(transmat.toarray() if is_sparse(transmat) else transmat, 1e-12))
     return np.dstack([logs - logs.diagonal()[:, None], np.zeros((*logs.shape, covariates))])
+
+
+def _start_as_intercepts(startprob: Any, states: int, covariates: int) -> Any:
+    if startprob is None:
+        return None
+    if np.shape(startprob) != (states,):
+        raise ValueError(f"startprob_ must have shape ({states},), but has shape {np.shape(startprob)}")
+    logs = np.log(np.maximum(startprob, 1e-12))
+    return np.column_stack([logs - logs[0], np.zeros((states, covariates))])
 
 
 def _read_only(values: Any) -> Any:

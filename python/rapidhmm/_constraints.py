@@ -31,6 +31,8 @@ def single(fixed: Fixed) -> dict[str, Any]:
 def chain_names(model: Model) -> dict[str, str]:
     """The native name of each parameter of the chain, by the names that the user may call it."""
     names = {name: name for name in model.chain_parameters()}
+    if model.start_covariates:
+        names["startprob"] = "start_coefficients"
     return names | {"transmat": "transition_coefficients"} if model.covariates else names
 
 
@@ -56,7 +58,12 @@ def hold(model: Model, fixed: Fixed, names: Mapping[str, str], for_fit: bool) ->
         parameter = native_name(name, names, "fixed")
         if not model.is_given(parameter):
             raise ValueError(f"fixed names {name!r}, but it has been given no value")
-        model.hold(parameter)
+        if (name, parameter) == ("startprob", "start_coefficients"):
+            intercepts = model.values(parameter)
+            intercepts[:, 1:] = np.nan
+            model.hold_values(parameter, intercepts, name, False)
+        else:
+            model.hold(parameter)
     for name, values in single(fixed).items():
         parameter = native_name(name, names, "fixed")
         model.hold_values(parameter, _as_native(model, name, parameter, values), f"fixed[{name!r}]", for_fit)
@@ -79,6 +86,8 @@ def _as_native(model: Model, name: str, parameter: str, given: Any) -> FloatArra
         values = np.array(given, float)
     except (TypeError, ValueError):
         raise ValueError(f"fixed[{name!r}] must hold numbers, and None where a value is free") from None
+    if (name, parameter) == ("startprob", "start_coefficients"):
+        raise ValueError("with start_covariates, hold single values of start_coefficients, not startprob")
     if parameter not in _chain.MOVE_PARAMETERS or not values.ndim:
         return values
     if name != parameter:

@@ -10,8 +10,8 @@ import numpy as np
 from . import _native
 from ._native import Model
 from ._settings import names_of
-from ._table import Table
-from ._typing import Emission, Emissions, FloatArray
+from ._table import Table, Wanted
+from ._typing import Emission, Emissions, FloatArray, Written
 from .families import _BY_NAME, Bernoulli, Categorical, Family, GaussianMixture
 
 #: One column by name or position, or a group of them.
@@ -56,7 +56,7 @@ def for_positions(family: Family, entries: int) -> Families:
 
 def width_of(family: Family, entries: int) -> int:
     """The number of columns that a family's values describe."""
-    first = getattr(family, family._parameters[0])
+    first = family._first_values()
     is_single = isinstance(family, Categorical) or (
         isinstance(family, GaussianMixture) and np.ndim(first) < 3
     )
@@ -68,11 +68,21 @@ def key(columns: Sequence[str | int]) -> Columns:
     return columns[0] if len(columns) == 1 else tuple(columns)
 
 
-def columns_read(families: Families) -> list[str]:
+def columns_read(families: Families) -> list[Wanted]:
     """Each family's observed columns, followed by its covariates."""
     return [
         name for columns, family in families.items() for name in (*names_of(columns), *family._covariates())
     ]
+
+
+def formulas(families: Families) -> list[Written]:
+    """The covariates of every parameter that has any."""
+    return [formula for family in families.values() for formula in family._formulas().values()]
+
+
+def unknown_missing(families: Families) -> list[int]:
+    """The places of the families for which a symbol that they do not have is a missing value."""
+    return [index for index, family in enumerate(families.values()) if family._takes_unknown()]
 
 
 def full_name(columns: Columns, parameter: str) -> str:
@@ -85,7 +95,7 @@ def described(families: Families, entries: int, named: bool) -> Emissions:
     emissions = []
     for columns, family in families.items():
         names, prefix = names_of(columns), full_name(columns, "")
-        titles = {name: prefix + name for name in family._parameters}
+        titles = {name: prefix + name for name in (*family._parameters, *family._values())}
         emissions.append(description(family, names if named else len(names), entries, titles))
     return tuple(emissions)
 
@@ -94,10 +104,10 @@ def description(family: Family, columns: list[str] | int, entries: int, titles: 
     """One family for these columns, or this many without names. Errors call a parameter by its title."""
     return (
         family._native_name(),
-        family._options(entries),
+        family._options(entries) | family._regression_options(),
         columns,
         family._symbols(),
-        family._values(),
+        family._checked_values(),
         titles,
     )
 
@@ -113,7 +123,30 @@ def native_names(families: Families, model: Model) -> list[tuple[Columns, str, s
 
 def shaped(values: FloatArray, columns: Columns, family: Family, parameter: str) -> FloatArray:
     """A parameter as its family holds it: without the axes of columns, unless it describes a group."""
-    return values if isinstance(columns, tuple) else values.squeeze(family._column_axes(parameter))
+    if isinstance(columns, tuple):
+        return values
+    own, ending = family._part(parameter) or (parameter, "intercept")
+    # Coefficients have a last axis of terms.
+    return values.squeeze(tuple(axis - (ending != "intercept") for axis in family._column_axes(own)))
+
+
+def adopt(
+    family: Family, columns: Columns, model: Model, index: int, values: Mapping[str, FloatArray]
+) -> None:
+    """Gives a family the values of this emission of a model."""
+    if family.covariates is not None:
+        family.set_params(intercept=None, coefficients=None, shared_coefficients=None)
+        family._shown = ()
+    for name, own in values.items():
+        family._set(name, shaped(own, columns, family, name))
+    for name in family._formulas():
+        if name in values:
+            # A closed form holds the mean at its origin.
+            intercept = values[name] - values["coefficients"] @ values["origin"]
+            family._show(f"{name}_intercept", shaped(intercept, columns, family, name))
+        else:
+            natural = model.natural_values(model.emission_parameters()[index][f"{name}_intercept"])
+            family._show(name, shaped(natural, columns, family, name))
 
 
 def values_of(families: Families) -> list[Any]:

@@ -6,18 +6,31 @@ import copy
 import os
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any, ClassVar, Self, Unpack, cast
 
 from . import _chain, _migration, _native, _random, _renumbering, _results
 from ._fitting import Draft, Fitter, schema_of
 from ._monitor import ConvergenceMonitor, FitMonitor
-from ._native import Cache, Data, Model
+from ._native import Cache, Data, Model, Past
 from ._reading import read
 from ._results import Search
-from ._settings import Configurable, names_of, not_fitted, watched_names
+from ._settings import Configurable, names_of, not_fitted, watched_names, written
 from ._stream import Stream, read_rows
-from ._table import Schema, Table, is_remote, read_covariates
-from ._typing import AnyArray, Emissions, Fixed, FloatArray, IntArray, Keywords, Matrix, Observations, Seed
+from ._table import Schema, Table, Wanted, columns_of, is_remote, read_covariates
+from ._typing import (
+    AnyArray,
+    Covariates,
+    Emissions,
+    Fixed,
+    FloatArray,
+    IntArray,
+    Keywords,
+    Matrix,
+    Observations,
+    Seed,
+    Written,
+)
 
 
 class Estimator(Configurable):
@@ -31,7 +44,7 @@ class Estimator(Configurable):
     """
 
     #: What the native model depends on, besides the arguments of the constructor.
-    _watched: ClassVar[tuple[str, ...]] = ("startprob_", "transmat_", "transition_coefficients_")
+    _watched: ClassVar[tuple[str, ...]] = _chain.ATTRIBUTES
     #: The attributes that show the argument of the same name until they are set or fitted.
     _arguments_shown: ClassVar[tuple[str, ...]] = ()
     #: Whether tables are read as hmmlearn reads them: every column of numbers, and the rows as they come.
@@ -47,7 +60,8 @@ class Estimator(Configurable):
     verbose: bool = False
     start: str = "free"
     transition_mask: Matrix = None
-    transition_covariates: Sequence[str | int] | None = None
+    transition_covariates: Covariates = None
+    start_covariates: Covariates = None
     startprob_prior: Any = 1.0
     transmat_prior: Any = 1.0
     fixed: Fixed = None
@@ -55,6 +69,8 @@ class Estimator(Configurable):
     startprob_ = _chain.Attribute(_chain.why_no_startprob)
     transmat_ = _chain.Attribute(_chain.why_no_transmat)
     transition_coefficients_ = _chain.Attribute(_chain.why_no_coefficients)
+    transition_shared_coefficients_ = _chain.Attribute(_chain.why_no_coefficients)
+    start_coefficients_ = _chain.Attribute(_chain.why_no_start_coefficients)
     monitor_: ConvergenceMonitor
     #: The log-likelihood of the training data at the fitted parameters.
     log_likelihood_: float
@@ -95,6 +111,21 @@ class Estimator(Configurable):
     def state_names_(self, names: Sequence[str] | None) -> None:
         self._schema = (self._schema or Schema()).replace(state_names=names_of(names))
         self._has_own_state_names = True
+
+    @property
+    def transition_terms_(self) -> list[str]:
+        """The name of each term along the last axis of `transition_coefficients_`."""
+        return ["intercept", *self._terms(self.transition_covariates, "covariates")]
+
+    @property
+    def transition_shared_terms_(self) -> list[str]:
+        """The name of the term of each value of `transition_shared_coefficients_`."""
+        return self._terms(self.transition_covariates, "shared")
+
+    @property
+    def start_terms_(self) -> list[str]:
+        """The name of each term along the last axis of `start_coefficients_`."""
+        return ["intercept", *self._terms(self.start_covariates, "covariates")]
 
     @property
     def n_parameters_(self) -> int:
@@ -243,7 +274,9 @@ class Estimator(Configurable):
         `currstate` is the first state, and `future` holds the covariates of each row, if the model has any.
         """
         model, seed = self._current(), self._seed(random_state)
-        values, states = _native.sample(model, n_samples, seed, currstate, self._future(model, future))
+        values, states = _native.sample(
+            model, n_samples, seed, currstate, self._future(model, future, n_samples)
+        )
         return _results.as_observed(values, model), states
 
     def stream(self, lag: int = 0) -> Stream:
@@ -252,22 +285,34 @@ class Estimator(Configurable):
         With a `lag`, each row's answer comes that many rows later, and takes those rows into account.
         """
         model, schema, as_given = self._current(), self._schema, self._reads_as_given
-        names = _native.column_names(model)
+        names = _native.column_names(model, schema)
         symbols = {symbol for emission in model.emissions() for symbol in emission["symbols"]}
 
-        def data(rows: Observations) -> Data:
+        def data(rows: Observations, past: Past | None) -> Data:
             plain = _native.plain_data(model, rows, None, schema)
-            return plain or read_rows(rows, schema, as_given, model=model).data(model)
+            return plain or read_rows(rows, schema, as_given, model=model).data(model, past)
 
-        return Stream(model, lag, data, len(set(names) - {None}) + names.count(None), symbols)
+        width = len(set(names) - {None}) + names.count(None)
+        return Stream(model, lag, data, width, symbols, schema is not None and schema.has_lags)
 
     def get_stationary_distribution(self) -> FloatArray:
         """The long-run share of time in each state."""
         return self._chain_model().stationary_distribution()
 
-    def transmat_at(self, covariates: Mapping[str, float] | Sequence[float] = ()) -> FloatArray:
-        """The transition matrix into a row that has these values of the `transition_covariates`."""
-        return _chain.matrix_at(self._chain_model(), covariates)
+    def transmat_at(self, covariates: Any = ()) -> FloatArray:
+        """The transition matrix into a row that has these values of the columns in `transition_covariates`.
+
+        A dict or a list of single values gives one matrix, and a frame one for each row. The value given for
+        a column also stands for its lags.
+        """
+        model = self._chain_model()
+        matrix = partial(_chain.matrix_at, model)
+        return _chain.at_each_row(matrix, model.covariates, covariates, self._full_schema())
+
+    def startprob_at(self, covariates: Any = ()) -> FloatArray:
+        """As `transmat_at`, the probabilities of the first state at these values of `start_covariates`."""
+        model = self._current()
+        return _chain.at_each_row(model.start_at, model.start_covariates, covariates, self._full_schema())
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the model as JSON, for `rapidhmm.load` and the command line."""
@@ -344,6 +389,8 @@ class Estimator(Configurable):
         except AttributeError as error:
             raise not_fitted(error) from None
         kind: type = type(self)
+        if (schema := self._full_schema()) != (self._schema or Schema()):
+            self._schema = schema
         self._cache = Cache(model, vars(self), watched_names(kind, self._watched))
         return model
 
@@ -357,7 +404,9 @@ class Estimator(Configurable):
         if values[moves] is None:
             raise not_fitted(AttributeError(name=moves))
         try:
-            return _chain.model(self, values, emissions or _chain.NO_EMISSIONS, tied, draft=emissions is None)
+            return _chain.model(
+                self, values, emissions or _chain.NO_EMISSIONS, tied, emissions is None, self._schema
+            )
         except AttributeError as error:
             raise not_fitted(error) from None
 
@@ -412,7 +461,8 @@ class Estimator(Configurable):
         model = self._current()
         table = self._table(X, lengths, keywords, "decode", model=model, schema=self._schema)
         symbols = [emission["symbols"] or None for emission in model.emissions()]
-        return table, {table.requested[place]: symbols[index] for place, index, _ in model.observed_columns()}
+        names = table.fields(model)
+        return table, {names[place]: symbols[index] for place, index, _ in model.observed_columns()}
 
     def _predict_lazily(
         self, X: Observations, lengths: Any, keywords: Keywords, algorithm: str | None
@@ -423,12 +473,33 @@ class Estimator(Configurable):
         )
         return table.predict(model, algorithm)
 
-    def _future(self, model: Model, future: Observations) -> Data | None:
-        """The covariates of rows that are not observed."""
-        return None if future is None else read_covariates(model, future, self._schema)
+    def _future(self, model: Model, future: Observations, rows: int, past: Past | None = None) -> Data | None:
+        """The covariates of rows that are not observed: those of a forecast from a `past`, or of a sample."""
+        rows = _native.count(rows, "n_samples" if past is None else "steps")
+        return read_covariates(model, future, self._full_schema(), rows, past)
 
-    def _covariates(self) -> list[str]:
-        return [] if self.transition_covariates is None else names_of(self.transition_covariates)
+    # The formulas
+
+    def _formulas(self) -> list[Written]:
+        """The covariates of the transitions and of the start, if they have any."""
+        given = self.transition_covariates, self.start_covariates
+        return [formula for own in given if own is not None and (formula := written(own))]
+
+    def _covariates(self) -> list[Wanted]:
+        """What the transitions ask of a table."""
+        return (
+            []
+            if self.transition_covariates is None
+            else columns_of(filter(None, [written(self.transition_covariates)]))
+        )
+
+    def _terms(self, covariates: Covariates, role: str) -> list[str]:
+        return (_chain.predictor(covariates, self._schema) or {}).get(role, [])
+
+    def _full_schema(self) -> Schema:
+        """The schema, with what a model that was built by hand says of its table."""
+        schema, formulas = self._schema or Schema(), self._formulas()
+        return schema.with_formulas(formulas, []) if formulas else schema
 
     # A fit
 
@@ -455,7 +526,7 @@ class Estimator(Configurable):
 
     def _keep(self, draft: Draft, outcome: dict[str, Any]) -> None:
         """Takes on a draft that has been fitted."""
-        model, names = draft.model, self._covariates()
+        model, names = draft.model, draft.model.covariates
         typical = _chain.matrix_at(model, [*map(draft.table.mean, names)]) if names else None
         self._adopt(model, draft.families, typical)
         self._assign(outcome | {"_schema": draft.schema, "_remarks": draft.table.notes or None})
@@ -466,6 +537,7 @@ class Estimator(Configurable):
         if "transition_coefficients_" in attributes:
             # While the old coefficients are there, `transmat_` cannot be set.
             present.pop("transition_coefficients_", None)
+            present.pop("start_coefficients_", None)
         for name, value in attributes.items():
             if value is not None:
                 setattr(self, name, value)

@@ -50,15 +50,17 @@ def _rebuild(model: Model, schema: Schema, notes: dict[str, Any], own: dict[str,
         "n_components": model.states,
         "start": "stationary" if model.starts_stationary else "free",
         "transition_mask": _mask(model, own.get("sparse", model.states > _MOST_DENSE_STATES)),
-        "transition_covariates": model.covariates,
+        "transition_covariates": schema.written(model.transition_options) if model.covariates else None,
     }
-    layout = _families(emissions, own)
+    layout = _families(emissions, own, schema)
     if any(emission["emission_of"] != emissions[0]["emission_of"] for emission in emissions):
         raise ValueError("its emissions tie different states together, and an estimator has one emission_of")
     if kind is HMM:
         given = {columns: type(family)(**family.get_params()) for columns, family in layout.items()}
         is_unnamed = len(emissions) == 1 and not emissions[0]["columns"]
         settings["emissions"] = next(iter(given.values())) if is_unnamed else given
+        if model.start_covariates:
+            settings["start_covariates"] = schema.written({"covariates": model.start_covariates})
         settings["emission_of"] = emissions[0]["emission_of"]
         settings["transitions"] = _structured.as_argument(model)
         settings["end"] = "free" if "endprob" in model.chain_parameters() else model.last_states()
@@ -76,13 +78,16 @@ def _rebuild(model: Model, schema: Schema, notes: dict[str, Any], own: dict[str,
     return estimator
 
 
-def _families(emissions: list[dict[str, Any]], own: dict[str, Any]) -> Families:
+def _families(emissions: list[dict[str, Any]], own: dict[str, Any], schema: Schema) -> Families:
     layout, first = {}, 0
     for index, emission in enumerate(emissions):
         if emission["family"] not in families._BY_NAME:
             raise ValueError(f"there is no family {emission['family']!r} in Python")
         family = families._BY_NAME[emission["family"]]._from_options(emission["options"])
         family.set_params(**family._variants.get(emission["family"], {}))
+        family._take_regressions(emission["options"], schema)
+        if index in schema.unknown_missing:
+            family.set_params(unknown="missing")
         if emission["symbols"]:
             family.set_params(symbols=emission["symbols"])
         if "columns" in own:
@@ -93,7 +98,7 @@ def _families(emissions: list[dict[str, Any]], own: dict[str, Any]) -> Families:
         else:
             layout[key(emission["columns"] or range(first, first + emission["width"]))] = family
         first += emission["width"]
-    return layout
+    return {columns: family._resolved(schema) for columns, family in layout.items()}
 
 
 def _constraints_of(model: Model) -> dict[str, Any]:

@@ -14,11 +14,11 @@ from ._emissions import Columns, Families, full_name
 from ._estimator import Estimator
 from ._fitting import Draft
 from ._lazy import lazy
-from ._native import Model
-from ._settings import names_of
+from ._native import Model, Schema
+from ._settings import names_of, written
 from ._structured import Structured
-from ._table import Table
-from ._typing import Emissions, Fixed, FloatArray, Keywords, Matrix, Observations, Seed
+from ._table import Table, Wanted, columns_of
+from ._typing import Covariates, Emissions, Fixed, FloatArray, Keywords, Matrix, Observations, Seed
 from .families import Family
 
 
@@ -50,6 +50,7 @@ class HMM(Analysable):
         end: The states that every sequence must end in, or "free" to estimate `endprob_`, the probability
             that a sequence stops after a row in each state.
         transitions: A kind of chain, such as `StayOrJump(0.1)`. The fitted one is `transitions_`.
+        start_covariates: The columns of a sequence's first row that its first state depends on, or a formula.
         startprob, transmat, endprob: The values of the start, the transitions and the end.
         fixed: The parameters that keep their values, such as "transmat" or "step.mean"; or a dict of single
             values to hold, such as `{"step.mean": [None, 0.0]}`, in which None is free.
@@ -95,7 +96,8 @@ class HMM(Analysable):
         end: str | Sequence[int] | None = None,
         transitions: Structured | None = None,
         transition_mask: Matrix = None,
-        transition_covariates: Sequence[str | int] | None = None,
+        transition_covariates: Covariates = None,
+        start_covariates: Covariates = None,
         startprob: Any = None,
         transmat: Matrix = None,
         endprob: Any = None,
@@ -133,7 +135,10 @@ class HMM(Analysable):
         self._check_arguments()
         for family in self.emissions_.values():
             family._check_attributes()
-        families = {columns: family._with_usual_values() for columns, family in self.emissions_.items()}
+        families = {
+            columns: family._resolved(self._schema)._with_usual_values()
+            for columns, family in self.emissions_.items()
+        }
         model = self._chain_model(self._described(families), self._tied())
         if self.end is not None:
             model.set_end(self.end, getattr(self, "endprob_", None), False)
@@ -156,6 +161,11 @@ class HMM(Analysable):
             _constraints.share(model, self.shared, names, for_fit)
             _constraints.hold(model, self.fixed, names, for_fit)
         return model
+
+    def _full_schema(self) -> Schema:
+        families = vars(self).get("emissions_", {})
+        schema = super()._full_schema().replace(unknown_missing=_emissions.unknown_missing(families))
+        return schema.with_formulas(_emissions.formulas(families), [])
 
     def _is_structured(self) -> bool:
         return self.transitions is not None
@@ -182,7 +192,7 @@ class HMM(Analysable):
         return self.n_components if tied is None else max(tied, default=0) + 1
 
     def _families(self) -> Families:
-        return {columns: copy.copy(family) for columns, family in self.emissions_.items()}
+        return {columns: copy.copy(own._resolved(self._schema)) for columns, own in self.emissions_.items()}
 
     def _parameter_names(self, model: Model) -> dict[str, str]:
         return self._native_names(model, self.emissions_)
@@ -198,7 +208,11 @@ class HMM(Analysable):
         """The native name of each parameter, by the names that the user may call it."""
         names = _constraints.chain_names(model)
         for columns, name, native in _emissions.native_names(families, model):
-            names |= dict.fromkeys(self._user_names(columns, name, len(families)), native)
+            for alias in families[columns]._aliases(name):
+                # The engine takes values on a parameter's own scale under its own name.
+                is_natural = name == f"{alias}_intercept"
+                own = native.removesuffix("_intercept") if is_natural else native
+                names |= dict.fromkeys(self._user_names(columns, alias, len(families)), own)
         return names
 
     def _user_names(self, columns: Columns, parameter: str, families: int) -> list[str]:
@@ -217,6 +231,8 @@ class HMM(Analysable):
             raise ValueError(
                 'startprob would have no effect, because start="stationary" takes it from transmat'
             )
+        if self.start != "free" and written(self.start_covariates):
+            raise ValueError(f'start_covariates needs start="free", not {self.start!r}')
         if self.endprob is not None and not _chain.stops(self.end):
             raise ValueError('endprob would have no effect, because it is used only with end="free"')
         if self.transitions is not None:
@@ -255,6 +271,7 @@ class HMM(Analysable):
     # A fit
 
     def _draft(self, X: Observations, lengths: Any, keywords: Keywords) -> Draft:
+        columns: list[Wanted]
         rest: bool | Literal["all"]
         if self.emissions is None:
             columns, rest = [], True
@@ -262,7 +279,7 @@ class HMM(Analysable):
             columns, rest = self.emissions._covariates(), "all"
         else:
             columns, rest = _emissions.columns_read(_emissions.checked(self.emissions)), False
-        columns += self._covariates()
+        columns += columns_of(self._formulas())
         return self._draft_for(
             self._table(X, lengths, keywords, "fit", columns=columns, rest=rest, allow_remote=True)
         )
@@ -282,7 +299,17 @@ class HMM(Analysable):
         if self.transitions is not None:
             chain = self._start_value(present.get("transitions_"), self.transitions, False)
             values["transmat_"] = _structured.described(chain, self.n_components)
-        model = _chain.model(self, values, self._described(families), self._tied(), draft=True)
+        # Coefficients that are kept belong to the levels and knots that they were fitted for.
+        kept = [*values.items(), *(item for family in families.values() for item in family._values().items())]
+        earlier = {id(value) for value in self._results if value is not None}
+        keeps = any(
+            name.strip("_").endswith(("coefficients", "shared")) and id(own) in earlier for name, own in kept
+        )
+        table.learn([*_emissions.formulas(families), *self._formulas()], self._schema if keeps else None)
+        if unknown := _emissions.unknown_missing(families):
+            table.schema = table.schema.replace(unknown_missing=unknown)
+        families = {columns: family._resolved(table.schema) for columns, family in families.items()}
+        model = _chain.model(self, values, self._described(families), self._tied(), True, table.schema)
         if self.end is not None:
             model.set_end(self.end, values["endprob_"], True)
         model = self._configured(model, families, for_fit=True)
@@ -302,13 +329,24 @@ class HMM(Analysable):
         is_only = isinstance(self.emissions, Family) and len(present) == 1
         present = next(iter(present.values())) if is_only else present.get(columns)
         if type(present) is type(family):
-            for name, argument in family._values().items():
-                is_fixed = bool(fixed) and any(
-                    own in fixed for own in self._user_names(columns, name, len(given))
+            arguments, values, kept = family._values(), present._values(), {}
+            for name, argument in arguments.items():
+                names = (
+                    own
+                    for alias in family._aliases(name)
+                    for own in self._user_names(columns, alias, len(given))
                 )
-                setattr(family, name, self._start_value(getattr(present, name), argument, is_fixed))
+                start = self._start_value(
+                    values.get(name), argument, bool(fixed) and not {*names}.isdisjoint(fixed)
+                )
+                if start is not argument:
+                    kept[name] = start
+            # A parameter and its intercept say the same, so one that is kept takes the place of both.
+            replaced = [alias for name in kept for alias in family._aliases(name) if alias in arguments]
+            for name, start in (dict.fromkeys(replaced) | kept).items():
+                family._set(name, start)
             # Values that are kept belong to the symbols that they were given for.
-            keeps_values = getattr(family, family._parameters[0]) is not None
+            keeps_values = family._first_values() is not None
             if keeps_values and present._symbols() and (self.emissions is None or not family._symbols()):
                 family.set_params(symbols=present._symbols())
         family._suit(table, names_of(columns))
@@ -327,8 +365,7 @@ class HMM(Analysable):
         values, *parts = model.values_by_part()
         for index, (columns, family) in enumerate(families.items()):
             family._learn(model, index)
-            for name, own in parts[index].items():
-                setattr(family, name, _emissions.shaped(own, columns, family, name))
+            _emissions.adopt(family, columns, model, index, parts[index])
         chain = _chain.attributes(model, values, self, typical)
         chain |= {"endprob_": values.get("endprob"), "transitions_": _structured.of(model)}
         self._assign(chain | {"emissions_": families, "_fitted": model})

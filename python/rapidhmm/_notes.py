@@ -23,6 +23,7 @@ _STRUCTURE = {
     "transitions",
     "transition_mask",
     "transition_covariates",
+    "start_covariates",
 }
 
 

@@ -53,6 +53,8 @@ def on_chain(model: Model, startprob_prior: Any, transmat_prior: Any) -> None:
     if not is_just(startprob_prior, 1):
         if model.starts_stationary:
             raise ValueError("startprob_prior cannot be used with a stationary start")
+        if model.start_covariates is not None:
+            raise ValueError("startprob_prior cannot be used with start_covariates")
         dirichlet(model, "startprob", startprob_prior, "startprob_prior")
     if not is_just(transmat_prior, 1):
         if model.covariates is not None:

@@ -60,10 +60,12 @@ def fixed(given: Fixed, names: Mapping[str, str], model: Model, order: Order) ->
 def family(given: Family, names: Mapping[str, str], model: Model, order: Order) -> Family:
     """A copy of a family, whose parameters have these native `names` in the model."""
     moved = [name for name, native in names.items() if model.moves_with_states(native)]
-    changes = {name: by_state(getattr(given, name), order) for name in moved}
-    if moved and isinstance(given, Categorical) and np.ndim(given.prior):
-        changes["prior"] = _priors.spread(given.prior, model.shape(names["probabilities"]), "prior")[order]
-    return copy.copy(given).set_params(**changes)
+    twin, values = copy.copy(given), given._values()
+    for name in {alias for own in moved for alias in given._aliases(own)} & values.keys():
+        twin._set(name, by_state(values[name], order))
+    if moved and isinstance(twin, Categorical) and np.ndim(twin.prior):
+        twin.prior = _priors.spread(twin.prior, model.shape(names["probabilities"]), "prior")[order]
+    return twin
 
 
 def state_names(names: Sequence[str], order: Order) -> list[str]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 import sys
-from collections.abc import Iterable, Set
+from collections.abc import Iterable, Mapping, Set
 from functools import cache
 from typing import Any, Self
 
@@ -64,6 +64,13 @@ def names_of(columns: str | int | Iterable[str | int] | None) -> list[str]:
     if columns is None:
         return []
     return [str(columns)] if isinstance(columns, (str, int, np.integer)) else list(map(str, columns))
+
+
+def written(covariates: str | int | Iterable[str | int] | None) -> str | list[str]:
+    """Covariates as the table layer takes them: a formula, or names. It is empty if there are none."""
+    if isinstance(covariates, Mapping):
+        raise TypeError(f"these covariates must be a formula or a list of columns, not {covariates!r}")
+    return covariates if isinstance(covariates, str) else names_of(covariates)
 
 
 class Configurable:

@@ -27,6 +27,12 @@ Fixed: TypeAlias = Sequence[str] | Mapping[str, Any] | None
 
 #: The family's name and options; the names of the observed columns, or their number; the text of the symbols;
 #: the values of the parameters (None where unset); and what the user calls each.
+#: The names or positions of columns, or a formula.
+Covariates: TypeAlias = str | int | Sequence[str | int] | None
+#: Covariates as the table layer takes them: a formula, or names.
+Written: TypeAlias = str | list[str]
+#: The names of a regression's `covariates`, and of any `shared` terms and `offsets`.
+Predictor: TypeAlias = dict[str, list[str]]
 Emission: TypeAlias = tuple[
     str, dict[str, Any], list[str] | int, list[str] | None, dict[str, Any], dict[str, str]
 ]

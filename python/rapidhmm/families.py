@@ -3,23 +3,30 @@
 A family holds its options and the values of its parameters. Values that are passed to it are where a fit
 starts, or with the model's `fixed` where it stays; one number stands for all states. A parameter has an entry
 for each state, and for a group of columns one for each state and column.
+
+Every family takes `covariates`: a list of columns or a formula for its mean, or a dict of them by parameter.
+`penalty` shrinks their coefficients. A regression is held in `intercept`, `coefficients` and
+`shared_coefficients`, on the scale of its link, and `terms` and `shared_terms` name their last axes. The
+parameter itself then has its value where all terms are zero, and may be given in place of `intercept`.
 """
 
 from __future__ import annotations
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar, Self
 
 from . import _native, _priors
 from ._native import Model
-from ._settings import Configurable, argument_names, names_of
-from ._table import Table
+from ._regression import Regressable
+from ._settings import argument_names, names_of
+from ._table import Table, Wanted, columns_of
 
 __all__ = [
     "Bernoulli",
     "Beta",
+    "Binomial",
     "Categorical",
     "Family",
     "Gamma",
@@ -36,15 +43,13 @@ __all__ = [
 ]
 
 
-class Family(Configurable):
+class Family(Regressable):
     """A kind of distribution for the observations in each state."""
 
     #: The engine's name for the family.
     _name: ClassVar[str]
     #: The engine's other families that the class stands for, each with the arguments that choose it.
     _variants: ClassVar[dict[str, dict[str, Any]]] = {}
-    #: The attributes that hold parameters. The last axis of the first is the columns.
-    _parameters: ClassVar[tuple[str, ...]]
     #: What a model that is built by hand takes for a parameter that is left out.
     _usual_values: ClassVar[dict[str, float]] = {}
 
@@ -56,7 +61,7 @@ class Family(Configurable):
 
     @classmethod
     def _from_options(cls, options: dict[str, Any]) -> Self:
-        return cls(**options)
+        return cls()
 
     def _native_name(self) -> str:
         """The engine's name for the family with these options."""
@@ -69,9 +74,6 @@ class Family(Configurable):
         """The options of the native family."""
         return {}
 
-    def _values(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in self._parameters}
-
     def _check_attributes(self) -> None:
         """Refuses an attribute that is no parameter or option, since assigning it has had no effect."""
         kind: type = type(self)
@@ -83,6 +85,7 @@ class Family(Configurable):
 
     def _with_usual_values(self) -> Self:
         missing = {name: value for name, value in self._usual_values.items() if getattr(self, name) is None}
+        missing = {name: value for name, value in missing.items() if name not in self._formulas()}
         return copy.copy(self).set_params(**missing) if missing else self
 
     def _symbols(self) -> list[str] | None:
@@ -95,11 +98,19 @@ class Family(Configurable):
         """Takes what a fit has added to the options of this emission of a model."""
 
     def _settings(self) -> dict[str, Any]:
-        """The arguments that bear on a fit alone."""
-        return {name: value for name, value in self.get_params().items() if name in ("min_covar", "prior")}
+        """The arguments that the model itself does not tell."""
+        settings = {name: own for name, own in self.get_params().items() if name in ("min_covar", "prior")}
+        return (
+            settings | {"covariates": self._formulas()} if isinstance(self.covariates, Mapping) else settings
+        )
 
-    def _covariates(self) -> list[str]:
-        return []
+    def _covariates(self) -> list[Wanted]:
+        """What the family asks of a table beside its own columns."""
+        return columns_of(self._formulas().values())
+
+    def _takes_unknown(self) -> bool:
+        """Whether a symbol that the family does not have is a missing value."""
+        return False
 
     def _column_axes(self, parameter: str) -> tuple[int, ...]:
         """The axes of a parameter that run over the observed columns."""
@@ -121,7 +132,9 @@ class _Normal(Family):
     def _configure(self, model: Model, index: int) -> None:
         if self.min_covar is not None:
             names = model.emission_parameters()[index]
-            floors = _priors.spread(self.min_covar, model.shape(names["mean"])[-1:], "min_covar")
+            if "covariance" not in names:
+                raise ValueError("min_covar cannot be used with covariates of the covariance")
+            floors = _priors.spread(self.min_covar, [model.emissions()[index]["width"]], "min_covar")
             model.set_floor(names["covariance"], _priors.not_negative(floors, "min_covar").tolist())
 
 
@@ -140,23 +153,18 @@ class Gaussian(_Normal):
     covariance_type: str = "diag"
     _: KW_ONLY
     lags: int = 0
-    covariates: Sequence[str | int] | None = None
     min_covar: float | None = None
     mean: Any = None
     covariance: Any = None
-    coefficients: Any = None
     origin: Any = None
 
     def _options(self, states: int) -> dict[str, Any]:
         lags = _native.count(self.lags, "lags")
-        return {"covariance_type": self.covariance_type, "lags": lags, "covariates": self._covariates()}
+        return {"covariance_type": self.covariance_type, "lags": lags}
 
     @classmethod
     def _from_options(cls, options: dict[str, Any]) -> Self:
-        return cls(options["covariance_type"], lags=options["lags"], covariates=options["covariates"] or None)
-
-    def _covariates(self) -> list[str]:
-        return names_of(self.covariates)
+        return cls(options["covariance_type"], lags=options["lags"])
 
 
 @dataclass(repr=False, eq=False)
@@ -171,24 +179,18 @@ class GaussianMixture(_Normal):
     n_mix: int = 2
     covariance_type: str = "diag"
     _: KW_ONLY
-    covariates: Sequence[str | int] | None = None
     min_covar: float | None = None
     weights: Any = None
     mean: Any = None
     covariance: Any = None
-    coefficients: Any = None
     origin: Any = None
 
     @classmethod
     def _from_options(cls, options: dict[str, Any]) -> Self:
-        return cls(options["components"], options["covariance_type"], covariates=options.get("covariates"))
+        return cls(options["components"], options["covariance_type"])
 
     def _options(self, states: int) -> dict[str, Any]:
-        options = {"components": _native.count(self.n_mix, "n_mix"), "covariance_type": self.covariance_type}
-        return options | {"covariates": self._covariates()}
-
-    def _covariates(self) -> list[str]:
-        return names_of(self.covariates)
+        return {"components": _native.count(self.n_mix, "n_mix"), "covariance_type": self.covariance_type}
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -207,7 +209,6 @@ class StudentT(Family):
     mean: Any = None
     scale: Any = None
     df: Any = None
-    coefficients: Any = None
     origin: Any = None
 
     @classmethod
@@ -319,9 +320,38 @@ class Bernoulli(Family):
 
 
 @dataclass(repr=False, eq=False)
+class Binomial(Family):
+    """Successes among `trials`, each of which has this `probability`. `trials` is a number, or the name of a
+    column."""
+
+    _name = "binomial"
+    _parameters = ("probability",)
+
+    trials: int | str | None = None
+    _: KW_ONLY
+    probability: Any = None
+
+    @classmethod
+    def _from_options(cls, options: dict[str, Any]) -> Self:
+        trials = options["trials"]
+        return cls(trials if isinstance(trials, str) else int(trials))
+
+    def _options(self, states: int) -> dict[str, Any]:
+        if self.trials is None:
+            raise ValueError("Binomial needs trials: a number, or the name of a column")
+        return {
+            "trials": self.trials if isinstance(self.trials, str) else _native.count(self.trials, "trials")
+        }
+
+    def _covariates(self) -> list[Wanted]:
+        return [*([self.trials] if isinstance(self.trials, str) else []), *super()._covariates()]
+
+
+@dataclass(repr=False, eq=False)
 class Categorical(Family):
     """One column of the numbers 0 to `n_symbols` - 1, or of the strings `symbols`. A fit finds either in the
     data unless it is given. `probabilities` is states × symbols, and `prior` its Dirichlet concentration.
+    With `unknown="missing"`, any other symbol is a missing value, and not an error.
 
     With `lags`, each state is a Markov chain of that order, and `probabilities` has one more axis of
     symbols for each lag, the earliest first. A row that lacks one of its lags counts as missing.
@@ -334,6 +364,7 @@ class Categorical(Family):
     _: KW_ONLY
     symbols: Sequence[str] | None = None
     lags: int = 0
+    unknown: str = "error"
     prior: Any = 1.0
     probabilities: Any = None
 
@@ -345,7 +376,12 @@ class Categorical(Family):
         lags = {"lags": order} if (order := _native.count(self.lags, "lags")) else {}
         if self.n_symbols is not None:
             return {"symbols": _native.count(self.n_symbols, "n_symbols"), **lags}
-        return {"symbols": _native.last_axis(self.probabilities, states), **lags}
+        return {"symbols": _native.last_axis(self._first_values(), states), **lags}
+
+    def _takes_unknown(self) -> bool:
+        if self.unknown not in ("error", "missing"):
+            raise ValueError(f'unknown must be "error" or "missing", not {self.unknown!r}')
+        return self.unknown == "missing"
 
     def _column_axes(self, parameter: str) -> tuple[int, ...]:
         return ()
@@ -353,11 +389,13 @@ class Categorical(Family):
     def _suit(self, table: Table, columns: Sequence[str]) -> None:
         if self.symbols is None:
             self.symbols = _symbols_in(table, columns)
-        if self.n_symbols is None and self.probabilities is None:
+        if self.n_symbols is None and self._first_values() is None:
             self.n_symbols = table.count_symbols(columns[0]) if self.symbols is None else len(self.symbols)
 
     def _configure(self, model: Model, index: int) -> None:
         if not _priors.is_just(self.prior, 1):
+            if self._formulas():
+                raise ValueError("prior cannot be used with covariates; penalty shrinks their coefficients")
             _priors.dirichlet(model, model.emission_parameters()[index]["probabilities"], self.prior, "prior")
 
 

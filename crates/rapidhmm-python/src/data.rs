@@ -9,6 +9,7 @@ use rapidhmm_table::Encoding;
 
 use crate::array::{Array, Floats, Numbers, filled};
 use crate::error::{Exception, Result, invalid};
+use crate::formula::Past;
 use crate::model::Model;
 use crate::table::Reading;
 
@@ -96,6 +97,16 @@ impl Data {
             Ok(())
         };
         Ok(filled(py, &shape, fill)?.1)
+    }
+
+    /// What the lags of formulas remember of each sequence after these rows, which may continue an `earlier` one.
+    #[pyo3(signature = (earlier=None))]
+    fn pasts(&self, py: Python<'_>, earlier: Option<&Past>) -> Result<Vec<Past>> {
+        let Source::Table(reading, encoding) = &self.0 else {
+            return Ok(self.view(py)?.sequences().iter().map(|_| Past::default()).collect());
+        };
+        let earlier = earlier.map(|past| std::slice::from_ref(&past.0));
+        Ok(reading.get().inner().pasts(encoding, earlier)?.into_iter().map(Past).collect())
     }
 
     /// The n of BIC for a model.

@@ -14,6 +14,7 @@ mod effects;
 mod error;
 mod file;
 mod fit;
+mod formula;
 mod inference;
 mod matrix;
 mod model;
@@ -43,6 +44,7 @@ mod _native {
         effects::{effects, histograms, residual_checks},
         file::{load, save},
         fit::{Options, Report, best_of, criteria, fit, fit_with, keep_events_possible},
+        formula::{Past, Survey, formula_sources},
         inference::{decode, filter, log_densities, posteriors, sample_paths, score, score_sequences},
         model::Model,
         online::{Online, partial_fit, remember},
@@ -56,7 +58,7 @@ mod _native {
         schema::Schema,
         steps::{expect, log_lattices, maximize_chain, maximize_emission, weighted_chain},
         symbols::factorize,
-        table::{Reading, column_names, covariate_names, find_columns, plain_data, sorted_symbols},
+        table::{Reading, column_names, find_columns, future_columns, plain_data, sorted_symbols},
         textbook::Trellis,
         variational::{dirichlet_terms, fit_variational},
     };

@@ -12,7 +12,8 @@ use rapidhmm::{Column, End, Parameter, Prior, Role, Start};
 use crate::array::{Array, Floats, copied};
 use crate::constraints;
 use crate::data::Data;
-use crate::error::Result;
+use crate::error::{Result, invalid};
+use crate::formula;
 use crate::parts::{self, Unset};
 use crate::runtime::{detached, threads};
 
@@ -27,17 +28,18 @@ type Indices<'py> = Bound<'py, PyArray1<usize>>;
 #[pymethods]
 impl Model {
     /// `transitions` are the coefficients if there are `covariates`, and otherwise the matrix, or a dict that
-    /// describes a kind of chain. Only a `draft` may leave parameters unset.
+    /// describes a kind of chain. `covariates` is a predictor, and so may `start` be. The values that go with those
+    /// but are no arguments here are left to `assign`. Only a `draft` may leave parameters unset.
     #[new]
     #[pyo3(signature = (states, start, startprob, transitions, mask, covariates, emissions, n_jobs, draft=false, emission_of=None))]
     #[expect(clippy::too_many_arguments, reason = "one call from Python costs far less than one a part")]
     fn new(
         states: &Bound<'_, PyAny>,
-        start: &str,
+        start: &Bound<'_, PyAny>,
         startprob: Option<&Bound<'_, PyAny>>,
         transitions: Option<&Bound<'_, PyAny>>,
         mask: Option<&Bound<'_, PyAny>>,
-        covariates: Option<Vec<String>>,
+        covariates: Option<&Bound<'_, PyAny>>,
         emissions: &Bound<'_, PyTuple>,
         n_jobs: Option<isize>,
         draft: bool,
@@ -47,15 +49,28 @@ impl Model {
         let transitions = match (covariates, transitions.and_then(|given| given.cast_exact::<PyDict>().ok()))
         {
             (_, Some(description)) => parts::structured(states, description)?,
-            (Some(covariates), _) => parts::logit(states, covariates, transitions, mask, unset)?,
+            (Some(covariates), _) => {
+                parts::logit(states, formula::predictor(covariates)?, transitions, mask, unset)?
+            }
             (None, None) => parts::constant(states, transitions, mask, unset)?,
         };
-        let start = parts::start(start, states, startprob, unset)?;
+        let start = match start.cast::<PyDict>() {
+            Ok(predictor) => Start::regression(states, formula::predictor(predictor)?)?,
+            Err(_) => parts::start(&start.str()?.to_cow()?, states, startprob, unset)?,
+        };
         let emissions = emissions
             .iter()
             .map(|emission| parts::emission(states, emission_of.as_deref(), &emission, unset));
         let inner = rapidhmm::Model::new(start, transitions, emissions.collect::<Result<_>>()?)?;
         Ok(Self { inner, threads: threads(n_jobs)? })
+    }
+
+    /// Sets a parameter of the chain from the attribute of its name. Only a `draft` may leave it as None.
+    fn assign(&mut self, name: &str, values: Option<&Bound<'_, PyAny>>, draft: bool) -> Result<()> {
+        let attribute = format!("{name}_");
+        let Some(values) = values else { return Unset::in_a(draft).check(&attribute) };
+        let outcome = self.inner.update(name, |parameter| parts::assign(parameter, values));
+        outcome.map_err(|error| parts::renamed(error, &attribute))
     }
 
     /// Says how sequences end: in one of a list of states, or with the probabilities `endprob` if `end` is "free".
@@ -98,6 +113,23 @@ impl Model {
     #[getter]
     fn covariates(&self) -> Option<&[String]> {
         Some(self.inner.transitions.covariates()).filter(|names| !names.is_empty())
+    }
+
+    /// The names of the columns that the first state depends on, if any.
+    #[getter]
+    fn start_covariates(&self) -> Option<&[String]> {
+        Some(self.inner.start.covariates()).filter(|names| !names.is_empty())
+    }
+
+    /// The options of the kind of transition. With covariates, they are a predictor.
+    #[getter]
+    fn transition_options<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        Ok(pythonize::pythonize(py, &self.inner.transitions.kind().options())?)
+    }
+
+    /// The probability of each first state, at these values of the start's covariates.
+    fn start_at(&self, covariates: Vec<f64>) -> Result<Vec<f64>> {
+        Ok(self.inner.start_at(&covariates)?.to_vec())
     }
 
     /// The name of the kind of transition.
@@ -190,6 +222,12 @@ impl Model {
         copied(py, parameter.shape(), parameter.values())
     }
 
+    /// The values that the parameter with this intercept has where all its terms are zero.
+    fn natural_values<'py>(&self, py: Python<'py>, intercept: &str) -> Result<Array<'py>> {
+        let parameter = self.parameter(intercept)?;
+        copied(py, parameter.shape(), &parts::natural(parameter))
+    }
+
     /// The shape of a parameter.
     fn shape(&self, name: &str) -> Result<Vec<usize>> {
         Ok(self.parameter(name)?.shape().to_vec())
@@ -209,12 +247,13 @@ impl Model {
 
     /// Whether a parameter's values move when the states are renumbered. Those of a tied emission do not.
     fn moves_with_states(&self, name: &str) -> bool {
-        self.inner.named_parameters().find(|(full, _, _)| full == name).is_some_and(
-            |(_, owner, parameter)| {
+        self.inner
+            .named_parameters()
+            .find(|(full, _, _)| full == name || full.strip_suffix("_intercept") == Some(name))
+            .is_some_and(|(_, owner, parameter)| {
                 let is_own = |index: usize| self.inner.emissions[index].emission_of().is_none();
                 owner.emission().is_none_or(|index| is_own(index) && parameter.has_states())
-            },
-        )
+            })
     }
 
     /// Holds single values of a parameter: those that are not NaN in `values`, which an error calls `title`.
@@ -225,8 +264,18 @@ impl Model {
         title: &str,
         overwrite: bool,
     ) -> Result<()> {
-        let values =
-            parts::broadcast(&Floats::new(values, title)?, self.parameter(name)?, title)?.into_owned();
+        let parameter = self.parameter(name)?;
+        let mut values = parts::broadcast(&Floats::new(values, title)?, parameter, title)?.into_owned();
+        if parts::is_natural(name, parameter) {
+            let intercepts = parts::linked(parameter, &values);
+            if values.iter().zip(&intercepts).any(|(value, linked)| !value.is_nan() && !linked.is_finite()) {
+                return Err(invalid(format!(
+                    "{title} has a regression, so it must lie strictly within its range, and a row of \
+                     probabilities must include its first"
+                )));
+            }
+            values = intercepts;
+        }
         let held = self.inner.update(name, |parameter| constraints::hold(parameter, &values, overwrite));
         held.map_err(|error| parts::renamed(error, title))
     }

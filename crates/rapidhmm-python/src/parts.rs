@@ -5,7 +5,8 @@ use std::borrow::Cow;
 use pyo3::exceptions::PyAttributeError;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
-use rapidhmm::{Emission, End, Error, Moves, Parameter, Start, Transitions};
+use rapidhmm::regression::{Link, Predictor};
+use rapidhmm::{Emission, End, Error, Moves, Parameter, Parameters, Start, Transitions};
 
 use crate::array::Floats;
 use crate::error::{Exception, Result, invalid};
@@ -26,7 +27,7 @@ impl Unset {
         if draft { Self::Allowed } else { Self::Refused }
     }
 
-    fn check(self, attribute: &str) -> Result<()> {
+    pub fn check(self, attribute: &str) -> Result<()> {
         match self {
             Self::Allowed => Ok(()),
             Self::Refused => Err(PyAttributeError::new_err(format!("{attribute} is not set")).into()),
@@ -54,9 +55,61 @@ pub fn broadcast<'a>(
     }
 }
 
-fn assign(parameter: &mut Parameter, values: &Bound<'_, PyAny>) -> rapidhmm::Result<()> {
+pub fn assign(parameter: &mut Parameter, values: &Bound<'_, PyAny>) -> rapidhmm::Result<()> {
     let name = parameter.name();
     parameter.set(&broadcast(&Floats::new(values, name)?, parameter, name)?)
+}
+
+/// Whether `name` is a parameter that has a regression, whose intercept this is.
+pub fn is_natural(name: &str, parameter: &Parameter) -> bool {
+    parameter.name().ends_with("_intercept") && !name.ends_with("_intercept")
+}
+
+/// The intercepts under which a parameter has these values.
+pub fn linked(intercept: &Parameter, natural: &[f64]) -> Vec<f64> {
+    let (link, width) = link_of(intercept);
+    let reference = |row: &[f64]| if link == Link::Softmax { link.of(row[0]) } else { 0.0 };
+    natural
+        .chunks(width)
+        .flat_map(|row| row.iter().map(move |&value| link.of(value) - reference(row)))
+        .collect()
+}
+
+/// The values that a parameter has where all its terms are zero.
+pub fn natural(intercept: &Parameter) -> Vec<f64> {
+    let (link, width) = link_of(intercept);
+    let value = |row: &[f64], own: f64| match link {
+        Link::Softmax => row.iter().map(|other| (other - own).exp()).sum::<f64>().recip(),
+        _ => link.inverse(own),
+    };
+    intercept.values().chunks(width).flat_map(|row| row.iter().map(move |&own| value(row, own))).collect()
+}
+
+/// An intercept's link, and the length of its last axis.
+fn link_of(intercept: &Parameter) -> (Link, usize) {
+    let link = intercept.regression().map_or(Link::Identity, |regressed| regressed.link);
+    (link, intercept.shape().last().map_or(1, |&length| length.max(1)))
+}
+
+/// Sets a parameter of a family. One that has a regression stands for its intercept, and a mean whose regression has
+/// a closed form for its own.
+fn assign_in(parameters: &mut Parameters, name: &str, values: &Bound<'_, PyAny>) -> rapidhmm::Result<()> {
+    let closed_form = match name {
+        "mean_intercept" => "mean",
+        "mean_coefficients" => "coefficients",
+        _ => name,
+    };
+    let candidates = [name, &format!("{name}_intercept"), closed_form];
+    let own = candidates.into_iter().find(|&own| parameters.list().iter().any(|one| one.name() == own));
+    let parameter = parameters.get_mut(own.unwrap_or(name))?;
+    if !is_natural(name, parameter) {
+        return assign(parameter, values);
+    }
+    let intercepts = linked(parameter, &broadcast(&Floats::new(values, name)?, parameter, name)?);
+    if !intercepts.iter().all(|value| value.is_finite()) {
+        return Err(Error::parameter(name, "has a regression, so it must lie strictly within its range"));
+    }
+    parameter.set(&intercepts)
 }
 
 /// A count that the user chose, such as `n_components`.
@@ -110,17 +163,17 @@ pub fn constant(states: usize, transmat: Value, mask: Value, unset: Unset) -> Re
     Transitions::sparse(moves, &probabilities).map_err(|error| renamed(error, "transmat_"))
 }
 
-/// Transitions driven by covariates, whose coefficients come as states × states × (1 + covariates).
+/// Transitions driven by covariates, whose coefficients come as states × states × (1 + own terms).
 pub fn logit(
     states: usize,
-    covariates: Vec<String>,
+    predictor: Predictor,
     coefficients: Value,
     mask: Value,
     unset: Unset,
 ) -> Result<Transitions> {
     const NAME: &str = "transition_coefficients_";
-    let (moves, terms) = (allowed(states, mask)?, covariates.len() + 1);
-    let mut transitions = Transitions::logit(moves.clone(), covariates)?;
+    let (moves, terms) = (allowed(states, mask)?, predictor.covariates.len() + 1);
+    let mut transitions = Transitions::regression(moves.clone(), predictor)?;
     let Some((coefficients, parameter)) =
         coefficients.zip(transitions.parameters_mut().list_mut().first_mut())
     else {
@@ -200,9 +253,7 @@ pub fn emission(
     }
     for (name, values) in values.iter().filter(|(_, values)| !values.is_none()) {
         let name: &str = name.extract()?;
-        if let Err(error) =
-            emission.parameters_mut().get_mut(name).and_then(|parameter| assign(parameter, &values))
-        {
+        if let Err(error) = assign_in(emission.parameters_mut(), name, &values) {
             return Err(renamed(error, &attribute(name)?));
         }
     }

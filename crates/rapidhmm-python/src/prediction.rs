@@ -20,25 +20,35 @@ pub struct Forecast {
 
 #[pymethods]
 impl Forecast {
+    /// `futures` has the covariates of the steps: once, or once for each sequence.
     #[new]
     fn new(
         model: &Model,
         data: &Data,
         steps: &Bound<'_, PyAny>,
-        future: Option<&Data>,
+        futures: Vec<Option<Bound<'_, Data>>>,
         each: bool,
     ) -> Result<Self> {
         let (py, steps) = (steps.py(), count(steps, "steps")?);
-        let covariates = future.map(|future| future.view(py)).transpose()?;
-        if let Some(future) = future {
-            model
-                .inner
-                .check_covariates(covariates.as_ref(), steps)
-                .map_err(|error| future.explain(py, error))?;
+        let mut covariates = Vec::new();
+        for future in &futures {
+            let view = future.as_ref().map(|future| future.get().view(py)).transpose()?;
+            if let Some(future) = future {
+                let checked = model.inner.check_covariates(view.as_ref(), steps);
+                checked.map_err(|error| future.get().explain(py, error))?;
+            }
+            covariates.push(view);
         }
-        let each = model.run(py, data, |model, data| match each {
-            true => model.forecast_each(data, steps, covariates.as_ref()),
-            false => Ok(vec![model.forecast(data, steps, covariates.as_ref())?]),
+        let each = model.run(py, data, |model, data| match &covariates[..] {
+            [common] if each => model.forecast_each(data, steps, common.as_ref()),
+            [last] => Ok(vec![model.forecast(data, steps, last.as_ref())?]),
+            own => {
+                model.check_data(data)?;
+                let forecast = |(rows, own): (_, &Option<_>)| {
+                    model.forecast(&data.excerpt(vec![rows])?, steps, own.as_ref())
+                };
+                data.sequences().iter().zip(own).map(forecast).collect()
+            }
         })?;
         Ok(Self { each, steps, threads: model.threads })
     }

@@ -4,10 +4,11 @@ use numpy::PyArray1;
 use pyo3::prelude::*;
 use rapidhmm_table::{Encoding, Field, FrontEnd, Naming, Purpose, Request, Rest, TimeKind, Values};
 
-use crate::array::{Array, Floats, filled};
+use crate::array::{Array, Floats, copied, filled};
 use crate::columns::{Handed, Keeper};
 use crate::data::{Data, read_lengths};
 use crate::error::{Result, invalid};
+use crate::formula::{self, Past, Survey, Written};
 use crate::model::Model;
 use crate::schema::Schema;
 
@@ -151,25 +152,56 @@ impl Reading {
         Ok(py.detach(|| self.inner.holds_text(column).then(|| self.inner.symbols(column)).transpose())?)
     }
 
-    /// The table's own name, and the symbols, of each column that a model reads.
-    fn fields(&self, model: &Model) -> Result<Vec<NamedField>> {
-        let fields = self.inner.fields(&model.inner)?.into_iter();
-        Ok(fields.map(|field| (self.name(field.column).into(), field.symbols)).collect())
+    /// What these formulas need to know of the table.
+    fn survey(&self, py: Python<'_>, formulas: Vec<Written>) -> Result<Survey> {
+        Ok(Survey(py.detach(|| self.inner.survey(&formula::covariates(formulas)))?))
     }
 
-    /// The engine's data for a model.
-    fn data(this: Bound<'_, Self>, model: &Model) -> Result<Data> {
-        let fields = this.get().inner.fields(&model.inner)?;
-        Self::encoded(this, &fields)
+    /// The table's own name for each column that a model needs of it.
+    fn inputs(&self, model: &Model, schema: &Schema) -> Result<Vec<&str>> {
+        Ok(self.inner.inputs(&model.inner, &schema.0)?.into_iter().map(|column| self.name(column)).collect())
     }
 
-    /// The engine's data for these columns.
-    fn encode(this: Bound<'_, Self>, fields: Vec<NamedField>) -> Result<Data> {
-        let field = |(name, symbols): NamedField| {
-            Ok(Field { column: this.get().inner.find(&name)?, name: Some(name), symbols, ..Field::default() })
-        };
+    /// The table's own name for each of a model's columns, or for a source of it.
+    fn fields(&self, model: &Model, schema: &Schema) -> Result<Vec<&str>> {
+        Ok(self
+            .inner
+            .fields_under(&model.inner, &schema.0)?
+            .iter()
+            .map(|field| self.name(field.column))
+            .collect())
+    }
+
+    /// The engine's data for a model whose formulas are in this schema. With a `past`, they continue its sequence.
+    #[pyo3(signature = (model, schema, past=None))]
+    fn data(this: Bound<'_, Self>, model: &Model, schema: &Schema, past: Option<&Past>) -> Result<Data> {
+        let fields = this.get().inner.fields_under(&model.inner, &schema.0)?;
+        Self::encoded(this, |reading| match past {
+            Some(past) => reading.encode_continuing(&fields, std::slice::from_ref(&past.0)),
+            None => reading.encode(&fields),
+        })
+    }
+
+    /// The covariates of a forecast from a sequence's `past`, or else of a sample.
+    fn future(this: Bound<'_, Self>, model: &Model, schema: &Schema, past: Option<&Past>) -> Result<Data> {
+        let model = &model.inner;
+        Self::encoded(this, |reading| reading.encode_future(model, &schema.0, past.map(|past| &past.0)))
+    }
+
+    /// The engine's data for these columns, of which the schema may derive some.
+    fn encode(this: Bound<'_, Self>, fields: Vec<NamedField>, schema: &Schema) -> Result<Data> {
+        let inner = &this.get().inner;
+        let field =
+            |(name, symbols): NamedField| Ok(Field { symbols, ..inner.field(&schema.0.design, &name)? });
         let fields = fields.into_iter().map(field).collect::<Result<Vec<_>>>()?;
-        Self::encoded(this, &fields)
+        Self::encoded(this, |reading| reading.encode(&fields))
+    }
+
+    /// The values of these covariates, if each row stands alone: covariates × rows.
+    fn covariates_at<'py>(&self, py: Python<'py>, schema: &Schema, names: Vec<String>) -> Result<Array<'py>> {
+        let columns =
+            self.inner.covariates_at(&schema.0.design, &Vec::from_iter(names.iter().map(String::as_str)))?;
+        copied(py, &[names.len(), self.inner.table().rows()], &columns.concat())
     }
 
     /// The length of each sequence.
@@ -238,23 +270,28 @@ impl Reading {
         &self.inner.table().columns()[column].name
     }
 
-    fn encoded(this: Bound<'_, Self>, fields: &[Field]) -> Result<Data> {
+    fn encoded(
+        this: Bound<'_, Self>,
+        encode: impl FnOnce(&rapidhmm_table::Reading) -> rapidhmm::Result<Encoding> + Send,
+    ) -> Result<Data> {
         let inner = &this.get().inner;
-        let encoding: Encoding = this.py().detach(|| inner.encode(fields))?;
+        let encoding = this.py().detach(|| encode(inner))?;
         Ok(Data::of_table(this.unbind(), encoding))
     }
 }
 
-/// The name of each column that a model reads, or None for one that has no name.
+/// The name of each column that a table must have for a model, or None for one that has no name.
 #[pyfunction]
-pub fn column_names(model: &Model) -> Vec<Option<String>> {
-    Request::for_model(&model.inner, Purpose::Score).columns
+#[pyo3(signature = (model, schema=None))]
+pub fn column_names(model: &Model, schema: Option<&Schema>) -> Vec<Option<String>> {
+    rapidhmm_table::input_columns(&model.inner, &schema.unwrap_or(&Schema::default()).0)
 }
 
-/// The names of the columns that a model depends on and does not describe.
+/// The columns that the rows of a forecast, or else of a sample, must be given; None if they need no covariates.
 #[pyfunction]
-pub fn covariate_names(model: &Model) -> Vec<Option<&str>> {
-    model.inner.covariate_columns().iter().map(|column| column.name).collect()
+pub fn future_columns(model: &Model, schema: &Schema, is_forecast: bool) -> Option<Vec<String>> {
+    let names = rapidhmm_table::future_columns(&model.inner, &schema.0, is_forecast);
+    (!names.is_empty() || !model.inner.covariate_columns().is_empty()).then_some(names)
 }
 
 /// The places among `names` of those of the `wanted` columns that are there.

@@ -16,7 +16,7 @@ from .. import _native
 from .._lazy import lazy
 from .._table.request import Options
 from .._table.table import Table
-from .._typing import AnyArray, FloatArray
+from .._typing import AnyArray, FloatArray, Written
 from . import partitions
 from .dataset import RemoteData, ask, on_each
 from .plan import Plan
@@ -45,7 +45,9 @@ class RemoteTable(Table):
                 "a Dask collection takes no lengths, and groups, labels, time and weights must name columns"
             )
         if options.model is not None:
-            options = options._replace(model=None, columns=_native.column_names(options.model))
+            options = options._replace(
+                model=None, columns=_native.column_names(options.model, options.schema)
+            )
         self._collection, self._keeps = X, options.purpose == "fit"
         # Dask may join a frame's files into fewer partitions, depending on what reads them. Here and in
         # `predict` it is `map_partitions`, so that both see the same ones.
@@ -84,11 +86,15 @@ class RemoteTable(Table):
     def symbols(self, name: str) -> list[str] | None:
         return self._united(name, ask(self._shards, Shard.symbols, name=self._reading.own_name(name)))
 
+    def surveys(self, formulas: Sequence[Written]) -> list[_native.Survey]:
+        return ask(self._shards, Shard.survey, formulas=formulas)
+
     def count_symbols(self, name: str) -> int:
         return int(max(ask(self._shards, Shard.count_symbols, name=self._reading.own_name(name))))
 
     def mean(self, name: str) -> float:
-        sums, counts = zip(*ask(self._shards, Shard.total, name=self._reading.own_name(name)), strict=True)
+        own = name if self.schema.derives(name) else self._reading.own_name(name)
+        sums, counts = zip(*ask(self._shards, Shard.total, name=own), strict=True)
         return math.fsum(sums) / (math.fsum(counts) or 1)
 
     def lengths(self) -> list[int]:
@@ -97,14 +103,14 @@ class RemoteTable(Table):
     def weights(self) -> FloatArray | None:
         return None if super().weights() is None else np.concatenate(ask(self._shards, Shard.weights))
 
-    def data(self, model: _native.Model) -> Any:
+    def data(self, model: _native.Model, past: _native.Past | None = None) -> Any:
         """The shards, which the engine takes in place of its own `Data`."""
-        fields = self._reading.fields(model)
-        shards = on_each(self._shards, Shard.reading, fields=fields, state_names=self.schema.state_names)
+        columns, packed = self._reading.inputs(model, self.schema), _native.pack(model)
+        shards = on_each(self._shards, Shard.reading, model=packed, columns=columns, schema=self.schema)
         if self._keeps:
             # The workers may then forget the shards as they were, with whatever was converted for them.
             self._shards = shards = list(persist(*shards))
-        return RemoteData(shards, self._plan, len(fields), self.weights())
+        return RemoteData(shards, self._plan, len(self.fields(model)), self.weights())
 
     def predict(self, model: _native.Model, algorithm: str | None) -> Any:
         """A lazy collection of the states by this algorithm, or with None of their probabilities."""

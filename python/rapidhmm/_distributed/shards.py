@@ -14,13 +14,11 @@ from .. import _native
 from .._lazy import lazy
 from .._table.request import Options
 from .._table.table import Table
-from .._typing import AnyArray, FloatArray
+from .._typing import AnyArray, FloatArray, Written
 from .partitions import Piece, table_of
 
 #: The arrays of an E-step's statistics, or an impossible sequence and how far into it the last path dies.
 Sums = list[FloatArray] | tuple[int, int]
-#: The name of each column that a model reads, with its symbols.
-Fields = Sequence[tuple[str, list[str]]]
 
 
 @dataclass
@@ -31,7 +29,8 @@ class Shard:
     #: The number of the first sequence.
     first: int
     pieces: Sequence[Piece]
-    fields: Fields = ()
+    #: The packed model whose columns are read. Its values do not matter.
+    model: str = ""
 
     @lazy
     def table(self) -> Table:
@@ -39,7 +38,7 @@ class Shard:
 
     @lazy
     def data(self) -> _native.Data:
-        return self.table.encode([name for name, _ in self.fields], dict(self.fields))
+        return self.table.data(_native.unpack(self.model))
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name not in ("table", "data")}
@@ -48,10 +47,12 @@ class Shard:
         """Dask weighs this when it chooses between moving a shard and waiting for its worker."""
         return int(sizeof([piece.content for piece in self.pieces]))
 
-    def reading(self, fields: Fields, state_names: list[str] | None) -> Shard:
-        """The same rows, for a model that reads these columns and has these states."""
-        schema = (self.options.schema or _native.Schema()).replace(state_names=state_names)
-        return replace(self, options=self.options._replace(schema=schema), fields=fields)
+    def reading(self, model: str, columns: Sequence[str], schema: _native.Schema) -> Shard:
+        """The same rows, for a model that needs these of their columns and has this schema."""
+        return replace(self, options=self.options._replace(columns=columns, schema=schema), model=model)
+
+    def survey(self, formulas: Sequence[Written]) -> _native.Survey:
+        return self.table.surveys(formulas)[0]
 
     def symbols(self, name: str) -> list[str] | None:
         return self.table.symbols(name)

@@ -5,18 +5,21 @@ the columns of any input. Everything else is decided in Rust, and `Table` asks f
 """
 
 from .._native import Schema
-from .request import Options
+from .request import Options, Wanted, columns_of
 from .rows import as_rows
 from .sources import are_leading, is_remote
-from .table import PlainTable, Table, read_covariates
+from .table import PlainTable, Table, covariates_at, read_covariates
 
 __all__ = [
     "Options",
     "PlainTable",
     "Schema",
     "Table",
+    "Wanted",
     "are_leading",
     "as_rows",
+    "columns_of",
+    "covariates_at",
     "is_remote",
     "read_covariates",
 ]

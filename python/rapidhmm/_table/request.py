@@ -2,19 +2,35 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from .. import _native
 from .._native import Model, Schema
+from .._typing import Written
 from .sources import Source, as_sequences, one_column
 from .values import Columns, from_array, other
 
 Purpose = Literal["fit", "score", "decode"]
 
 _NOTHING_TOLD = Schema()
+
+
+class Formula(NamedTuple):
+    """Stands among the columns of a call for those that a formula reads."""
+
+    text: str
+
+
+#: The name of a column, None for one that has no name, or a formula.
+Wanted = str | Formula | None
+
+
+def columns_of(formulas: Iterable[Written]) -> list[Wanted]:
+    """What a call asks of its table for these covariates."""
+    return [name for one in formulas for name in ([Formula(one)] if isinstance(one, str) else one)]
 
 
 class Options(NamedTuple):
@@ -24,7 +40,7 @@ class Options(NamedTuple):
     #: The model whose columns are to be read.
     model: Model | None = None
     #: Without a model, all the columns that the user has named.
-    columns: Sequence[str | None] = ()
+    columns: Sequence[Wanted] = ()
     #: Whether the other columns are modelled too. With "all", an array keeps every column.
     rest: bool | Literal["all"] = False
     #: What the model remembers of the table that it was fitted to.
@@ -64,12 +80,25 @@ def request(held: Source, options: Options) -> tuple[Call, list[Columns]]:
         options.purpose,
         told,
         options.schema,
-        options.columns if options.model is None else _native.column_names(options.model),
+        _columns(held, options),
         "unused" if not options.rest else "all" if takes_all else "chosen",
         weights,
         options.as_given,
     )
     return call, extras
+
+
+def _columns(held: Source, options: Options) -> list[str | None]:
+    if options.model is not None:
+        return _native.column_names(options.model, options.schema)
+    columns: list[str | None] = []
+    for wanted in options.columns:
+        if isinstance(wanted, Formula):
+            names = [*held.names, *held.index_names] if held.naming == "given" else None
+            columns += _native.formula_sources(wanted.text, names)
+        else:
+            columns.append(wanted)
+    return columns
 
 
 def _keywords(held: Source, options: Options) -> tuple[Schema, Any, list[Columns]]:

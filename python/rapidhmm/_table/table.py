@@ -5,29 +5,57 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
+from numbers import Real
 from typing import Any, Literal
 
 import numpy as np
 
 from .. import _log, _native
 from .._lazy import lazy
-from .._native import Data, Model, Reading, Schema
-from .._typing import AnyArray, FloatArray
-from .frames import UNNAMED_INDEX, is_instance
+from .._native import Data, Model, Past, Reading, Schema, Survey
+from .._typing import AnyArray, FloatArray, Written
+from .frames import UNNAMED_INDEX, is_instance, is_series
 from .request import Options, idle_text, request, typed_columns
 from .sources import Source, positions, source
 from .values import Columns, as_array
 
 
-def read_covariates(model: Model, future: Any, schema: Schema | None = None) -> Data:
-    """The covariates of rows that are not observed."""
-    names = _native.covariate_names(model)
-    if not names:
+def read_covariates(model: Model, future: Any, schema: Schema, rows: int, past: Past | None) -> Data | None:
+    """The covariates of rows that are not observed: those of a forecast from a `past`, or of a sample."""
+    names = _native.future_columns(model, schema, past is not None)
+    if names is None and future is not None:
         raise ValueError("the model has no covariates to read")
+    if names is None or not (names or rows):
+        return None
+    if future is None and names:
+        raise ValueError(f'the model depends on column "{names[0]}": give its future values, in future=')
     # The same rows continue every sequence, so the columns that told sequences apart mean nothing here.
-    unbound = None if schema is None else schema.replace(groups=[], weights=None)
-    table = Table(future, Options(columns=names, schema=unbound, purpose="decode"))
-    return table.encode(table.requested, {})
+    options = Options(columns=names, schema=schema.replace(groups=[], weights=None), purpose="decode")
+    # Lags of what the model describes need no columns of the rows to come.
+    table = Table(future if names else np.zeros(rows, np.uint8), options)
+    return table._reading.future(model, schema, past)
+
+
+def covariates_at(names: Sequence[str], values: Any, schema: Schema) -> tuple[FloatArray, bool]:
+    """These covariates as rows × covariates, from values of their sources; and whether those were one row."""
+    sources = schema.sources(names)
+    if is_series(values) and hasattr(values, "keys") and len(values) and isinstance(values.keys()[0], str):
+        values = values.to_dict()
+    if isinstance(values, Mapping):
+        for name in [name for name in sources if name not in values][:1]:
+            raise ValueError(f"a value of the covariate {name!r} is needed")
+        is_row = all(np.ndim(values[name]) == 0 for name in sources)
+        rows = max(np.size(values[name]) for name in sources)
+        values = {name: values[name] if np.ndim(values[name]) else [values[name]] * rows for name in sources}
+    elif is_row := isinstance(values, list | tuple | np.ndarray | Real) and np.ndim(values) < 2:
+        row = [*values] if np.ndim(values) else [values]
+        if len(row) != len(sources):
+            raise ValueError(
+                f"covariates must have a value for each of {', '.join(sources)}, but has {len(row)}"
+            )
+        values = {name: [value] for name, value in zip(sources, row, strict=True)}
+    table = Table(values, Options(columns=sources, purpose="decode", as_given=True, order="rows"))
+    return table._reading.covariates_at(schema, names).T, is_row
 
 
 class Table:
@@ -62,6 +90,21 @@ class Table:
     def schema(self) -> Schema:
         """What a model that is fitted to this table remembers."""
         return self._reading.schema
+
+    def learn(self, formulas: Sequence[Written], earlier: Schema | None = None) -> None:
+        """Adds these formulas to the schema, keeping any levels and knots of an `earlier` fit."""
+        if formulas:
+            self.schema = self.schema.replace(design=earlier).with_formulas(formulas, self.surveys(formulas))
+
+    def surveys(self, formulas: Sequence[Written]) -> list[Survey]:
+        """What these formulas need to know of each part of the table."""
+        survey = self._reading.survey(formulas)
+        self._log_warnings()
+        return [survey]
+
+    def fields(self, model: Model) -> list[str]:
+        """The table's own name for each of a model's columns, or for a source of it."""
+        return self._reading.fields(model, self.schema)
 
     @property
     def notes(self) -> list[str]:
@@ -109,7 +152,7 @@ class Table:
 
     def weighted_values(self, name: str) -> tuple[FloatArray, FloatArray]:
         """The values of a column of numbers that are present and count, and the weight of each."""
-        values, weights = self.matrix([name])[:, 0].astype(float), self.weights()
+        values, weights = self.encode([name], {}).values()[:, 0], self.weights()
         each = np.ones(len(values)) if weights is None else np.repeat(weights, self.lengths())
         counts = ~np.isnan(values) & (each > 0)
         return values[counts], each[counts]
@@ -139,20 +182,22 @@ class Table:
         rises = values.dtype.kind in "Miuf" and (values[1:] > values[:-1]).all()
         return ("" if name == UNNAMED_INDEX else name, values) if rises else None
 
-    def data(self, model: Model) -> Data:
-        """What the engine reads for this model."""
+    def data(self, model: Model, past: Past | None = None) -> Data:
+        """What the engine reads for this model. With a `past`, the rows continue its sequence."""
         lengths, _, _, _, schema, purpose, _, groups, labels, time, order, weights = self._options
         if groups is labels is time is weights is None and order in (None, "rows") and purpose != "fit":
             plain = _native.plain_data(model, self._input, lengths, schema)
             if plain is not None:
                 return plain
-        data = self._reading.data(model)
+        data = self._reading.data(model, self.schema, past)
         self._log_warnings()
         return data
 
     def encode(self, names: Sequence[str], symbols: Mapping[str, Sequence[str] | None]) -> Data:
         """What the engine reads of these columns, given the symbols of those that have any."""
-        data = self._reading.encode([(name, [*map(str, symbols.get(name) or ())]) for name in names])
+        data = self._reading.encode(
+            [(name, [*map(str, symbols.get(name) or ())]) for name in names], self.schema
+        )
         self._log_warnings()
         return data
 
@@ -269,7 +314,7 @@ class PlainTable(Table):
     def count_symbols(self, name: str) -> int:
         return self._data.count_symbols(int(name))
 
-    def data(self, model: Model) -> Data:
+    def data(self, model: Model, past: Past | None = None) -> Data:
         return _native.plain_data(model, self._input, self._options.lengths, None) or super().data(model)
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import Any, ClassVar
 
 import numpy as np
@@ -11,7 +10,7 @@ from .. import _native, _priors
 from .._built_in import BuiltInHMM
 from .._native import Data, Model
 from .._table import Table
-from .._typing import AnyArray, Fixed, FloatArray, Matrix, Seed
+from .._typing import AnyArray, Covariates, Fixed, FloatArray, Matrix, Seed
 from ..families import Categorical
 
 
@@ -56,7 +55,7 @@ class CategoricalHMM(BuiltInHMM):
         n_jobs: int | None = None,
         start: str = "free",
         transition_mask: Matrix = None,
-        transition_covariates: Sequence[str | int] | None = None,
+        transition_covariates: Covariates = None,
         fixed: Fixed = None,
     ) -> None:
         self._take_arguments(locals())

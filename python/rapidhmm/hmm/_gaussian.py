@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import Any, ClassVar
 
 import numpy as np
@@ -10,7 +9,7 @@ import numpy as np
 from .. import _priors
 from .._built_in import BuiltInHMM
 from .._native import Model
-from .._typing import AnyArray, Fixed, FloatArray, Matrix, Seed
+from .._typing import AnyArray, Covariates, Fixed, FloatArray, Matrix, Seed
 from ..families import Gaussian
 from ..utils import fill_covars
 
@@ -69,7 +68,7 @@ class GaussianHMM(BuiltInHMM):
         n_jobs: int | None = None,
         start: str = "free",
         transition_mask: Matrix = None,
-        transition_covariates: Sequence[str | int] | None = None,
+        transition_covariates: Covariates = None,
         fixed: Fixed = None,
     ) -> None:
         self._take_arguments(locals())

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import Any, ClassVar
 
 import numpy as np
@@ -13,7 +12,7 @@ from .._emissions import Families
 from .._fitting import Draft
 from .._native import Model
 from .._table import Table
-from .._typing import AnyArray, Fixed, FloatArray, IntArray, Matrix, Observations, Seed
+from .._typing import AnyArray, Covariates, Fixed, FloatArray, IntArray, Matrix, Observations, Seed
 from ..families import Multinomial
 
 
@@ -56,7 +55,7 @@ class MultinomialHMM(BuiltInHMM):
         n_jobs: int | None = None,
         start: str = "free",
         transition_mask: Matrix = None,
-        transition_covariates: Sequence[str | int] | None = None,
+        transition_covariates: Covariates = None,
         fixed: Fixed = None,
     ) -> None:
         self._take_arguments(locals())

@@ -4,10 +4,9 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use rapidhmm::Data;
 use rapidhmm_table::Purpose;
 
-use super::future;
+use super::future::{Future, with_future};
 use super::inputs::{Inputs, Job};
 use crate::dataset::Dataset;
 use crate::observed::Observed;
@@ -45,20 +44,17 @@ impl Forecast {
             .collect();
         let mut output = Destination::open(self.inputs.output.as_deref(), &read)?;
         let job = self.inputs.open(Purpose::Score)?;
-        future::with_covariates(&job.model, self.future.as_deref(), self.steps, |future, steps| {
-            job.with_dataset(|dataset| self.write(&job, dataset, future, steps, &mut output))
-        })?;
+        with_future(
+            (&job.model, &job.request.remembered),
+            self.future.as_deref(),
+            self.steps,
+            true,
+            |future| job.with_dataset(|dataset| self.write(&job, dataset, future, &mut output)),
+        )?;
         output.commit()
     }
 
-    fn write(
-        &self,
-        job: &Job,
-        dataset: &Dataset,
-        future: Option<&Data>,
-        steps: usize,
-        output: &mut Destination,
-    ) -> Result<()> {
+    fn write(&self, job: &Job, dataset: &Dataset, future: &Future, output: &mut Destination) -> Result<()> {
         let Job { model, states, source, .. } = job;
         let (data, columns) = (dataset.data()?, Observed::all(model));
         dataset.call(|data| model.check_data(data))?;
@@ -68,8 +64,13 @@ impl Forecast {
         let mut rows = output
             .begin_like(&source.head)?
             .with_header(&[], names.chain(columns.iter().flat_map(|column| self.names(column))));
+        let pasts = dataset.reading.pasts(&dataset.encoding, None)?;
         for (sequence, range) in data.sequences().iter().enumerate() {
-            let forecast = model.forecast(&data.excerpt(vec![range])?, steps, future)?;
+            let own = data.excerpt(vec![range])?;
+            let forecast = future.with_covariates(Some(&pasts[sequence]), |covariates| {
+                model.check_covariates(covariates, future.rows)?;
+                Ok(model.forecast(&own, future.rows, covariates)?)
+            })?;
             let quantiles = forecast.quantiles(&self.quantiles)?;
             let chances = |(place, column): (usize, &Observed)| match column.symbols() {
                 0 => Ok(Vec::new()),

@@ -1,13 +1,15 @@
 //! The model and the data that most commands begin with.
 
+use std::collections::HashMap;
 use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use rapidhmm::{Model, ModelFile, Role};
-use rapidhmm_table::{Purpose, Request};
+use rapidhmm_table::{Purpose, Request, input_columns};
 
+use super::future::has_worded_levels;
 use super::reading::ReadOptions;
 use crate::dataset::{Dataset, Expectations, with_reading};
 use crate::output::Destination;
@@ -63,12 +65,8 @@ impl Inputs {
         let file = load_model(&self.model)?;
         let (search, ModelFile { model, schema, .. }) = (Search::saved_in(&file), file);
         let (states, told) = (StateNames::new(&model, &schema.states), self.reading.schema());
-        let mut request = Request {
-            told,
-            remembered: schema,
-            allow_unseen: self.allow_unseen,
-            ..Request::for_model(&model, purpose)
-        };
+        let mut request =
+            Request { told, allow_unseen: self.allow_unseen, ..Request::for_fitted(&model, schema, purpose) };
         match (self.columns.len(), request.columns.len()) {
             (0, _) => {}
             (named, needed) if named == needed => {
@@ -86,9 +84,18 @@ impl Inputs {
 impl Job {
     /// What the model says that its columns hold.
     pub fn expectations(&self) -> Expectations<'_> {
-        let mut expected = Expectations::default();
-        for (column, name) in self.model.columns().iter().zip(&self.request.columns) {
-            let has_texts = matches!(column.role, Role::Observed(index) if !self.model.emissions[index].symbols().is_empty());
+        let (mut expected, schema) = (Expectations::default(), &self.request.remembered);
+        let observed = self.model.columns().into_iter().filter_map(|column| match column.role {
+            Role::Observed(index) => Some((column.name, !self.model.emissions[index].symbols().is_empty())),
+            _ => None,
+        });
+        let (named, unnamed): (Vec<_>, Vec<_>) = observed.partition(|(name, _)| name.is_some());
+        let (named, mut unnamed) = (HashMap::<_, _>::from_iter(named), unnamed.into_iter());
+        for (own, name) in input_columns(&self.model, schema).iter().zip(&self.request.columns) {
+            let has_texts = match own.as_deref() {
+                Some(own) => named.get(&Some(own)) == Some(&true) || has_worded_levels(schema, own),
+                None => unnamed.next().is_some_and(|(_, has_texts)| has_texts),
+            };
             if has_texts { &mut expected.symbols } else { &mut expected.numbers }.extend(name.as_deref());
         }
         expected

@@ -4,9 +4,9 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use rapidhmm::{Data, Model, ModelFile};
+use rapidhmm::{Data, Error, Model, ModelFile};
 
-use super::future;
+use super::future::{Future, with_future};
 use super::inputs::load_model;
 use crate::observed::Observed;
 use crate::output::{Destination, Rows};
@@ -49,8 +49,10 @@ impl Sample {
         let mut output = Destination::open(self.output.as_deref(), &read)?;
         let ModelFile { model, schema, .. } = load_model(&self.model)?;
         let states = StateNames::new(&model, &schema.states);
-        future::with_covariates(&model, self.future.as_deref(), self.length, |future, length| {
-            self.write(&model, &states, future, length, &mut output)
+        with_future((&model, &schema), self.future.as_deref(), self.length, false, |future| {
+            future.with_covariates(None, |covariates| {
+                self.write(&model, &states, future, covariates, &mut output)
+            })
         })?;
         output.commit()
     }
@@ -59,15 +61,12 @@ impl Sample {
         &self,
         model: &Model,
         states: &StateNames,
-        future: Option<&Data>,
-        length: usize,
+        future: &Future,
+        covariates: Option<&Data>,
         output: &mut Destination,
     ) -> Result<()> {
-        let (columns, covariates) = (Observed::all(model), future::covariate_names(model));
-        let names = columns
-            .iter()
-            .map(|column| column.name.clone())
-            .chain(covariates.iter().map(|&name| name.into()));
+        let (columns, length) = (Observed::all(model), future.rows);
+        let names = columns.iter().map(|column| column.name.clone()).chain(future.names.iter().cloned());
         output.write(Rows::default().with_header(&[], names.chain(["state".into()])))?;
 
         let progress = Progress::new("drawing", Some(length));
@@ -75,9 +74,14 @@ impl Sample {
         for start in (0..length).step_by(piece) {
             let (range, mut rows) = (start..length.min(start + piece), Rows::default());
             let given: Vec<f64> =
-                future.iter().flat_map(|future| range.clone().flat_map(|row| future.row(row))).collect();
-            let data = future.is_some().then(|| Data::matrix(&given, covariates.len())).transpose()?;
-            let sample = sampler.draw(range.len(), data.as_ref())?;
+                covariates.iter().flat_map(|all| range.clone().flat_map(|row| all.row(row))).collect();
+            let data = covariates.map(|all| Data::matrix(&given, all.width())).transpose()?;
+            let sample = sampler.draw(range.len(), data.as_ref()).map_err(|mut error| {
+                if let Error::Observation { row, .. } = &mut error {
+                    *row += start;
+                }
+                error
+            })?;
             for (row, (values, state)) in sample.values.chunks(columns.len()).zip(sample.states).enumerate() {
                 for (column, &value) in columns.iter().zip(values) {
                     if column.symbols() > 0 {
@@ -86,7 +90,7 @@ impl Sample {
                         rows.number(value)
                     }
                 }
-                rows.numbers(&given[row * covariates.len()..][..covariates.len()]);
+                future.write_given(&mut rows, start + row);
                 states.write(&mut rows, state);
                 rows.end_row();
             }

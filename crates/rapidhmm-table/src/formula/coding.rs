@@ -204,7 +204,7 @@ impl Coder<'_> {
     fn levels(&mut self, source: &str) -> Result<&[String]> {
         if !self.design.levels.contains_key(source) {
             let Some(levels) = self.survey.and_then(|survey| survey.levels.get(source)) else {
-                refuse!("the levels of {} are learnt from data; fit the model first", quoted(source));
+                refuse!("the levels of {} have not been learnt from data", quoted(source));
             };
             if levels.found.len() < 2 {
                 let found =
@@ -219,7 +219,7 @@ impl Coder<'_> {
     fn place_knots(&mut self, name: &str, count: usize) -> Result<()> {
         if !self.design.knots.contains_key(name) {
             let Some(values) = self.survey.and_then(|survey| survey.values.get(name)) else {
-                refuse!("the knots of {name} are learnt from data; fit the model first");
+                refuse!("the knots of {name} have not been learnt from data");
             };
             let Some(knots) = spline::knots(values, count) else {
                 refuse!(

@@ -253,18 +253,23 @@ pub fn covariates_at(schema: &Schema, names: &[&str], table: Table) -> Result<Ve
         as_given: true,
         ..Request::default()
     };
-    let reading = Reading::new(table, &request)?;
-    let mut deriver = Deriver::new(&reading, Before::SameRow);
-    let column = |&name: &&str| {
-        let plain = Derived::Column(name.into());
-        let definition = schema.design.columns.get(name).unwrap_or(&plain);
-        let derivation =
-            Derivation::new(&schema.design, definition, |source| reading.find(source).map(Some))?;
-        let values = deriver.column(&derivation, None)?;
-        match values.iter().position(|value| !value.is_finite()) {
-            Some(row) => Err(derivation.explain(&reading, name, row, values[row])),
-            None => Ok(values.to_vec()),
-        }
-    };
-    names.iter().map(column).collect()
+    Reading::new(table, &request)?.covariates_at(&schema.design, names)
+}
+
+impl Reading<'_> {
+    /// As the function [`covariates_at`], at each position of a table that has been read.
+    pub fn covariates_at(&self, design: &Design, names: &[&str]) -> Result<Vec<Vec<f64>>> {
+        let mut deriver = Deriver::new(self, Before::SameRow);
+        let column = |&name: &&str| {
+            let plain = Derived::Column(name.into());
+            let definition = design.columns.get(name).unwrap_or(&plain);
+            let derivation = Derivation::new(design, definition, |source| self.find(source).map(Some))?;
+            let values = deriver.column(&derivation, None)?;
+            match values.iter().position(|value| !value.is_finite()) {
+                Some(position) => Err(derivation.explain(self, name, position, values[position])),
+                None => Ok(values.to_vec()),
+            }
+        };
+        names.iter().map(column).collect()
+    }
 }

@@ -2,6 +2,7 @@
 
 mod options;
 mod plan;
+mod regressions;
 mod summary;
 
 use std::ops::RangeInclusive;
@@ -10,9 +11,11 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, bail};
 use rapidhmm::fit::{self, Criterion, Selection, select};
 use rapidhmm::{Error, FitOptions, ModelFile};
+use rapidhmm_table::Request;
 
 use self::options::ModelOptions;
 use self::plan::Plan;
+use self::regressions::regressions;
 use self::summary::Outcome;
 use super::reading::{ReadOptions, range};
 use crate::dataset::{Dataset, with_reading};
@@ -85,10 +88,18 @@ impl Fit {
     pub fn run(self) -> Result<()> {
         let file =
             self.output.as_deref().map(|path| Destination::open(Some(path), &[&self.data])).transpose()?;
-        let mut request = self.model.request(self.reading.schema());
+        let mut request = self.model.request(self.reading.schema(), &regressions(&self.model, None)?);
         let source = Source::open(&self.data, &mut request, false)?;
-        with_reading(&source, &request, self.model.expectations(), |loaded, reading| {
-            let plan = Plan::new(&self.model, &reading).with_context(|| source.name.clone())?;
+        // Only the file's own names tell a formula from a column that is named like one.
+        let regressions = regressions(&self.model, Some(&source.head.names)).context(source.name.clone())?;
+        let request =
+            Request { remembered: request.remembered, ..self.model.request(request.told, &regressions) };
+        let numeric = Vec::from_iter(regressions.iter().flat_map(|own| own.formula.numeric_sources()));
+        let mut expected = self.model.expectations();
+        expected.numbers.extend(numeric.iter().map(String::as_str));
+        with_reading(&source, &request, expected, |loaded, mut reading| {
+            let plan =
+                Plan::new(&self.model, &regressions, &mut reading).with_context(|| source.name.clone())?;
             let dataset = Dataset::new(&source, loaded, reading, &plan.fields)?;
             self.fit(&plan, &dataset, file)
         })
@@ -109,6 +120,7 @@ impl Fit {
             let mut saved = ModelFile::new(best.model.clone());
             search.save_in(&mut saved)?;
             saved.schema = dataset.reading.schema().clone();
+            saved.schema.unknown_missing = plan.unknown_missing();
             file.write(saved.to_json()?)?;
             file.commit()?;
         }

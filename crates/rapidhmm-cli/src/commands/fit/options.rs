@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use clap::ValueEnum;
 use rapidhmm_table::{Request, Rest, Schema};
 
+use super::regressions::Regression;
 use crate::dataset::Expectations;
 
 #[derive(clap::Args)]
@@ -29,13 +30,30 @@ pub struct ModelOptions {
     #[arg(long, value_name = "N")]
     pub lags: Option<usize>,
 
-    /// Let the Gaussian means depend on these columns
-    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    /// Let the means depend on these columns, or on a formula; "y ~ x" is for one column, and "y.covariance ~ x" for
+    /// another parameter. Without a ~, it is for the Gaussian columns, or if there are none, for all; may be repeated
+    #[arg(long, value_name = "A,B|FORMULA")]
     pub covariates: Vec<String>,
 
-    /// Let the move into each row depend on these of its columns
-    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    /// Let the move into each row depend on these of its columns, or on a formula
+    #[arg(long, value_name = "A,B|FORMULA")]
     pub transition_covariates: Vec<String>,
+
+    /// Let the first state depend on these columns of the first row, or on a formula
+    #[arg(long, value_name = "A,B|FORMULA", conflicts_with = "stationary")]
+    pub start_covariates: Vec<String>,
+
+    /// Shrink the coefficients of --covariates: the fit pays half this much for the square of each
+    #[arg(long, value_name = "STRENGTH", requires = "covariates", value_parser = not_negative)]
+    pub penalty: Option<f64>,
+
+    /// The trials behind each binomial count
+    #[arg(long, value_name = "N|COLUMN")]
+    pub trials: Option<String>,
+
+    /// What a categorical column's new symbol is to the saved model [default: error]
+    #[arg(long, value_name = "WHAT", value_parser = ["error", "missing"])]
+    pub unknown: Option<String>,
 
     /// Start each sequence from the chain's long-run distribution
     #[arg(long, conflicts_with = "transition_covariates")]
@@ -73,13 +91,14 @@ pub enum Ending {
 }
 
 impl ModelOptions {
-    /// What a fit asks of its table.
-    pub fn request(&self, told: Schema) -> Request {
-        let with_family = self.family.iter().filter_map(|(name, _)| name.as_ref());
-        let named =
-            self.columns.iter().chain(with_family).chain(&self.covariates).chain(&self.transition_covariates);
+    /// What a fit with these regressions asks of its table.
+    pub fn request(&self, told: Schema, regressions: &[Regression]) -> Request {
+        let with_family = self.family.iter().filter_map(|(name, _)| name.clone());
+        let sources = regressions.iter().flat_map(|regression| regression.formula.sources());
+        let named = self.columns.iter().cloned().chain(with_family).chain(sources);
         let mut seen = HashSet::new();
-        let columns = named.filter(|&name| seen.insert(name)).cloned().map(Some).collect();
+        let named = named.chain(self.trials_column().map(String::from));
+        let columns = named.filter(|name| seen.insert(name.clone())).map(Some).collect();
         let rest = if self.columns.is_empty() { Rest::Chosen } else { Rest::Unused };
         Request { told, columns, rest, ..Request::for_fit() }
     }
@@ -92,14 +111,17 @@ impl ModelOptions {
             if family == Family::Categorical { &mut expected.symbols } else { &mut expected.numbers }
                 .push(name);
         }
-        expected
-            .numbers
-            .extend(self.covariates.iter().chain(&self.transition_covariates).map(String::as_str));
+        expected.numbers.extend(self.trials_column());
         if self.usual_family() == Some(Family::Categorical) {
             let has_own = |name: &&str| self.family.iter().any(|(own, _)| own.as_deref() == Some(name));
             expected.symbols.extend(self.columns.iter().map(String::as_str).filter(|name| !has_own(name)));
         }
         expected
+    }
+
+    /// The column that `--trials` names, unless it gives a number.
+    pub fn trials_column(&self) -> Option<&str> {
+        self.trials.as_deref().filter(|trials| trials.parse::<u64>().is_err())
     }
 
     /// The fewest states among which there are all that `--end` names.
@@ -130,6 +152,7 @@ pub enum Family {
     VonMises,
     WrappedCauchy,
     Bernoulli,
+    Binomial,
     Categorical,
     Multinomial,
     Poisson,
@@ -176,6 +199,13 @@ fn held_values(text: &str) -> Result<(String, Vec<Option<f64>>), &'static str> {
         text => text.parse().ok().filter(|value: &f64| value.is_finite()).map(Some).ok_or(FORM),
     };
     Ok((name.trim().into(), values.split(',').map(value).collect::<Result<_, _>>()?))
+}
+
+fn not_negative(text: &str) -> Result<f64, &'static str> {
+    text.parse()
+        .ok()
+        .filter(|&value: &f64| value >= 0.0 && value.is_finite())
+        .ok_or("give a number of 0 or more")
 }
 
 fn positive(text: &str) -> Result<f64, &'static str> {

@@ -1,13 +1,16 @@
 //! The model that the flags describe, for the columns that the table layer has chosen.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
+use rapidhmm::regression::Predictor;
 use rapidhmm::{Domain, Emission, End, Model, Moves, Prior, Start, Transitions};
 use rapidhmm_table::{Field, Part, Reading, quoted};
 use serde_json::json;
 
 use super::options::{Ending, Family, ModelOptions};
+use super::regressions::{Regression, Target};
 use crate::terminal::list;
 
 pub struct Plan<'a> {
@@ -15,14 +18,17 @@ pub struct Plan<'a> {
     /// The name of each column of the table.
     names: Vec<String>,
     pub parts: Vec<Part>,
-    covariates: Vec<usize>,
-    transition_covariates: Vec<usize>,
+    /// For each part, the regression of each parameter that has one.
+    regressions: Vec<BTreeMap<String, Predictor>>,
+    transitions: Option<Predictor>,
+    start: Option<Predictor>,
     /// What to read, in the model's own order.
     pub fields: Vec<Field>,
 }
 
 impl<'a> Plan<'a> {
-    pub fn new(options: &'a ModelOptions, reading: &Reading) -> Result<Self> {
+    pub fn new(options: &'a ModelOptions, regressions: &[Regression], reading: &mut Reading) -> Result<Self> {
+        let predictors = reading.learn(&Vec::from_iter(regressions.iter().map(|own| own.written.clone())))?;
         let find =
             |names: &[String]| names.iter().map(|name| reading.find(name)).collect::<Result<Vec<_>, _>>();
         let named = options.family.iter().filter_map(|(name, family)| Some((name.as_ref()?, family.name())));
@@ -47,12 +53,55 @@ impl<'a> Plan<'a> {
         }
         let chosen: Vec<_> = named.iter().map(|(column, family)| (*column, family.as_str())).collect();
         let parts = reading.parts(&columns, &chosen, options.usual_family().map(Family::name).as_deref())?;
-        let (covariates, transition_covariates) =
-            (find(&options.covariates)?, find(&options.transition_covariates)?);
-        let mut plan = Self { options, names, parts, covariates, transition_covariates, fields: Vec::new() };
+        let (none, fields) = (vec![BTreeMap::new(); parts.len()], Vec::new());
+        let mut plan =
+            Self { options, names, parts, regressions: none, transitions: None, start: None, fields };
+        for (regression, predictor) in regressions.iter().zip(predictors) {
+            plan.aim(&regression.target, predictor, reading)?;
+        }
         plan.check_flags(reading)?;
         plan.fields = reading.fields(&plan.unconstrained_model(1, &[])?)?;
         Ok(plan)
+    }
+
+    /// Gives a predictor to the parts of the model that it is for.
+    fn aim(&mut self, target: &Target, predictor: Predictor, reading: &Reading) -> Result<()> {
+        let parts = 0..self.parts.len();
+        match target {
+            Target::Transitions => self.transitions = Some(predictor),
+            Target::Start => self.start = Some(predictor),
+            Target::Means => {
+                let gaussian = parts.clone().find(|&part| self.parts[part].family == Family::Gaussian.name());
+                for part in gaussian.map_or(parts, |part| part..part + 1) {
+                    self.regressions[part].entry("mean".into()).or_insert_with(|| predictor.clone());
+                }
+            }
+            Target::Named(name) => {
+                let (column, parameter) = match (reading.find(name), name.rsplit_once('.')) {
+                    (Err(_), Some((column, parameter))) => (reading.find(column), parameter),
+                    (column, _) => (column, "mean"),
+                };
+                let column = column.context("--covariates")?;
+                let Some(part) = self.parts.iter().position(|part| part.columns.contains(&column)) else {
+                    bail!(
+                        "--covariates is for {}, which is not modelled; name it in --columns",
+                        quoted(name)
+                    );
+                };
+                if let columns @ [_, _, ..] = &self.parts[part].columns[..] {
+                    let together = list(self.names(columns).iter().map(|name| quoted(name)));
+                    bail!("--covariates is for {} alone, but {together} are modelled together", quoted(name));
+                }
+                self.regressions[part].insert(parameter.into(), predictor);
+            }
+        }
+        Ok(())
+    }
+
+    /// The emissions for which the saved model takes a new symbol as missing.
+    pub fn unknown_missing(&self) -> Vec<usize> {
+        let is_wanted = self.options.unknown.as_deref() == Some("missing");
+        (0..self.parts.len()).filter(|&part| is_wanted && self.parts[part].family == "categorical").collect()
     }
 
     /// A flag that no column heeds is a mistake, and not to be passed over.
@@ -72,7 +121,8 @@ impl<'a> Plan<'a> {
         }
         let flags = [
             ("--lags", options.lags.is_some() && !has(Family::Categorical), gaussian),
-            ("--covariates", !options.covariates.is_empty(), gaussian),
+            ("--trials", options.trials.is_some(), Family::Binomial),
+            ("--unknown", options.unknown.is_some(), Family::Categorical),
             ("--covariance", options.covariance.is_some() && !has(mixture), gaussian),
             ("--components", options.components.is_some(), mixture),
         ];
@@ -117,23 +167,33 @@ impl<'a> Plan<'a> {
     }
 
     fn unconstrained_model(&self, states: usize, emission_of: &[usize]) -> Result<Model> {
-        let emission = |part: &Part| {
+        let emission = |(index, part): (usize, &Part)| {
             let names = || list(part.columns.iter().map(|&column| quoted(&self.names[column])));
-            self.emission(part, states, emission_of).with_context(|| format!("column {}", names()))
+            self.emission(index, states, emission_of).with_context(|| format!("column {}", names()))
         };
         let moves = Moves::all(states)?;
-        let transitions = match self.names(&self.transition_covariates) {
-            names if names.is_empty() => Transitions::new(moves)?,
-            names => Transitions::logit(moves, names)?,
+        let transitions = match self.transitions.clone() {
+            None => Transitions::new(moves)?,
+            Some(predictor) => Transitions::regression(moves, predictor)?,
         };
-        let start = if self.options.stationary { Start::Stationary } else { Start::free(states)? };
-        Ok(Model::new(start, transitions, self.parts.iter().map(emission).collect::<Result<_>>()?)?)
+        let start = match self.start.clone() {
+            Some(predictor) => Start::regression(states, predictor).context("--start-covariates")?,
+            None if self.options.stationary => Start::Stationary,
+            None => Start::free(states)?,
+        };
+        Ok(Model::new(
+            start,
+            transitions,
+            self.parts.iter().enumerate().map(emission).collect::<Result<_>>()?,
+        )?)
     }
 
-    fn emission(&self, part: &Part, states: usize, emission_of: &[usize]) -> Result<Emission> {
+    fn emission(&self, index: usize, states: usize, emission_of: &[usize]) -> Result<Emission> {
+        let part = &self.parts[index];
         let distributions =
             emission_of.iter().max().map_or(states, |last| last.saturating_add(1).min(states));
-        let mut emission = Emission::of(self.family(part)?, distributions, part.columns.len())?;
+        let mut emission =
+            Emission::of(self.family(part, &self.regressions[index])?, distributions, part.columns.len())?;
         if !part.symbols.is_empty() {
             emission = emission.with_symbols(part.symbols.clone())?;
         }
@@ -143,11 +203,15 @@ impl<'a> Plan<'a> {
         Ok(emission.named(self.names(&part.columns))?)
     }
 
-    fn family(&self, part: &Part) -> Result<Arc<dyn rapidhmm::Family>> {
-        let ModelOptions { covariance, components, lags, .. } = self.options;
+    fn family(
+        &self,
+        part: &Part,
+        regression: &BTreeMap<String, Predictor>,
+    ) -> Result<Arc<dyn rapidhmm::Family>> {
+        let ModelOptions { covariance, components, lags, trials, penalty, .. } = self.options;
         let mut settings = match &*part.family {
             "gaussian" => {
-                json!({"covariance_type": covariance, "lags": lags, "covariates": self.names(&self.covariates)})
+                json!({"covariance_type": covariance, "lags": lags})
             }
             "gaussian-mixture" => json!({"covariance_type": covariance, "components": components}),
             "categorical" if part.symbols.is_empty() => bail!("it has no values"),
@@ -156,8 +220,16 @@ impl<'a> Plan<'a> {
                 let is_alone = self.parts.iter().all(|part| part.family != "gaussian");
                 json!({"symbols": part.symbols.len(), "lags": lags.filter(|_| is_alone)})
             }
+            "binomial" => match trials.as_ref().map(|trials| (trials, trials.parse::<u64>())) {
+                Some((_, Ok(count))) => json!({"trials": count}),
+                Some((column, _)) => json!({"trials": column}),
+                None => bail!("the binomial family needs --trials, with a number or a column"),
+            },
             _ => json!({}),
         };
+        if !regression.is_empty() {
+            (settings["regression"], settings["penalty"]) = (json!(regression), json!(penalty));
+        }
         settings
             .as_object_mut()
             .into_iter()

@@ -157,8 +157,9 @@ impl Outcome<'_> {
 
     fn columns(&self) -> Result<Vec<ColumnSummary<'_>>> {
         let Dataset { source, reading, encoding, .. } = self.dataset;
-        let columns = self.plan.fields.iter().map(|field| field.column);
-        let missing: HashMap<_, _> = columns.zip(reading.count_missing(encoding)?).collect();
+        let counts = self.plan.fields.iter().zip(reading.count_missing(encoding)?);
+        let own = counts.filter(|(field, _)| field.derivation.is_none());
+        let missing: HashMap<_, _> = own.map(|(field, count)| (field.column, count)).collect();
         let each = self
             .plan
             .parts
