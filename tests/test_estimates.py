@@ -63,3 +63,29 @@ def test_moves_between_known_states_are_a_logistic_regression(offset, unit):
     expected = newton(u[from_first], leaves[from_first], expit, lambda p: p * (1 - p))
     rows = rows_of(estimates, "transmat").query("state == 0 and to == 1")
     assert_rows(estimates, rows, *in_units(*expected, offset, unit))
+
+
+@pytest.mark.parametrize("offset, unit", UNITS)
+@pytest.mark.parametrize("formula", ["x", "shared(x)"])
+def test_a_poisson_regression_is_on_the_scale_of_the_logarithm(formula, offset, unit):
+    rng = np.random.default_rng(2)
+    u = rng.uniform(0, 2, 500)
+    frame = {"x": offset + unit * u, "y": rng.poisson(np.exp(1 + u / 2))}
+    estimates = rh.HMM(1, {"y": rh.Poisson(covariates=formula)}).fit(frame).estimates(frame)
+    expected = newton(u, frame["y"], np.exp, lambda mean: mean)
+    assert_rows(estimates, rows_of(estimates, "y.rate"), *in_units(*expected, offset, unit))
+    assert [row["state"] for row in estimates.table] == [0, 0 if formula == "x" else None]
+
+
+@pytest.mark.parametrize("offset, unit", UNITS)
+def test_known_first_states_are_a_logistic_regression(offset, unit):
+    rng = np.random.default_rng(3)
+    u = rng.uniform(0, 2, 600)
+    states = (rng.random(600) < expit(u - 1)).astype(int)
+    frame, keywords = (
+        {"x": offset + unit * u, "y": rng.normal(states)},
+        {"lengths": [1] * 600, "labels": states},
+    )
+    model = rh.HMM(2, {"y": rh.Gaussian()}, start_covariates="x").fit(frame, **keywords)
+    estimates, expected = model.estimates(frame, **keywords), newton(u, states, expit, lambda p: p * (1 - p))
+    assert_rows(estimates, rows_of(estimates, "startprob"), *in_units(*expected, offset, unit))

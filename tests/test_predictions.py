@@ -1,11 +1,13 @@
 """One-step predictions, and forecasts of symbols and of every sequence."""
 
+import itertools
+
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
-from scipy.special import logsumexp
+from scipy.special import expit, logsumexp
 
 import rapidhmm as rh
 
@@ -91,3 +93,79 @@ def test_each_sequence_is_forecast_on_request(mixed):
         assert_allclose(each.state_probabilities[sequence], ahead)
         assert_allclose(each.probabilities["word"][sequence], ahead @ WORDS)
         assert_allclose(each.quantile(0.3)[sequence], model.forecast(own, 2, future=future).quantile(0.3))
+
+
+def test_symbols_that_depend_on_earlier_ones_are_forecast_exactly():
+    tables = np.random.default_rng(1).dirichlet(np.ones(3), (2, 3, 3))
+    model, past = rh.HMM(2, {"y": rh.Categorical(lags=2, probabilities=tables)}, **CHAIN), [0, 2, 1, 1, 2]
+    expected = np.zeros((3, 3))
+    for coming in itertools.product(range(3), repeat=3):
+        expected[range(3), coming] += np.exp(model.score({"y": [*past, *coming]}) - model.score({"y": past}))
+    assert_allclose(model.forecast({"y": past}, 3).probabilities["y"], expected)
+    assert_allclose(model.one_step({"y": [*past, 0]}).probabilities["y"][-1], expected[0])
+
+
+@pytest.fixture(scope="module")
+def panel():
+    """Short sequences of counts with a regression, whose first state depends on age; and its formulas."""
+    rng = np.random.default_rng(2)
+    age = rng.normal(size=300).repeat(5)
+    states = (rng.random(300) < expit(2 * age[::5])).repeat(5) ^ (rng.random(1500) < 0.1)
+    frame = pd.DataFrame({"id": np.arange(1500) // 5, "age": age, "x": rng.normal(size=1500)})
+    frame["y"] = rng.poisson(np.exp(1 + 1.5 * states + 0.3 * frame["x"]))
+    model = rh.HMM(2, {"y": rh.Poisson(covariates="x")}, start_covariates="age", random_state=0)
+    table = model.fit(frame, groups="id").estimates(frame).table
+    value = {(row["parameter"], row["state"], row["term"]): row["estimate"] for row in table}
+
+    def start(age):
+        return expit(
+            np.multiply([-1, 1], value["startprob", 1, "intercept"] + value["startprob", 1, "age"] * age)
+        )
+
+    def rates(x):
+        return np.exp(
+            [[value["y.rate", k, "intercept"] + value["y.rate", k, "x"] * u for k in (0, 1)] for u in x]
+        )
+
+    return model, frame, start, rates
+
+
+def test_predictions_and_residuals_begin_from_each_sequence_s_own_start(panel):
+    model, frame, start, rates = panel
+    steps, residuals = model.one_step(frame), model.residuals(frame)
+    for _, own in frame[:200].groupby("id"):
+        law, y = stats.poisson(rates(own["x"])), own[["y"]].to_numpy()
+        states, rows = predicted(law.logpmf(y), start(own["age"].iloc[0]), model.transmat_)
+        assert_allclose(steps.state_probabilities[own.index], states)
+        assert_allclose(steps.log_density[own.index], rows)
+        assert_allclose(steps.mean[own.index, 0], (states * law.mean()).sum(1))
+        least, most = ((states * law.cdf(y - less)).sum(1) for less in (1, 0))
+        level = stats.norm.cdf(residuals[own.index, 0])
+        assert ((least - 1e-9 <= level) & (level <= most + 1e-9)).all()
+    assert_allclose(model.effects(frame, "age").start.estimate[0], start(frame["age"].min()))
+
+
+def test_a_stream_and_a_forecast_use_the_start_once(panel):
+    model, frame, _, rates = panel
+    own, stream, late = frame[:5], model.stream(), model.stream(lag=9)
+    assert_allclose(np.vstack([stream.update(own[row : row + 1]) for row in range(5)]), model.filter(own))
+    assert stream.log_likelihood == pytest.approx(model.score(own))
+    assert_allclose(
+        np.vstack([late.update(own[:2]), late.update(own[2:]), late.flush()]), model.predict_proba(own)
+    )
+    ahead, forecast = model.filter(own)[-1] @ model.transmat_, model.forecast(own, future={"x": [2.0]})
+    assert_allclose(forecast.mean[0], rates([2.0]) @ ahead)
+    below = stats.poisson.cdf(np.arange(200)[:, None], rates([2.0])) @ ahead
+    assert forecast.quantile(0.8)[0, 0] == np.searchsorted(below, 0.8)
+
+
+def test_a_sample_follows_the_covariates_of_its_start_and_of_each_row(panel):
+    model, _, start, rates = panel
+    firsts = [model.sample(1, seed, future={"x": [0.0], "age": [0.7]})[1][0] for seed in range(1000)]
+    assert np.mean(firsts) == pytest.approx(start(0.7)[1], abs=0.04)
+    x = np.linspace(-3, 3, 5000)
+    counts, states = model.sample(5000, 0, future={"x": x, "age": 0 * x})
+    means = rates(x)[range(5000), states]
+    assert np.mean((counts[:, 0] - means) ** 2 / means) == pytest.approx(1, abs=0.07)
+    with pytest.raises(ValueError, match="age"):
+        model.sample(1, future={"x": [0.0]})
