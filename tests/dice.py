@@ -78,6 +78,8 @@ class Dice:
                 return {"zero_inflated": True}, values | {"zero_mass": self.share(k, d)}
             case "Categorical":
                 return {"n_symbols": 4}, {"probabilities": self.simplex(k, 4)}
+            case "Binomial":
+                return {"trials": 6}, {"probability": self.share(k, d).round(self.pick([0, 300]))}
             case "Multinomial":
                 return {"n_trials": self.pick([0, 1, 20, 10**9])}, {"probabilities": self.simplex(k, d)}
         return {}, {
@@ -125,6 +127,7 @@ class Dice:
             "Beta": np.minimum(size / (1 + size), 1 - 2**-53),
             **dict.fromkeys(["VonMises", "WrappedCauchy"], np.fmod(x, np.pi)),
             "Bernoulli": count % 2,
+            "Binomial": count % 7,
             "Categorical": count % 4,
             **dict.fromkeys(["Multinomial", "Poisson", "NegativeBinomial"], count),
         }.get(name, x)

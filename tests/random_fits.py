@@ -82,6 +82,26 @@ def draw_structure(dice, k):
     return rh.StayOrJump(dice.pick([0.01, 0.3]), dice.pick([None, dice.simplex(k)]))
 
 
+def add_regressions(dice, emissions, options):
+    """Lets the families, the moves and the start depend on z, wherever no value was given for them."""
+    for columns, family in emissions.items():
+        settings = family.get_params()
+        is_blank = all(value is None for value in family._values().values()) and settings.get("prior", 1) == 1
+        is_plain = (
+            not (settings.get("lags") or family.covariates)
+            and settings.get("covariance_type", "diag") == "diag"
+        )
+        is_named = any(name.startswith(columns[0]) for name in options.get("fixed", {}))
+        if is_blank and is_plain and not is_named and not isinstance(family, rh.GaussianMixture):
+            last = dice.pick(SINGLE.get(type(family).__name__, ["mean"]))
+            family.covariates = dice.pick(["z", "shared(z)", "z + cyclic(z, 3)", {last: "z"}])
+            family.penalty = dice.pick([0, 0, 0, 1])
+    if "transition_covariates" in options:
+        options["transition_covariates"] = dice.pick(["shared(z)", "z + cyclic(z, 3)"])
+    if not options.keys() & {"start", "startprob", "startprob_prior"} and dice.chance(0.5):
+        options["start_covariates"] = ["z"]
+
+
 def draw_fit(seed):
     """A fit whose data could have come from its model: the labels and the ends follow a possible path."""
     dice = Dice(seed, wild=False)
@@ -147,5 +167,7 @@ def draw_fit(seed):
         if hasattr(family, "min_covar") and dice.chance(0.15):
             family.min_covar = dice.pick([1e-6, 0.5])
     options["warm_start"] = dice.chance(0.15)
+    if dice.chance(0.3):
+        add_regressions(dice, emissions, options)
     model = rh.HMM(k, emissions, shared=shared or None, random_state=seed, n_jobs=1, **options)
     return Fit(model, X, lengths, keywords, held)

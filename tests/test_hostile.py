@@ -82,8 +82,9 @@ def assert_numbers(*arrays):
 
 def questions(model, X, lengths, keywords):
     """A call of each method, with what its answer must satisfy."""
-    needs_future = model.transition_covariates or any(f._covariates() for f in model.emissions_.values())
+    needs_future = model.transition_covariates or any(f.covariates for f in model.emissions_.values())
     future = {"z": np.resize(X["z"], 3)} if needs_future else None
+    first_rows = {"z": np.resize(X["z"], 3)} if model.start_covariates else future
 
     def score():
         assert model.score(X, lengths) < np.inf
@@ -120,7 +121,7 @@ def questions(model, X, lengths, keywords):
         "predict_proba": lambda: assert_distributions(model.predict_proba(X, lengths)),
         "filter": lambda: assert_distributions(model.filter(X, lengths)),
         "bic": lambda: assert_numbers(model.bic(X, lengths)),
-        "sample": lambda: assert_numbers(model.sample(3, future=future)[0]),
+        "sample": lambda: assert_numbers(model.sample(3, future=first_rows)[0]),
         "sample_paths": lambda: model.sample_paths(X, lengths, n=2),
         "stationary": lambda: assert_distributions(model.get_stationary_distribution()[None]),
         "summary": lambda: str(model.summary()),

@@ -81,11 +81,9 @@ pub fn with_regression(
         require!(predictors[place] == Predictor::default(), "{} is given covariates twice", names[place]);
         predictors[place] = predictor.clone();
     }
-    let is_plain =
-        given.len() == 1 && penalty == 0.0 && predictors[0] == Predictor::of(&given[0].1.covariates);
-    if let Some(closed_form) = base
-        .with_covariates(&predictors[0].covariates)
-        .filter(|_| is_plain && !predictors[0].covariates.is_empty())
+    if let [(name, Predictor { covariates, shared, offsets })] = &given[..]
+        && (name.as_ref(), penalty, shared.len() + offsets.len()) == ("mean", 0.0, 0)
+        && let Some(closed_form) = base.with_covariates(covariates)
     {
         return Ok(closed_form);
     }
