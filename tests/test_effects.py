@@ -218,6 +218,7 @@ def test_a_summary_shows_every_term_of_every_regression():
     frame = frame.assign(y=rng.poisson(3, 900), depth=rng.uniform(1, 2, 900), age=rng.normal(size=900))
     family = rh.Poisson(covariates=" + ".join(names) + " + shared(age) + offset(log(depth))")
     model = rh.HMM(2, {"y": family}, transition_covariates=names, start_covariates="age", n_init=1, n_iter=2)
-    emission, _, start, moves = str(model.fit(frame, [10] * 90).summary()).split("\n\n")[1:]
+    tables = str(model.fit(frame, [10] * 90).summary()).split("\n\n")
+    emission, start, moves = tables[1], tables[-2], tables[-1]
     assert all(f"log rate [{name}]" in emission and name in moves for name in ["intercept", *names])
     assert "log rate [age] (shared)" in emission and "log(depth)" in emission and "age" in start

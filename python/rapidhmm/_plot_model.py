@@ -45,6 +45,8 @@ def plot_effects(effects: Effects, model: Model, state_names: Sequence[str] | No
                 axes.fill_between(effects.grid, lower, upper, color=colour, alpha=0.25, linewidth=0)
         if is_factor:
             _name_ticks(axes, list(effects.grid))
+        else:
+            axes.locator_params(axis="x", nbins=6)
         _label(axes, title, effects.covariate, label)
     add_legend(figure, names)
     held = [f"{name} = {at if isinstance(at, str) else f'{at:.4g}'}" for name, at in effects.at.items()]

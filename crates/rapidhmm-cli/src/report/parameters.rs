@@ -24,7 +24,10 @@ pub fn sections(subject: &Subject) -> [Section; 2] {
         cells.zip(matrix).for_each(|(cell, probability)| cell.shade = Some((40.0 * probability) as u8));
     }
     let grids = [moves, summary.states.into()].into_iter().chain(summary.start.map(HtmlTable::from));
-    let grids = grids.map(HtmlTable::with_state_rows).collect();
+    let grids = grids
+        .filter(|grid| !grid.notes.is_empty() || grid.header.len() > 1)
+        .map(HtmlTable::with_state_rows)
+        .collect();
     [
         Section {
             grids,

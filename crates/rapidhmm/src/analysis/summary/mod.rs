@@ -81,7 +81,9 @@ impl Summary {
 
     /// All tables, in the order in which they are shown.
     pub fn tables(&self) -> impl Iterator<Item = &Table> {
-        self.emissions.iter().chain([&self.states]).chain(&self.start).chain([&self.transitions])
+        // If covariates drive both the start and the moves, there may be nothing to say of each state.
+        let states = Some(&self.states).filter(|states| states.header.len() > 1);
+        self.emissions.iter().chain(states).chain(&self.start).chain([&self.transitions])
     }
 
     /// A fragment of HTML, in which every name and symbol is escaped.
