@@ -225,7 +225,7 @@ def at_each_row(
         return np.repeat(one[None], len(values), axis=0) if is_table else one
     rows, is_row = covariates_at(names, values, schema)
     results = np.array([function(row) for row in rows.tolist()])
-    return results[0] if is_row else results  # type: ignore[no-any-return]
+    return results[0] if is_row else results
 
 
 def on_moves(model: Model, matrix: AnyArray) -> AnyArray:

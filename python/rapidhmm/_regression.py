@@ -15,14 +15,23 @@ from typing import Any, ClassVar, Self
 
 from ._native import Schema
 from ._settings import Configurable, written
-from ._typing import Covariates, FloatArray, Written
+from ._typing import Covariates, FloatArray, Predictor, Written
 
 #: The attribute that holds each part of a regression, by the ending of its native name.
 _PARTS = {"intercept": "intercept", "coefficients": "coefficients", "shared": "shared_coefficients"}
 
 
+class _Fitted(Configurable):
+    """What a family keeps of its regressions beside its arguments."""
+
+    #: The columns that each regressed parameter reads.
+    _predictors: dict[str, Predictor] | None = None
+    #: The arrays in the attributes that only show what follows from the others.
+    _shown: tuple[FloatArray, ...] = ()
+
+
 @dataclass(repr=False, eq=False, kw_only=True)
-class Regressable(Configurable):
+class Regressable(_Fitted):
     """The part of a family that lets its parameters depend on covariates."""
 
     #: The attributes that hold parameters. The first is the one that covariates usually act on, and its last
@@ -34,11 +43,6 @@ class Regressable(Configurable):
     intercept: Any = None
     coefficients: Any = None
     shared_coefficients: Any = None
-
-    #: The columns that each regressed parameter reads.
-    _predictors = None  # type: dict[str, Predictor] | None
-    #: The arrays in the attributes that only show what follows from the others.
-    _shown = ()  # type: tuple[FloatArray, ...]
 
     @property
     def terms(self) -> list[str] | dict[str, list[str]]:

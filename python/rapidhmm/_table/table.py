@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
-from numbers import Real
 from typing import Any, Literal
 
 import numpy as np
@@ -47,8 +46,11 @@ def covariates_at(names: Sequence[str], values: Any, schema: Schema) -> tuple[Fl
         is_row = all(np.ndim(values[name]) == 0 for name in sources)
         rows = max(np.size(values[name]) for name in sources)
         values = {name: values[name] if np.ndim(values[name]) else [values[name]] * rows for name in sources}
-    elif is_row := isinstance(values, list | tuple | np.ndarray | Real) and np.ndim(values) < 2:
-        row = [*values] if np.ndim(values) else [values]
+    elif (
+        is_row := (isinstance(values, list | tuple | np.ndarray) or np.isscalar(values))
+        and np.ndim(values) < 2
+    ):
+        row = np.array(values, object).ravel().tolist()
         if len(row) != len(sources):
             raise ValueError(
                 f"covariates must have a value for each of {', '.join(sources)}, but has {len(row)}"
