@@ -55,6 +55,18 @@ enum Kind {
     Levels,
 }
 
+/// Gives a covariate its mean where it is missing at these positions, at which no density or move reads it. The engine
+/// allows such gaps, but would make sure of each one at every step of a fit.
+fn fill_unread(values: &mut [f64], positions: impl Iterator<Item = usize>) {
+    let present = || values.iter().filter(|value| !value.is_nan());
+    let mean = present().sum::<f64>() / present().count().max(1) as f64;
+    for position in positions {
+        if values[position].is_nan() && mean.is_finite() {
+            values[position] = mean;
+        }
+    }
+}
+
 impl Reading<'_> {
     /// Converts these fields and the labels. A code such as -999 that has not been explained is refused on the
     /// command line. Python has no way to explain one, and gets a warning in a fit.
@@ -156,6 +168,24 @@ impl Reading<'_> {
                 _ => None,
             };
             derived.push(deriver.column(derivation, flags.map(|flags| &mut flags[..]))?);
+        }
+        if self.request.purpose == Purpose::Fit {
+            for (field, values) in fields.iter().filter(|field| field.derivation.is_some()).zip(&mut derived)
+            {
+                match field.role {
+                    Some(Role::Covariate(emission)) if lacks_lag.contains_key(&emission) => {
+                        let flags = lacks_lag[&emission].iter().enumerate();
+                        fill_unread(
+                            values,
+                            flags.filter(|(_, flag)| **flag != 0).map(|(position, _)| position),
+                        );
+                    }
+                    Some(Role::Transition) => {
+                        fill_unread(values, self.sequences().iter().map(|rows| rows.start))
+                    }
+                    _ => {}
+                }
+            }
         }
         let blanks = |field: &Field| match field.role {
             Some(Role::Observed(emission)) => lacks_lag.get(&emission),
