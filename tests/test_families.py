@@ -1,6 +1,8 @@
 """Families against SciPy: their densities and tails, and fits against a direct maximisation."""
 
 import itertools
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
@@ -368,3 +370,26 @@ def test_one_column_of_a_multivariate_t_regression_is_the_univariate_one(penalty
     full = fit({"x": rh.StudentT(covariance_type="full", covariates=["u"])}, X)
     apart = fit({"x": rh.StudentT(covariates=["u"], penalty=penalty)}, X)
     assert full.log_likelihood_ == approx(apart.log_likelihood_, abs=0.01)
+
+
+@pytest.mark.parametrize(
+    "flags, family",
+    [
+        ("--family weibull", rh.Weibull()),
+        ("--family wrapped-cauchy", rh.WrappedCauchy()),
+        ("--family zero-inflated-poisson", rh.Poisson(zero_inflated=True)),
+        ("--family zero-inflated-negative-binomial", rh.NegativeBinomial(zero_inflated=True)),
+        ("--family multivariate-t", rh.StudentT(covariance_type="full")),
+        ("--family student-t --covariance full", rh.StudentT(covariance_type="full")),
+        ("--family categorical --lags 1", rh.Categorical(lags=1)),
+    ],
+)
+def test_the_command_fits_what_python_does(flags, family, tmp_path):
+    rng = np.random.default_rng(12)
+    X = pd.DataFrame(rng.poisson(rng.gamma(4, 0.4, (300, 1)), (300, 2)).clip(0, 6), columns=["a", "b"])
+    X.to_csv(tmp_path / "rows.csv", index=False)
+    arguments = f"fit rows.csv --states 1 --columns a,b {flags} -o model.json".split()
+    subprocess.run(
+        [sys.executable, "-m", "rapidhmm", *arguments], cwd=tmp_path, check=True, capture_output=True
+    )
+    assert rh.load(tmp_path / "model.json").score(X) == approx(fit(family, X).log_likelihood_, abs=0.01)

@@ -18,7 +18,7 @@ pub struct ModelOptions {
     #[arg(short, long, value_name = "[COLUMN=]FAMILY", value_delimiter = ',', value_parser = choice, help = family_help())]
     pub family: Vec<(Option<String>, Family)>,
 
-    /// The form of the Gaussians' covariance
+    /// The form of the Gaussians' covariance; without Gaussians, full makes the Student t columns multivariate
     #[arg(long, value_name = "FORM", value_parser = ["full", "diag", "spherical", "tied"])]
     pub covariance: Option<String>,
 
@@ -26,7 +26,7 @@ pub struct ModelOptions {
     #[arg(long, value_name = "N")]
     pub components: Option<usize>,
 
-    /// Let the Gaussian means depend on this many earlier rows
+    /// Let the Gaussian means, or else the symbols, depend on this many earlier rows
     #[arg(long, value_name = "N")]
     pub lags: Option<usize>,
 

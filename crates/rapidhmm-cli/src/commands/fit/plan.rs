@@ -52,7 +52,11 @@ impl<'a> Plan<'a> {
             bail!("--family names {}, which is not among --columns", quoted(&names[*column]));
         }
         let chosen: Vec<_> = named.iter().map(|(column, family)| (*column, family.as_str())).collect();
-        let parts = reading.parts(&columns, &chosen, options.usual_family().map(Family::name).as_deref())?;
+        let mut parts =
+            reading.parts(&columns, &chosen, options.usual_family().map(Family::name).as_deref())?;
+        if options.covariance.as_deref() == Some("full") {
+            join_students(&mut parts);
+        }
         let (none, fields) = (vec![BTreeMap::new(); parts.len()], Vec::new());
         let mut plan =
             Self { options, names, parts, regressions: none, transitions: None, start: None, fields };
@@ -107,7 +111,7 @@ impl<'a> Plan<'a> {
     /// A flag that no column heeds is a mistake, and not to be passed over.
     fn check_flags(&self, reading: &Reading) -> Result<()> {
         let (options, gaussian, mixture) = (self.options, Family::Gaussian, Family::GaussianMixture);
-        let parts_of = |family: Family| self.parts.iter().filter(move |part| part.family == family.name());
+        let parts_of = |family: Family| self.parts.iter().filter(move |part| is_of(part, family));
         let has = |family| parts_of(family).next().is_some();
         for (name, family) in &options.family {
             let column = name.as_deref().map(|name| reading.find(name)).transpose()?;
@@ -119,11 +123,12 @@ impl<'a> Plan<'a> {
                 );
             }
         }
+        let is_full_t = options.covariance.as_deref() == Some("full") && has(Family::MultivariateT);
         let flags = [
             ("--lags", options.lags.is_some() && !has(Family::Categorical), gaussian),
             ("--trials", options.trials.is_some(), Family::Binomial),
             ("--unknown", options.unknown.is_some(), Family::Categorical),
-            ("--covariance", options.covariance.is_some() && !has(mixture), gaussian),
+            ("--covariance", options.covariance.is_some() && !has(mixture) && !is_full_t, gaussian),
             ("--components", options.components.is_some(), mixture),
         ];
         match flags.into_iter().find(|&(_, is_given, family)| is_given && !has(family)) {
@@ -239,5 +244,22 @@ impl<'a> Plan<'a> {
 
     fn names(&self, columns: &[usize]) -> Vec<String> {
         columns.iter().map(|&column| self.names[column].clone()).collect()
+    }
+}
+
+/// Whether a part has this family. A multivariate t is a Student t too.
+fn is_of(part: &Part, family: Family) -> bool {
+    part.family == family.name() || (family == Family::StudentT && is_of(part, Family::MultivariateT))
+}
+
+/// Makes the Student t columns one multivariate t, unless there are Gaussian columns for `--covariance` to describe.
+fn join_students(parts: &mut Vec<Part>) {
+    if parts.iter().any(|part| is_of(part, Family::Gaussian) || is_of(part, Family::GaussianMixture)) {
+        return;
+    }
+    if let Some(first) = parts.iter().position(|part| is_of(part, Family::StudentT)) {
+        let students = parts.extract_if(.., |part| is_of(part, Family::StudentT));
+        let columns = students.flat_map(|part| part.columns).collect();
+        parts.insert(first, Part { family: Family::MultivariateT.name(), columns, symbols: Vec::new() });
     }
 }
