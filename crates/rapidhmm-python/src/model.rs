@@ -265,17 +265,11 @@ impl Model {
         overwrite: bool,
     ) -> Result<()> {
         let parameter = self.parameter(name)?;
-        let mut values = parts::broadcast(&Floats::new(values, title)?, parameter, title)?.into_owned();
-        if parts::is_natural(name, parameter) {
-            let intercepts = parts::linked(parameter, &values);
-            if values.iter().zip(&intercepts).any(|(value, linked)| !value.is_nan() && !linked.is_finite()) {
-                return Err(invalid(format!(
-                    "{title} has a regression, so it must lie strictly within its range, and a row of \
-                     probabilities must include its first"
-                )));
-            }
-            values = intercepts;
-        }
+        let values = Floats::new(values, title)?;
+        let values = parts::broadcast(&values, parameter, title)?;
+        let given = Vec::from_iter(values.iter().map(|&value| (!value.is_nan()).then_some(value)));
+        let meant = parameter.values_meant(name, &given).map_err(|error| parts::renamed(error, title))?;
+        let values = Vec::from_iter(meant.into_iter().map(|value| value.unwrap_or(f64::NAN)));
         let held = self.inner.update(name, |parameter| constraints::hold(parameter, &values, overwrite));
         held.map_err(|error| parts::renamed(error, title))
     }

@@ -65,16 +65,6 @@ pub fn is_natural(name: &str, parameter: &Parameter) -> bool {
     parameter.name().ends_with("_intercept") && !name.ends_with("_intercept")
 }
 
-/// The intercepts under which a parameter has these values.
-pub fn linked(intercept: &Parameter, natural: &[f64]) -> Vec<f64> {
-    let (link, width) = link_of(intercept);
-    let reference = |row: &[f64]| if link == Link::Softmax { link.of(row[0]) } else { 0.0 };
-    natural
-        .chunks(width)
-        .flat_map(|row| row.iter().map(move |&value| link.of(value) - reference(row)))
-        .collect()
-}
-
 /// The values that a parameter has where all its terms are zero.
 pub fn natural(intercept: &Parameter) -> Vec<f64> {
     let (link, width) = link_of(intercept);
@@ -105,11 +95,7 @@ fn assign_in(parameters: &mut Parameters, name: &str, values: &Bound<'_, PyAny>)
     if !is_natural(name, parameter) {
         return assign(parameter, values);
     }
-    let intercepts = linked(parameter, &broadcast(&Floats::new(values, name)?, parameter, name)?);
-    if !intercepts.iter().all(|value| value.is_finite()) {
-        return Err(Error::parameter(name, "has a regression, so it must lie strictly within its range"));
-    }
-    parameter.set(&intercepts)
+    parameter.set_as(name, &broadcast(&Floats::new(values, name)?, parameter, name)?)
 }
 
 /// A count that the user chose, such as `n_components`.

@@ -96,7 +96,7 @@ impl Reading<'_> {
                 let is_symbolic = table.columns[column].is_symbolic();
                 if variable.is_declared_factor() || (variable.may_be_factor() && is_symbolic) {
                     let levels = self.levels(column);
-                    if !variable.is_declared_factor() && !(formula.is_list && levels.are_numbers()) {
+                    if !(variable.is_declared_factor() || (formula.is_list && levels.are_numbers())) {
                         self.check_factor(column)?;
                     }
                     survey.levels.insert(source.into(), levels);

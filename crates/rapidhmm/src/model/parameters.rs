@@ -2,7 +2,7 @@
 
 use std::iter::repeat;
 
-use crate::regression::{INTERCEPT, Link};
+use crate::regression::INTERCEPT;
 use crate::{Error, Model, Parameter, Result};
 
 /// The part of a model that a parameter belongs to.
@@ -96,14 +96,7 @@ impl Model {
     /// Gives one parameter its values. See [`Parameter::set`]. Under the name of a parameter that has a regression, they
     /// are its own values where all covariates are zero, and the intercepts are set to match.
     pub fn set(&mut self, name: &str, values: &[f64]) -> Result<()> {
-        self.update(name, |parameter| match stood_for(parameter, name) {
-            None => parameter.set(values),
-            Some(link) => {
-                let values =
-                    as_intercepts(parameter, link, &Vec::from_iter(values.iter().copied().map(Some)))?;
-                parameter.set(&Vec::from_iter(values.into_iter().flatten()))
-            }
-        })
+        self.update(name, |parameter| parameter.set_as(name, values))
     }
 
     /// Makes a fit leave one parameter as it is. If it is not given, it is guessed and then held.
@@ -116,10 +109,7 @@ impl Model {
 
     /// Holds single values of one parameter. See [`Parameter::hold_values`], and [`set`](Self::set) for a regression.
     pub fn hold_values(&mut self, name: &str, values: &[Option<f64>]) -> Result<()> {
-        self.update(name, |parameter| match stood_for(parameter, name) {
-            None => parameter.hold_values(values),
-            Some(link) => parameter.hold_values(&as_intercepts(parameter, link, values)?),
-        })
+        self.update(name, |parameter| parameter.hold_values(&parameter.values_meant(name, values)?))
     }
 
     /// Makes all states share one parameter. See [`Parameter::share`].
@@ -184,30 +174,6 @@ impl Model {
             .chain(parts.end.parameter_mut())
             .chain(emissions)
     }
-}
-
-/// The link, if the parameter is an intercept that was found under the name of what it stands for.
-fn stood_for(parameter: &Parameter, name: &str) -> Option<Link> {
-    parameter.regression().filter(|_| !name.ends_with(parameter.name())).map(|regression| regression.link)
-}
-
-/// Values of a parameter on the scale of its link. Those of a softmax are taken against the first of their row.
-fn as_intercepts(parameter: &Parameter, link: Link, values: &[Option<f64>]) -> Result<Vec<Option<f64>>> {
-    let convert = |(index, value): (usize, &Option<f64>)| {
-        let Some(value) = *value else { return Ok(None) };
-        let reference =
-            if link == Link::Softmax { values[index - index % parameter.row_len()] } else { None };
-        let linked = link.of(value) - reference.map_or(0.0, |reference| link.of(reference));
-        let problem = if link == Link::Softmax && reference.is_none() {
-            "has a regression against its first symbol, so that symbol's probability is needed too".into()
-        } else if !linked.is_finite() {
-            format!("has a regression, so it must lie strictly inside its range, but holds {value}")
-        } else {
-            return Ok(Some(linked));
-        };
-        Err(Error::parameter(parameter.name(), problem))
-    };
-    values.iter().enumerate().map(convert).collect()
 }
 
 fn check_change(old: &Parameter, new: &Parameter) -> Result<()> {

@@ -11,6 +11,7 @@ mod bounds;
 mod constraints;
 mod coordinates;
 mod domain;
+mod intercepts;
 mod list;
 mod simplex;
 
