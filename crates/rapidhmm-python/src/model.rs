@@ -12,7 +12,7 @@ use rapidhmm::{Column, End, Parameter, Prior, Role, Start};
 use crate::array::{Array, Floats, copied};
 use crate::constraints;
 use crate::data::Data;
-use crate::error::{Result, invalid};
+use crate::error::Result;
 use crate::formula;
 use crate::parts::{self, Unset};
 use crate::runtime::{detached, threads};
