@@ -273,6 +273,26 @@ def test_dask_learns_levels_and_knots_from_all_partitions(frame):
         assert_array_equal(local.predict(parts).compute(), local.predict(rows))
 
 
+def test_dask_fits_the_start_and_a_binomial_as_a_frame_does():
+    dask, dd = pytest.importorskip("dask"), pytest.importorskip("dask.dataframe")
+    rng, ids = np.random.default_rng(0), np.repeat(np.arange(300), 4)
+    age, dose, trials = rng.uniform(20, 80, 300), rng.normal(size=1200), rng.integers(5, 30, 1200)
+    states = (rng.random(300) < expit((age - 50) / 10))[ids]
+    hits = rng.binomial(trials, expit(np.where(states, 1, -1) + dose / 2))
+    rows = pd.DataFrame({"id": ids, "age": age[ids], "dose": dose, "n": trials, "y": hits})
+
+    def fit(data):
+        family = rh.Binomial(trials="n", covariates="shared(dose)")
+        return rh.HMM(2, {"y": family}, start_covariates="age", random_state=0).fit(data, groups="id")
+
+    local = fit(rows)
+    assert local.start_coefficients_[:, 1] == approx([0, 0.1], abs=0.03)
+    with dask.config.set(scheduler="synchronous"):
+        assert fit(dd.from_pandas(rows, npartitions=3)).log_likelihood_ == approx(
+            local.log_likelihood_, abs=0.01
+        )
+
+
 def run(*arguments, **options):
     command = [sys.executable, "-m", "rapidhmm", *map(str, arguments)]
     done = subprocess.run(command, capture_output=True, text=True, check=False, **options)

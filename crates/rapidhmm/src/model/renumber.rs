@@ -5,7 +5,7 @@ use rand::SeedableRng;
 use crate::emission::Trials;
 use crate::error::require;
 use crate::simd::{LANES, Row, Scratch, Vector};
-use crate::{Density, Emission, End, Error, Frames, Model, Result, Rng, vectorized};
+use crate::{Density, Emission, End, Error, Frames, Model, Result, Rng, Start, vectorized};
 
 /// The values that are drawn from each state to compare it with the others, in sets of [`LANES`].
 const DRAWS: usize = 16;
@@ -37,9 +37,12 @@ impl Model {
         );
         let parts = &mut self.parts;
         parts.transitions = parts.transitions.permuted(order)?;
-        for parameter in parts.start.parameter_mut().into_iter().chain(parts.end.parameter_mut()) {
-            *parameter = parameter.permuted(order);
+        match &mut parts.start {
+            Start::Free(startprob) => *startprob = startprob.permuted(order),
+            Start::Regression(regression) => regression.permute(order),
+            Start::Stationary => {}
         }
+        parts.end.parameter_mut().into_iter().for_each(|endprob| *endprob = endprob.permuted(order));
         if let End::Weights(weights) = &mut parts.end {
             *weights = order.iter().map(|&state| weights[state]).collect();
         }

@@ -84,6 +84,19 @@ impl StartRegression {
         }
     }
 
+    /// Makes old state `order[k]` state k. State 0 stays the reference, unless other values are held too.
+    pub(super) fn permute(&mut self, order: &[usize]) {
+        let (terms, coefficients) = (self.design.terms(), &mut self.parameters.list_mut()[0]);
+        let permuted = coefficients.permuted(order);
+        if coefficients.fixed || !coefficients.marked(Status::Held).eq(0..terms) {
+            return *coefficients = permuted;
+        }
+        let (reference, others) = coefficients.values_mut().split_at_mut(terms);
+        for (index, (value, moved)) in others.iter_mut().zip(&permuted.values()[terms..]).enumerate() {
+            *value = moved - permuted.values()[index % terms] + reference[index % terms];
+        }
+    }
+
     pub(crate) fn maximize(&mut self, statistics: &mut [f64]) {
         Self::layout(&self.design, self.parameters.states()).maximize(self.parameters.list_mut(), statistics);
     }
