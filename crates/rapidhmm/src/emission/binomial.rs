@@ -29,34 +29,28 @@ pub struct Binomial {
 /// The number of trials behind a count.
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 #[serde(untagged, expecting = "trials must be a whole number that is not negative, or the name of a column")]
-pub enum Trials<C = String> {
+pub enum Trials {
     /// The same in every row.
     Each(u64),
     /// The value of this column, which is the family's first covariate.
-    Column(C),
+    Column(String),
 }
 
 impl Trials {
-    pub(super) fn placed(&self) -> Trials<usize> {
-        if let Self::Each(trials) = self { Trials::Each(*trials) } else { Trials::Column(0) }
-    }
-
     /// The first of a row's inputs that does not fit, with what it should be. `width` of them are counts.
     pub(crate) fn misfit(&self, inputs: &[f64], width: usize) -> Option<(usize, String)> {
-        let trials = self.placed().given(|place| inputs[width + place]);
+        let trials = self.given(|place| inputs[width + place]);
         if !Support::Count.admits(trials) {
             return Some((width, "a number of trials (a whole number that is not negative)".into()));
         }
         let column = inputs[..width].iter().position(|&count| count > trials)?;
         Some((column, format!("a count of successes in the row's {trials} trial(s)")))
     }
-}
 
-impl Trials<usize> {
     pub(super) fn given(&self, covariate: impl Fn(usize) -> f64) -> f64 {
         match *self {
             Self::Each(trials) => trials as f64,
-            Self::Column(place) => covariate(place),
+            Self::Column(_) => covariate(0),
         }
     }
 
@@ -64,7 +58,7 @@ impl Trials<usize> {
     pub(super) fn in_lanes<S: Simd>(&self, s: S, covariates: &[Row]) -> Vector<S> {
         match *self {
             Self::Each(trials) => Vector::splat(s, trials as f64),
-            Self::Column(place) => covariates[place].load(s),
+            Self::Column(_) => covariates[0].load(s),
         }
     }
 
@@ -87,7 +81,7 @@ impl Trials<usize> {
 impl Binomial {
     /// The probability is fitted as a regression with an intercept alone, whose step is then exact.
     fn parts(&self) -> Parts {
-        Parts::of_binomial(Responder::of::<BinomialLaw>(), self.trials.placed())
+        Parts::of_binomial(Responder::of::<BinomialLaw>(), self.trials.clone())
     }
 }
 

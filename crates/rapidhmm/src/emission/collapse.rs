@@ -35,6 +35,18 @@ pub struct Spread {
     pub resting_value: Option<f64>,
 }
 
+/// Whether a state of `zeros` has only a few other values. These must not become a spike, which would take rows from
+/// the other states.
+pub(super) fn are_few_among_zeros(others: f64, zeros: f64) -> bool {
+    others < ROWS_FOR_ONE_VALUE.min(zeros)
+}
+
+/// Whether a state that may hold zeros is judged by the spread of its other values. One that holds mostly zeros is
+/// supported by them, whatever its few other values are.
+pub(super) fn rests_on_other_values(others: f64, zeros: f64) -> bool {
+    others > 0.5 && zeros < others.max(ROWS_FOR_ONE_VALUE)
+}
+
 /// Whether each state has collapsed, from a table of states × `width` spreads, which lacks those that are held or unused.
 pub(super) fn judge(spreads: &[Option<Spread>], width: usize, resolutions: &[Resolution]) -> Vec<Collapse> {
     let rows_in = |column: usize| spreads[column..].iter().step_by(width).flatten().map(|spread| spread.rows);

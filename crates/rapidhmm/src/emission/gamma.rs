@@ -1,10 +1,11 @@
 //! Positive amounts, such as step lengths and rainfall, which may also be exactly zero.
 
+use super::collapse::{are_few_among_zeros, rests_on_other_values};
 use super::numerics::SHARPNESS;
 use super::resolution::least_deviation_near_end;
 use super::{
-    Cell, Law, Linked, MOST_LINKED, Points, ROWS_FOR_ONE_VALUE, Responder, Response, Slope, Spread, Tails,
-    Univariate, Value, falling_root, log_slope,
+    Cell, Law, Linked, MOST_LINKED, Points, Responder, Response, Slope, Spread, Tails, Univariate, Value,
+    falling_root, log_slope,
 };
 use crate::regression::Link;
 use crate::simd::special::{deviance, digamma_rest, ln_gamma_rest};
@@ -58,9 +59,7 @@ impl Univariate for Gamma {
             mean.set(average);
             *spread = (*spread + *count * (distance(average, mean.value) - distance(average, old))).max(0.0);
             let best = falling_root(shape.value, SHARPNESS, |shape| -digamma_rest(shape) - *spread / *count);
-            // The few other values of a state of zeros must not become a spike, which would take rows from the
-            // other states.
-            let are_few = *count < ROWS_FOR_ONE_VALUE.min(*zeros);
+            let are_few = are_few_among_zeros(*count, *zeros);
             shape.set(if are_few { best.min(shape.value.max(SHAPE_OF_FEW_VALUES)) } else { best });
         }
     }
@@ -80,11 +79,10 @@ impl Univariate for Gamma {
         shape.set(shape.value.min(greatest));
     }
 
-    /// A state that holds mostly zeros is supported by them, whatever its few other values are.
     fn spread(cell: &Cell) -> Option<Spread> {
         let ([mean, shape], [zeros, count]) = cell.parts();
         let spread = shape.spread(count, (shape.value >= greatest_shape(cell)).then_some(mean.value));
-        spread.filter(|_| count > 0.5 && zeros < count.max(ROWS_FOR_ONE_VALUE))
+        spread.filter(|_| rests_on_other_values(count, zeros))
     }
 }
 

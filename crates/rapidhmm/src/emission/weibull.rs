@@ -2,6 +2,7 @@
 
 use std::ops::RangeInclusive;
 
+use super::collapse::{are_few_among_zeros, rests_on_other_values};
 use super::regression::{Linked, MOST_LINKED, Responder, Response, Slope};
 use super::resolution::least_deviation_near_end;
 use super::{
@@ -88,8 +89,7 @@ impl Univariate for Weibull {
         };
         // Values so far out that their sums say nothing are reached by a wider distribution.
         let stretch = if known.is_some() { falling_root(1.0, STRETCHES, slope) } else { *STRETCHES.start() };
-        // The few other values of a state of zeros must not become a spike, which would take rows from the other states.
-        let are_few = *count < ROWS_FOR_ONE_VALUE.min(*zeros);
+        let are_few = are_few_among_zeros(*count, *zeros);
         let most = if are_few { greatest.min(SHAPE_OF_FEW_VALUES) } else { greatest };
         shape.set((old_shape * stretch).clamp(SHAPES.start().min(old_shape), most.max(old_shape)));
         let stretch = shape.value / old_shape;
@@ -115,13 +115,12 @@ impl Univariate for Weibull {
         shape.set(shape.value.min(greatest));
     }
 
-    /// A state that holds mostly zeros is supported by them, whatever its few other values are.
     fn spread(cell: &Cell) -> Option<Spread> {
         let ([scale, shape], [zeros, count]) = cell.parts();
         // The bound moves with the scale, which an M-step sets after the shape.
         let rests = shape.value >= 0.99 * greatest_shape(cell);
         let spread = shape.spread(count, rests.then_some(scale.value));
-        spread.filter(|_| count > 0.5 && zeros < count.max(ROWS_FOR_ONE_VALUE))
+        spread.filter(|_| rests_on_other_values(count, zeros))
     }
 }
 

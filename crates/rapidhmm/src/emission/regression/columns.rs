@@ -5,13 +5,11 @@ use std::marker::PhantomData;
 
 use super::response::{Linked, MOST_LINKED, Response};
 use crate::emission::binomial::Trials;
+use crate::emission::univariate::DerivedFrames;
 use crate::emission::{Density, Tails, Value, settled};
 use crate::regression::{Design, Linear, Link, Sums};
 use crate::simd::{LANES, Mask, Row, Scratch, Simd, Vector};
 use crate::{Frames, Rng, Support, vectorized};
-
-/// Stands in for a missing value, so that no NaN reaches a sum.
-const STAND_IN: f64 = 0.5;
 
 /// One parameter in every cell.
 pub(super) enum Source {
@@ -28,7 +26,7 @@ pub(in crate::emission) struct Predictors {
     pub(super) parts: Vec<(Source, Design, Sums)>,
     pub(super) centre: Vec<f64>,
     /// A binomial's trials, which follow its parameter as if they were a second one.
-    pub(super) trials: Option<Trials<usize>>,
+    pub(super) trials: Option<Trials>,
     /// During a fit to continuous data, each column's least standard deviation.
     pub(super) least_deviations: Vec<f64>,
 }
@@ -42,9 +40,7 @@ pub(super) struct ColumnDensity<R> {
 
 /// A tile's observations as the law wants them, and each predicted parameter as steps × cells.
 struct Prepared<'a> {
-    frames: &'a Frames,
-    /// Steps × columns × 2: what the law derives from each value.
-    values: Scratch,
+    values: DerivedFrames<'a>,
     predicted: [Scratch; MOST_LINKED],
 }
 
@@ -67,28 +63,7 @@ impl<R: Response> ColumnDensity<R> {
             }
             _ => Scratch::new(0),
         });
-        let mut values = Scratch::new(if R::DERIVES { 2 * frames.len() * width } else { 0 });
-        vectorized!(s => for (step, values) in frames.steps().zip(values.chunks_exact_mut(2 * width)) {
-            for (x, out) in step.iter().zip(values.as_chunks_mut().0) {
-                let [first, second] = R::derive(x.load(s).is_nan().select(STAND_IN, x.load(s)));
-                *out = [first.row(), second.row()];
-            }
-        });
-        Prepared { frames, values, predicted }
-    }
-
-    /// One column's value in a step, and the lanes in which it is missing.
-    #[inline(always)]
-    fn value<S: Simd>(&self, s: S, tile: &Prepared, step: usize, column: usize) -> (Value<S>, Mask<S>) {
-        let x = tile.frames.rows()[step * tile.frames.width() + column].load(s);
-        let (missing, x) = (x.is_nan(), x.is_nan().select(STAND_IN, x));
-        let derived = if R::DERIVES {
-            let pair = &tile.values[2 * (step * self.of.width + column)..][..2];
-            [pair[0].load(s), pair[1].load(s)]
-        } else {
-            [x; 2]
-        };
-        (Value { x, derived }, missing)
+        Prepared { values: vectorized!(s => DerivedFrames::new::<R, _>(s, frames, width)), predicted }
     }
 
     /// The parameter in this place of a cell, if it has no covariates. Otherwise it is a stand-in.
@@ -125,7 +100,7 @@ impl<R: Response> ColumnDensity<R> {
         // The places are spelled out, since a loop would keep the parameters in memory and work out every link.
         let (cells, column) = (self.cells(), cell % self.of.width);
         let plain = [self.plain::<S, 0>(s, cell), self.plain::<S, 1>(s, cell), self.plain::<S, 2>(s, cell)];
-        for (step, inputs) in tile.frames.steps().enumerate() {
+        for (step, inputs) in tile.values.frames.steps().enumerate() {
             let at = step * cells + cell;
             let parameters = [
                 Self::predicted::<S, 0>(tile, at, plain[0]),
@@ -137,7 +112,7 @@ impl<R: Response> ColumnDensity<R> {
                 },
                 Self::predicted::<S, 2>(tile, at, plain[2]),
             ];
-            let (value, missing) = self.value(s, tile, step, column);
+            let (value, missing) = tile.values.observed::<R, S>(s, step, column);
             visit(step, value, missing, &parameters);
         }
     }
@@ -173,15 +148,9 @@ impl<R: Response> Density for ColumnDensity<R> {
     fn log_density(&self, frames: &Frames, out: &mut [Row]) {
         let (tile, Predictors { states, width, .. }) = (self.prepare(frames), &self.of);
         vectorized!(s => {
+            let bases = tile.values.bases::<R, _>(s);
             for (step, out) in out.chunks_exact_mut(*states).enumerate() {
-                let mut base = Vector::splat(s, 0.0);
-                for column in 0..*width {
-                    let (value, missing) = self.value(s, &tile, step, column);
-                    if let Some(term) = R::log_base(value) {
-                        base += missing.select(0.0, term);
-                    }
-                }
-                out.fill(base.row());
+                out.fill(bases.get(step).copied().unwrap_or_default());
             }
             for cell in 0..self.cells() {
                 let state = cell / width;

@@ -113,7 +113,7 @@ pub fn with_regression(
         list.push(Part { name, predictor, design, first });
         first += declared;
     }
-    let trials = base.trials().map(super::Trials::placed);
+    let trials = base.trials().cloned();
     Ok(Arc::new(Regression { parts: Parts { responder, list, penalty, trials }, base, covariates }))
 }
 

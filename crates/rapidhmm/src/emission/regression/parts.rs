@@ -67,12 +67,12 @@ pub(in crate::emission) struct Parts {
     pub(super) responder: Responder,
     pub(super) list: Vec<Part>,
     pub(super) penalty: f64,
-    pub(super) trials: Option<Trials<usize>>,
+    pub(super) trials: Option<Trials>,
 }
 
 impl Parts {
     /// Those of a binomial that has no covariates.
-    pub fn of_binomial(responder: Responder, trials: Trials<usize>) -> Self {
+    pub fn of_binomial(responder: Responder, trials: Trials) -> Self {
         let only = Part {
             name: "probability",
             predictor: Predictor::default(),

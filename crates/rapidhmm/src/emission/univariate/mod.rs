@@ -9,7 +9,7 @@ use std::fmt::Debug;
 
 pub(super) use cell::NEGLIGIBLE;
 pub use cell::{Cell, Estimate};
-pub(super) use table::LawGrid;
+pub(super) use table::{DerivedFrames, LawGrid};
 
 use super::collapse::{UNUSED, judge};
 use super::family::refuse_prior;

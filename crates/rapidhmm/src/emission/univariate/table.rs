@@ -76,7 +76,7 @@ impl<L: Law> LawGrid<L> {
 
     #[inline(always)]
     fn fill<S: Simd>(&self, s: S, states: Range<usize>, frames: &Frames, out: &mut [Row]) {
-        let tile = DerivedFrames::new::<L, S>(s, frames);
+        let tile = DerivedFrames::new::<L, S>(s, frames, self.width);
         let bases = tile.bases::<L, S>(s);
         let mut at = StateCursor { state: states.start, row: 0, stride: states.len() };
         while at.state < states.end {
@@ -138,7 +138,7 @@ impl<L: Law> LawGrid<L> {
         weights: &[Row],
         statistics: &mut [f64],
     ) {
-        let tile = DerivedFrames::new::<L, S>(s, frames);
+        let tile = DerivedFrames::new::<L, S>(s, frames, self.width);
         let mut at = StateCursor { state: states.start, row: 0, stride: states.len() };
         while at.state < states.end {
             let (left, complete) = (states.end - at.state, frames.is_complete());
@@ -230,31 +230,41 @@ fn has_base<L: Law, S: Simd>(s: S) -> bool {
     L::log_base(Value { x, derived: [x; 2] }).is_some()
 }
 
-/// Frames, with what a law derives from each value.
-struct DerivedFrames<'a> {
-    frames: &'a Frames,
+/// Frames, with what a law derives from each value in their first `width` columns, which are the observed ones.
+pub(in crate::emission) struct DerivedFrames<'a> {
+    pub frames: &'a Frames,
+    width: usize,
     derived: Option<Scratch>,
 }
 
 impl<'a> DerivedFrames<'a> {
     #[inline(always)]
-    fn new<L: Law, S: Simd>(s: S, frames: &'a Frames) -> Self {
+    pub fn new<L: Law, S: Simd>(s: S, frames: &'a Frames, width: usize) -> Self {
         if !L::DERIVES {
-            return Self { frames, derived: None };
+            return Self { frames, width, derived: None };
         }
-        let mut derived = Scratch::new(2 * frames.rows().len());
-        for (x, out) in frames.rows().iter().zip(derived.as_chunks_mut().0) {
-            let [first, second] = L::derive(x.load(s).is_nan().select(STAND_IN, x.load(s)));
-            *out = [first.row(), second.row()];
+        let mut derived = Scratch::new(2 * frames.len() * width);
+        for (step, out) in frames.steps().zip(derived.as_chunks_mut().0.chunks_exact_mut(width)) {
+            for (x, out) in step.iter().zip(out) {
+                let [first, second] = L::derive(x.load(s).is_nan().select(STAND_IN, x.load(s)));
+                *out = [first.row(), second.row()];
+            }
         }
-        Self { frames, derived: Some(derived) }
+        Self { frames, width, derived: Some(derived) }
+    }
+
+    /// One column's value in a step, with a stand-in where it is missing, and the lanes in which it is.
+    #[inline(always)]
+    pub fn observed<L: Law, S: Simd>(&self, s: S, step: usize, column: usize) -> (Value<S>, Mask<S>) {
+        let x = self.frames.rows()[step * self.frames.width() + column].load(s);
+        (self.value::<L, S>(x.is_nan().select(STAND_IN, x), step, column), x.is_nan())
     }
 
     #[inline(always)]
     fn value<L: Law, S: Simd>(&self, x: Vector<S>, step: usize, column: usize) -> Value<S> {
         match &self.derived {
             Some(derived) if L::DERIVES => {
-                let pair = &derived[2 * (step * self.frames.width() + column)..][..2];
+                let pair = &derived[2 * (step * self.width + column)..][..2];
                 Value { x, derived: [pair[0].load(x.simd()), pair[1].load(x.simd())] }
             }
             _ => Value { x, derived: [x; 2] },
@@ -263,15 +273,13 @@ impl<'a> DerivedFrames<'a> {
 
     /// For each step, the sum of the terms that all states share; nothing if the law has no such term.
     #[inline(always)]
-    fn bases<L: Law, S: Simd>(&self, s: S) -> Scratch {
+    pub fn bases<L: Law, S: Simd>(&self, s: S) -> Scratch {
         let mut bases = Scratch::new(if has_base::<L, S>(s) { self.frames.len() } else { 0 });
-        for (step, (rows, out)) in self.frames.steps().zip(&mut *bases).enumerate() {
+        for (step, out) in bases.iter_mut().enumerate() {
             let mut sum = Vector::splat(s, 0.0);
-            for (column, x) in rows.iter().enumerate() {
-                let missing = x.load(s).is_nan();
-                if let Some(base) =
-                    L::log_base(self.value::<L, S>(missing.select(STAND_IN, x.load(s)), step, column))
-                {
+            for column in 0..self.width {
+                let (value, missing) = self.observed::<L, S>(s, step, column);
+                if let Some(base) = L::log_base(value) {
                     sum = missing.select(sum, sum + base);
                 }
             }

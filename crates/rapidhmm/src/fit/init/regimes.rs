@@ -5,6 +5,7 @@
 
 use std::collections::HashMap;
 
+use crate::regression::typical;
 use crate::{Emission, Support};
 
 /// Consecutive rows must agree by this many standard errors more than chance would have them, and by at least this
@@ -33,7 +34,7 @@ pub(super) fn shows_regimes(emission: &Emission, inputs: &[f64]) -> bool {
 }
 
 fn median(values: &[f64]) -> Option<f64> {
-    (!values.is_empty()).then(|| *values.to_vec().select_nth_unstable_by(values.len() / 2, f64::total_cmp).1)
+    (!values.is_empty()).then(|| typical(values.iter().copied()))
 }
 
 /// Whether consecutive classes are equal more often, or less often, than independent ones would be.
