@@ -41,6 +41,7 @@ mod error;
 mod file;
 pub mod fit;
 pub mod inference;
+mod joint;
 pub mod limits;
 pub mod memory;
 mod model;

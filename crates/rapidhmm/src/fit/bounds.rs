@@ -1,6 +1,7 @@
 //! Keeps a fit from ruling out what its data did not show.
 
 use super::Dataset;
+use crate::joint::Joint;
 use crate::{Model, Owner, Result};
 
 /// The log-likelihood that each parameter may give up, in order to keep unseen events possible.
@@ -26,7 +27,7 @@ impl Model {
     /// [`fit`](Self::fit) does this by itself, except after plain Baum-Welch steps. Call it after an EM loop of your own.
     pub fn keep_events_possible(&mut self, data: &dyn Dataset) -> Result<f64> {
         let mut inside = self.clone();
-        let log_likelihood = inside.keep_inside(self, data, data.log_likelihood(self)?)?;
+        let log_likelihood = keep_inside(&mut inside, self, data, data.log_likelihood(self)?)?;
         *self = inside;
         Ok(log_likelihood)
     }
@@ -68,27 +69,33 @@ impl Model {
             parameter.reopen(share(owner, count, data));
         }
     }
+}
 
-    /// Moves the estimates of a finished fit just inside their range, and returns the log-likelihood there. `reached`
-    /// is that before the last M-step, and `original` is the model as the user gave it.
-    pub(super) fn keep_inside(&mut self, original: &Self, data: &dyn Dataset, reached: f64) -> Result<f64> {
-        let (mut price, mut attempt) = (PRICE, 1);
-        loop {
-            // Under a prior the likelihood may fall in any case, so it says nothing of the price.
-            let may_retry =
-                attempt < ATTEMPTS && self.parameters().all(|parameter| parameter.prior().is_none());
-            let before = may_retry.then(|| self.clone());
-            self.mark_bounds(original, |owner| share(owner, price, data));
-            for (parameter, (owner, original)) in self.parameters_mut().zip(original.owned_parameters()) {
+/// Moves the estimates of a finished fit just inside their range, and returns the log-likelihood there. `reached`
+/// is that before the last M-step, and `original` is the model as the user gave it.
+pub(super) fn keep_inside<M: Joint>(
+    model: &mut M,
+    original: &M,
+    data: &dyn Dataset,
+    reached: f64,
+) -> Result<f64> {
+    let (mut price, mut attempt) = (PRICE, 1);
+    loop {
+        // Under a prior the likelihood may fall in any case, so it says nothing of the price.
+        let may_retry = attempt < ATTEMPTS && model.parameters().all(|parameter| parameter.prior().is_none());
+        let before = may_retry.then(|| model.clone());
+        for (member, original) in model.members_mut().iter_mut().zip(original.members()) {
+            member.mark_bounds(original, |owner| share(owner, price, data));
+            for (parameter, (owner, original)) in member.parameters_mut().zip(original.owned_parameters()) {
                 // A prior below one asks for exact zeros.
                 if !parameter.has_sparse_prior() {
                     parameter.open(original, share(owner, price, data));
                 }
             }
-            let log_likelihood = data.log_likelihood(self)?;
-            let lost = reached - log_likelihood;
-            let Some(before) = before.filter(|_| lost > MOST_PRICE) else { return Ok(log_likelihood) };
-            (*self, price, attempt) = (before, price * (PRICE / lost).max(1e-12), attempt + 1);
         }
+        let log_likelihood = model.score(data)?;
+        let lost = reached - log_likelihood;
+        let Some(before) = before.filter(|_| lost > MOST_PRICE) else { return Ok(log_likelihood) };
+        (*model, price, attempt) = (before, price * (PRICE / lost).max(1e-12), attempt + 1);
     }
 }

@@ -32,7 +32,7 @@ impl Model {
         trace.push(statistics.log_likelihood, statistics.log_likelihood);
         trace.tell(options, 0);
         self.take_m_step(&mut statistics)?;
-        let log_likelihood = self.keep_inside(original, data, f64::NEG_INFINITY)?;
+        let log_likelihood = super::bounds::keep_inside(&mut self, original, data, f64::NEG_INFINITY)?;
         let is_degenerate = self.flaws(&mut statistics, data.frames()) > 0;
         Ok((self, FitReport { converged: true, ..trace.into_report(log_likelihood, 1, is_degenerate) }))
     }

@@ -26,6 +26,11 @@ pub trait Dataset: Sync {
         Ok(Vec::new())
     }
 
+    /// The data themselves, if they are in this process's memory.
+    fn in_memory(&self) -> Option<&Data<'_>> {
+        None
+    }
+
     /// Whether a column is known to hold no value at all.
     fn is_blank(&self, _column: usize) -> bool {
         false
@@ -82,6 +87,10 @@ impl Dataset for Data<'_> {
 
     fn log_likelihood(&self, model: &Model) -> Result<f64> {
         model.log_likelihood(self)
+    }
+
+    fn in_memory(&self) -> Option<&Data<'_>> {
+        Some(self)
     }
 
     fn is_fully_labelled(&self) -> bool {

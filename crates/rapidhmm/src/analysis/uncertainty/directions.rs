@@ -3,10 +3,11 @@
 use nalgebra::DVector;
 
 use super::Uncertainty;
-use super::surface::{FAINTEST, Probe, values};
+use super::surface::{FAINTEST, Probe, stationary_len, values};
 use crate::error::require;
+use crate::joint::Joint;
 use crate::limits::MAX_UNCERTAIN;
-use crate::{Domain, Model, Parameter, Result, Status};
+use crate::{Domain, Parameter, Result, Status};
 
 /// The free directions, and what is known so far of each of the model's [`values`].
 #[derive(Default)]
@@ -33,15 +34,13 @@ struct FreeDirection {
 }
 
 impl Directions {
-    pub fn of(model: &Model) -> Result<Self> {
+    pub fn of(model: &impl Joint) -> Result<Self> {
         let values = values(model)?;
         let mut all =
             Self { uncertainties: vec![Uncertainty::Fixed; values.len()], values, ..Self::default() };
-        if model.start.parameter().is_none() {
-            all.first_of_parameters = model.states();
-            if model.transitions.parameters().list().iter().any(|parameter| parameter.free_count() > 0) {
-                (0..model.states()).for_each(|place| _ = all.slot(place, f64::INFINITY));
-            }
+        all.first_of_parameters = stationary_len(model);
+        if model.members()[0].transitions.parameters().list().iter().any(|one| one.free_count() > 0) {
+            (0..all.first_of_parameters).for_each(|place| _ = all.slot(place, f64::INFINITY));
         }
         let mut first = all.first_of_parameters;
         for parameter in model.parameters() {

@@ -3,6 +3,7 @@
 use super::{Curvature, Uncertainty, standard_error};
 use crate::analysis::places::PlaceNames;
 use crate::error::require;
+use crate::joint::Joint;
 use crate::regression::Link;
 use crate::simd::Vector;
 use crate::{Axis, Data, Domain, Model, Owner, Parameter, Result, vectorized};
@@ -14,6 +15,8 @@ pub struct EstimatedValue {
     /// The parameter's [full name](Model::named_parameters). A coefficient has that of the parameter which it
     /// models, such as `y.rate`, `transmat` or `startprob`.
     pub parameter: String,
+    /// Its cluster, in a mixture.
+    pub cluster: Option<usize>,
     /// Its state, or the origin of its move; none if all states share it. Under `emission_of` it is the emission.
     pub state: Option<usize>,
     /// The target of its move.
@@ -56,47 +59,7 @@ impl Model {
     /// # Ok::<(), rapidhmm::Error>(())
     /// ```
     pub fn estimates(&self, data: &Data, level: f64) -> Result<Estimates> {
-        let (reach, curvature) = (normal_reach(level)?, Curvature::of(self, data)?);
-        let (mut table, mut all_loads) = (Vec::new(), Vec::new());
-        let mut first = curvature.directions.first_of_parameters;
-        for (name, owner, parameter) in self.named_parameters() {
-            let (names, own) = (PlaceNames::of(self, owner), first..first + parameter.values().len());
-            let name = [&name[..name.len() - parameter.name().len()], names.modelled(parameter)].concat();
-            for &place in curvature.directions.free.iter().filter(|place| own.contains(place)) {
-                let (index, mut uncertainty) = (place - first, curvature.directions.uncertainties[place]);
-                let (mut estimate, mut loads) = (parameter.values()[index], curvature.loads(place));
-                for (slope, value, origin) in self.slopes_about_origin(owner, parameter, index) {
-                    estimate -= value * origin;
-                    loads -= curvature.loads(first + slope) * origin;
-                    uncertainty = match standard_error(loads.iter().copied(), &curvature.curvatures) {
-                        error if error > 0.0 => Uncertainty::Error(error),
-                        _ => Uncertainty::Undetermined,
-                    };
-                }
-                let places: Vec<_> =
-                    parameter.places(index).filter_map(|(axis, at)| names.place(axis, at)).collect();
-                let [lower, upper] = [-reach, reach]
-                    .map(|reach| shifted(estimate, scale_of(parameter, index), reach * uncertainty.value()));
-                table.push(EstimatedValue {
-                    parameter: name.clone(),
-                    state: parameter.state_of(index).filter(|_| !parameter.is_tied()),
-                    to: parameter.places(index).find_map(|(axis, at)| match axis {
-                        Axis::Target(_) => Some(at),
-                        Axis::Move(moves) => Some(moves.ends(at).1),
-                        _ => None,
-                    }),
-                    term: names.term_of(parameter, index),
-                    place: (!places.is_empty()).then(|| places.join(", ")),
-                    estimate,
-                    uncertainty,
-                    lower,
-                    upper,
-                });
-                all_loads.push(loads);
-            }
-            first = own.end;
-        }
-        Ok(Estimates { table, covariance: curvature.covariance(&all_loads) })
+        estimates(self, data, level)
     }
 
     /// For a mean of a Gaussian regression, the slopes whose regressors have an origin other than zero. Each comes as
@@ -111,6 +74,55 @@ impl Model {
         let moved = (index * slopes.row_len()..).zip(origins).filter(|(_, origin)| **origin != 0.0);
         moved.map(|(at, &origin)| (first + at, slopes.values()[at], origin)).collect()
     }
+}
+
+/// The estimates of all members. Those after the first are clusters.
+pub(in crate::analysis) fn estimates(model: &impl Joint, data: &Data, level: f64) -> Result<Estimates> {
+    let (reach, curvature) = (normal_reach(level)?, Curvature::of(model, data)?);
+    let (mut table, mut all_loads) = (Vec::new(), Vec::new());
+    let mut first = curvature.directions.first_of_parameters;
+    let named = model.members().iter().enumerate().flat_map(|(number, member)| {
+        member.named_parameters().map(move |named| (number.checked_sub(1), member, named))
+    });
+    for (cluster, member, (name, owner, parameter)) in named {
+        let (names, own) = (PlaceNames::of(member, owner), first..first + parameter.values().len());
+        let name = [&name[..name.len() - parameter.name().len()], names.modelled(parameter)].concat();
+        for &place in curvature.directions.free.iter().filter(|place| own.contains(place)) {
+            let (index, mut uncertainty) = (place - first, curvature.directions.uncertainties[place]);
+            let (mut estimate, mut loads) = (parameter.values()[index], curvature.loads(place));
+            for (slope, value, origin) in member.slopes_about_origin(owner, parameter, index) {
+                estimate -= value * origin;
+                loads -= curvature.loads(first + slope) * origin;
+                uncertainty = match standard_error(loads.iter().copied(), &curvature.curvatures) {
+                    error if error > 0.0 => Uncertainty::Error(error),
+                    _ => Uncertainty::Undetermined,
+                };
+            }
+            let places: Vec<_> =
+                parameter.places(index).filter_map(|(axis, at)| names.place(axis, at)).collect();
+            let [lower, upper] = [-reach, reach]
+                .map(|reach| shifted(estimate, scale_of(parameter, index), reach * uncertainty.value()));
+            table.push(EstimatedValue {
+                parameter: name.clone(),
+                cluster,
+                state: parameter.state_of(index).filter(|_| !parameter.is_tied()),
+                to: parameter.places(index).find_map(|(axis, at)| match axis {
+                    Axis::Target(_) => Some(at),
+                    Axis::Move(moves) => Some(moves.ends(at).1),
+                    _ => None,
+                }),
+                term: names.term_of(parameter, index),
+                place: (!places.is_empty()).then(|| places.join(", ")),
+                estimate,
+                uncertainty,
+                lower,
+                upper,
+            });
+            all_loads.push(loads);
+        }
+        first = own.end;
+    }
+    Ok(Estimates { table, covariance: curvature.covariance(&all_loads) })
 }
 
 /// How many standard errors an interval at this confidence level reaches to each side.

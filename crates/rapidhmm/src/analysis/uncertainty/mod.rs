@@ -10,7 +10,8 @@ use nalgebra::{DMatrix, DVector};
 use self::directions::Directions;
 pub use self::estimates::{EstimatedValue, Estimates};
 pub(super) use self::estimates::{normal_reach, shifted};
-use self::surface::{Probe, Surface};
+use self::surface::{Probe, Surface, stationary_len};
+use crate::joint::Joint;
 use crate::{Data, Model, Result, runtime};
 
 /// On a unit diagonal, a curvature below `WEAK` is measured again along its own direction, and one below `FLAT`
@@ -85,16 +86,26 @@ impl Model {
     /// # Ok::<(), rapidhmm::Error>(())
     /// ```
     pub fn standard_errors(&self, data: &Data) -> Result<StandardErrors> {
-        let stationary = self.start.parameter().is_none().then(|| (None, "startprob", vec![self.states()]));
-        let named =
-            self.owned_parameters().map(|(owner, one)| (owner.emission(), one.name(), one.shape().to_vec()));
-        let mut all = Curvature::of(self, data)?.directions.uncertainties.into_iter();
+        Ok(standard_errors(self, data)?.swap_remove(0))
+    }
+}
+
+/// The standard errors of each member.
+pub(super) fn standard_errors(model: &impl Joint, data: &Data) -> Result<Vec<StandardErrors>> {
+    let mut all = Curvature::of(model, data)?.directions.uncertainties.into_iter();
+    let mut stationary = Some(stationary_len(model)).filter(|&states| states > 0);
+    let of_member = |member: &Model| {
+        let stationary = stationary.take().map(|states| (None, "startprob", vec![states]));
+        let named = member
+            .owned_parameters()
+            .map(|(owner, one)| (owner.emission(), one.name(), one.shape().to_vec()));
         let parameters = stationary.into_iter().chain(named).map(|(emission, name, shape)| {
             let errors = all.by_ref().take(shape.iter().product()).collect();
             ParameterErrors { emission, name, shape, errors }
         });
-        Ok(StandardErrors(parameters.collect()))
-    }
+        StandardErrors(parameters.collect())
+    };
+    Ok(model.members().iter().map(of_member).collect())
 }
 
 /// The curvature of the log-likelihood at a model, along its principal axes.
@@ -106,7 +117,7 @@ pub(super) struct Curvature {
 }
 
 impl Curvature {
-    pub fn of(model: &Model, data: &Data) -> Result<Self> {
+    pub fn of(model: &impl Joint, data: &Data) -> Result<Self> {
         let mut directions = Directions::of(model)?;
         let surface = Surface::new(model, data, directions.places.clone(), directions.rooms.clone())?;
         let probes = runtime::map(directions.len(), |index| {
@@ -162,7 +173,10 @@ fn standard_error(loads: impl Iterator<Item = f64> + Clone, curvatures: &DVector
 ///
 /// Parameters that move together, as an intercept does with the slope on a covariate far from zero, leave a
 /// curvature that is a small difference of large ones. Stepping along the principal axes measures it directly.
-fn principal_axes(surface: &Surface, mut probes: Vec<Probe>) -> Result<(DMatrix<f64>, DVector<f64>)> {
+fn principal_axes(
+    surface: &Surface<impl Joint>,
+    mut probes: Vec<Probe>,
+) -> Result<(DMatrix<f64>, DVector<f64>)> {
     let mut round = 0;
     loop {
         let mut information = surface.information(&probes)?;

@@ -4,7 +4,8 @@
 
 use nalgebra::{DMatrix, DVector};
 
-use crate::{Data, Error, Model, Result, Statistics, runtime};
+use crate::joint::Joint;
+use crate::{Data, Error, Result, Statistics, runtime};
 
 /// The least drop that counts as one.
 pub(super) const FAINTEST: f64 = 1e-13;
@@ -13,18 +14,24 @@ pub(super) const REACH: f64 = 0.01;
 /// How often a step's length is corrected.
 const TRIES: usize = 24;
 
-/// The values of all parameters end to end. A stationary start comes first, so that it gets errors too.
-pub(super) fn values(model: &Model) -> Result<Vec<f64>> {
+/// How many of the [`values`] are those of a stationary start.
+pub(super) fn stationary_len(model: &impl Joint) -> usize {
+    let first = &model.members()[0];
+    if first.start.parameter().is_none() { first.states() } else { 0 }
+}
+
+/// The values of all parameters end to end. A lone model's stationary start comes first, so that it gets errors too.
+pub(super) fn values(model: &impl Joint) -> Result<Vec<f64>> {
     let mut values =
-        if model.start.parameter().is_none() { model.stationary_distribution()? } else { Vec::new() };
+        if stationary_len(model) > 0 { model.members()[0].stationary_distribution()? } else { Vec::new() };
     values.extend(model.parameters().flat_map(|parameter| parameter.values()));
     Ok(values)
 }
 
 /// The model with a change in each of these `places` among its [`values`], unless that takes one out of its domain.
-pub(super) fn stepped(model: &Model, places: &[usize], step: &DVector<f64>) -> Option<Model> {
+pub(super) fn stepped<M: Joint>(model: &M, places: &[usize], step: &DVector<f64>) -> Option<M> {
     let mut model = model.clone();
-    let mut first = if model.start.parameter().is_none() { model.states() } else { 0 };
+    let mut first = stationary_len(&model);
     for parameter in model.parameters_mut() {
         let own = first..first + parameter.values().len();
         first = own.end;
@@ -37,14 +44,14 @@ pub(super) fn stepped(model: &Model, places: &[usize], step: &DVector<f64>) -> O
 }
 
 /// The gradient in each of the [`values`], taken as free; none if a family does not give its own.
-fn gradient(model: &Model, statistics: &Statistics) -> Result<Option<Vec<f64>>> {
-    let stationary = vec![0.0; if model.start.parameter().is_none() { model.states() } else { 0 }];
-    Ok(model.gradient(statistics)?.map(|gradient| [stationary, gradient].concat()))
+fn gradient(model: &impl Joint, statistics: &[Statistics]) -> Result<Option<Vec<f64>>> {
+    let stationary = vec![0.0; stationary_len(model)];
+    Ok(model.gradients(statistics)?.map(|gradient| [stationary, gradient].concat()))
 }
 
 /// The log-likelihood as a function of some of the model's values.
-pub(super) struct Surface<'a> {
-    model: &'a Model,
+pub(super) struct Surface<'a, M> {
+    model: &'a M,
     data: &'a Data<'a>,
     /// Which of the [`values`] vary. Steps have an entry for each.
     places: Vec<usize>,
@@ -72,11 +79,11 @@ struct Point {
     gradient: Option<DVector<f64>>,
 }
 
-impl<'a> Surface<'a> {
-    pub fn new(model: &'a Model, data: &'a Data, places: Vec<usize>, rooms: Vec<f64>) -> Result<Self> {
-        let statistics = model.expect(data)?;
+impl<'a, M: Joint> Surface<'a, M> {
+    pub fn new(model: &'a M, data: &'a Data, places: Vec<usize>, rooms: Vec<f64>) -> Result<Self> {
+        let statistics = model.expect_each(data)?;
         let has_gradient = gradient(model, &statistics)?.is_some();
-        Ok(Self { model, data, places, rooms, log_likelihood: statistics.log_likelihood, has_gradient })
+        Ok(Self { model, data, places, rooms, log_likelihood: statistics[0].log_likelihood, has_gradient })
     }
 
     /// A drop well above rounding, over which the surface is still a parabola. Differences of the gradient
@@ -148,9 +155,11 @@ impl<'a> Surface<'a> {
         runtime::poll()?;
         let Some(model) = stepped(self.model, &self.places, step) else { return Ok(None) };
         let measured = if self.has_gradient {
-            model.expect(self.data).and_then(|sums| Ok((sums.log_likelihood, gradient(&model, &sums)?)))
+            model
+                .expect_each(self.data)
+                .and_then(|sums| Ok((sums[0].log_likelihood, gradient(&model, &sums)?)))
         } else {
-            model.log_likelihood(self.data).map(|log_likelihood| (log_likelihood, None))
+            model.score(self.data).map(|log_likelihood| (log_likelihood, None))
         };
         let (log_likelihood, gradient) = match measured {
             Err(Error::Interrupted) => return Err(Error::Interrupted),

@@ -9,10 +9,12 @@ use std::sync::Arc;
 
 use nalgebra::{DMatrix, DVector};
 
+use super::maximize::step_towards;
 use super::metric::Metric;
+use crate::joint::Joint;
 use crate::parameter::Coordinates;
 use crate::simd::{Columns, LANES, Scratch, add_gram};
-use crate::{Model, Result, Statistics};
+use crate::{Result, Statistics};
 
 /// The most steps remembered, and the most numbers.
 const MEMORY: usize = 6;
@@ -57,13 +59,13 @@ impl Accelerator {
     }
 
     /// Takes the M-step, and learns from it.
-    pub fn maximize(&mut self, model: &mut Model, statistics: &mut Statistics) -> Result<()> {
+    pub fn maximize(&mut self, model: &mut impl Joint, statistics: &mut [Statistics]) -> Result<()> {
         let measures = self.seen < FIRST_MEASURES || self.seen.is_multiple_of(MEASURE_EVERY);
         if measures {
-            self.metric.observe(model, &self.coordinates, statistics)?;
+            self.metric.observe(model.members(), &self.coordinates, statistics)?;
         }
         let from = self.coordinates.read(model.parameters(), self.steps.back().map_or(&[], |step| &step.1));
-        model.take_m_step(statistics)?;
+        model.take_m_steps(statistics)?;
         let to = self.coordinates.read(model.parameters(), &from);
         if measures {
             self.weights = self.metric.weights(&from, &to);
@@ -77,7 +79,7 @@ impl Accelerator {
     }
 
     /// A model further along than the one that the last M-step gave.
-    pub fn leap(&self, model: &Model) -> Option<Model> {
+    pub fn leap<M: Joint>(&self, model: &M) -> Option<M> {
         let (_, to) = self.steps.back().filter(|_| self.seen > 2)?;
         let depth = self.steps.len() - 1;
         let products = self.products();
@@ -109,7 +111,7 @@ impl Accelerator {
         }
         target.iter().all(|coordinate| coordinate.is_finite()).then(|| {
             let mut leap = model.clone();
-            leap.step_towards(&self.coordinates, to, &target);
+            step_towards(&mut leap, &self.coordinates, to, &target);
             leap
         })
     }

@@ -1,6 +1,7 @@
 //! The M-step of a whole model, and the objective that it raises.
 
 use crate::error::require;
+use crate::joint::Joint;
 use crate::parameter::Coordinates;
 use crate::{Emission, Model, Parameter, Result, Start, StartRegression, Statistics};
 
@@ -83,10 +84,11 @@ impl Model {
             || self.start.logit().is_some()
             || self.emissions.iter().any(|emission| emission.family().may_overshoot(emission.parameters()))
     }
+}
 
-    /// Moves the free values from the point `from` towards `to`, as far as is safe in one step.
-    pub(super) fn step_towards(&mut self, coordinates: &Coordinates, from: &[f64], to: &[f64]) {
-        coordinates.step(self.parameters_mut(), from, to);
-        self.parts.emissions.iter_mut().for_each(Emission::keep_to_resolution);
-    }
+/// Moves the free values from the point `from` towards `to`, as far as is safe in one step.
+pub(super) fn step_towards(model: &mut impl Joint, coordinates: &Coordinates, from: &[f64], to: &[f64]) {
+    coordinates.step(model.parameters_mut(), from, to);
+    let emissions = model.members_mut().iter_mut().flat_map(|member| &mut member.parts.emissions);
+    emissions.for_each(Emission::keep_to_resolution);
 }

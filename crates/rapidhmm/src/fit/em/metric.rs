@@ -16,19 +16,33 @@ pub(super) struct Metric {
 }
 
 impl Metric {
-    /// Takes in an E-step at `model`.
+    /// Takes in an E-step at models that are fitted together.
     pub fn observe(
         &mut self,
-        model: &Model,
+        members: &[Model],
         coordinates: &Coordinates,
+        statistics: &[Statistics],
+    ) -> Result<()> {
+        self.known.clear();
+        self.gradients.resize(coordinates.len(), 0.0);
+        let mut indices = coordinates.indices();
+        members
+            .iter()
+            .zip(statistics)
+            .try_for_each(|(member, own)| self.observe_one(member, &mut indices, own))
+    }
+
+    /// Takes in one member, whose parameters have the next of the coordinates' `indices`.
+    fn observe_one<'a>(
+        &mut self,
+        model: &Model,
+        indices: impl Iterator<Item = &'a [usize]>,
         statistics: &Statistics,
     ) -> Result<()> {
         let visits = model.occupancy(statistics);
         let (frames, sequences) = (visits.iter().sum::<f64>(), statistics.start.iter().sum::<f64>());
-        self.known.clear();
-        self.gradients.resize(coordinates.len(), 0.0);
         let (mut present, mut gradient, mut first) = (None, None, 0);
-        for ((owner, parameter), indices) in model.owned_parameters().zip(coordinates.indices()) {
+        for ((owner, parameter), indices) in model.owned_parameters().zip(indices) {
             if present.replace(owner) != Some(owner) {
                 (gradient, first) = (None, 0);
             }

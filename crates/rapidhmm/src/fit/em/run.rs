@@ -3,9 +3,12 @@
 use std::sync::Arc;
 
 use super::accelerator::Accelerator;
+use super::maximize::step_towards;
+use crate::fit::bounds::keep_inside;
 use crate::fit::em::Trace;
 use crate::fit::search::halving::Competitor;
 use crate::fit::{Dataset, FitOptions, FitReport};
+use crate::joint::Joint;
 use crate::parameter::Coordinates;
 use crate::{Error, Model, Parameter, Result, Statistics, runtime};
 
@@ -16,24 +19,24 @@ const SLACK: f64 = 1e-12;
 
 /// An EM run in progress: the model so far, and the objectives of the steps that it has taken.
 #[derive(Clone)]
-pub(in crate::fit) struct EmRun {
+pub(in crate::fit) struct EmRun<M = Model> {
     /// Where the latest M-step led.
-    pub model: Model,
+    pub model: M,
     /// Whether the steps are to be Baum-Welch's and nothing more.
     is_plain: bool,
     trace: Trace,
     accelerator: Option<Accelerator>,
     /// Where that M-step began, if it is of a kind that can go wrong.
-    before: Option<Model>,
+    before: Option<M>,
     has_sparse_prior: bool,
     flaws: usize,
     /// The E-steps taken, those of rejected points included.
     pub evaluations: usize,
 }
 
-impl EmRun {
+impl<M: Joint> EmRun<M> {
     /// Baum-Welch as the books have it.
-    pub fn plain(model: Model, trace: Trace) -> Self {
+    pub fn plain(model: M, trace: Trace) -> Self {
         let (has_sparse_prior, trace) = (
             model.parameters().any(Parameter::has_sparse_prior),
             trace.for_parameters(model.free_parameters()),
@@ -51,7 +54,7 @@ impl EmRun {
     }
 
     /// Baum-Welch that leaps ahead whenever that raises the objective.
-    pub fn accelerated(model: Model, trace: Trace) -> Self {
+    pub fn accelerated(model: M, trace: Trace) -> Self {
         let plain = Self::plain(model, trace);
         let accelerator = (!plain.has_sparse_prior)
             .then(|| Accelerator::new(Arc::new(Coordinates::of(plain.model.parameters()))));
@@ -63,19 +66,22 @@ impl EmRun {
         runtime::poll()?;
         let mut statistics = match self.leap(data)? {
             Some(statistics) => statistics,
-            None => self.settle(|model| data.expect(model), |statistics| statistics.log_likelihood)?,
+            None => self.settle(|model| model.expect_each(data), |each| each[0].log_likelihood)?,
         };
-        self.trace.push(statistics.log_likelihood, self.objective(&self.model, statistics.log_likelihood));
+        let log_likelihood = statistics[0].log_likelihood;
+        self.trace.push(log_likelihood, self.objective(&self.model, log_likelihood));
         // A Newton step can overshoot, and a sparse prior can remove an outcome that the data need.
-        if self.has_sparse_prior || self.model.may_overshoot() {
+        if self.has_sparse_prior || self.model.members().iter().any(Model::may_overshoot) {
             self.before = Some(self.model.clone());
         }
         match &mut self.accelerator {
             Some(accelerator) => accelerator.maximize(&mut self.model, &mut statistics)?,
-            None => self.model.take_m_step(&mut statistics)?,
+            None => self.model.take_m_steps(&mut statistics)?,
         }
         if self.accelerator.is_some() || self.has_sparse_prior || self.trace.is_finished() {
-            self.flaws = self.model.flaws(&mut statistics, data.frames());
+            let frames = self.model.frames_each(&statistics, data.frames());
+            let each = self.model.members().iter().zip(&mut statistics).zip(frames);
+            self.flaws = each.filter_map(|((member, own), frames)| Some(member.flaws(own, frames?))).sum();
         }
         Ok(())
     }
@@ -83,11 +89,11 @@ impl EmRun {
     /// Takes the remaining steps, and scores the result. `original` is the model as the user gave it.
     pub fn finish(
         mut self,
-        original: &Model,
+        original: &M,
         data: &dyn Dataset,
         options: &FitOptions,
         starts: usize,
-    ) -> Result<(Model, FitReport)> {
+    ) -> Result<(M, FitReport)> {
         let mut told = self.trace.tell(options, 0);
         while !self.trace.is_finished() {
             self.step(data)?;
@@ -95,22 +101,23 @@ impl EmRun {
         }
         let mut log_likelihood = self.trace.log_likelihood();
         if self.is_plain || self.before.is_some() {
-            log_likelihood = self.settle(|model| data.log_likelihood(model), |&score| score)?;
+            log_likelihood = self.settle(|model| model.score(data), |&score| score)?;
         }
         if self.is_plain {
-            self.model.mark_bounds(original, |_| 0.0);
+            let pairs = self.model.members_mut().iter_mut().zip(original.members());
+            pairs.for_each(|(member, original)| member.mark_bounds(original, |_| 0.0));
         } else {
-            log_likelihood = self.model.keep_inside(original, data, log_likelihood)?;
+            log_likelihood = keep_inside(&mut self.model, original, data, log_likelihood)?;
         }
         Ok((self.model, self.trace.into_report(log_likelihood, starts, self.flaws > 0)))
     }
 
-    fn objective(&self, model: &Model, log_likelihood: f64) -> f64 {
+    fn objective(&self, model: &M, log_likelihood: f64) -> f64 {
         log_likelihood + if self.has_sparse_prior { 0.0 } else { model.log_prior() }
     }
 
     /// Moves to the accelerator's point and returns its statistics, if it has one that is an advance.
-    fn leap(&mut self, data: &dyn Dataset) -> Result<Option<Statistics>> {
+    fn leap(&mut self, data: &dyn Dataset) -> Result<Option<Vec<Statistics>>> {
         let Some(leap) = self.accelerator.as_ref().and_then(|accelerator| accelerator.leap(&self.model))
         else {
             return Ok(None);
@@ -118,8 +125,8 @@ impl EmRun {
         self.evaluations += 1;
         // A tie goes to the leap, or else the order in which statistics were added would decide it.
         let least = self.trace.target() - SLACK * self.trace.target().abs();
-        let statistics = unless_invalid(data.expect(&leap))?
-            .filter(|statistics| self.objective(&leap, statistics.log_likelihood) > least);
+        let statistics = unless_invalid(leap.expect_each(data))?
+            .filter(|each| self.objective(&leap, each[0].log_likelihood) > least);
         self.accelerator.iter_mut().for_each(|accelerator| accelerator.judge(statistics.is_some()));
         if statistics.is_some() {
             self.model = leap;
@@ -128,7 +135,7 @@ impl EmRun {
     }
 
     /// Evaluates the model, after shortening the last M-step for as long as it does harm.
-    fn settle<T>(&mut self, evaluate: impl Fn(&Model) -> Result<T>, score: impl Fn(&T) -> f64) -> Result<T> {
+    fn settle<T>(&mut self, evaluate: impl Fn(&M) -> Result<T>, score: impl Fn(&T) -> f64) -> Result<T> {
         if let Some(before) = self.before.take() {
             let last = self.trace.objective();
             let least = if self.has_sparse_prior { f64::MIN } else { last - SLACK * last.abs() };
@@ -145,7 +152,7 @@ impl EmRun {
                 let to = coordinates.read(self.model.parameters(), &from);
                 let middle: Vec<_> = from.iter().zip(to).map(|(from, to)| from.midpoint(to)).collect();
                 self.model = before.clone();
-                self.model.step_towards(&coordinates, &from, &middle);
+                step_towards(&mut self.model, &coordinates, &from, &middle);
             }
             self.model = before;
         }
@@ -154,7 +161,7 @@ impl EmRun {
     }
 }
 
-impl Competitor for EmRun {
+impl<M> Competitor for EmRun<M> {
     fn trace(&self) -> &Trace {
         &self.trace
     }

@@ -9,9 +9,9 @@
 //!     drop the optima that are too far behind to be the best on all the data
 //! ```
 
-mod cost;
+pub(super) mod cost;
 pub(super) mod halving;
-mod optima;
+pub(super) mod optima;
 mod plan;
 mod state_split;
 mod variations;
@@ -27,6 +27,7 @@ use crate::fit::em::{EmRun, is_invalid};
 use crate::fit::init::{Initializer, row_width};
 use crate::fit::sample::{Sample, without_copies};
 use crate::fit::{Dataset, FitOptions, FitReport, Progress};
+use crate::joint::Joint;
 use crate::{Error, Model, Result, runtime};
 
 /// The first sample is as large as allows this many steps, within these limits, but has at least this many rows
@@ -60,18 +61,18 @@ const RUGGED_FACTOR: usize = 3;
 const RUGGED_PATIENCE: usize = 64;
 
 /// Data that starts are compared on.
-struct Stage<'a> {
-    data: &'a dyn Dataset,
+pub(super) struct Stage<'a> {
+    pub data: &'a dyn Dataset,
     /// Whether the data are in memory and small, so that starts can run side by side.
-    is_local: bool,
+    pub is_local: bool,
     /// Whether its sequences are pieces of longer ones, which may begin and end in any state.
-    is_cut: bool,
-    is_last: bool,
+    pub is_cut: bool,
+    pub is_last: bool,
 }
 
 impl Stage<'_> {
     /// The least difference between two optima that matters.
-    fn resolution(&self) -> f64 {
+    pub fn resolution(&self) -> f64 {
         if self.is_last { (1e-7 * self.data.frames() as f64).max(4e-3) } else { 0.1 }
     }
 }
@@ -363,11 +364,11 @@ impl<'a> Search<'a> {
 }
 
 /// Steps each run for as long as it `goes_on`.
-fn advance(
+pub(super) fn advance<M: Joint>(
     stage: &Stage,
-    runs: Vec<Reached>,
-    goes_on: impl Fn(&Reached) -> bool + Sync,
-) -> Result<Vec<Result<Reached>>> {
+    runs: Vec<Reached<M>>,
+    goes_on: impl Fn(&Reached<M>) -> bool + Sync,
+) -> Result<Vec<Result<Reached<M>>>> {
     let runs: Vec<_> = runs.into_iter().map(Mutex::new).collect();
     let advance_one = |place: usize| {
         let mut run = runs[place].lock().unwrap_or_else(PoisonError::into_inner);

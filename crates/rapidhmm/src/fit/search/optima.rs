@@ -3,7 +3,7 @@
 use super::halving::{Competitor, compare};
 use crate::fit::Optimum;
 use crate::fit::em::{EmRun, Trace};
-use crate::{Data, Result};
+use crate::{Data, Model, Result};
 
 /// An optimum on a sample stays in the running if it is within this many standard errors of the best.
 const STANDARD_ERRORS: f64 = 2.5;
@@ -12,12 +12,12 @@ const STANDARD_ERRORS: f64 = 2.5;
 const SAME_IN_REPORT: f64 = 10.0;
 
 /// An EM run, and the number of independent starts that ended where it did.
-pub(in crate::fit) struct Reached {
-    pub run: EmRun,
+pub(in crate::fit) struct Reached<M = Model> {
+    pub run: EmRun<M>,
     pub starts: usize,
 }
 
-impl Competitor for Reached {
+impl<M> Competitor for Reached<M> {
     fn trace(&self) -> &Trace {
         self.run.trace()
     }
@@ -28,7 +28,7 @@ impl Competitor for Reached {
 }
 
 /// Sorts the optima, best first, and joins those whose objectives are within `resolution`.
-pub(super) fn merge(optima: &mut Vec<Reached>, resolution: f64) {
+pub(in crate::fit) fn merge<M>(optima: &mut Vec<Reached<M>>, resolution: f64) {
     optima.sort_by(compare);
     optima.dedup_by(|next, kept| {
         let is_same = next.flaws() == kept.flaws()
@@ -63,13 +63,13 @@ pub(super) fn keep_plausible(optima: &mut Vec<Reached>, sample: &Data, margin: f
 }
 
 /// The optima as a report lists them. It leaves out the runs that were given up before they converged.
-pub(super) fn listed(optima: &mut Vec<Reached>, resolution: f64) -> Vec<Optimum> {
+pub(in crate::fit) fn listed<M>(optima: &mut Vec<Reached<M>>, resolution: f64) -> Vec<Optimum> {
     merge(optima, SAME_IN_REPORT * resolution);
     let ended = optima
         .iter()
         .enumerate()
         .filter(|(rank, one)| *rank == 0 || one.trace().is_within(resolution) || one.starts > 1);
-    let optimum = |one: &Reached| Optimum {
+    let optimum = |one: &Reached<M>| Optimum {
         log_likelihood: one.trace().log_likelihood(),
         starts: one.starts,
         degenerate: one.flaws() > 0,
