@@ -5,12 +5,15 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Unpack
 
+import numpy as np
+
 from . import _native, _random
 from ._effects import Effects, effects
 from ._estimator import Estimator
 from ._predictions import Forecast, OneStep
 from ._results import Estimates, StandardErrors, Summary
 from ._settings import names_of
+from ._time_to import TimeTo
 from ._typing import FloatArray, Keywords, Observations, Seed
 
 if TYPE_CHECKING:
@@ -41,6 +44,29 @@ class Analysable(Estimator):
         futures = [self._future(model, future, steps, past) for past in pasts]
         native = _native.Forecast(model, data, steps, futures, bool(each))
         return Forecast(native, model, squeeze=not each)
+
+    def time_to(
+        self,
+        states: int | str | Sequence[int | str],
+        X: Observations,
+        lengths: Any = None,
+        **keywords: Unpack[Keywords],
+    ) -> TimeTo:
+        """For each sequence, the wait from its last row until the chain is first in one of these `states`.
+
+        A state is given by its number or its name, and "end" waits for the sequence to stop. Each sequence is
+        taken to be unfinished, and its covariates keep the values of its last row.
+        """
+        names, given = self.state_names_ or [], list(states) if np.ndim(states) else [states]  # type: ignore[arg-type]
+        waits_for_end = isinstance(states, str) and states == "end"
+        if waits_for_end and "end" in names:
+            raise ValueError('a state is named "end"; wait for it with ["end"], or rename it')
+        for name in () if waits_for_end else given:
+            if isinstance(name, str) and name not in names:
+                raise ValueError(f"no state is named {name!r}" + (f"; they are {names}" if names else ""))
+        numbers = (names.index(one) if isinstance(one, str) else _native.count(one, "a state") for one in given)
+        model, data = self._bind(X, lengths, keywords)
+        return TimeTo(_native.TimeTo(model, data, None if waits_for_end else list(numbers)))
 
     def one_step(self, X: Observations, lengths: Any = None, **keywords: Unpack[Keywords]) -> OneStep:
         """The distribution of every row, given the earlier rows of its sequence. It takes one pass."""

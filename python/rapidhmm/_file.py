@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from . import _chain, _constraints, _native, _structured, families, hmm
+from . import _chain, _constraints, _durations, _native, _structured, families, hmm
 from ._emissions import Families, key
 from ._estimator import Estimator
 from ._general import HMM
@@ -63,6 +63,8 @@ def _rebuild(model: Model, schema: Schema, notes: dict[str, Any], own: dict[str,
             settings["start_covariates"] = schema.written({"covariates": model.start_covariates})
         settings["emission_of"] = emissions[0]["emission_of"]
         settings["transitions"] = _structured.as_argument(model)
+        if (durations := _durations.empty(model)) is not None:
+            settings["durations"] = durations.set_params(**own.get("durations", {}))
         settings["end"] = "free" if "endprob" in model.chain_parameters() else model.last_states()
         if "settings" not in own:
             settings |= _constraints_of(model)

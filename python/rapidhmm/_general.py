@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Literal, NoReturn
 
 import numpy as np
 
-from . import _chain, _constraints, _emissions, _fitting, _native, _notes, _priors, _renumbering, _structured
+from . import _chain, _constraints, _durations, _emissions, _fitting, _native, _notes, _priors, _renumbering, _structured
 from ._analysis import Analysable
 from ._emissions import Columns, Families, full_name
 from ._estimator import Estimator
@@ -50,6 +50,8 @@ class HMM(Analysable):
         end: The states that every sequence must end in, or "free" to estimate `endprob_`, the probability
             that a sequence stops after a row in each state.
         transitions: A kind of chain, such as `StayOrJump(0.1)`. The fitted one is `transitions_`.
+        durations: The family that a stay's rows after its first follow: `Poisson()`, `NegativeBinomial()` or
+            `Categorical(n)`. `transmat` then has a zero diagonal. The fitted family is `durations_`.
         start_covariates: The columns of a sequence's first row that its first state depends on, or a formula.
         startprob, transmat, endprob: The values of the start, the transitions and the end.
         fixed: The parameters that keep their values, such as "transmat" or "step.mean"; or a dict of single
@@ -61,7 +63,7 @@ class HMM(Analysable):
     The other arguments are those of `rapidhmm.base.BaseHMM`.
     """
 
-    _watched: ClassVar = (*Estimator._watched, "emissions_", "endprob_", "transitions_")
+    _watched: ClassVar = (*Estimator._watched, "emissions_", "endprob_", "transitions_", "durations_")
     _arguments_shown: ClassVar = ("startprob_", "transmat_", "endprob_", "transitions_")
 
     emissions: Mapping[Any, Family] | Family | None
@@ -71,6 +73,7 @@ class HMM(Analysable):
     emission_of: Sequence[int] | None = None
     end: str | Sequence[int] | None = None
     transitions: Structured | None = None
+    durations: Family | None = None
     endprob: Any = None
     shared: Sequence[str] | None = None
     order_by: str | None = None
@@ -95,6 +98,7 @@ class HMM(Analysable):
         start: str = "free",
         end: str | Sequence[int] | None = None,
         transitions: Structured | None = None,
+        durations: Family | None = None,
         transition_mask: Matrix = None,
         transition_covariates: Covariates = None,
         start_covariates: Covariates = None,
@@ -129,6 +133,18 @@ class HMM(Analysable):
         self._results = [*self._results, *_emissions.values_of(families)]
         return {columns: copy.copy(family) for columns, family in families.items()}
 
+    @lazy
+    def durations_(self) -> Any:
+        """The family of the stays' lengths, holding the values of its parameters."""
+        if self.durations is None:
+            raise AttributeError("durations_ is not set, because the model has no durations")
+        self._results = [*self._results, *_durations.values_of(self.durations).values()]
+        return copy.copy(self.durations)
+
+    def stay_probabilities(self, longest: int) -> FloatArray:
+        """The probability that a stay lasts 1, 2, ..., `longest` rows: states × `longest`."""
+        return self._chain_model().stay_probabilities(_native.count(longest, "longest"))
+
     # The present parameters
 
     def _build(self, for_fit: bool = False) -> Model:
@@ -143,6 +159,12 @@ class HMM(Analysable):
         if self.end is not None:
             model.set_end(self.end, getattr(self, "endprob_", None), False)
         return self._configured(model, families, for_fit)
+
+    def _chain_model(self, emissions: Emissions | None = None, tied: _chain.Tied = None) -> Model:
+        model = super()._chain_model(emissions, tied)
+        if self.durations is not None:
+            _durations.add(model, self.durations_, False)
+        return model
 
     def _described(self, families: Families) -> Emissions:
         return _emissions.described(families, self._entries(), self._is_named(families))
@@ -235,6 +257,9 @@ class HMM(Analysable):
             raise ValueError(f'start_covariates needs start="free", not {self.start!r}')
         if self.endprob is not None and not _chain.stops(self.end):
             raise ValueError('endprob would have no effect, because it is used only with end="free"')
+        for name in () if self.durations is None else ("transitions", "transition_covariates"):
+            if getattr(self, name) is not None:
+                raise ValueError(f"durations cannot be combined with {name}")
         if self.transitions is not None:
             others = "transmat", "transition_mask", "transition_covariates"
             clashing = [name for name in others if getattr(self, name) is not None]
@@ -260,13 +285,16 @@ class HMM(Analysable):
             "startprob": _renumbering.by_state(self.startprob, order),
             "transmat": _renumbering.by_move(self.transmat, order),
             "transitions": _structured.renumbered(self.transitions, order),
+            "durations": _renumbering.durations(self.durations, model, order),
             "endprob": _renumbering.by_state(self.endprob, order),
             "fixed": _renumbering.fixed(self.fixed, self._parameter_names(model), model, order),
         }
 
     def _file_notes(self) -> dict[str, Any]:
         settings = [family._settings() for family in self.emissions_.values()]
-        return _notes.of(self, HMM) | _notes.plain({"columns": list(self.emissions_), "families": settings})
+        notes = {"columns": list(self.emissions_), "families": settings}
+        stays = {} if self.durations is None else {"durations": self.durations_._settings()}
+        return _notes.of(self, HMM) | _notes.plain(notes | stays)
 
     # A fit
 
@@ -310,6 +338,8 @@ class HMM(Analysable):
             table.schema = table.schema.replace(unknown_missing=unknown)
         families = {columns: family._resolved(table.schema) for columns, family in families.items()}
         model = _chain.model(self, values, self._described(families), self._tied(), True, table.schema)
+        if self.durations is not None:
+            _durations.add(model, self._start_durations(self.durations), True)
         if self.end is not None:
             model.set_end(self.end, values["endprob_"], True)
         model = self._configured(model, families, for_fit=True)
@@ -352,6 +382,17 @@ class HMM(Analysable):
         family._suit(table, names_of(columns))
         return family
 
+    def _start_durations(self, given: Family) -> Family:
+        """A copy of the family that holds the values that the fit starts from."""
+        arguments, present = _durations.values_of(given), vars(self).get("durations_")
+        values = _durations.values_of(present) if type(present) is type(given) else {}
+        fixed = _constraints.whole(self.fixed)
+        starts = {
+            name: self._start_value(values.get(name), argument, _durations.PREFIX + name in fixed)
+            for name, argument in arguments.items()
+        }
+        return copy.copy(given).set_params(**starts)
+
     def _starts_warm(self) -> bool:
         return self.warm_start
 
@@ -368,5 +409,6 @@ class HMM(Analysable):
             _emissions.adopt(family, columns, model, index, parts[index])
         chain = _chain.attributes(model, values, self, typical)
         chain |= {"endprob_": values.get("endprob"), "transitions_": _structured.of(model)}
-        self._assign(chain | {"emissions_": families, "_fitted": model})
-        self._results = [*chain.values(), *_emissions.values_of(families)]
+        stays = _durations.of(model, self.durations)
+        self._assign(chain | {"emissions_": families, "durations_": stays, "_fitted": model})
+        self._results = [*chain.values(), *_emissions.values_of(families), *_durations.values_of(stays).values()]

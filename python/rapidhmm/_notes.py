@@ -21,6 +21,7 @@ _STRUCTURE = {
     "startprob",
     "transmat",
     "transitions",
+    "durations",
     "transition_mask",
     "transition_covariates",
     "start_covariates",

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from . import _chain, _constraints, _priors
+from . import _chain, _constraints, _durations, _priors
 from ._native import Model
 from ._typing import Fixed
 from .families import Categorical, Family
@@ -66,6 +66,12 @@ def family(given: Family, names: Mapping[str, str], model: Model, order: Order) 
     if moved and isinstance(twin, Categorical) and np.ndim(twin.prior):
         twin.prior = _priors.spread(twin.prior, model.shape(names["probabilities"]), "prior")[order]
     return twin
+
+
+def durations(given: Family | None, model: Model, order: Order) -> Family | None:
+    """A copy of the family of the stays' lengths."""
+    names = {name: _durations.PREFIX + name for name in _durations.values_of(given)}
+    return None if given is None else family(given, names, model, order)
 
 
 def state_names(names: Sequence[str], order: Order) -> list[str]:

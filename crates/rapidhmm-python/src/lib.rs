@@ -30,6 +30,7 @@ mod steps;
 mod symbols;
 mod table;
 mod textbook;
+mod time_to;
 mod variational;
 
 #[pyo3::pymodule]
@@ -60,6 +61,7 @@ mod _native {
         symbols::factorize,
         table::{Reading, column_names, find_columns, future_columns, plain_data, sorted_symbols},
         textbook::Trellis,
+        time_to::TimeTo,
         variational::{dirichlet_terms, fit_variational},
     };
 

@@ -85,6 +85,40 @@ impl Model {
         Ok(())
     }
 
+    /// Makes the chain semi-Markov, with stays of the family that `options` describe and these values of its
+    /// parameters. Only a `draft` may leave one as None.
+    fn set_durations(
+        &mut self,
+        options: &Bound<'_, PyDict>,
+        values: &Bound<'_, PyDict>,
+        draft: bool,
+    ) -> Result<()> {
+        let family = pythonize::depythonize(options).map_err(PyErr::from)?;
+        let mut transitions = self.inner.transitions.with_durations(family)?;
+        for (name, values) in values {
+            let name: &str = name.extract()?;
+            let attribute = name.replace('.', "_.");
+            if values.is_none() {
+                Unset::in_a(draft).check(&attribute)?;
+            } else {
+                let assigned = parts::assign(transitions.parameters_mut().get_mut(name)?, &values);
+                assigned.map_err(|error| parts::renamed(error, &attribute))?;
+            }
+        }
+        self.inner = self.inner.clone().rebuilt(|parts| parts.transitions = transitions)?;
+        Ok(())
+    }
+
+    /// The probability that a stay in each state lasts 1, 2, ..., `longest` rows.
+    fn stay_probabilities<'py>(&self, py: Python<'py>, longest: usize) -> Result<Array<'py>> {
+        let size = self.states().saturating_mul(longest);
+        let mut table = rapidhmm::memory::with_capacity(size, format_args!("stays of up to {longest} rows"))?;
+        for state in 0..self.states() {
+            table.extend(self.inner.transitions.stay_probabilities(state, longest)?);
+        }
+        copied(py, &[self.states(), longest], &table)
+    }
+
     /// The states that every sequence must end in, if there are such.
     fn last_states(&self) -> Option<Vec<usize>> {
         let End::Weights(weights) = &self.inner.end else { return None };

@@ -3,6 +3,9 @@
 /// States in a model. Past a few thousand, the transitions have to be sparse.
 pub const MAX_STATES: usize = 100_000;
 
+/// States in a model whose [`time_to`](crate::Model::time_to) is wanted.
+pub const MAX_PASSAGE_STATES: usize = 1024;
+
 /// Columns that one emission reads.
 pub const MAX_COLUMNS: usize = 100_000;
 

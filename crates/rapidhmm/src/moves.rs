@@ -51,7 +51,12 @@ impl Moves {
             let ordered = row.is_sorted_by(|a, b| a < b) && row[row.len() - 1] < states;
             require!(ordered, "the moves out of state {state} must go to ascending states below {states}");
         }
-        Ok(Self { states, listed: Some(Arc::new(Listed { starts, targets })) })
+        Ok(Self::trusted(starts, targets))
+    }
+
+    /// [`listed`](Self::listed) moves that are known to be sound, among any number of states.
+    pub(crate) fn trusted(starts: Vec<usize>, targets: Vec<usize>) -> Self {
+        Self { states: starts.len() - 1, listed: Some(Arc::new(Listed { starts, targets })) }
     }
 
     /// The moves that are true in a states × states mask.

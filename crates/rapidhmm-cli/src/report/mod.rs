@@ -2,6 +2,7 @@
 
 mod chart;
 mod distributions;
+mod durations;
 mod dwell;
 mod effects;
 mod meaning;
@@ -40,8 +41,9 @@ pub fn render(
         distributions::section(&subject)?,
         transitions,
         dwell::section(&subject),
-        parameters,
     ];
+    sections.extend(durations::section(&subject)?);
+    sections.push(parameters);
     sections.extend(effects::section(&subject));
     sections.push(residuals::section(&subject)?);
     let title = format!("{} in {file_name}", count(model.states(), "hidden state"));

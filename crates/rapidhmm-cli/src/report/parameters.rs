@@ -18,12 +18,15 @@ pub fn sections(subject: &Subject) -> [Section; 2] {
     };
 
     let mut moves = HtmlTable::from(summary.transitions);
-    let matrix = model.transitions.constant().filter(|_| moves.header.len() == model.states() + 1);
+    let is_matrix = moves.header.len() == model.states() + 1 && summary.durations.is_none();
+    let matrix = model.transitions.constant().filter(|_| is_matrix);
     if let Some(Ok(matrix)) = matrix.map(|values| model.transitions.moves().to_dense(&values)) {
         let cells = moves.rows.iter_mut().flat_map(|row| &mut row[1..]);
         cells.zip(matrix).for_each(|(cell, probability)| cell.shade = Some((40.0 * probability) as u8));
     }
-    let grids = [moves, summary.states.into()].into_iter().chain(summary.start.map(HtmlTable::from));
+    let grids = [moves, summary.states.into()]
+        .into_iter()
+        .chain(summary.start.into_iter().chain(summary.durations).map(HtmlTable::from));
     let grids = grids
         .filter(|grid| !grid.notes.is_empty() || grid.header.len() > 1)
         .map(HtmlTable::with_state_rows)

@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use super::belief::{ScaleProduct, StreamChain, pack, update};
 use super::prepared::Prepared;
+use super::stay_filter::StayFilter;
 use crate::inference::{Evidence, Output, Tile};
 use crate::model::Observed;
 use crate::simd::{LANES, Row, Scratch};
@@ -37,10 +38,23 @@ pub(super) struct Position {
     /// Packed; empty before the first row.
     pub filtered: Vec<Row>,
     pub likelihood: ScaleProduct,
+    /// In a chain with durations, this takes the place of both.
+    pub stays: Option<Box<StayFilter>>,
 }
 
 impl Position {
-    pub const BEGINNING: Self = Self { filtered: Vec::new(), likelihood: ScaleProduct::ONE };
+    /// Before the first row.
+    pub fn new(stays: Option<Box<StayFilter>>) -> Self {
+        Self { filtered: Vec::new(), likelihood: ScaleProduct::ONE, stays }
+    }
+
+    pub fn has_begun(&self) -> bool {
+        self.stays.as_ref().map_or(!self.filtered.is_empty(), |stays| stays.has_begun())
+    }
+
+    pub fn log_likelihood(&self) -> f64 {
+        self.stays.as_ref().map_or_else(|| self.likelihood.ln(), |stays| stays.log_likelihood)
+    }
 }
 
 /// What the filter knows just after a row. All of it is packed.
@@ -55,6 +69,7 @@ pub(super) struct RowBeliefs<'a> {
 
 /// Consecutive rows, as the recursion reads them.
 struct EvidenceRows {
+    first: usize,
     rows: usize,
     /// ln bₜ(j), row after row, and then some padding.
     evidence: Scratch,
@@ -100,28 +115,13 @@ impl LiveFilter {
         rows: Range<usize>,
         visit: &mut dyn FnMut(RowBeliefs),
     ) -> Result<()> {
-        let (model, varying) = (self.model(), self.varying_weights());
-        let observed = Observed::new(model, self.0.borrow_owner().prepared.densities(), data)?;
-        let observed = if position.filtered.is_empty() { observed } else { observed.without_start() };
-        let tile_rows = (TILE_COST / (observed.cost() + varying)).max(1).next_multiple_of(LANES);
-        let tiles = runtime::map(rows.len().div_ceil(tile_rows), |index| {
-            runtime::poll()?;
-            let first = rows.start + index * tile_rows;
-            Ok(self.read(
-                &observed,
-                first,
-                first - data.sequences().last().start,
-                tile_rows.min(rows.end - first),
-            ))
-        })?;
-        observed.check_rows(position.filtered.is_empty() || rows.start > data.sequences().last().start)?;
-
-        let (states, chain) = (model.states(), self.chain());
+        let (tiles, varying) = (self.read_all(position.has_begun(), data, rows)?, self.varying_weights());
+        let (states, chain) = (self.model().states(), self.chain());
         let (forward, mut work) =
             (chain.forward()?, Scratch::new(2 * chain.start.len() + varying.div_ceil(LANES)));
         let (predicted, spare) = work.split_at_mut(chain.start.len());
-        let Position { filtered, likelihood } = position;
-        for (first, lines) in rows.step_by(tile_rows).zip(&tiles) {
+        let Position { filtered, likelihood, .. } = position;
+        for lines in &tiles {
             runtime::poll()?;
             vectorized!(s => {
                 for row in 0..lines.rows {
@@ -133,7 +133,7 @@ impl LiveFilter {
                         chain.predict(s, &forward, weights, filtered, spare, predicted);
                     }
                     if !update(s, predicted, &Row::flatten(&lines.evidence)[row * states..], states, filtered, likelihood) {
-                        return Err(Error::Impossible { sequence: 0, row: first + row });
+                        return Err(Error::Impossible { sequence: 0, row: lines.first + row });
                     }
                     visit(RowBeliefs { predicted: &Row::flatten(predicted)[..states], filtered: &Row::flatten(filtered)[..states], weights });
                 }
@@ -141,6 +141,44 @@ impl LiveFilter {
             })?;
         }
         Ok(())
+    }
+
+    /// As [`run`](Self::run) in a chain with durations, and appends the answers.
+    pub fn run_stays(
+        &self,
+        stays: &mut StayFilter,
+        data: &Data,
+        rows: Range<usize>,
+        out: &mut Vec<f64>,
+    ) -> Result<()> {
+        for lines in self.read_all(stays.has_begun(), data, rows)? {
+            let evidence = Row::flatten(&lines.evidence).chunks(self.model().states());
+            for (row, evidence) in (lines.first..lines.first + lines.rows).zip(evidence) {
+                if row % LANES == 0 {
+                    runtime::poll()?;
+                }
+                if !stays.update(evidence, out) {
+                    return Err(Error::Impossible { sequence: 0, row });
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// The evidence of some rows, in tiles, if all their values are sound.
+    fn read_all(&self, has_begun: bool, data: &Data, rows: Range<usize>) -> Result<Vec<EvidenceRows>> {
+        let observed = Observed::new(self.model(), self.0.borrow_owner().prepared.densities(), data)?;
+        let observed = if has_begun { observed.without_start() } else { observed };
+        let tile_rows =
+            (TILE_COST / (observed.cost() + self.varying_weights())).max(1).next_multiple_of(LANES);
+        let start = data.sequences().last().start;
+        let tiles = runtime::map(rows.len().div_ceil(tile_rows), |index| {
+            runtime::poll()?;
+            let first = rows.start + index * tile_rows;
+            Ok(self.read(&observed, first, first - start, tile_rows.min(rows.end - first)))
+        })?;
+        observed.check_rows(!has_begun || rows.start > start)?;
+        Ok(tiles)
     }
 
     /// The `rows` from row `first`, which is at `position` in its sequence.
@@ -156,7 +194,7 @@ impl LiveFilter {
             });
             weights = by_row(&weights, rows);
         }
-        EvidenceRows { rows, evidence: by_row(&evidence, rows), weights }
+        EvidenceRows { first, rows, evidence: by_row(&evidence, rows), weights }
     }
 }
 

@@ -17,9 +17,11 @@ mod residuals;
 mod resting;
 mod sample;
 mod smoother;
+mod stay_filter;
 mod stream;
 mod streams;
 mod summary;
+mod time_to;
 mod uncertainty;
 mod walk;
 
@@ -32,6 +34,7 @@ pub use sample::{Sample, Sampler};
 pub use stream::Stream;
 pub use streams::Streams;
 pub use summary::{Summary, Table};
+pub use time_to::{Goal, TimeTo};
 pub use uncertainty::{EstimatedValue, Estimates, ParameterErrors, StandardErrors, Uncertainty};
 
 /// All of so many `rows`, or `most` from all over them. These follow the golden ratio, and so no cycle in the data.

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::live_filter::{LiveFilter, Position};
 use super::smoother::Smoother;
+use super::stay_filter::StayFilter;
 use crate::error::require;
 use crate::limits::MAX_VALUES;
 use crate::{Block, Data, Error, Model, Result};
@@ -26,7 +27,7 @@ const BLOCK: usize = 1 << 18;
 pub struct Stream {
     pub(super) filter: Arc<LiveFilter>,
     pub(super) position: Position,
-    /// Nothing if the lag is zero.
+    /// Nothing if the lag is zero, or if the chain has durations.
     smoother: Option<Smoother>,
     /// The last rows, as far as any emission looks back.
     pub(super) past: Vec<f64>,
@@ -39,8 +40,11 @@ impl Model {
         let filter = Arc::new(LiveFilter::new(self)?);
         let most = MAX_VALUES / filter.chain().plain.profile().terms.max(self.states());
         require!(lag <= most, "the lag of a stream on this model is at most {most}, not {lag}");
-        let smoother = (lag > 0).then(|| Smoother::new(filter.clone(), lag)).transpose()?;
-        Ok(Stream { filter, position: Position::BEGINNING, smoother, past: Vec::new() })
+        let (chain, start) = (self.transitions.semi_markov()?, self.start_weights()?);
+        let stays = chain.map(|chain| Box::new(StayFilter::new(chain, &start, lag)));
+        let smoother =
+            (lag > 0 && stays.is_none()).then(|| Smoother::new(filter.clone(), lag)).transpose()?;
+        Ok(Stream { filter, position: Position::new(stays), smoother, past: Vec::new() })
     }
 }
 
@@ -75,7 +79,7 @@ impl Stream {
             before.into_iter().for_each(|before| *self = before);
             if !matches!(error, Error::Interrupted) {
                 // This names a bad value by the caller's own row.
-                self.model().check_rows(rows, self.position.filtered.is_empty())?;
+                self.model().check_rows(rows, !self.position.has_begun())?;
             }
             return Err(error);
         }
@@ -87,7 +91,9 @@ impl Stream {
     /// Takes in one block of rows.
     fn follow(&mut self, data: &Data, rows: Range<usize>, out: &mut Vec<f64>) -> Result<()> {
         let mut position = self.position.clone();
-        if let Some(smoother) = &mut self.smoother {
+        if let Some(stays) = &mut position.stays {
+            self.filter.run_stays(stays, data, rows, out)?;
+        } else if let Some(smoother) = &mut self.smoother {
             self.filter.run(&mut position, data, rows.clone(), &mut smoother.expect(rows.len()))?;
             smoother.answer(rows.len(), out)?;
         } else {
@@ -112,12 +118,15 @@ impl Stream {
 
     /// Answers for the rows that are still waiting, given all rows so far. Later rows continue the sequence.
     pub fn flush(&mut self) -> Vec<f64> {
-        self.smoother.as_mut().map_or(Vec::new(), Smoother::flush)
+        match &mut self.position.stays {
+            Some(stays) => stays.flush(),
+            None => self.smoother.as_mut().map_or(Vec::new(), Smoother::flush),
+        }
     }
 
     /// The log-likelihood of all rows so far.
     pub fn log_likelihood(&self) -> f64 {
-        self.position.likelihood.ln()
+        self.position.log_likelihood()
     }
 
     /// The model that the stream follows.

@@ -1,32 +1,59 @@
 //! The states of a simulated sequence.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use rand::RngExt;
 
 use super::prepared::Future;
 use crate::error::require;
+use crate::inference::semi_markov::SemiMarkovChain;
 use crate::simd::{LANES, Row, Scratch};
 use crate::{Error, Frames, Model, Moves, Result, Rng, StateIndex, vectorized};
 
 /// A chain that is being drawn.
 pub(super) struct Walk {
     rng: Rng,
-    /// Nothing if the transitions change with time.
+    /// The moves or, in a chain with durations, the jumps between stays. Nothing if they change with time.
     constant: Option<Choices>,
     /// The state of the last row drawn, or of the first row to come. There is none until a start that has covariates
     /// is given them.
     state: Option<usize>,
     begun: bool,
+    stays: Option<Stays>,
     /// How many rows each state has had.
     pub visits: Vec<u64>,
 }
 
+/// The stays of a chain with durations.
+struct Stays {
+    chain: Arc<SemiMarkovChain>,
+    /// For each state, the ages at which its next few stays end.
+    drawn: Vec<Vec<f64>>,
+    /// The rows that the present stay has yet to last.
+    left: u64,
+}
+
+impl Stays {
+    /// Goes on with the present stay, or begins one if it has ended.
+    fn take_row(&mut self, state: usize, rng: &mut Rng) {
+        if self.left == 0 && self.drawn[state].is_empty() {
+            self.drawn[state].extend(self.chain.laws[state].draw(rng.random()).0);
+        }
+        self.left = self.left.checked_sub(1).unwrap_or_else(|| self.drawn[state].pop().unwrap_or(0.0) as u64);
+    }
+}
+
 impl Walk {
     pub fn new(model: &Model, rng: Rng) -> Result<Self> {
-        let constant =
-            model.transitions.constant().map(|weights| Choices::new(model.transitions.moves(), &weights));
-        let mut walk = Self { rng, constant, state: None, begun: false, visits: vec![0; model.states()] };
+        let chain = model.transitions.semi_markov()?;
+        let weights = chain
+            .as_ref()
+            .map_or_else(|| model.transitions.constant(), |chain| Some(chain.probabilities[..].into()));
+        let constant = weights.map(|weights| Choices::new(model.transitions.moves(), &weights));
+        let stays = chain.map(|chain| Stays { drawn: vec![Vec::new(); chain.states()], left: 0, chain });
+        let mut walk =
+            Self { rng, constant, state: None, begun: false, stays, visits: vec![0; model.states()] };
         if model.start.covariates().is_empty() {
             walk.draw_first(model, &[])?;
         }
@@ -44,6 +71,7 @@ impl Walk {
 
     pub fn begin_in(&mut self, state: usize) {
         (self.state, self.begun) = (Some(state), false);
+        self.stays.iter_mut().for_each(|stays| stays.left = 0);
     }
 
     pub fn has_begun(&self) -> bool {
@@ -70,11 +98,16 @@ impl Walk {
             let varying =
                 if self.constant.is_none() { running_lanes(model, future, rows) } else { Scratch::new(0) };
             for (lane, out) in states.iter_mut().enumerate() {
-                if std::mem::replace(&mut self.begun, true) {
+                if std::mem::replace(&mut self.begun, true)
+                    && self.stays.as_ref().is_none_or(|stays| stays.left == 0)
+                {
                     state = match &self.constant {
                         Some(choices) => choices.after(state, rng.random())?,
                         None => next_state(moves, state, &varying, |sums| sums[lane], rng.random())?,
                     };
+                }
+                if let Some(stays) = &mut self.stays {
+                    stays.take_row(state, &mut rng);
                 }
                 *out = T::from_state(state as u32);
                 self.visits[state] += 1;

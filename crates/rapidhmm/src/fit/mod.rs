@@ -17,6 +17,7 @@ mod room;
 mod sample;
 mod search;
 mod select;
+mod stays;
 mod uninformed;
 mod variational;
 
@@ -147,10 +148,12 @@ impl Model {
 
     /// A fit from starts of our own.
     fn discover(&self, data: &dyn Dataset, options: &FitOptions) -> Result<(Self, FitReport)> {
-        let initializer = Initializer::new(self, data)?;
+        let mut initializer = Initializer::new(self, data)?;
+        initializer.suggestion = initializer.start_from_twin(self, data, options)?;
         let mut emitted = self.emissions.iter().flat_map(|emission| emission.parameters().list());
         let (mut fitted, report) = if options.n_iter == Some(0)
             || !(emitted.any(needs_a_guess) || initializer.has_alike_states)
+            || (initializer.suggestion.is_some() && !stays::is_searched_whole(data))
         {
             let start = initializer.first_guess(&mut Rng::seed_from_u64(options.seed))?;
             EmRun::accelerated(start, Trace::new(options, data.frames())).finish(self, data, options, 1)?

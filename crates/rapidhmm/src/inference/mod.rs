@@ -4,17 +4,19 @@
 //! transitions of any [`Structure`].
 //!
 //! Inside, `schedule` decides which stretches of the data run together and on which thread, and `kernel` does the
-//! arithmetic for one batch of them.
+//! arithmetic for one batch of them. A chain whose stays are not geometric has recursions of its own, in `semi_markov`.
 
 mod kernel;
 mod output;
 mod recursions;
 mod schedule;
+pub(crate) mod semi_markov;
 mod structure;
 
 pub(crate) use kernel::backward::{Smooth, Smoothed};
 pub(crate) use kernel::batch::{LaneLayout, Tile};
 pub(crate) use kernel::filter::{Filter, Predict, PredictInLogs, Score};
+pub(crate) use kernel::last::{Last, Share};
 pub use kernel::likelihoods::EmissionOf;
 pub(crate) use kernel::operator::{self, Operator};
 pub(crate) use kernel::traceback::{Choice, Traceback};
@@ -26,6 +28,9 @@ pub use schedule::cost::ForcedPlan;
 pub(crate) use schedule::{Outcome, best_paths, sum_paths, sum_paths_each, sum_paths_in_logs};
 pub use structure::{Scale, Stack, Structure, WeightedMoves};
 
+use std::sync::Arc;
+
+use self::semi_markov::SemiMarkovChain;
 use crate::Sequences;
 use crate::data::Spans;
 use crate::simd::Row;
@@ -57,6 +62,8 @@ pub(crate) struct Problem<'a> {
     /// The scale of `start` and `end`.
     pub scale: Scale,
     pub transitions: &'a Structure<'a>,
+    /// The laws of the stays and the jumps between them. If there are any, they take the place of `transitions`.
+    pub stays: Option<&'a Arc<SemiMarkovChain>>,
     pub evidence: &'a dyn Evidence,
     /// Which of the evidence's rows each state reads, unless each has its own.
     pub emission_of: Option<&'a EmissionOf<'a>>,

@@ -230,6 +230,7 @@ impl<'a> Recursions<'a> {
             width,
         };
         let outcome = solve(Problem {
+            stays: None,
             start: self.start,
             end: self.end,
             scale: self.scale,

@@ -7,8 +7,8 @@ use std::sync::{Mutex, PoisonError};
 use super::evidence::Observed;
 use crate::error::require;
 use crate::inference::{
-    Evidence, Filter, Output, Problem, Scale, Score, Smooth, Smoothed, Structure, Tile, WeightedMoves,
-    sum_paths, sum_paths_each,
+    Evidence, Filter, Last, Output, Problem, Scale, Score, Share, Smooth, Smoothed, Structure, Tile,
+    WeightedMoves, sum_paths, sum_paths_each,
 };
 use crate::simd::{LANES, Row, Scratch};
 use crate::{Data, Error, Model, Result, Statistics, memory, runtime};
@@ -57,22 +57,26 @@ impl Model {
 
     /// The state probabilities at the last row of the last sequence, given that sequence.
     pub fn last_filtered(&self, data: &Data) -> Result<Vec<f64>> {
-        let (states, sequence) = (self.states(), data.sequences().count() - 1);
-        let last = data.excerpt(vec![data.sequences().last()])?;
-        let (row, found) = (last.sequences().last().end - 1, Mutex::new(Vec::new()));
-        let keep = |tile: &Tile, table: &[Row]| {
-            for (lane, &first) in tile.spans.rows.iter().enumerate() {
-                if (first..first + tile.lengths[lane] as usize).contains(&row) {
-                    let column = table[(row - first) * states..][..states].iter().map(|row| row[lane]);
-                    *found.lock().unwrap_or_else(PoisonError::into_inner) = column.collect();
-                }
-            }
-        };
-        let outcome = self.infer(&last, |problem, _| sum_paths(problem, &Filter(&keep)))?;
-        outcome.total().map_err(|error| match error {
+        let mut filtered = vec![0.0; self.states()];
+        self.shares_after_last(data)?.iter().for_each(|share| filtered[share.state] += share.probability);
+        Ok(filtered)
+    }
+
+    /// The shares at the last row of the last sequence, given that sequence.
+    pub(crate) fn shares_after_last(&self, data: &Data) -> Result<Vec<Share>> {
+        let (last, sequence) = (data.excerpt(vec![data.sequences().last()])?, data.sequences().count() - 1);
+        self.shares_after_each(&last).map(|each| each.concat()).map_err(|error| match error {
             Error::Impossible { row, .. } => Error::Impossible { sequence, row },
             other => other,
-        })?;
+        })
+    }
+
+    /// The shares at the last row of each sequence, given that sequence.
+    pub(crate) fn shares_after_each(&self, data: &Data) -> Result<Vec<Vec<Share>>> {
+        let found = Mutex::new(vec![Vec::new(); data.sequences().count()]);
+        let keep =
+            |sequence: usize, shares| found.lock().unwrap_or_else(PoisonError::into_inner)[sequence] = shares;
+        self.infer(data, |problem, _| sum_paths(problem, &Last(&keep)))?.total()?;
         Ok(found.into_inner().unwrap_or_else(PoisonError::into_inner))
     }
 
@@ -268,12 +272,13 @@ impl Model {
     ) -> Result<T> {
         let densities = self.densities()?;
         let observed = Observed::new(self, &densities, data)?;
-        let weights = self.listed_weights();
+        let (weights, stays) = (self.listed_weights(), self.transitions.semi_markov()?);
         let problem = Problem {
             start: &self.start_weights()?,
             end: self.end_weights(),
             scale: Scale::Weight,
             transitions: &self.structure(weights.as_deref()),
+            stays: stays.as_ref(),
             emission_of: None,
             evidence: &observed,
             sequences: data.sequences(),

@@ -28,9 +28,8 @@ impl Model {
     /// There are none if a row has no label, if the transitions are not a list of constant weights, if the start
     /// has covariates, or if the data are invalid or impossible. The recursions then give the answer, or say what is wrong.
     pub(super) fn count(&self, data: &Data, wanted: bool) -> Result<Option<Statistics>> {
-        let Some(labels) =
-            data.labels().filter(|_| self.transitions.structure().is_none() && self.start.logit().is_none())
-        else {
+        let is_listed = self.transitions.structure().is_none() && self.transitions.durations().is_none();
+        let Some(labels) = data.labels().filter(|_| is_listed && self.start.logit().is_none()) else {
             return Ok(None);
         };
         let Some(weights) = self.constant_weights().filter(|_| data.is_fully_labelled()) else {

@@ -133,6 +133,22 @@ impl Model {
             parts.start.parameter().is_some() || parts.transitions.is_constant(),
             "a stationary start needs constant transitions"
         );
+        if parts.transitions.durations().is_some() {
+            require!(
+                !matches!(parts.start, Start::Stationary),
+                "a model with durations begins a new stay at each sequence's first row, so its start cannot be \
+                 stationary; leave the start free"
+            );
+            require!(
+                parts.end.parameter().is_none(),
+                "a model with durations has no probability of stopping after each row; name the states that a \
+                 sequence may end in, or add an absorbing state"
+            );
+            require!(
+                parts.emissions.iter().all(|emission| emission.columns() != ["durations"]),
+                "the parameters of a column named \"durations\" would have the names of the stays' own; rename it"
+            );
+        }
         Ok(Self { parts })
     }
 

@@ -105,7 +105,16 @@ impl Model {
         let logs = |weights: &[f64]| weights.iter().map(|weight| weight.ln()).collect::<Vec<_>>();
         let (start, constant) = (logs(&self.start_weights()?), self.constant_weights().as_deref().map(logs));
         let (end, sequences) = (self.end_weights().map(logs), data.sequences());
-        self.sum_over_tiles(data, true, |observed, tile, log_likelihoods| {
+        let weighted =
+            |sequence: usize, log: f64| match data.weights().map_or(1.0, |weights| weights[sequence]) {
+                0.0 => 0.0,
+                weight => weight * log,
+            };
+        let stays = self.transitions.semi_markov()?;
+        let of_stays =
+            stays.iter().flat_map(|chain| chain.log_probabilities(sequences.iter().map(|rows| &path[rows])));
+        let of_stays: f64 = of_stays.enumerate().map(|(sequence, log)| weighted(sequence, log)).sum();
+        let of_rows = self.sum_over_tiles(data, true, |observed, tile, log_likelihoods| {
             let mut varying = Scratch::new(if constant.is_some() { 0 } else { tile.steps * moves.count() });
             if constant.is_none() {
                 observed.log_weights(&tile.spans, tile.steps, &mut varying);
@@ -119,6 +128,8 @@ impl Model {
                 let (rows, state) = (sequences.rows(sequence), path[row].state());
                 let arrival = if row == rows.start {
                     start[state]
+                } else if stays.is_some() {
+                    0.0
                 } else {
                     moves.number(path[row - 1].state(), state).map_or(f64::NEG_INFINITY, |number| {
                         constant
@@ -127,12 +138,11 @@ impl Model {
                     })
                 };
                 let leaving = end.as_ref().filter(|_| row + 1 == rows.end).map_or(0.0, |end| end[state]);
-                let weight = data.weights().map_or(1.0, |weights| weights[sequence]);
-                let log = arrival + log_likelihoods[step * states + state][lane] + leaving;
-                if weight == 0.0 { 0.0 } else { weight * log }
+                weighted(sequence, arrival + log_likelihoods[step * states + state][lane] + leaving)
             });
             terms.sum()
-        })
+        })?;
+        Ok(of_stays + of_rows)
     }
 
     fn trace(&self, data: &Data, job: &Traceback) -> Result<f64> {

@@ -16,7 +16,8 @@ pub struct Statistics {
     /// Σ ξₜ: the expected number of times that each move is made. A kind of transition with a
     /// [structure](crate::TransitionKind::structure) has that structure's counts instead.
     pub moves: Vec<f64>,
-    /// The further sums that transitions driven by covariates need.
+    /// The further sums that the kind of transition needs: those of its covariates, or the counts of a semi-Markov
+    /// chain's stays by length.
     pub covariates: Vec<f64>,
     /// Those that a start driven by covariates needs.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -34,8 +35,7 @@ impl Statistics {
             .into_iter()
             .chain(&other.emissions);
         for (ours, theirs) in self.sums_mut().zip(theirs) {
-            ours.resize(ours.len().max(theirs.len()), 0.0);
-            ours.iter_mut().zip(theirs).for_each(|(sum, term)| *sum += term);
+            crate::simd::add_to(ours, theirs);
         }
     }
 

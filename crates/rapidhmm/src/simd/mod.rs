@@ -46,7 +46,7 @@ pub(crate) use gram::{Columns, add_gram, add_lower_gram};
 pub(crate) use matrix::{WideMatrix, weighted_sum};
 pub(crate) use scratch::Scratch;
 pub(crate) use semiring::{LogSumExp, MaxPlus};
-pub(crate) use slice::{ln_in_place, map_in_place, sum};
+pub(crate) use slice::{add_to, ln_in_place, map_in_place, sum};
 pub(crate) use transpose::{GROUP, add_groups, into_lanes, out_of_lanes, prefetch};
 
 /// Evaluates an expression with `s` bound to the instruction set in force.

@@ -19,6 +19,12 @@ pub fn sum(values: &[f64]) -> f64 {
     })
 }
 
+/// Adds each term to its sum. Sums that are not there yet begin at zero.
+pub fn add_to(sums: &mut Vec<f64>, terms: &[f64]) {
+    sums.resize(sums.len().max(terms.len()), 0.0);
+    sums.iter_mut().zip(terms).for_each(|(sum, term)| *sum += term);
+}
+
 /// Replaces each value by its natural logarithm.
 pub fn ln_in_place(values: &mut [f64]) {
     vectorized!(s => map_in_place(s, values, #[inline(always)] |values| values.ln()));

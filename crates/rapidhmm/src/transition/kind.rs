@@ -81,6 +81,12 @@ pub trait TransitionKind: Debug + Send + Sync {
         None
     }
 
+    /// The family of the stays' lengths. Only the built-in semi-Markov kind has one.
+    #[doc(hidden)]
+    fn durations(&self) -> Option<super::Durations> {
+        None
+    }
+
     /// The expected counts in the form of the [`structure`](Self::structure), given one for each move.
     fn gather_counts(&self, _parameters: &ChainParameters, by_move: Vec<f64>) -> Vec<f64> {
         by_move

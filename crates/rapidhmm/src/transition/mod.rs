@@ -5,6 +5,7 @@ mod kind;
 mod kronecker;
 mod logit;
 mod matrix;
+mod semi_markov;
 mod stationary;
 mod stay_or_jump;
 
@@ -17,6 +18,8 @@ pub(crate) use kind::{log_slopes, weighted_logs};
 use kronecker::Kronecker;
 use logit::Logit;
 use matrix::Matrix;
+pub use semi_markov::Durations;
+use semi_markov::SemiMarkov;
 pub use stationary::stationary_distribution;
 use stay_or_jump::StayOrJump;
 
@@ -36,6 +39,7 @@ pub fn kind(name: &str, options: serde_json::Value) -> Result<Arc<dyn Transition
         "weights" => plain(Arc::new(Matrix { is_normalized: false })),
         "from-data" => plain(Arc::new(FromData)),
         "logit" => Ok(Arc::new(Logit::new(from_options(name, options)?))),
+        "semi-markov" => Ok(Arc::new(SemiMarkov(from_options(name, options)?))),
         "stay-or-jump" => plain(Arc::new(StayOrJump)),
         "kronecker" => {
             Ok(Arc::new(Kronecker::new(&from_options::<kronecker::Options>(name, options)?.sizes)?))

@@ -1,10 +1,12 @@
 //! The distribution of the rows after the data.
 
+mod phases;
 mod quantile;
 mod symbols;
 
 use std::sync::Arc;
 
+use self::phases::Phases;
 use super::inputs::Inputs;
 use super::predictive::PredictedRows;
 use super::prepared::{Future, ObservedColumn, Prepared};
@@ -33,6 +35,9 @@ pub struct Forecast {
     /// For each step, a row of all the model's columns that holds the covariates.
     rows: Vec<f64>,
     mean: Vec<f64>,
+    phases: Phases,
+    /// The probability of each phase at the first step.
+    first: Vec<f64>,
 }
 
 impl Model {
@@ -75,7 +80,8 @@ impl Model {
         memory::check_room::<f64>(values, format_args!("a forecast of {steps} steps"))?;
         let (future, mut rows) = (Future::new(self, future, steps)?, vec![0.0; steps * width]);
         rows.chunks_exact_mut(width).enumerate().for_each(|(step, row)| future.read(step, row));
-        let (columns, filtered) = (ObservedColumn::all(self)?, self.last_filtered(data)?);
+        let columns = ObservedColumn::all(self)?;
+        let (phases, filtered) = Phases::after(self, &self.shares_after_last(data)?, steps)?;
         let inputs = self.last_inputs(data)?;
         let at_each_step = |last: &Inputs| {
             let mut table = Vec::new();
@@ -88,7 +94,7 @@ impl Model {
         };
         let regressors = inputs.iter().map(at_each_step).collect();
         let predicted = PredictedRows { prepared, columns, state_probabilities: Vec::new(), regressors };
-        let mut forecast = Forecast { predicted, inputs, rows, mean: Vec::new() };
+        let mut forecast = Forecast { predicted, inputs, rows, mean: Vec::new(), phases, first: Vec::new() };
         forecast.propagate(filtered)?;
         Ok(forecast)
     }
@@ -158,20 +164,24 @@ impl Forecast {
     }
 
     /// Finds the state probabilities and the means. A mean is linear in the lags, so it is enough to carry
-    /// their expected values given each state.
+    /// their expected values given each phase.
     fn propagate(&mut self, mut shares: Vec<f64>) -> Result<()> {
         let PredictedRows { prepared, columns, state_probabilities, .. } = &mut self.predicted;
         let (model, densities) = (prepared.model(), prepared.densities());
-        let (moves, states) = (model.transitions.moves(), model.states());
-        let mut given: Vec<Vec<Inputs>> =
-            self.inputs.iter().map(|inputs| vec![inputs.clone(); states]).collect();
+        let (phases, moves, states) = (&self.phases, &self.phases.moves, Vec::from_iter(0..model.states()));
+        // Without lags, the inputs and so the means are the same in all phases of a state.
+        let has_lags = |emission: usize| model.emissions[emission].family().lags() > 0;
+        let cases = |emission: usize| if has_lags(emission) { &phases.states } else { &states };
+        let given = self.inputs.iter().enumerate();
+        let mut given =
+            Vec::from_iter(given.map(|(emission, inputs)| vec![inputs.clone(); cases(emission).len()]));
         for (step, row) in (1..).zip(self.rows.chunks_exact(model.transition_columns().end)) {
             runtime::poll()?;
-            let chances = model.weights_at(&row[model.transition_columns()])?;
+            let chances = phases.weights(model, row)?;
             let flows =
                 moves.iter().zip(&*chances).map(|((from, to), chance)| (from, to, shares[from] * chance));
             let flows = flows.filter(|flow| flow.2 > 0.0);
-            let mut next = vec![0.0; states];
+            let mut next = vec![0.0; shares.len()];
             flows.clone().for_each(|(_, to, flow)| next[to] += flow);
             for given in &mut given {
                 given.iter_mut().for_each(|inputs| inputs.advance(row));
@@ -185,7 +195,7 @@ impl Forecast {
                 }
             }
             for &observed in &*columns {
-                for (state, inputs) in given[observed.emission].iter_mut().enumerate() {
+                for (&state, inputs) in cases(observed.emission).iter().zip(&mut given[observed.emission]) {
                     let (means, regressors) = inputs.split();
                     means[observed.column] = observed.mean(&*densities[observed.emission], state, regressors);
                 }
@@ -193,18 +203,27 @@ impl Forecast {
             let total: f64 = next.iter().sum();
             require!(total > 0.0, "the chain cannot go on: every next state has probability zero");
             shares = next.iter().map(|share| share / total).collect();
+            let by_state = phases.by_state(shares.iter().copied());
             for &observed @ ObservedColumn { emission, column, .. } in &*columns {
-                let means: Vec<_> = given[emission].iter().map(|inputs| inputs.values[column]).collect();
-                let mean = observed.mixed_mean(&*densities[emission], &shares, &means);
+                let mut means = Vec::from_iter(given[emission].iter().map(|inputs| inputs.values[column]));
+                if has_lags(emission) {
+                    let terms = shares.iter().zip(&phases.states).zip(&means);
+                    let term = |((&share, &state), mean): ((&f64, &usize), &f64)| {
+                        if share > 0.0 { share / by_state[state] * mean } else { 0.0 }
+                    };
+                    means = phases.by_state(terms.map(term));
+                }
+                let mean = observed.mixed_mean(&*densities[emission], &by_state, &means);
                 require!(
-                    mean.is_finite()
-                        || !observed.has_mean()
-                        || model.emissions[emission].family().lags() == 0,
+                    mean.is_finite() || !observed.has_mean() || !has_lags(emission),
                     "the forecast has grown without bound by step {step}"
                 );
                 self.mean.push(mean);
             }
-            state_probabilities.extend(&shares);
+            state_probabilities.extend(by_state);
+            if step == 1 {
+                self.first.clone_from(&shares);
+            }
         }
         Ok(())
     }

@@ -39,26 +39,23 @@ impl Forecast {
     /// Writes the quantiles of one emission's columns from the second step on.
     fn simulate(&self, emission: usize, levels: &[f64], out: &mut [f64]) -> Result<()> {
         let (model, density) = (self.predicted.model(), &*self.predicted.prepared.densities()[emission]);
-        let (first, inputs) = (running_sums(self.predicted.shares(0)), self.inputs[emission].in_every_lane());
-        // Each has sixteen paths, one a lane: their states and their inputs.
+        let (first, inputs) = (running_sums(&self.first), self.inputs[emission].in_every_lane());
+        // Each has sixteen paths, one a lane: their phases and their inputs.
         let count = PATHS.min(PATH_VALUES / inputs.values.len()).div_ceil(LANES);
-        let mut bundles = vec![(Row::default(), inputs); count];
+        let mut bundles = vec![([0; LANES], inputs); count];
         for (step, row) in self.steps().enumerate() {
-            let choices = Choices::new(
-                model.transitions.moves(),
-                &model.transitions.at(&row[model.transition_columns()])?,
-            );
+            let choices = Choices::new(&self.phases.moves, &self.phases.weights(model, row)?);
             let row = in_every_lane(row);
             runtime::for_each(bundles.chunks_mut(TASK_BUNDLES), |task, bundles| {
                 let rng = &mut Rng::seed_from_u64((step * count + task) as u64);
-                for (states, inputs) in bundles {
-                    for state in &mut states.0 {
-                        let next = match step {
+                for (phases, inputs) in bundles {
+                    for phase in &mut *phases {
+                        *phase = match step {
                             0 => pick(&first, |&sum| sum, rng.random())?,
-                            _ => choices.after(*state as u32 as usize, rng.random())?,
+                            _ => choices.after(*phase, rng.random())?,
                         };
-                        *state = f64::from(next as u32);
                     }
+                    let states = &Row(phases.map(|phase| f64::from(self.phases.states[phase] as u32)));
                     inputs.advance(&row);
                     let (observed, regressors) = inputs.split();
                     sample_each(density, states, regressors, rng, observed);

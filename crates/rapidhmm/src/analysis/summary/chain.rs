@@ -1,8 +1,8 @@
 //! The tables of the hidden chain.
 
 use super::{
-    ACROSS, MOST_LINES, MOST_STATES, Table, coefficients, estimate, held_mark, largest, left_out, number,
-    probability,
+    ACROSS, MOST_LINES, MOST_STATES, Table, coefficients, durations, estimate, held_mark, largest, left_out,
+    number, probability,
 };
 use crate::analysis::StandardErrors;
 use crate::{End, Model, Moves, Parameter};
@@ -87,6 +87,9 @@ pub(super) fn transitions(model: &Model, errors: &StandardErrors) -> Table {
         table.notes.extend(coefficients::offsets("the log-odds of leaving", &transitions.kind().options()));
         return table;
     }
+    if transitions.durations().is_some() {
+        return durations::jumps(model, errors);
+    }
     let mut table = Table { title: "Transitions".into(), ..Table::default() };
     if let Some(probabilities) = transitions.constant() {
         let (matrix, moves) = (transitions.matrix(), transitions.moves());
@@ -115,7 +118,7 @@ pub(super) fn transitions(model: &Model, errors: &StandardErrors) -> Table {
 }
 
 /// A row for each origin: all of its moves, or the likeliest if there are many states.
-fn add_matrix(table: &mut Table, moves: &Moves, values: &[f64], cell: impl Fn(usize) -> String) {
+pub(super) fn add_matrix(table: &mut Table, moves: &Moves, values: &[f64], cell: impl Fn(usize) -> String) {
     let states = moves.states();
     for origin in 0..states.min(MOST_STATES) {
         let (numbers, targets) = (moves.out_of(origin), moves.targets(origin).collect::<Vec<_>>());

@@ -2,6 +2,7 @@
 
 mod chain;
 mod coefficients;
+mod durations;
 mod emission;
 mod table;
 
@@ -42,6 +43,8 @@ pub struct Summary {
     pub start: Option<Table>,
     /// The probabilities of the moves, or their coefficients.
     pub transitions: Table,
+    /// The law of the stays in each state, if the chain has durations.
+    pub durations: Option<Table>,
     /// The parameters of each emission, in as many tables as it takes to keep them narrow.
     pub emissions: Vec<Table>,
 }
@@ -55,6 +58,7 @@ impl Model {
     /// The model as tables, with each estimate's standard error.
     pub fn summary_with(&self, errors: &StandardErrors) -> Summary {
         let start = if self.start.parameter().is_none() { " and a stationary start" } else { "" };
+        let semi = self.transitions.durations().map_or("", |_| "semi-");
         let shown = self.emissions.iter().enumerate().take(MOST_LINES);
         let mut emissions: Vec<_> =
             shown.flat_map(|(index, _)| emission::tables(self, index, errors)).collect();
@@ -62,11 +66,12 @@ impl Model {
             last.notes.extend(left_out(self.emissions.len(), MOST_LINES, "emission"));
         }
         Summary {
-            title: format!("Hidden Markov model with {}{start}", counted(self.states(), "state")),
+            title: format!("Hidden {semi}Markov model with {}{start}", counted(self.states(), "state")),
             facts: Vec::new(),
             states: chain::states(self, errors),
             start: chain::start(self, errors),
             transitions: chain::transitions(self, errors),
+            durations: durations::laws(self, errors),
             emissions,
         }
     }
@@ -83,7 +88,12 @@ impl Summary {
     pub fn tables(&self) -> impl Iterator<Item = &Table> {
         // If covariates drive both the start and the moves, there may be nothing to say of each state.
         let states = Some(&self.states).filter(|states| states.header.len() > 1);
-        self.emissions.iter().chain(states).chain(&self.start).chain([&self.transitions])
+        self.emissions
+            .iter()
+            .chain(states)
+            .chain(&self.start)
+            .chain([&self.transitions])
+            .chain(&self.durations)
     }
 
     /// A fragment of HTML, in which every name and symbol is escaped.

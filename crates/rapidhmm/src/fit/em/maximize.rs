@@ -36,7 +36,8 @@ impl Model {
             start.len() == self.states()
                 && (end.len() == self.states() || self.end.parameter().is_none())
                 && moves.len() == self.transitions.count_len()
-                && covariates.len() == self.transitions.statistics_len()
+                && (covariates.len() == self.transitions.statistics_len()
+                    || self.transitions.durations().is_some())
                 && start_covariates.len() == self.start.logit().map_or(0, StartRegression::statistics_len)
                 && emissions.iter().map(Vec::len).eq(lens),
             "the statistics are those of another model"

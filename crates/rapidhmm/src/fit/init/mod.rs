@@ -97,6 +97,8 @@ pub(in crate::fit) struct Initializer {
     pub pooled: Model,
     /// Whether the start values leave some states the same.
     pub has_alike_states: bool,
+    /// A start that comes before all others.
+    pub suggestion: Option<Model>,
 }
 
 impl Initializer {
@@ -130,7 +132,8 @@ impl Initializer {
             Ok(())
         })?;
         let features = Features::new(&pooled, &table)?;
-        let mut initializer = Self { template, table, topology, features, pooled, has_alike_states: false };
+        let mut initializer =
+            Self { template, table, topology, features, pooled, has_alike_states: false, suggestion: None };
         if initializer.has_given_emissions() {
             // Values that are not given come from different rows for each state, so they tell states apart.
             let rng = &mut Rng::seed_from_u64(0);

@@ -48,11 +48,16 @@ enum Method {
 impl Initializer {
     /// The one start of a fit that does not search. It keeps every value that is given.
     pub fn first_guess(&self, rng: &mut Rng) -> Result<Model> {
-        self.start(usize::from(self.has_alike_states), rng)
+        self.start(usize::from(self.has_alike_states && self.suggestion.is_none()), rng)
     }
 
     /// Start number `index`. The first few are the likeliest to be right.
     pub fn start(&self, index: usize, rng: &mut Rng) -> Result<Model> {
+        let index = match (&self.suggestion, index) {
+            (Some(model), 0) => return Ok(model.clone()),
+            (Some(_), _) => index - 1,
+            (None, _) => index,
+        };
         // The given values come first, unless they leave states alike.
         let index = if self.has_alike_states && index < 2 { 1 - index } else { index };
         let labels_every_state = !self.table.unlabelled_states(self.pooled.states()).contains(&true);

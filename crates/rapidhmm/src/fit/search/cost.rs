@@ -8,6 +8,8 @@ const FIXED: f64 = 1e5;
 const PER_PARAMETER: f64 = 1e3;
 /// The exponential, the scaling and the moves in and out of memory.
 const PER_STATE: usize = 24;
+/// The sums over the open stays of one state of a semi-Markov chain.
+const PER_STAYS: usize = 700;
 
 pub(in crate::fit) fn step_cost(model: &Model, frames: usize) -> f64 {
     FIXED + PER_PARAMETER * model.free_parameters() as f64 + frame_cost(model) * frames as f64
@@ -20,5 +22,6 @@ pub(in crate::fit) fn frame_cost(model: &Model) -> f64 {
         Support::Symbol(_) if emission.family().covariates().is_empty() => model.states(),
         _ => 2 * emission.parameters().list().iter().map(size).sum::<usize>(),
     });
-    (moves + emissions.sum::<usize>() + PER_STATE * model.states()) as f64
+    let per_state = PER_STATE + model.transitions.durations().map_or(0, |_| PER_STAYS);
+    (moves + emissions.sum::<usize>() + per_state * model.states()) as f64
 }

@@ -21,6 +21,7 @@ use super::messages::Messages;
 use super::operator::{Counting, Direction, Multiplier, Step, with_multiplier};
 use super::underflow::{self, FLOOR};
 use super::{Job, Sums, weighted};
+use crate::inference::semi_markov::SemiMarkovJob;
 use crate::inference::{Output, Structure};
 use crate::simd::{Mask, Row, Scratch, Semiring, Simd};
 use crate::{Result, vectorized};
@@ -57,6 +58,10 @@ pub struct Smooth<'a> {
 
 impl Job for Smooth<'_> {
     const KEEPS: Keep = Keep::Everything;
+
+    fn on_semi_markov(&self) -> SemiMarkovJob<'_> {
+        SemiMarkovJob::Smooth(self)
+    }
 
     fn message_len(&self) -> usize {
         self.states

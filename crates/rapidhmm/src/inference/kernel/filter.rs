@@ -5,6 +5,7 @@ use super::forward::{Keep, Lattice};
 use super::messages::Messages;
 use super::operator::Direction;
 use super::{Job, Sums, batch::Tile, underflow};
+use crate::inference::semi_markov::SemiMarkovJob;
 use crate::simd::{Mask, Row, Scratch, Semiring};
 use crate::{Result, runtime, vectorized};
 
@@ -13,6 +14,10 @@ pub struct Score;
 
 impl Job for Score {
     const KEEPS: Keep = Keep::Nothing;
+
+    fn on_semi_markov(&self) -> SemiMarkovJob<'_> {
+        SemiMarkovJob::Score
+    }
 
     fn visit<R: Semiring>(&self, _: &mut Lattice<R>, _: Messages, _: Option<&mut Sums>) -> Result<()> {
         Ok(())
@@ -25,6 +30,10 @@ pub struct Filter<'a>(pub &'a (dyn Fn(&Tile, &[Row]) + Sync));
 impl Job for Filter<'_> {
     const KEEPS: Keep = Keep::Filtered;
     const CAUSAL: bool = true;
+
+    fn on_semi_markov(&self) -> SemiMarkovJob<'_> {
+        SemiMarkovJob::Filter(self.0)
+    }
 
     fn visit<R: Semiring>(&self, lattice: &mut Lattice<R>, _: Messages, _: Option<&mut Sums>) -> Result<()> {
         let (batch, height) = (lattice.batch, lattice.batch.height());
@@ -47,6 +56,10 @@ impl Job for Predict<'_> {
     const KEEPS: Keep = Keep::Filtered;
     const CAUSAL: bool = true;
 
+    fn on_semi_markov(&self) -> SemiMarkovJob<'_> {
+        SemiMarkovJob::Predict { visit: self.0, in_logs: false }
+    }
+
     fn visit<R: Semiring>(&self, lattice: &mut Lattice<R>, _: Messages, _: Option<&mut Sums>) -> Result<()> {
         predict(lattice, self.0, false)
     }
@@ -58,6 +71,10 @@ pub struct PredictInLogs<'a>(pub &'a (dyn Fn(&Tile, &[Row]) + Sync));
 impl Job for PredictInLogs<'_> {
     const KEEPS: Keep = Keep::Filtered;
     const CAUSAL: bool = true;
+
+    fn on_semi_markov(&self) -> SemiMarkovJob<'_> {
+        SemiMarkovJob::Predict { visit: self.0, in_logs: true }
+    }
 
     fn visit<R: Semiring>(&self, lattice: &mut Lattice<R>, _: Messages, _: Option<&mut Sums>) -> Result<()> {
         predict(lattice, self.0, true)

@@ -9,6 +9,7 @@ pub mod batch;
 pub mod chain;
 pub mod filter;
 pub mod forward;
+pub mod last;
 pub mod likelihoods;
 mod log_space;
 pub mod messages;
@@ -23,6 +24,7 @@ use self::batch::Segment;
 use self::chain::Chain;
 use self::forward::{Keep, Lattice};
 use self::messages::Messages;
+use crate::inference::semi_markov::SemiMarkovJob;
 use crate::simd::{Row, Scratch, Semiring};
 use crate::{Result, vectorized};
 
@@ -50,6 +52,9 @@ pub trait Job: Sync {
     fn sum_lens(&self) -> &[usize] {
         &[]
     }
+
+    /// The same job, as the recursions of a semi-Markov chain take it.
+    fn on_semi_markov(&self) -> SemiMarkovJob<'_>;
 
     /// Does the job for one batch.
     fn visit<R: Semiring>(

@@ -20,6 +20,7 @@ use super::messages::Messages;
 use super::operator::{Edge, FEW_STATES};
 use super::origins::Origins;
 use super::{Job, Sums, sparse_traceback};
+use crate::inference::semi_markov::SemiMarkovJob;
 use crate::simd::{GROUP, LANES, Mask, Row, Scratch, Semiring, Simd, Vector, out_of_lanes};
 use crate::{Result, Rng, runtime, vectorized};
 
@@ -43,6 +44,10 @@ pub struct Traceback<'a> {
 
 impl Job for Traceback<'_> {
     const KEEPS: Keep = Keep::Filtered;
+
+    fn on_semi_markov(&self) -> SemiMarkovJob<'_> {
+        SemiMarkovJob::Traceback(self)
+    }
 
     fn message_len(&self) -> usize {
         self.paths

@@ -18,13 +18,13 @@ use self::chunked::run_chunked;
 use self::packing::mark_restarts;
 use self::plan::Plan;
 use self::sums::SumsPool;
-use super::Problem;
 use super::kernel::batch::{Batch, LaneLayout, Segment};
 use super::kernel::chain::Chain;
 use super::kernel::forward::{Lattice, Purpose};
 use super::kernel::messages::Messages;
 use super::kernel::score::SegmentScore;
 use super::kernel::{Job, Sums};
+use super::{Problem, semi_markov};
 use crate::simd::{LANES, LogSumExp, MaxPlus, Semiring, SumProduct};
 use crate::{Error, Result, Runtime, memory, runtime};
 
@@ -175,6 +175,10 @@ fn run<R: Semiring, J: Job>(
     has_floor: bool,
     record: &mut Record,
 ) -> Result<Sums> {
+    if let Some(chain) = problem.stays {
+        let record = &mut |sequence, score| record(sequence..sequence + 1, score);
+        return semi_markov::run(chain, &problem, job.on_semi_markov(), chosen, record);
+    }
     let chain = Chain::<R>::new(Problem { end: problem.end.filter(|_| !J::CAUSAL), ..problem });
     let plan = Plan::new(&chain, chosen, job);
     if let len @ MANY_SUMS.. = job.sum_lens().iter().sum() {
@@ -277,6 +281,7 @@ mod tests {
             sequence_weights: None,
             scale: Scale::Weight,
             transitions: &Structure::Constant(WeightedMoves::trusted(moves, weights)),
+            stays: None,
             emission_of: None,
             evidence: &evidence,
             sequences,

@@ -3,6 +3,7 @@
 use std::sync::{Mutex, PoisonError};
 
 use crate::inference::kernel::Sums;
+use crate::simd::add_to;
 
 /// Hands out zeros to tasks, and takes back what has been merged: touching fresh pages can cost more than the
 /// work that fills them.
@@ -33,7 +34,7 @@ impl<'a> SumsPool<'a> {
             *total = more;
         } else if !more.is_empty() {
             for (sums, terms) in total.iter_mut().zip(&more) {
-                sums.iter_mut().zip(terms).for_each(|(sum, term)| *sum += term);
+                add_to(sums, terms);
             }
             self.spare.lock().unwrap_or_else(PoisonError::into_inner).push(more);
         }
