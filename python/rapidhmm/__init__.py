@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from ._native import __version__
     from ._selection import Selection, select
     from ._settings import NotFittedError
-    from .chains import Kronecker, StayOrJump
+    from .chains import Kronecker, Rates, StayOrJump
     from .families import (
         Bernoulli,
         Beta,
@@ -28,6 +28,7 @@ if TYPE_CHECKING:
         LogNormal,
         Multinomial,
         NegativeBinomial,
+        Observed,
         Poisson,
         StudentT,
         VonMises,
@@ -49,7 +50,9 @@ __all__ = [
     "Multinomial",
     "NegativeBinomial",
     "NotFittedError",
+    "Observed",
     "Poisson",
+    "Rates",
     "Selection",
     "StayOrJump",
     "StudentT",
@@ -73,6 +76,7 @@ _HOMES = {
     "HMM": "_general",
     "Kronecker": "chains",
     "NotFittedError": "_settings",
+    "Rates": "chains",
     "Selection": "_selection",
     "StayOrJump": "chains",
     "__version__": "_native",

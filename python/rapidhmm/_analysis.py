@@ -14,6 +14,7 @@ from ._predictions import Forecast, OneStep
 from ._results import Estimates, StandardErrors, Summary
 from ._settings import names_of
 from ._time_to import TimeTo
+from ._times import times_ahead
 from ._typing import FloatArray, Keywords, Observations, Seed
 
 if TYPE_CHECKING:
@@ -31,17 +32,22 @@ class Analysable(Estimator):
         *,
         future: Observations = None,
         each: bool = False,
+        elapsed: Any = None,
         **keywords: Unpack[Keywords],
     ) -> Forecast:
         """The distribution of the `steps` rows after the last sequence, or with `each` after every sequence.
 
         `future` holds the covariates of those rows, if the model has any. It is the same for all sequences.
+        With `Rates` it holds their times too, unless `elapsed` lists them as times since each sequence's last
+        row; there is then a step for each of those.
         """
         model, data = self._bind_family(X, lengths, keywords, "decode")
-        # Lags in formulas reach back into each sequence, which then has covariates of its own.
-        has_lags = self._schema is not None and self._schema.has_lags
+        # Lags and the gaps of rates reach back into each sequence, which then has covariates of its own.
+        has_lags = model.is_continuous or (self._schema is not None and self._schema.has_lags)
         pasts = data.pasts()[0 if each else -1 :] if has_lags else [_native.Past()]
-        futures = [self._future(model, future, steps, past) for past in pasts]
+        times = None if elapsed is None else times_ahead(model, elapsed, steps)
+        steps = steps if times is None else len(times)
+        futures = [self._future(model, future, steps, past, times) for past in pasts]
         native = _native.Forecast(model, data, steps, futures, bool(each))
         return Forecast(native, model, squeeze=not each)
 

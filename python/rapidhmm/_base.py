@@ -151,13 +151,13 @@ class BaseHMM(Analysable):
         draws = [self._generate_sample_from_state(state, random_state=generator) for state in states]
         return np.atleast_2d(draws), states
 
-    def stream(self, lag: int = 0) -> Stream:
+    def stream(self, lag: int = 0, *, time: str | None = None) -> Stream:
         """An object whose `update(x)` gives the probabilities of `filter` as the rows arrive.
 
         With a `lag`, each row's answer comes that many rows later, and takes those rows into account.
         """
         if not self._overrides(_hooks.LIKELIHOOD):
-            return super().stream(lag)
+            return super().stream(lag, time=time)
         twin = _hooks.copy_of(self)
         twin._check()
         model, schema = twin._likelihood_model(), twin._full_schema()

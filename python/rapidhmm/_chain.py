@@ -11,6 +11,7 @@ from ._native import Model, Schema
 from ._settings import written
 from ._table import covariates_at
 from ._typing import AnyArray, Emissions, FloatArray, Matrix, Predictor
+from .chains import Rates
 
 #: The emission of each state, if several states have the same one.
 Tied = list[int] | None
@@ -25,7 +26,7 @@ ATTRIBUTES = (
     "start_coefficients_",
 )
 #: The native parameters that have a value for each move, which the user sees by origin and target.
-MOVE_PARAMETERS = ("transmat", "transition_coefficients")
+MOVE_PARAMETERS = ("transmat", "rates", "transition_coefficients")
 
 
 class Attribute:
@@ -49,6 +50,10 @@ class Attribute:
             raise AttributeError("start_covariates drive the start; startprob_at gives it for their values")
         if is_unused and self._name == "startprob_":
             return _read_only(estimator.get_stationary_distribution())
+        if self._name == "transmat_" and isinstance(getattr(estimator, "transitions", None), Rates):
+            raise AttributeError(
+                "with Rates there is no single transmat_; see rates_ and transmat_at(elapsed=)"
+            )
         if is_unused and self._name == "transmat_" and estimator._is_structured():
             return _read_only(estimator.transmat_at())
         value = estimator.__dict__.get(self._name)
@@ -144,7 +149,8 @@ def model(
     """
     moves = predictor(estimator.transition_covariates, schema)
     first = predictor(estimator.start_covariates, schema)
-    transitions = values["transition_coefficients_" if moves else "transmat_"]
+    is_plain_regression = moves and not isinstance(values["transmat_"], dict)
+    transitions = values["transition_coefficients_" if is_plain_regression else "transmat_"]
     mask = mask_for_fit(estimator, transitions) if draft else estimator.transition_mask
     if draft and moves and transitions is None:
         transitions = _as_intercepts(values["transmat_"], len(moves["covariates"]))
@@ -199,8 +205,8 @@ def laid_out(model: Model, arrays: Mapping[str, FloatArray], estimator: Any) -> 
         transmat = estimator.__dict__.get("transmat_", getattr(estimator, "transmat", None))
         like = transmat if is_sparse(transmat) else estimator.transition_mask
         found["transmat"] = as_matrix(model, found["transmat"].ravel(), like)
-    if "transition_coefficients" in found:
-        found["transition_coefficients"] = as_matrix(model, found["transition_coefficients"])
+    for name in found.keys() & {"rates", "transition_coefficients"}:
+        found[name] = as_matrix(model, found[name])
     return found
 
 

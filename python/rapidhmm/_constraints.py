@@ -33,7 +33,9 @@ def chain_names(model: Model) -> dict[str, str]:
     names = {name: name for name in model.chain_parameters()}
     if model.start_covariates:
         names["startprob"] = "start_coefficients"
-    return names | {"transmat": "transition_coefficients"} if model.covariates else names
+    if model.covariates:
+        names["rates" if model.is_continuous else "transmat"] = "transition_coefficients"
+    return names
 
 
 def native_name(name: str, names: Mapping[str, str], argument: str) -> str:
@@ -58,7 +60,7 @@ def hold(model: Model, fixed: Fixed, names: Mapping[str, str], for_fit: bool) ->
         parameter = native_name(name, names, "fixed")
         if not model.is_given(parameter):
             raise ValueError(f"fixed names {name!r}, but it has been given no value")
-        if (name, parameter) == ("startprob", "start_coefficients"):
+        if (name, parameter) in (("startprob", "start_coefficients"), ("rates", "transition_coefficients")):
             intercepts = model.values(parameter)
             intercepts[:, 1:] = np.nan
             model.hold_values(parameter, intercepts, name, False)
@@ -92,11 +94,14 @@ def _as_native(model: Model, name: str, parameter: str, given: Any) -> FloatArra
         return values
     if name != parameter:
         raise ValueError(
-            "with transition_covariates, hold single values of transition_coefficients, not transmat"
+            f"with transition_covariates, hold single values of transition_coefficients, not {name}"
         )
     shape = (model.states, model.states, *(model.shape(parameter)[1:] if parameter != "transmat" else ()))
     if values.shape != shape:
         raise ValueError(f"fixed[{name!r}] must have shape {shape}, but has shape {values.shape}")
+    if parameter == "rates":
+        # The diagonal follows from the other rates.
+        np.fill_diagonal(values, 0)
     on_moves = _chain.on_moves(model, values)
     for place in np.argwhere(np.nan_to_num(values) != np.nan_to_num(_chain.as_matrix(model, on_moves)))[:1]:
         move = tuple(place[:2].tolist())

@@ -107,7 +107,7 @@ def description(family: Family, columns: list[str] | int, entries: int, titles: 
         family._options(entries) | family._regression_options(),
         columns,
         family._symbols(),
-        family._checked_values(),
+        family._native_values(entries),
         titles,
     )
 

@@ -271,7 +271,8 @@ class Estimator(Configurable):
     ) -> tuple[AnyArray, IntArray]:
         """A simulated sequence (rows × columns) and its states.
 
-        `currstate` is the first state, and `future` holds the covariates of each row, if the model has any.
+        `currstate` is the first state, and `future` holds the covariates of each row, if the model has any,
+        and for `Rates` its time.
         """
         model, seed = self._current(), self._seed(random_state)
         values, states = _native.sample(
@@ -279,10 +280,11 @@ class Estimator(Configurable):
         )
         return _results.as_observed(values, model), states
 
-    def stream(self, lag: int = 0) -> Stream:
+    def stream(self, lag: int = 0, *, time: str | None = None) -> Stream:
         """An object whose `update(x)` gives the probabilities of `filter` as the rows arrive.
 
-        With a `lag`, each row's answer comes that many rows later, and takes those rows into account.
+        With a `lag`, each row's answer comes that many rows later, and takes those rows into account. `time`
+        names the column of times for `Rates`, in place of the one that the fit remembers.
         """
         model, schema, as_given = self._current(), self._schema, self._reads_as_given
         names = _native.column_names(model, schema)
@@ -290,10 +292,12 @@ class Estimator(Configurable):
 
         def data(rows: Observations, past: Past | None) -> Data:
             plain = _native.plain_data(model, rows, None, schema)
-            return plain or read_rows(rows, schema, as_given, model=model).data(model, past)
+            return plain or read_rows(rows, schema, as_given, model=model, time=time).data(model, past)
 
         width = len(set(names) - {None}) + names.count(None)
-        return Stream(model, lag, data, width, symbols, schema is not None and schema.has_lags)
+        return Stream(
+            model, lag, data, width, symbols, model.is_continuous or (schema is not None and schema.has_lags)
+        )
 
     def get_stationary_distribution(self) -> FloatArray:
         """The long-run share of time in each state."""
@@ -473,10 +477,12 @@ class Estimator(Configurable):
         )
         return table.predict(model, algorithm)
 
-    def _future(self, model: Model, future: Observations, rows: int, past: Past | None = None) -> Data | None:
+    def _future(
+        self, model: Model, future: Observations, rows: int, past: Past | None = None, elapsed: Any = None
+    ) -> Data | None:
         """The covariates of rows that are not observed: those of a forecast from a `past`, or of a sample."""
         rows = _native.count(rows, "n_samples" if past is None else "steps")
-        return read_covariates(model, future, self._full_schema(), rows, past)
+        return read_covariates(model, future, self._full_schema(), rows, past, elapsed)
 
     # The formulas
 
@@ -526,7 +532,8 @@ class Estimator(Configurable):
 
     def _keep(self, draft: Draft, outcome: dict[str, Any]) -> None:
         """Takes on a draft that has been fitted."""
-        model, names = draft.model, draft.model.covariates
+        model = draft.model
+        names = None if model.is_continuous else model.covariates
         typical = _chain.matrix_at(model, [*map(draft.table.mean, names)]) if names else None
         self._adopt(model, draft.families, typical)
         self._assign(outcome | {"_schema": draft.schema, "_remarks": draft.table.notes or None})

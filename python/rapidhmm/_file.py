@@ -86,6 +86,8 @@ def _families(emissions: list[dict[str, Any]], own: dict[str, Any], schema: Sche
         if emission["family"] not in families._BY_NAME:
             raise ValueError(f"there is no family {emission['family']!r} in Python")
         family = families._BY_NAME[emission["family"]]._from_options(emission["options"])
+        if "families" in own and own["families"][index].pop("observed", False):
+            family = families.Observed()
         family.set_params(**family._variants.get(emission["family"], {}))
         family._take_regressions(emission["options"], schema)
         if index in schema.unknown_missing:

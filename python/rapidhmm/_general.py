@@ -9,16 +9,17 @@ from typing import Any, ClassVar, Literal, NoReturn
 import numpy as np
 
 from . import _chain, _constraints, _durations, _emissions, _fitting, _native, _notes, _priors, _renumbering, _structured
-from ._analysis import Analysable
 from ._emissions import Columns, Families, full_name
 from ._estimator import Estimator
 from ._fitting import Draft
 from ._lazy import lazy
 from ._native import Model, Schema
+from ._rates import Continuous
 from ._settings import names_of, written
 from ._structured import Structured
 from ._table import Table, Wanted, columns_of
 from ._typing import Covariates, Emissions, Fixed, FloatArray, Keywords, Matrix, Observations, Seed
+from .chains import Rates
 from .families import Family
 
 
@@ -35,7 +36,7 @@ def _kept_by_the_families(name: str) -> property:
     return property(read, write)
 
 
-class HMM(Analysable):
+class HMM(Continuous):
     """A hidden Markov model in which, given the state, each column or group of columns has its own family.
 
     The fit is kept in `startprob_`, `transmat_` and `emissions_[column]`. Values that are passed here or to a
@@ -49,7 +50,8 @@ class HMM(Analysable):
             for each emission.
         end: The states that every sequence must end in, or "free" to estimate `endprob_`, the probability
             that a sequence stops after a row in each state.
-        transitions: A kind of chain, such as `StayOrJump(0.1)`. The fitted one is `transitions_`.
+        transitions: A kind of chain, such as `Rates()` for continuous time or `StayOrJump(0.1)`. The fitted
+            one is `transitions_`.
         durations: The family that a stay's rows after its first follow: `Poisson()`, `NegativeBinomial()` or
             `Categorical(n)`. `transmat` then has a zero diagonal. The fitted family is `durations_`.
         start_covariates: The columns of a sequence's first row that its first state depends on, or a formula.
@@ -195,7 +197,8 @@ class HMM(Analysable):
     def _chain_values(self) -> dict[str, Any]:
         values = super()._chain_values()
         if self._is_structured():
-            values["transmat_"] = _structured.described(self.transitions_, self.n_components)
+            coefficients = values["transition_coefficients_"]
+            values["transmat_"] = _structured.described(self, self.transitions_, coefficients, False)
         return values
 
     def _tied(self) -> _chain.Tied:
@@ -261,7 +264,10 @@ class HMM(Analysable):
             if getattr(self, name) is not None:
                 raise ValueError(f"durations cannot be combined with {name}")
         if self.transitions is not None:
-            others = "transmat", "transition_mask", "transition_covariates"
+            others = ["transmat"]
+            others += (
+                [] if isinstance(self.transitions, Rates) else ["transition_mask", "transition_covariates"]
+            )
             clashing = [name for name in others if getattr(self, name) is not None]
             for name in clashing + ([] if _priors.is_just(self.transmat_prior, 1) else ["transmat_prior"]):
                 raise ValueError(f"transitions cannot be combined with {name}")
@@ -326,7 +332,7 @@ class HMM(Analysable):
         }
         if self.transitions is not None:
             chain = self._start_value(present.get("transitions_"), self.transitions, False)
-            values["transmat_"] = _structured.described(chain, self.n_components)
+            values["transmat_"] = _structured.described(self, chain, values["transition_coefficients_"], True)
         # Coefficients that are kept belong to the levels and knots that they were fitted for.
         kept = [*values.items(), *(item for family in families.values() for item in family._values().items())]
         earlier = {id(value) for value in self._results if value is not None}

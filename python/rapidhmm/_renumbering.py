@@ -11,7 +11,7 @@ import numpy as np
 from . import _chain, _constraints, _durations, _priors
 from ._native import Model
 from ._typing import Fixed
-from .families import Categorical, Family
+from .families import Categorical, Family, Observed
 
 #: Plain Python numbers, since they go into arguments that are saved.
 Order = list[int]
@@ -63,6 +63,8 @@ def family(given: Family, names: Mapping[str, str], model: Model, order: Order) 
     twin, values = copy.copy(given), given._values()
     for name in {alias for own in moved for alias in given._aliases(own)} & values.keys():
         twin._set(name, by_state(values[name], order))
+    if moved and isinstance(twin, Observed):
+        twin.probabilities = given._native_values(len(order))["probabilities"][order]
     if moved and isinstance(twin, Categorical) and np.ndim(twin.prior):
         twin.prior = _priors.spread(twin.prior, model.shape(names["probabilities"]), "prior")[order]
     return twin

@@ -1,12 +1,37 @@
-"""Chains with a structure, whose steps cost less than states²."""
+"""Kinds of chain: one in continuous time, and those with a structure whose steps cost less than states²."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 from ._typing import Matrix
 
-__all__ = ["Kronecker", "StayOrJump"]
+__all__ = ["Kronecker", "Rates", "StayOrJump"]
+
+
+class Rates:
+    """A chain in continuous time, whose transition matrix over a gap of length t is exp(Qt).
+
+    The gaps come from the table's `time`, in its units; dates count in days. The model's `transition_mask`
+    lists the direct moves, and a state that has none is absorbing. Its `transition_covariates` scale the
+    rates log-linearly, and are taken from the row at which a gap begins.
+
+    Args:
+        rates: The matrix Q, whose diagonal may be left at zero. Without a mask, its zeros are the moves that
+            do not exist. With covariates, it is Q where all their terms are zero.
+        exact: The absorbing states whose entry is seen at its very time, as a death is. A row is such an
+            entry if its values or its label rule out all other states.
+    """
+
+    def __init__(self, rates: Matrix = None, exact: Sequence[int] = ()) -> None:
+        self.rates = rates
+        self.exact = exact
+
+    def __repr__(self) -> str:
+        rates = [] if self.rates is None else [repr(self.rates)]
+        exact = [] if repr(self.exact) in ("()", "[]") else [f"exact={self.exact!r}"]
+        return f"Rates({', '.join(rates + exact)})"
 
 
 class StayOrJump:

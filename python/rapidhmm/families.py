@@ -14,8 +14,10 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, ClassVar, Self
+
+import numpy as np
 
 from . import _native, _priors
 from ._native import Model
@@ -35,6 +37,7 @@ __all__ = [
     "LogNormal",
     "Multinomial",
     "NegativeBinomial",
+    "Observed",
     "Poisson",
     "StudentT",
     "VonMises",
@@ -73,6 +76,10 @@ class Family(Regressable):
     def _options(self, states: int) -> dict[str, Any]:
         """The options of the native family."""
         return {}
+
+    def _native_values(self, states: int) -> dict[str, Any]:
+        """The values of the native family's parameters, or None for each that is not set."""
+        return self._checked_values()
 
     def _check_attributes(self) -> None:
         """Refuses an attribute that is no parameter or option, since assigning it has had no effect."""
@@ -400,6 +407,37 @@ class Categorical(Family):
 
 
 @dataclass(repr=False, eq=False)
+class Observed(Categorical):
+    """One column that holds the state itself: its number from 0, or else one of `symbols`, which lists the
+    column's values in the order of the states. It is a `Categorical` whose identity matrix is held."""
+
+    n_symbols: int | None = field(default=None, init=False)
+
+    def _options(self, states: int) -> dict[str, Any]:
+        if self.lags or self._formulas():
+            raise ValueError("Observed takes no lags or covariates, since its column is the state")
+        if (count := len(self._symbols() or range(states))) != states:
+            raise ValueError(f"Observed has {count} symbols, but the model has {states} states")
+        return {"symbols": states}
+
+    def _native_values(self, states: int) -> dict[str, Any]:
+        return {"probabilities": np.eye(states) if self.probabilities is None else self.probabilities}
+
+    def _suit(self, table: Table, columns: Sequence[str]) -> None:
+        if self.symbols is None and (found := _symbols_in(table, columns)):
+            raise ValueError(
+                f"column {columns[0]!r} holds text, so Observed needs its values in the order of the states, "
+                f"as in Observed(symbols={found[:12]})"
+            )
+
+    def _settings(self) -> dict[str, Any]:
+        return {"observed": True}
+
+    def _configure(self, model: Model, index: int) -> None:
+        model.hold(model.emission_parameters()[index]["probabilities"])
+
+
+@dataclass(repr=False, eq=False)
 class Multinomial(Family):
     """A group of columns that count outcomes with these `probabilities`. A row that is sampled or forecast
     has `n_trials` trials, or else as many as a typical training row."""
@@ -455,7 +493,7 @@ class NegativeBinomial(Family):
 
 #: Each family's class, by the engine's name for it.
 _BY_NAME: dict[str, type[Family]] = {
-    globals()[name]._name: globals()[name] for name in __all__ if name != "Family"
+    globals()[name]._name: globals()[name] for name in __all__ if name not in ("Family", "Observed")
 }
 _BY_NAME |= {name: kind for kind in _BY_NAME.values() for name in kind._variants}
 

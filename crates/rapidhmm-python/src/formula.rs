@@ -82,4 +82,9 @@ impl Past {
     fn new() -> Self {
         Self::default()
     }
+
+    /// The same past, from whose last row the times of the rows to come are counted.
+    fn at_time_zero(&self) -> Self {
+        Self(self.0.clone().at_time_zero())
+    }
 }

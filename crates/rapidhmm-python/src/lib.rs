@@ -21,6 +21,7 @@ mod model;
 mod online;
 mod parts;
 mod prediction;
+mod rates;
 mod recursions;
 mod remote;
 mod runtime;
@@ -51,6 +52,7 @@ mod _native {
         online::{Online, partial_fit, remember},
         parts::count,
         prediction::{Forecast, OneStep, symbol_columns},
+        rates::{exact_states, rate_estimates, rate_matrix},
         recursions::{
             own_filter, own_forward_backward, own_log_likelihood, own_log_likelihoods, own_viterbi,
         },

@@ -15,6 +15,7 @@ use crate::data::Data;
 use crate::error::Result;
 use crate::formula;
 use crate::parts::{self, Unset};
+use crate::rates;
 use crate::runtime::{detached, threads};
 
 #[pyclass(module = "rapidhmm._native")]
@@ -48,6 +49,10 @@ impl Model {
         let (states, unset) = (parts::count(states, "n_components")?, Unset::in_a(draft));
         let transitions = match (covariates, transitions.and_then(|given| given.cast_exact::<PyDict>().ok()))
         {
+            (_, Some(description)) if description.contains("exact")? => {
+                let predictor = covariates.map(formula::predictor).transpose()?.unwrap_or_default();
+                rates::transitions(states, description, predictor, unset)?
+            }
             (_, Some(description)) => parts::structured(states, description)?,
             (Some(covariates), _) => {
                 parts::logit(states, formula::predictor(covariates)?, transitions, mask, unset)?
@@ -155,10 +160,18 @@ impl Model {
         Some(self.inner.start.covariates()).filter(|names| !names.is_empty())
     }
 
-    /// The options of the kind of transition. With covariates, they are a predictor.
+    /// The options of the kind of transition, but for exact states. With covariates, they are a predictor.
     #[getter]
     fn transition_options<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
-        Ok(pythonize::pythonize(py, &self.inner.transitions.kind().options())?)
+        let mut options = self.inner.transitions.kind().options();
+        options.as_object_mut().map(|options| options.remove("exact"));
+        Ok(pythonize::pythonize(py, &options)?)
+    }
+
+    /// Whether the chain runs in continuous time.
+    #[getter]
+    fn is_continuous(&self) -> bool {
+        self.inner.transitions.is_continuous()
     }
 
     /// The probability of each first state, at these values of the start's covariates.
@@ -172,9 +185,9 @@ impl Model {
         self.inner.transitions.kind().name()
     }
 
-    /// The origins and the targets of the moves, unless all are allowed.
+    /// The origins and the targets of the direct moves, unless all are allowed.
     fn moves<'py>(&self, py: Python<'py>) -> Option<(Indices<'py>, Indices<'py>)> {
-        let moves = self.inner.transitions.moves();
+        let moves = self.inner.transitions.direct_moves();
         let (origins, targets) = moves.is_listed().then(|| moves.iter().unzip())?;
         Some((PyArray1::from_vec(py, origins), PyArray1::from_vec(py, targets)))
     }

@@ -149,7 +149,7 @@ pub fn constant(states: usize, transmat: Value, mask: Value, unset: Unset) -> Re
     Transitions::sparse(moves, &probabilities).map_err(|error| renamed(error, "transmat_"))
 }
 
-/// Transitions driven by covariates, whose coefficients come as states × states × (1 + own terms).
+/// Transitions driven by covariates.
 pub fn logit(
     states: usize,
     predictor: Predictor,
@@ -157,19 +157,28 @@ pub fn logit(
     mask: Value,
     unset: Unset,
 ) -> Result<Transitions> {
-    const NAME: &str = "transition_coefficients_";
-    let (moves, terms) = (allowed(states, mask)?, predictor.covariates.len() + 1);
-    let mut transitions = Transitions::regression(moves.clone(), predictor)?;
-    let Some((coefficients, parameter)) =
-        coefficients.zip(transitions.parameters_mut().list_mut().first_mut())
-    else {
-        return unset.check(NAME).map(|()| transitions);
-    };
-    let coefficients = Floats::new(coefficients, NAME)?;
-    let all = coefficients.shaped(&[states, states, terms], NAME)?;
+    let transitions = Transitions::regression(allowed(states, mask)?, predictor)?;
+    match coefficients {
+        Some(coefficients) => with_coefficients(transitions, coefficients),
+        None => unset.check(COEFFICIENTS).map(|()| transitions),
+    }
+}
+
+const COEFFICIENTS: &str = "transition_coefficients_";
+
+/// Gives the regression of the moves its coefficients, which come as states × states × (1 + own terms).
+pub fn with_coefficients(
+    mut transitions: Transitions,
+    coefficients: &Bound<'_, PyAny>,
+) -> Result<Transitions> {
+    let moves = transitions.direct_moves().clone();
+    let parameter = transitions.parameters_mut().get_mut("transition_coefficients")?;
+    let (states, terms) = (moves.states(), parameter.shape()[1]);
+    let coefficients = Floats::new(coefficients, COEFFICIENTS)?;
+    let all = coefficients.shaped(&[states, states, terms], COEFFICIENTS)?;
     let picked =
         moves.iter().flat_map(|(origin, target)| &all[(origin * states + target) * terms..][..terms]);
-    parameter.set(&picked.copied().collect::<Vec<_>>()).map_err(|error| renamed(error, NAME))?;
+    parameter.set(&picked.copied().collect::<Vec<_>>()).map_err(|error| renamed(error, COEFFICIENTS))?;
     Ok(transitions)
 }
 

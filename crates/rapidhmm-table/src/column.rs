@@ -100,7 +100,7 @@ impl<'a> Numbers<'a> {
 
     /// The value of a 64-bit integer, which a float may not hold exactly.
     #[inline]
-    fn long_integer(&self, row: usize) -> Option<i64> {
+    pub(crate) fn long_integer(&self, row: usize) -> Option<i64> {
         if let Slice::I64(values) = self.matrix { Some(values[row * self.width + self.column]) } else { None }
     }
 }

@@ -90,6 +90,9 @@ impl Reading<'_> {
         {
             deriver.column(derivation, None)?;
         }
+        for field in encoding.fields.iter().filter(|field| field.role == Some(Role::Elapsed)) {
+            self.remember_times(field.column, &mut deriver.pasts);
+        }
         Ok(deriver.pasts)
     }
 
@@ -196,6 +199,8 @@ impl Reading<'_> {
         while let [field, ..] = left {
             let (array, width) = if field.derivation.is_some() {
                 (derived.next().map(Array::Floats), 1)
+            } else if field.role == Some(Role::Elapsed) {
+                (Some(Array::Floats(self.elapsed(field.column, before)?)), 1)
             } else if let Some((whole, width)) = self.whole_matrix(left).filter(|_| lacks_lag.is_empty()) {
                 (Some(whole), width)
             } else {
@@ -265,7 +270,10 @@ impl Reading<'_> {
                 nulls: None,
                 ..
             } => Some(*numbers).filter(|_| {
-                field.symbols.is_empty() && field.known_symbols.is_none() && field.derivation.is_none()
+                field.symbols.is_empty()
+                    && field.known_symbols.is_none()
+                    && field.derivation.is_none()
+                    && field.role != Some(Role::Elapsed)
             }),
             _ => None,
         };

@@ -1,6 +1,7 @@
 //! Which of a table's columns stand behind each column that a model reads.
 
 use foldhash::HashSet;
+use rapidhmm::schema::Derived;
 use rapidhmm::{Error, Model, Result, Role, Support};
 
 use crate::formula::Derivation;
@@ -30,6 +31,7 @@ impl Field {
             Some(own) => {
                 own.sources.iter().filter_map(|(name, &column)| Some((column?, Some(&**name)))).collect()
             }
+            None if self.role == Some(Role::Elapsed) => Vec::new(),
             None => vec![(self.column, self.name.as_deref())],
         }
     }
@@ -48,13 +50,25 @@ impl Field {
         };
         Ok(Self { column: column.unwrap_or(0), name: Some(name.into()), derivation, ..Self::default() })
     }
+
+    /// The field in its role in a model. Rates take their covariates from the row at which an interval begins, and the
+    /// engine reads them in the row at which it ends.
+    pub(crate) fn in_role(mut self, model: &Model, role: Role) -> Result<Self> {
+        if role == Role::Transition && model.transitions.is_continuous() {
+            let plain = Derived::Column(self.name.clone().unwrap_or_default());
+            let as_it_stands = || Derivation::new(&Design::default(), &plain, |_| Ok(Some(self.column)));
+            self.derivation = Some(self.derivation.clone().map_or_else(as_it_stands, Ok)?.lagged());
+        }
+        Ok(Self { role: Some(role), ..self })
+    }
 }
 
 /// The columns that a table must have for a model, with `None` for each that has no name. They are the model's own
 /// [`columns`](Model::columns), with the sources of each derived one in its place, unless they have come before.
+/// The time is not among them, since a table has its own.
 pub fn input_columns(model: &Model, schema: &Schema) -> Vec<Option<String>> {
     let (mut inputs, mut seen) = (Vec::new(), HashSet::default());
-    for column in model.columns() {
+    for column in model.columns().into_iter().filter(|column| column.role != Role::Elapsed) {
         match derived_name(&column, &schema.design) {
             Some(name) => {
                 let sources =
@@ -108,13 +122,17 @@ impl Reading<'_> {
     pub fn fields_under(&self, model: &Model, schema: &Schema) -> Result<Vec<Field>> {
         let (names, inputs) = (input_columns(model, schema), self.inputs(model, schema)?);
         let place_of = |source: &str| names.iter().position(|name| name.as_deref() == Some(source));
+        self.note_uneven_times(model);
         let mut next = 0;
         let field = |read: &rapidhmm::Column| {
+            if read.role == Role::Elapsed {
+                return self.elapsed_field(None);
+            }
             if let Some(name) = derived_name(read, &schema.design) {
                 let places = schema.design.reads(name).into_iter().filter_map(|(source, _)| place_of(source));
                 next = places.fold(next, |next, place| next.max(place + 1));
                 let find = |source: &str| Ok(place_of(source).map(|place| inputs[place]));
-                return Ok(Field { role: Some(read.role), ..Field::covariate(&schema.design, name, find)? });
+                return Field::covariate(&schema.design, name, find)?.in_role(model, read.role);
             }
             if let Some(name) = read.name.filter(|&name| schema.design.columns.contains_key(name)) {
                 refuse!("{} is the name of both a column and a term; rename the column", quoted(name));
@@ -138,7 +156,7 @@ impl Reading<'_> {
             };
             next += 1;
             let (column, name) = (inputs[next - 1], read.name.map(String::from));
-            Ok(Field { column, name, symbols, known_symbols, role: Some(read.role), derivation: None })
+            Field { column, name, symbols, known_symbols, ..Field::default() }.in_role(model, read.role)
         };
         model.columns().iter().map(field).collect()
     }

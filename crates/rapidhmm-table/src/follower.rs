@@ -1,7 +1,7 @@
 //! Rows that arrive in batches, and have to be answered before the rest is known.
 
 use foldhash::HashMap;
-use rapidhmm::{Block, Data, Error, Model, Result};
+use rapidhmm::{Block, Data, Error, Model, Result, Role};
 
 use crate::fill_codes::Extent;
 use crate::formula::Before;
@@ -21,7 +21,7 @@ pub struct Follower<'m> {
     /// The column whose times must not fall, once a batch has shown one.
     time: Option<usize>,
     extents: Vec<Extent>,
-    /// What the lags of formulas remember of each sequence. It stays empty if there are no formulas.
+    /// What the lags of formulas and the rates remember of each sequence. It stays empty if there are neither.
     pasts: Vec<Past>,
 }
 
@@ -58,6 +58,16 @@ impl<'m> Follower<'m> {
         // A later batch may be too short to show which columns count the rows, so the first one settles it.
         let inputs = reading.inputs(self.model, reading.schema())?;
         self.request.columns = inputs.into_iter().map(|column| Some(table.name(column).into())).collect();
+        if let Some(time) = fields.iter().find(|field| field.role == Some(Role::Elapsed))
+            && self.request.told.time.is_empty()
+        {
+            let columns = if reading.time_columns().contains(&time.column) {
+                reading.time_columns()
+            } else {
+                &[time.column]
+            };
+            self.request.told.time = table.names(columns).into_iter().map(String::from).collect();
+        }
         let number = |sequence| {
             let (name, next) = (reading.sequence_name(sequence).unwrap_or_default(), self.numbers.len());
             *self.numbers.entry(canonical(name.into()).into()).or_insert(next)
@@ -69,7 +79,7 @@ impl<'m> Follower<'m> {
         if let Some(complaint) = reading.find_fill_code(&fields, &mut self.extents) {
             return Err(complaint);
         }
-        if fields.iter().any(|field| field.derivation.is_some()) {
+        if self.model.transitions.is_continuous() || fields.iter().any(|field| field.derivation.is_some()) {
             self.pasts.resize(self.numbers.len(), Past::default());
             for (&number, past) in numbers.iter().zip(reading.pasts(&encoding, Some(&pasts))?) {
                 self.pasts[number] = past;

@@ -1,14 +1,18 @@
 //! The covariates of rows that are yet to come, for a sample or a forecast.
 
-use rapidhmm::{Model, Result, Role};
+use rapidhmm::{Column, Model, Result, Role};
 
 use crate::formula::Before;
 use crate::{Encoding, Field, Past, Reading, Schema, quoted, refuse};
 
 /// The covariates that rows to come need: those of a forecast, which continues a sequence, or else those of a sample.
-fn covariates(model: &Model, is_forecast: bool) -> Vec<&str> {
-    let start = model.start.covariates().iter().filter(|_| !is_forecast).map(String::as_str);
-    model.covariate_columns().iter().filter_map(|column| column.name).chain(start).collect()
+fn covariates(model: &Model, is_forecast: bool) -> Vec<Column<'_>> {
+    let is_given = |column: &Column| match column.role {
+        Role::Observed(_) => false,
+        Role::Start => !is_forecast,
+        role => column.name.is_some() || role == Role::Elapsed,
+    };
+    model.columns().into_iter().filter(is_given).collect()
 }
 
 fn is_modelled(model: &Model, name: &str) -> bool {
@@ -16,8 +20,12 @@ fn is_modelled(model: &Model, name: &str) -> bool {
 }
 
 /// The columns that a table of rows to come must have. Those that the model describes are not among them for their lags.
+/// Rates need the times of those rows as well.
 pub fn future_columns(model: &Model, schema: &Schema, is_forecast: bool) -> Vec<String> {
-    let reads = covariates(model, is_forecast).into_iter().flat_map(|name| schema.design.reads(name));
+    let reads = covariates(model, is_forecast)
+        .into_iter()
+        .filter_map(|column| column.name)
+        .flat_map(|name| schema.design.reads(name));
     let given = reads.filter(|&(source, lag)| lag == 0 || !is_modelled(model, source));
     schema.design.sources(given.map(|(source, _)| source))
 }
@@ -31,7 +39,8 @@ impl Reading<'_> {
         let (given, rows) = (future_columns(model, schema, past.is_some()), self.table().rows());
         let find =
             |source: &str| given.iter().any(|name| name == source).then(|| self.find(source)).transpose();
-        let field = |name: &str| {
+        let field = |column: Column| {
+            let Some(name) = column.name else { return self.elapsed_field(past) };
             for (source, lag) in schema.design.reads(name) {
                 if find(source)?.is_none() && (past.is_none() || rows > lag) {
                     let known = past
@@ -44,7 +53,7 @@ impl Reading<'_> {
                     );
                 }
             }
-            Field::covariate(&schema.design, name, find)
+            Field::covariate(&schema.design, name, find)?.in_role(model, column.role)
         };
         let fields = covariates(model, past.is_some()).into_iter().map(field).collect::<Result<Vec<_>>>()?;
         let pasts = Vec::from_iter(past.into_iter().cycle().take(self.sequences().count()).cloned());

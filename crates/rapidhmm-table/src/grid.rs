@@ -15,6 +15,9 @@ const MOST_CYCLE_ROWS: f64 = 1e6;
 /// How far from the usual step a regular one may be, as a share of it.
 const JITTER: f64 = 0.25;
 
+/// What the time that the transitions of rates span is called among the sources that are held.
+const ELAPSED: &str = "elapsed";
+
 /// A value of a source of covariates.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Setting {
@@ -44,13 +47,19 @@ impl Reading<'_> {
     /// A grid along the source of this `name`: the levels of a factor, one turn of a cycle, or else the range of the data.
     ///
     /// The other sources have the values `at`, or else their means and their commonest levels. If the source acts only
-    /// through `cyclic` terms and advances in regular steps, the grid is a [cycle](Grid::cycle) of those steps.
+    /// through `cyclic` terms and advances in regular steps, the grid is a [cycle](Grid::cycle) of those steps. In
+    /// continuous time, the transitions span the median gap, unless `at` has a value for "elapsed".
     pub fn sweep(&self, model: &Model, name: &str, at: &[(String, Setting)]) -> Result<Sweep> {
         let (design, sources) = (&self.schema().design, source_columns(model, self.schema()));
         if sources.is_empty() {
             refuse!("the model has no covariates, and so no effects");
         }
-        for asked in at.iter().map(|(name, _)| name.as_str()).chain([name]) {
+        let is_elapsed = |held: &str| {
+            held == ELAPSED
+                && model.transitions.is_continuous()
+                && !sources.iter().any(|source| source == held)
+        };
+        for asked in at.iter().map(|(name, _)| name.as_str()).filter(|held| !is_elapsed(held)).chain([name]) {
             if !sources.iter().any(|source| source == asked) {
                 let known =
                     Vec::from_iter(sources.iter().map(|source| quoted(source).to_string())).join(", ");
@@ -85,7 +94,14 @@ impl Reading<'_> {
             held.push((source.clone(), level.map_or(Setting::Number(value), Setting::Level)));
             columns.push((source, vec![value; values.len()]));
         }
-        let covariates = self.covariates_of(&names, &columns)?;
+        let mut covariates = self.covariates_of(&names, &columns)?;
+        if model.transitions.is_continuous() {
+            let given = at.iter().find(|(held, _)| is_elapsed(held));
+            let elapsed =
+                given.map_or_else(|| self.usual_gap(), |(held, setting)| setting.coded(held, &[]))?;
+            held.push((ELAPSED.into(), Setting::Number(elapsed)));
+            covariates.insert(names.len() - model.start.covariates().len(), vec![elapsed; values.len()]);
+        }
         let grid = match rows_per_point {
             Some(rows) => Grid::cycle(covariates, rows),
             None => Grid::new(covariates),

@@ -6,6 +6,9 @@ pub const MAX_STATES: usize = 100_000;
 /// States in a model whose [`time_to`](crate::Model::time_to) is wanted.
 pub const MAX_PASSAGE_STATES: usize = 1024;
 
+/// States in a chain in continuous time, whose every interval has a full matrix.
+pub const MAX_CONTINUOUS_STATES: usize = 128;
+
 /// Columns that one emission reads.
 pub const MAX_COLUMNS: usize = 100_000;
 

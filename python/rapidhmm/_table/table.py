@@ -19,8 +19,13 @@ from .sources import Source, positions, source
 from .values import Columns, as_array
 
 
-def read_covariates(model: Model, future: Any, schema: Schema, rows: int, past: Past | None) -> Data | None:
-    """The covariates of rows that are not observed: those of a forecast from a `past`, or of a sample."""
+def read_covariates(
+    model: Model, future: Any, schema: Schema, rows: int, past: Past | None, elapsed: FloatArray | None = None
+) -> Data | None:
+    """The covariates of rows that are not observed: those of a forecast from a `past`, or of a sample.
+
+    For rates, `elapsed` may give the time of each row since the last of the past.
+    """
     names = _native.future_columns(model, schema, past is not None)
     if names is None and future is not None:
         raise ValueError("the model has no covariates to read")
@@ -30,8 +35,14 @@ def read_covariates(model: Model, future: Any, schema: Schema, rows: int, past: 
         raise ValueError(f'the model depends on column "{names[0]}": give its future values, in future=')
     # The same rows continue every sequence, so the columns that told sequences apart mean nothing here.
     options = Options(columns=names, schema=schema.replace(groups=[], weights=None), purpose="decode")
+    if past is not None and elapsed is not None:
+        options, past = options._replace(time=elapsed, order="rows"), past.at_time_zero()
+    elif model.is_continuous and future is None:
+        other = "" if past is None else ", or the times since the last row in elapsed="
+        raise ValueError(f"rates need the times of the rows to come: give a column of them in future={other}")
     # Lags of what the model describes need no columns of the rows to come.
-    table = Table(future if names else np.zeros(rows, np.uint8), options)
+    is_read = names or (model.is_continuous and elapsed is None)
+    table = Table(future if is_read else np.zeros(rows, np.uint8), options)
     return table._reading.future(model, schema, past)
 
 

@@ -9,6 +9,7 @@ use rapidhmm::{Error, Result};
 
 use super::spline::Spline;
 use crate::store::Store;
+use crate::time::elapsed::LastTime;
 use crate::wording::number;
 use crate::{Design, Reading, Request, RowOrder, Schema, Table, quoted, refuse};
 
@@ -35,6 +36,11 @@ impl Derivation {
             .filter_map(|name| Some((name.clone(), design.levels.get(name)?.clone())))
             .collect();
         Ok(Self { definition: definition.clone(), sources, levels, knots: design.knots.clone() })
+    }
+
+    /// The same column as it was a row earlier.
+    pub(crate) fn lagged(self) -> Self {
+        Self { definition: Derived::Lag(self.definition.into(), 1), ..self }
     }
 
     pub(crate) fn has_lags(&self) -> bool {
@@ -76,14 +82,17 @@ impl Derivation {
     }
 }
 
-/// What the lags of a model remember of a sequence, so that later rows can continue it.
+/// What the lags and the rates of a model remember of a sequence, so that later rows can continue it.
 #[derive(Clone, Debug, Default)]
-pub struct Past(Vec<(Derived, Vec<f64>)>);
+pub struct Past {
+    lags: Vec<(Derived, Vec<f64>)>,
+    pub(crate) time: Option<LastTime>,
+}
 
 impl Past {
     /// The latest values of what this lag is taken of.
     fn of(&self, lag: &Derived) -> Option<&[f64]> {
-        self.0.iter().find(|(own, _)| own == lag).map(|(_, values)| &values[..])
+        self.lags.iter().find(|(own, _)| own == lag).map(|(_, values)| &values[..])
     }
 }
 
@@ -233,7 +242,7 @@ impl<'a> Deriver<'a> {
             let (length, moved) = (values.len(), rows.min(values.len()));
             if let Some(past) = self.pasts.get_mut(sequence).filter(|past| past.of(lag).is_none()) {
                 let kept = &earlier[earlier.len().saturating_sub(rows - moved)..];
-                past.0.push((lag.clone(), [kept, &values[length - moved..]].concat()));
+                past.lags.push((lag.clone(), [kept, &values[length - moved..]].concat()));
             }
             values.copy_within(..length - moved, moved);
             for (row, value) in values[..moved].iter_mut().enumerate() {

@@ -10,6 +10,7 @@
 //! The axis is the best of the times, or else a counter, or else a cycle such as the hour of the day.
 
 mod calendar;
+pub(crate) mod elapsed;
 pub(crate) mod iso;
 mod trend;
 

@@ -4,7 +4,7 @@ use std::fmt;
 
 use crate::simd::{Mask, Simd, Vector};
 
-/// The values that a column may hold. Every kind but `Covariate`, `Weight` and `LogLikelihood` also admits
+/// The values that a column may hold. Every kind but `Covariate`, `Elapsed`, `Weight` and `LogLikelihood` also admits
 /// missing values.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -29,6 +29,8 @@ pub enum Support {
     Label(usize),
     /// A real number that is never missing.
     Covariate,
+    /// A length of time, of zero or more, that is never missing.
+    Elapsed,
     /// A number from 0 to 1 that is never missing.
     Weight,
     /// A finite number or -∞, never missing.
@@ -82,7 +84,7 @@ impl Support {
     pub(super) fn bounds(self) -> Bounds {
         let (least, most, whole) = match self {
             Self::Real | Self::Covariate => (-LARGEST, LARGEST, false),
-            Self::NonNegative => (0.0, LARGEST, false),
+            Self::NonNegative | Self::Elapsed => (0.0, LARGEST, false),
             Self::Positive => (0_f64.next_up(), LARGEST, false),
             Self::Proportion => (0_f64.next_up(), 1_f64.next_down(), false),
             Self::Angle => (-std::f64::consts::TAU * SLACK, std::f64::consts::TAU * SLACK, false),
@@ -92,7 +94,8 @@ impl Support {
             Self::Weight => (0.0, SLACK, false),
             Self::LogLikelihood => (f64::NEG_INFINITY, LARGEST, false),
         };
-        let may_be_missing = !matches!(self, Self::Covariate | Self::Weight | Self::LogLikelihood);
+        let may_be_missing =
+            !matches!(self, Self::Covariate | Self::Elapsed | Self::Weight | Self::LogLikelihood);
         Bounds { least, most, whole, may_be_missing }
     }
 }
@@ -123,6 +126,7 @@ impl fmt::Display for Support {
             Self::Covariate => {
                 write!(f, "a finite number of size at most {LARGEST:e}, and a covariate cannot be missing")
             }
+            Self::Elapsed => write!(f, "a length of time from 0 to {LARGEST:e}"),
             Self::Weight => write!(f, "a probability from 0 to 1"),
             Self::LogLikelihood => write!(f, "a log-likelihood (a finite number up to {LARGEST:e}, or -inf)"),
         }

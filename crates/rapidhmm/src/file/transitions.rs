@@ -42,7 +42,7 @@ fn key(parameter: &Parameter) -> &'static str {
 impl TransitionsEntry<Rule> {
     pub fn of(transitions: &Transitions) -> Self {
         let (moves, kind, parameters) =
-            (transitions.moves(), transitions.kind(), transitions.parameters().list());
+            (transitions.direct_moves(), transitions.kind(), transitions.parameters().list());
         let options = kind.options().as_object().cloned().unwrap_or_default();
         let entry = |parameter| Rule::Parameter(Box::new(ParameterEntry::of(parameter)));
         let named = |body| Rule::Object([(kind.name().into(), body)].into());

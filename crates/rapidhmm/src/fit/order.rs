@@ -71,7 +71,10 @@ fn what_names_states(model: &Model, order: &[usize]) -> Option<String> {
     let is_tied = |emission: &crate::Emission| emission.emission_of().is_some();
     if model.emissions.iter().any(|emission| is_tied(emission) || reads_states(emission)) {
         return Some("their emissions (emission_of)".into());
-    } else if permuted.permute(order).is_err() || permuted.transitions.moves() != model.transitions.moves() {
+    } else if permuted.permute(order).is_err()
+        || permuted.transitions.direct_moves() != model.transitions.direct_moves()
+        || permuted.transitions.exact_states() != model.transitions.exact_states()
+    {
         return Some("the transitions or their mask".into());
     } else if model.end.parameter().is_none() && permuted.end.weights() != model.end.weights() {
         return Some("end".into());

@@ -27,6 +27,8 @@ pub enum Role {
     Covariate(usize),
     /// The transitions depend on it.
     Transition,
+    /// It is the time since the row before, which transitions in continuous time read.
+    Elapsed,
     /// The first state depends on its value in each sequence's first row.
     Start,
 }
@@ -58,11 +60,10 @@ impl Model {
             columns.extend(names.map(|name| Column { name, support, role }));
             columns.extend(covariates(emission.family().covariates(), Role::Covariate(index)));
         }
-        let (support, names) = (self.transitions.support(), self.transitions.covariates());
-        let read = |place: usize| Column {
-            name: names.get(place).map(String::as_str),
-            support,
-            role: Role::Transition,
+        let read = |place: usize| {
+            let (name, support) = (self.transitions.covariates().get(place), self.transitions.support(place));
+            let role = if support == Support::Elapsed { Role::Elapsed } else { Role::Transition };
+            Column { name: name.map(String::as_str), support, role }
         };
         columns.extend((0..self.transitions.width()).map(read));
         columns.extend(covariates(self.start.covariates(), Role::Start));
@@ -136,7 +137,7 @@ impl Model {
         let reads_start = self.start.logit().is_some_and(|regression| !regression.is_loose);
         check_values(&columns, data, |role, position, row| match role {
             Role::Covariate(index) => row[observed[index].clone()].iter().all(|value| value.is_nan()),
-            Role::Transition => begin && position == 0,
+            Role::Transition | Role::Elapsed => begin && position == 0,
             Role::Start => !(reads_start && begin && position == 0),
             Role::Observed(_) => false,
         })?;
@@ -242,7 +243,10 @@ impl Model {
 impl Column<'_> {
     /// What messages call the column, which is at `place` in the data.
     pub(crate) fn title(&self, place: usize) -> String {
-        self.name.map_or_else(|| place.to_string(), |name| format!("{name:?}"))
+        let unnamed = || {
+            if self.role == Role::Elapsed { format!("{place} (the elapsed time)") } else { place.to_string() }
+        };
+        self.name.map_or_else(unnamed, |name| format!("{name:?}"))
     }
 }
 

@@ -25,6 +25,7 @@ impl<'a> Observed<'a> {
     /// `densities` are the model's [own](Model::densities).
     pub fn new(model: &'a Model, densities: &'a [Box<dyn Density + 'a>], data: &'a Data<'a>) -> Result<Self> {
         model.check_width(data)?;
+        model.check_entries_can_be_seen(data)?;
         let read = |columns, support| data.columns(columns).map(move |block| (block, support));
         let emissions = densities.iter().enumerate().map(|(index, density)| {
             let blocks = model.input_columns(index).flat_map(|part| {
@@ -33,11 +34,16 @@ impl<'a> Observed<'a> {
             });
             (&**density, Reader::new(blocks))
         });
+        let moves = model.transition_columns();
+        let last = moves.end - usize::from(model.transitions.is_continuous());
         Ok(Self {
             model,
             data,
             emissions: emissions.collect(),
-            transitions: Reader::new(read(model.transition_columns(), model.transitions.support())),
+            transitions: Reader::new(
+                read(moves.start..last, model.transitions.support(0))
+                    .chain(read(last..moves.end, Support::Elapsed)),
+            ),
             start: model
                 .start
                 .logit()
@@ -196,6 +202,11 @@ impl Evidence for Observed<'_> {
 
     fn log_weights(&self, spans: &Spans, steps: usize, out: &mut [Row]) {
         self.model.log_weights(&self.transitions.read(spans, steps), out);
+        if !self.model.transitions.exact_states().is_empty() {
+            let mut densities = Scratch::new(steps * self.model.states());
+            self.log_densities(spans, steps, &mut densities);
+            self.model.separate_entries(&densities, out);
+        }
     }
 
     fn cost(&self) -> usize {

@@ -2,6 +2,7 @@
 
 mod columns;
 mod ends;
+mod entries;
 mod evidence;
 mod inference;
 mod labelled;
@@ -130,7 +131,7 @@ impl Model {
             );
         }
         require!(
-            parts.start.parameter().is_some() || parts.transitions.is_constant(),
+            parts.start.parameter().is_some() || parts.transitions.is_homogeneous(),
             "a stationary start needs constant transitions"
         );
         if parts.transitions.durations().is_some() {
@@ -200,7 +201,8 @@ impl Model {
         }
     }
 
-    /// A typical value of each covariate in the latest fit: the transitions', the start's, and then each emission's.
+    /// A typical value of each covariate in the latest fit: the transitions' (and their elapsed time), the start's, and
+    /// then each emission's.
     /// Statistics merge only if they were taken about the same centre.
     pub fn centre(&self) -> Vec<f64> {
         let parts = [&**self.transitions.parameters()]
@@ -222,6 +224,11 @@ impl Model {
 
     /// The long-run share of time in each state.
     pub fn stationary_distribution(&self) -> Result<Vec<f64>> {
+        if self.transitions.is_homogeneous()
+            && let Some(shares) = self.transitions.long_run_shares(&[])?
+        {
+            return Ok(shares);
+        }
         let changing =
             || Error::Input("transitions that change with time have no stationary distribution".into());
         stationary_distribution(self.transitions.moves(), &self.transitions.constant().ok_or_else(changing)?)
@@ -246,7 +253,7 @@ impl Model {
     /// Writes the log-weight of every move, for each step of the columns that the transitions read.
     pub(crate) fn log_weights(&self, columns: &Frames, out: &mut [Row]) {
         let moves = self.transitions.moves();
-        self.transitions.log_probabilities(columns, out);
+        self.transitions.log_weights(columns, out);
         for (origin, stop) in self.stopping().enumerate() {
             let going_on = (-stop).ln_1p();
             vectorized!(s => for step in out.chunks_exact_mut(moves.count()) {

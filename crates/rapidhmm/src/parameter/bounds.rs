@@ -4,7 +4,7 @@
 //! would be impossible, and EM never brings a zero back. So estimates are kept just inside their range, and only
 //! zeros that the user gave are part of the model's structure.
 
-use super::{Domain, Parameter, Status};
+use super::{Axis, Domain, Parameter, Status};
 
 impl Parameter {
     /// The range in which a fit keeps each value, so that no event gets probability zero. `share` is roughly the
@@ -15,6 +15,10 @@ impl Parameter {
             _ if self.fixed => None,
             Domain::Simplex => Some((share * self.blocks().len() as f64 / self.values.len() as f64, 1.0)),
             Domain::Probability => Some((share / 2.0, (1.0 - share / 2.0).min(1_f64.next_down()))),
+            // The rates of moves are in the user's unit of time, so each is measured against the fastest.
+            Domain::NonNegative if matches!(self.axes[..], [Axis::Move(_)]) => {
+                Some((share * self.values.iter().copied().fold(0.0, f64::max), f64::MAX))
+            }
             Domain::NonNegative => Some((share, f64::MAX)),
             _ => None,
         }

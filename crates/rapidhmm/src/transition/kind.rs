@@ -1,8 +1,10 @@
 //! What a kind of transition has to provide. A kind sees moves and their expected counts, never a recursion.
 
+use std::any::Any;
 use std::borrow::Cow;
 use std::fmt::Debug;
 use std::ops::{Deref, DerefMut};
+use std::sync::{Arc, OnceLock};
 
 use nalgebra::DVector;
 
@@ -153,6 +155,39 @@ pub trait TransitionKind: Debug + Send + Sync {
         let counts = &self.gather_counts(parameters, counts.to_vec());
         self.maximize(parameters, Counts { moves: counts, stationary_starts: None }, &mut [])
     }
+
+    /// The moves from one row to the next, given the `direct` ones for which the parameters are declared. They differ
+    /// if the chain can take several steps between two rows.
+    fn reach(&self, direct: &Moves) -> Result<Moves> {
+        Ok(direct.clone())
+    }
+
+    /// Whether the chain runs in continuous time. The last of its [`columns`](Self::columns) is then the time since the
+    /// row before.
+    fn is_continuous(&self) -> bool {
+        false
+    }
+
+    /// In continuous time, the rate of each direct move at these covariates. That of staying is zero.
+    fn rates(&self, _parameters: &ChainParameters, _covariates: &[f64]) -> Option<Vec<f64>> {
+        None
+    }
+
+    /// The absorbing states whose entry is seen at its very time.
+    fn exact_states(&self) -> &[usize] {
+        &[]
+    }
+
+    /// Writes what the likelihood takes for each move. That is its [log-probability](Self::log_probabilities), except
+    /// for a move into an [exact state](Self::exact_states), which has the log-density of entering it at the row's time.
+    fn log_weights(&self, parameters: &ChainParameters, columns: &Frames, out: &mut [Row]) {
+        self.log_probabilities(parameters, columns, out);
+    }
+
+    /// The kind once old state `order[k]` is state k, if its options speak of single states.
+    fn renumbered(&self, _order: &[usize]) -> Option<Arc<dyn TransitionKind>> {
+        None
+    }
 }
 
 /// Fails unless the numerical defaults suit the kind.
@@ -172,14 +207,31 @@ fn require_numerical(kind: &(impl TransitionKind + ?Sized), parameters: &ChainPa
 /// The parameters of the transitions, with the moves that they describe. It dereferences to the [`Parameters`].
 #[derive(Clone, Debug)]
 pub struct ChainParameters {
-    pub(super) parameters: Parameters,
+    parameters: Parameters,
     pub(super) moves: Moves,
+    pub(super) direct: Moves,
+    /// What the kind has worked out from the values. Every change to them discards it.
+    derived: OnceLock<Arc<dyn Any + Send + Sync>>,
 }
 
 impl ChainParameters {
-    /// The moves that exist.
+    pub(super) fn new(parameters: Parameters, direct: Moves, moves: Moves) -> Self {
+        Self { parameters, moves, direct, derived: OnceLock::new() }
+    }
+
+    /// The moves that exist from one row to the next.
     pub fn moves(&self) -> &Moves {
         &self.moves
+    }
+
+    /// The moves for which the parameters were declared. See [`TransitionKind::reach`].
+    pub fn direct_moves(&self) -> &Moves {
+        &self.direct
+    }
+
+    /// What `derive` gives, worked out once for as long as the values stay as they are.
+    pub(super) fn derived<T: Any + Send + Sync>(&self, derive: impl FnOnce() -> T) -> &T {
+        self.derived.get_or_init(|| Arc::new(derive())).downcast_ref().expect("a kind derives only one type")
     }
 }
 
@@ -193,6 +245,7 @@ impl Deref for ChainParameters {
 
 impl DerefMut for ChainParameters {
     fn deref_mut(&mut self) -> &mut Parameters {
+        self.derived.take();
         &mut self.parameters
     }
 }

@@ -147,7 +147,7 @@ impl TransitionKind for Kronecker {
         self.each_factor(counts, |index, counts| {
             let (moves, factor) = (self.factors[index].clone(), &mut parameters.list_mut()[index]);
             let parameters = Parameters::new(moves.states(), 0, vec![factor.clone()]);
-            let mut alone = ChainParameters { parameters, moves };
+            let mut alone = ChainParameters::new(parameters, moves.clone(), moves);
             Matrix { is_normalized: true }.maximize(&mut alone, counts, &mut [])?;
             factor.clone_from(&alone.list()[0]);
             Ok(())

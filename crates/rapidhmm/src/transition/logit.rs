@@ -2,11 +2,11 @@
 
 use std::borrow::Cow;
 
-use super::{ChainParameters, Counts, TransitionKind};
+use super::{ChainParameters, Counts, TransitionKind, move_regression};
 use crate::error::require;
-use crate::regression::{Design, INTERCEPT, Layout, Linear, Link, Predictor, Slot, softmax};
+use crate::regression::{Design, Layout, Linear, Link, Predictor, softmax};
 use crate::simd::{Row, Scratch};
-use crate::{Axis, Domain, Frames, Moves, Parameter, Result, Status};
+use crate::{Frames, Moves, Parameter, Result};
 
 /// A multinomial logit for each origin: the move into row t has a probability in proportion to
 /// exp(intercept + coefficients · row t's covariates).
@@ -31,17 +31,8 @@ impl Logit {
     }
 
     fn layout(&self, moves: &Moves) -> Layout<'_> {
-        let (design, own) = (&self.design, 1 + self.design.own);
-        let (mut slots, mut stays) = (Vec::with_capacity(moves.count() * design.terms()), Vec::new());
-        for (number, (origin, target)) in moves.iter().enumerate() {
-            slots.extend((number * own..(number + 1) * own).map(|index| Some(Slot { parameter: 0, index })));
-            slots.extend(
-                (0..design.shared).map(|index| (origin != target).then_some(Slot { parameter: 1, index })),
-            );
-            stays.extend((origin == target).then_some(number));
-        }
         let sets = (0..moves.states()).map(|origin| moves.out_of(origin)).collect();
-        Layout { design, slots, without_offsets: stays, sets }
+        Layout { sets, ..move_regression::layout(&self.design, moves) }
     }
 }
 
@@ -60,27 +51,11 @@ impl TransitionKind for Logit {
 
     fn parameters(&self, moves: &Moves) -> Result<Vec<Parameter>> {
         require!(!self.columns.is_empty(), "transitions driven by covariates need at least one covariate");
-        let (Predictor { covariates, shared, .. }, terms) = (&self.predictor, self.design.own + 1);
-        let axes = [Axis::Move(moves.clone()), Axis::Term(terms)];
-        let mut coefficients = Parameter::new("transition_coefficients", Domain::Real, &axes)?;
-        for origin in 0..moves.states() {
-            let reference = moves.number(origin, origin).unwrap_or(moves.out_of(origin).start);
-            (0..terms).for_each(|term| coefficients.set_status(reference * terms + term, Status::Held));
-        }
-        let terms = [INTERCEPT.into()].into_iter().chain(covariates.iter().cloned()).collect();
-        let mut list = vec![coefficients.standing_for("transmat", Link::Softmax, terms)];
-        if !shared.is_empty() {
-            let coefficients =
-                Parameter::new("transition_shared_coefficients", Domain::Real, &[Axis::Term(shared.len())])?;
-            list.push(coefficients.standing_for("transmat", Link::Softmax, shared.clone()));
-        }
-        Ok(list)
+        move_regression::parameters(&self.predictor, moves, "transmat", Link::Softmax)
     }
 
     fn probabilities<'a>(&self, parameters: &'a ChainParameters, columns: &[f64]) -> Cow<'a, [f64]> {
-        let mut logs = Scratch::new(parameters.moves().count());
-        self.log_probabilities(parameters, &Frames::from_table(columns, columns.len()), &mut logs);
-        logs.iter().map(|log| log[0].exp()).collect()
+        move_regression::from_logs(self, parameters, columns).into()
     }
 
     fn log_probabilities(&self, parameters: &ChainParameters, covariates: &Frames, out: &mut [Row]) {

@@ -6,6 +6,8 @@ mod kronecker;
 mod logit;
 mod matrix;
 mod semi_markov;
+mod move_regression;
+mod rates;
 mod stationary;
 mod stay_or_jump;
 
@@ -20,6 +22,8 @@ use logit::Logit;
 use matrix::Matrix;
 pub use semi_markov::Durations;
 use semi_markov::SemiMarkov;
+use rates::Rates;
+pub(crate) use rates::exponential;
 pub use stationary::stationary_distribution;
 use stay_or_jump::StayOrJump;
 
@@ -40,6 +44,7 @@ pub fn kind(name: &str, options: serde_json::Value) -> Result<Arc<dyn Transition
         "from-data" => plain(Arc::new(FromData)),
         "logit" => Ok(Arc::new(Logit::new(from_options(name, options)?))),
         "semi-markov" => Ok(Arc::new(SemiMarkov(from_options(name, options)?))),
+        "rates" => Ok(Arc::new(Rates::from_options(options)?)),
         "stay-or-jump" => plain(Arc::new(StayOrJump)),
         "kronecker" => {
             Ok(Arc::new(Kronecker::new(&from_options::<kronecker::Options>(name, options)?.sizes)?))
@@ -62,8 +67,10 @@ impl Transitions {
     /// Transitions of any kind on these moves, whose parameters are not yet given.
     pub fn of(kind: Arc<dyn TransitionKind>, moves: Moves) -> Result<Self> {
         let parameters = Parameters::new(moves.states(), kind.columns(&moves).0, kind.parameters(&moves)?);
-        let parameters = parameters.with_covariates(kind.covariates().len());
-        Ok(Self { kind, parameters: ChainParameters { parameters, moves } })
+        let parameters =
+            parameters.with_covariates(kind.covariates().len() + usize::from(kind.is_continuous()));
+        let reach = kind.reach(&moves)?;
+        Ok(Self { kind, parameters: ChainParameters::new(parameters, moves, reach) })
     }
 
     /// Constant probabilities, not yet given, on these moves. They are the parameter `transmat`.
@@ -102,7 +109,7 @@ impl Transitions {
     /// row are not used.
     pub fn from_data(moves: Moves) -> Self {
         let parameters = Parameters::new(moves.states(), moves.count(), Vec::new());
-        Self { kind: Arc::new(FromData), parameters: ChainParameters { parameters, moves } }
+        Self { kind: Arc::new(FromData), parameters: ChainParameters::new(parameters, moves.clone(), moves) }
     }
 
     /// A chain that stays or, with probability `jump`, draws its next state from `target`. A step costs as much as
@@ -136,9 +143,25 @@ impl Transitions {
         &self.kind
     }
 
-    /// The moves that exist.
+    /// The moves that exist from one row to the next.
     pub fn moves(&self) -> &Moves {
         &self.parameters.moves
+    }
+
+    /// The moves that the mask allows. In continuous time they include staying, and a series of them can lie between two
+    /// rows. Otherwise they are the [`moves`](Self::moves).
+    pub fn direct_moves(&self) -> &Moves {
+        &self.parameters.direct
+    }
+
+    /// Whether the chain runs in continuous time, as one of [`rates`](Self::rates) does.
+    pub fn is_continuous(&self) -> bool {
+        self.kind.is_continuous()
+    }
+
+    /// The absorbing states whose entry is seen at its very time.
+    pub fn exact_states(&self) -> &[usize] {
+        self.kind.exact_states()
     }
 
     /// The parameters.
@@ -161,9 +184,15 @@ impl Transitions {
         self.parameters.width()
     }
 
-    /// The values that those columns may hold.
-    pub(crate) fn support(&self) -> Support {
-        self.kind.columns(self.moves()).1
+    /// The values that one of those columns may hold.
+    pub(crate) fn support(&self, column: usize) -> Support {
+        let is_time = self.is_continuous() && column + 1 == self.width();
+        if is_time { Support::Elapsed } else { self.kind.columns(self.moves()).1 }
+    }
+
+    /// Whether the chain is the same at all times, so that it has a stationary distribution.
+    pub fn is_homogeneous(&self) -> bool {
+        self.width() == usize::from(self.is_continuous())
     }
 
     /// Whether the probabilities are the same at every row.
@@ -178,14 +207,19 @@ impl Transitions {
 
     /// The probability of each move into a row that has these values in the columns that the transitions read.
     pub fn at(&self, columns: &[f64]) -> Result<Cow<'_, [f64]>> {
-        let (width, found, support) = (self.width(), columns.len(), self.support());
+        let (width, found) = (self.width(), columns.len());
         require!(found == width, "the transitions read {width} column(s), but {found} value(s) were given");
-        if let Some(value) = columns.iter().find(|&&value| !support.admits(value)) {
-            return Err(Error::Input(format!(
-                "the transitions were given {value:?}, which is not {support}"
-            )));
-        }
+        self.check_columns(columns)?;
         Ok(self.kind.probabilities(&self.parameters, columns))
+    }
+
+    /// Fails unless the first columns may hold these values.
+    fn check_columns(&self, values: &[f64]) -> Result<()> {
+        for (column, &value) in values.iter().enumerate() {
+            let support = self.support(column);
+            require!(support.admits(value), "the transitions were given {value:?}, which is not {support}");
+        }
+        Ok(())
     }
 
     /// The parameter that holds the probability of each move itself, if the kind has one.
@@ -209,6 +243,10 @@ impl Transitions {
         self.kind.log_probabilities(&self.parameters, columns, out);
     }
 
+    pub(crate) fn log_weights(&self, columns: &Frames, out: &mut [Row]) {
+        self.kind.log_weights(&self.parameters, columns, out);
+    }
+
     pub(crate) fn statistics_len(&self) -> usize {
         self.kind.statistics_len(&self.parameters)
     }
@@ -225,7 +263,9 @@ impl Transitions {
     /// verified, because a kind's form may itself depend on the states' numbers.
     pub(crate) fn permuted(&self, order: &[usize]) -> Result<Self> {
         let (mut permuted, (moves, sources)) = (self.clone(), self.moves().permuted(order));
-        permuted.parameters.moves = moves;
+        (permuted.parameters.moves, permuted.parameters.direct) =
+            (moves, self.direct_moves().permuted(order).0);
+        permuted.kind = self.kind.renumbered(order).unwrap_or(permuted.kind);
         permuted
             .parameters
             .list_mut()

@@ -5,7 +5,7 @@ use super::{
     number, probability,
 };
 use crate::analysis::StandardErrors;
-use crate::{End, Model, Moves, Parameter};
+use crate::{End, Model, Moves, Parameter, Transitions};
 
 /// The stationary distribution takes up to the cube of the states, and a summary has to be quick.
 const MOST_MOVES: usize = 250_000;
@@ -66,6 +66,9 @@ pub(super) fn states(model: &Model, errors: &StandardErrors) -> Table {
             number(if times[state] > 1e12 { f64::INFINITY } else { times[state] }, 4)
         });
     }
+    if let Ok(Some(stays)) = model.transitions.mean_stays(&[]) {
+        add("mean stay (time)", &|state| number(stays[state], 4));
+    }
     table
 }
 
@@ -79,6 +82,9 @@ pub(super) fn start(model: &Model, errors: &StandardErrors) -> Option<Table> {
 
 pub(super) fn transitions(model: &Model, errors: &StandardErrors) -> Table {
     let transitions = &model.transitions;
+    if transitions.is_continuous() {
+        return rates(transitions, errors);
+    }
     if let Some(mut table) = coefficients::logit(transitions.parameters().list(), errors) {
         table.title = "Transitions: coefficients of the log-odds".into();
         let reference =
@@ -114,6 +120,32 @@ pub(super) fn transitions(model: &Model, errors: &StandardErrors) -> Table {
     if !transitions.covariates().is_empty() {
         table.notes.push(format!("They depend on {}.", transitions.covariates().join(", ")));
     }
+    table
+}
+
+/// The rates of a chain in continuous time, or their coefficients.
+fn rates(transitions: &Transitions, errors: &StandardErrors) -> Table {
+    let (list, direct) = (transitions.parameters().list(), transitions.direct_moves());
+    let mut table = match coefficients::logit(list, errors) {
+        Some(mut table) => {
+            table.title = "Transitions: coefficients of the log rates".into();
+            table.notes.insert(0, "The exponential of a term's coefficient is its hazard ratio.".into());
+            table.notes.extend(coefficients::offsets("the log rates", &transitions.kind().options()));
+            table
+        }
+        None => {
+            let (rates, errors) = (list[0].plain_estimates(), errors.get(None, list[0].name()));
+            let mut table = Table { title: "Transitions: rates".into(), ..Table::default() };
+            add_matrix(&mut table, direct, &rates, |number| match direct.ends(number) {
+                (origin, target) if origin == target => "-".into(),
+                _ => estimate(rates[number], 4, errors, number) + held_mark(&list[0], number),
+            });
+            table
+        }
+    };
+    table.notes.push("Rates are per unit of the time column, or per day for dates.".into());
+    let exact = transitions.exact_states().iter();
+    table.notes.extend(exact.map(|state| format!("Entry to state {state} is seen at its very time.")));
     table
 }
 

@@ -5,7 +5,7 @@ use std::ops::Range;
 use crate::fit::Dataset;
 use crate::fit::sample::{RunPosition, Sample};
 use crate::regression::typical;
-use crate::{Block, Data, Error, Model, Result, Sequences};
+use crate::{Block, Data, Error, Model, Result, Role, Sequences};
 
 /// The rows that are sought for a label that the sample lacks.
 const LANDMARKS: usize = 4;
@@ -117,11 +117,14 @@ pub(in crate::fit) fn inputs(model: &Model, data: &Data) -> Vec<Vec<f64>> {
     (0..model.emissions.len()).map(table).collect()
 }
 
-/// The median of each covariate of the transitions, and then of the start.
+/// The median of each covariate of the transitions and of their elapsed times other than zero, and then of the start's.
 pub(in crate::fit) fn typical_covariates(model: &Model, data: &Data) -> Vec<f64> {
-    let median =
-        |column: usize| typical(gather(data, 1, |out| copy(data, column..column + 1, 0, out, 1)).into_iter());
-    let of_moves = model.transition_columns().take(model.transitions.covariates().len());
+    let columns = model.columns();
+    let median = |column: usize| {
+        let values = gather(data, 1, |out| copy(data, column..column + 1, 0, out, 1)).into_iter();
+        typical(values.filter(|&value| value > 0.0 || columns[column].role != Role::Elapsed))
+    };
+    let of_moves = model.transition_columns().take(model.transitions.parameters().centre().len());
     of_moves.chain(model.start_columns()).map(median).collect()
 }
 

@@ -217,7 +217,7 @@ impl Initializer {
         };
         let (terms, flow) =
             (coefficients.shape()[1], |(from, to)| scale * decoding.flows[from * decoding.states + to]);
-        let flows = Vec::from_iter(transitions.moves().iter().map(flow));
+        let flows = Vec::from_iter(transitions.direct_moves().iter().map(flow));
         let is_free = |number: usize| {
             (number * terms..(number + 1) * terms).all(|index| coefficients.status(index) != Status::Held)
         };
@@ -229,7 +229,7 @@ impl Initializer {
     /// The fit with one move's slopes made much steeper, and its mean odds kept. The few times that a rare move is
     /// made can often be explained either by a gentle trend or by a threshold, and EM does not cross between the two.
     pub fn steepen(&self, model: &Model, number: usize) -> Model {
-        let (mut model, width) = (model.clone(), model.transitions.covariates().len());
+        let (mut model, width) = (model.clone(), model.transitions.width());
         let covariates = self.table.columns(model.transition_columns());
         if let Some(coefficients) = model.parameters_mut().find(|one| is_regression(one)) {
             let terms = coefficients.row_len();
