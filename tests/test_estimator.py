@@ -5,11 +5,13 @@ import inspect
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
+import sklearn
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import GridSearchCV, GroupKFold, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -99,6 +101,80 @@ def test_scikit_learn_can_search_a_pipeline():
     assert search.best_params_ == {"gaussianhmm__n_components": 2}
     o.assert_segments(search.best_estimator_[-1], StandardScaler().fit_transform(X), z)
     assert search.predict_proba(X).shape == (300, 2)
+
+
+def test_nested_names_reach_the_families_and_leave_the_originals_alone():
+    gamma = rh.Gamma()
+    model = rh.HMM(2, {"a": gamma, "a__b": gamma, ("x", "y"): rh.Gaussian()})
+    params = model.get_params()
+    assert (
+        params["emissions__a"] is gamma
+        and params["emissions__x,y__covariance_type"] == rh.Gaussian().covariance_type
+    )
+    assert not any("__" in name for name in model.get_params(deep=False))
+    assert repr(clone(model).set_params(**params)) == repr(model)
+    model.set_params(emissions__a__b__covariates="t", emissions__a=rh.Poisson(), emissions__a__penalty=2)
+    assert [repr(model.emissions[name]) for name in ("a", "a__b")] == [
+        "Poisson(penalty=2)",
+        "Gamma(covariates='t')",
+    ]
+    assert gamma.covariates is None
+
+
+@pytest.mark.parametrize(
+    ("emissions", "name", "words"),
+    [
+        (None, "emissions__lags", "emissions=None has no parameter 'lags'"),
+        (rh.Poisson(), "emissions__df", "Poisson has no parameter 'df'"),
+        ({"y": rh.Poisson()}, "emissions__z__rate", "'z__rate'; it has y"),
+    ],
+)
+def test_a_wrong_nested_name_changes_nothing(emissions, name, words):
+    model = rh.HMM(2, emissions)
+    with o.refused(words):
+        model.set_params(n_components=3, **{name: 1})
+    assert model.n_components == 2
+
+
+def test_a_search_chooses_an_option_of_a_family():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(200, 1)) + 0.1 * rng.normal(size=(200, 2))
+    grid = {"emissions__covariance_type": ["diag", "full", "spherical"]}
+    search = GridSearchCV(rh.HMM(1, rh.Gaussian()), grid, cv=2).fit(X)
+    assert search.best_params_ == {"emissions__covariance_type": "full"}
+
+
+def test_groups_and_weights_are_routed_to_each_fold():
+    X = pd.DataFrame(CASES["gaussian-diag"].simulate(240)[0]).add_prefix("x")
+    groups, weights = np.repeat(range(8), 30), np.repeat([1.0, 3.0] * 4, 30)
+    model, folds = rh.HMM(2, random_state=0), GroupKFold(2)
+    expected = [
+        clone(model).fit(X.iloc[a], groups=groups[a], weights=weights[a]).score(X.iloc[b], groups=groups[b])
+        for a, b in folds.split(X, groups=groups)
+    ]
+    with pytest.raises(RuntimeError, match="enable_metadata_routing"):
+        model.set_fit_request(groups=True)
+    with sklearn.config_context(enable_metadata_routing=True):
+        with pytest.raises(sklearn.exceptions.UnsetMetadataPassedError):
+            cross_val_score(model, X, cv=folds, params={"groups": groups})
+        with pytest.raises(TypeError, match="as groups"):
+            model.set_fit_request(lengths=True)
+        model.set_fit_request(groups=True, weights="copies").set_score_request(groups=True)
+        model = pickle.loads(pickle.dumps(model))
+        assert_allclose(
+            cross_val_score(model, X, cv=folds, params={"groups": groups, "copies": weights}), expected
+        )
+
+
+def test_a_pipeline_routes_groups_to_its_model():
+    X, groups = CASES["gaussian-diag"].simulate(240)[0], np.tile(range(8), 30)
+    scaled = StandardScaler().fit_transform(X)
+    direct = hmm.GaussianHMM(2, random_state=0).fit(scaled, groups=groups)
+    with sklearn.config_context(enable_metadata_routing=True):
+        model = clone(direct).set_fit_request(groups=True).set_predict_proba_request(groups=True)
+        pipeline = make_pipeline(StandardScaler(), model.set_score_request(groups=True)).fit(X, groups=groups)
+        assert_allclose(pipeline.predict_proba(X, groups=groups), direct.predict_proba(scaled, groups=groups))
+        assert_allclose(pipeline.score(X, groups=groups), direct.log_likelihood_)
 
 
 def test_repr_shows_what_differs_from_the_defaults():

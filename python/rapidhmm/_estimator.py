@@ -15,6 +15,7 @@ from ._monitor import ConvergenceMonitor, FitMonitor
 from ._native import Cache, Data, Model, Past
 from ._reading import read
 from ._results import Search
+from ._routing import Routable
 from ._settings import Configurable, names_of, not_fitted, watched_names, written
 from ._stream import Stream, read_rows
 from ._table import Schema, Table, Wanted, columns_of, is_remote, read_covariates
@@ -33,7 +34,7 @@ from ._typing import (
 )
 
 
-class Estimator(Configurable):
+class Estimator(Configurable, Routable):
     """The common base of `HMM` and of hmmlearn's estimators.
 
     The parameters are attributes, which the user may assign or change in place at any time. The native model

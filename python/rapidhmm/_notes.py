@@ -31,7 +31,9 @@ _STRUCTURE = {
 def of(estimator: Any, kind: type) -> dict[str, Any]:
     """The notes from which an estimator of this class, with the same settings, can be made."""
     names = argument_names(kind) - _STRUCTURE
-    settings = {name: _plain(value) for name, value in estimator.get_params().items() if name in names}
+    settings = {
+        name: _plain(value) for name, value in estimator.get_params(deep=False).items() if name in names
+    }
     transmat = _chain.values_of(estimator)["transmat_"]
     notes = {
         "estimator": kind.__name__,

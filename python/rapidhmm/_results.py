@@ -10,6 +10,7 @@ import numpy as np
 
 from . import _native
 from ._native import Data, Model
+from ._terminal import printable
 from ._typing import AnyArray, FloatArray, IntArray
 
 
@@ -65,6 +66,9 @@ class Estimates:
 class Summary:
     """A model's tables: text when printed, and HTML in a notebook."""
 
+    #: The tables as text. Printing gives the same, but for characters that standard output cannot encode.
+    text: str
+
     def __init__(
         self,
         model: Model,
@@ -78,10 +82,10 @@ class Summary:
         if state_names:
             facts.append(("States", ", ".join(f"{state} = {name}" for state, name in enumerate(state_names))))
         facts += [("Data", remark) for remark in remarks]
-        self._text, self._html = _native.summary(model, data, facts)
+        self.text, self._html = _native.summary(model, data, facts)
 
     def __repr__(self) -> str:
-        return self._text
+        return printable(self.text)
 
     def _repr_html_(self) -> str:
         return self._html

@@ -48,7 +48,9 @@ def select(
         raise ValueError('the criterion "held-out" needs the data held_out')
     models, table = [], []
     for count in n_components:
-        fit = type(model)(**model.get_params() | {"n_components": count}).fit(X, lengths, **keywords)
+        fit = type(model)(**model.get_params(deep=False) | {"n_components": count}).fit(
+            X, lengths, **keywords
+        )
         row = {"n_components": count, **fit._criteria(X, lengths, keywords)}
         if held_out is not None:
             row["held_out"] = fit.score(held_out, held_out_lengths, groups=held_out_groups)

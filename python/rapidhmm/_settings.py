@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import copy
 import inspect
+import reprlib
 import sys
 from collections.abc import Iterable, Mapping, Set
 from functools import cache
@@ -77,21 +79,81 @@ class Configurable:
     """An object that keeps each argument of its constructor, unchanged, in an attribute of the same name."""
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """The arguments of the constructor."""
-        return {name: getattr(self, name) for name in argument_names(type(self))}
+        """The arguments of the constructor.
+
+        With `deep`, also those of the families and models among them, under names such as
+        `emissions__covariance_type`, or `emissions__step__penalty` for the family of the column "step".
+        """
+        params = {name: getattr(self, name) for name in argument_names(type(self))}
+        for name, value in list(params.items()) if deep else ():
+            params |= _nested_params(name, value)
+        return params
 
     def set_params(self, **params: Any) -> Self:
-        """Changes arguments of the constructor."""
-        known = self.get_params()
-        for name in params.keys() - known.keys():
-            raise ValueError(f"{type(self).__name__} has no parameter {name!r}; it has {', '.join(known)}")
-        for name, value in params.items():
+        """Changes arguments of the constructor, by any of the names that `get_params` gives them.
+
+        A family that is changed in this way is copied first, since other models may hold it too.
+        """
+        for name, value in _changed(self.get_params(deep=False), params, type(self).__name__).items():
             setattr(self, name, value)
         return self
 
     def __repr__(self) -> str:
         kind: type = type(self)
         defaults = _defaults(kind)
-        given = {name: repr(value) for name, value in self.get_params().items() if value is not None}
+        given = {
+            name: repr(value) for name, value in self.get_params(deep=False).items() if value is not None
+        }
         changed = (f"{name}={text}" for name, text in given.items() if text != repr(defaults.get(name)))
         return f"{type(self).__name__}({', '.join(changed)})"
+
+
+def _parts(value: Any) -> dict[str, Any]:
+    """What a nested name can reach: an object's own arguments, or the objects in a dict or a list."""
+    if isinstance(value, Configurable):
+        return value.get_params(deep=False)
+    items = (
+        value.items()
+        if isinstance(value, Mapping)
+        else enumerate(value)
+        if _is_list_of_objects(value)
+        else ()
+    )
+    return {",".join(names_of(key)): part for key, part in items if isinstance(part, Configurable)}
+
+
+def _is_list_of_objects(value: Any) -> bool:
+    # The first entry tells, and a list of numbers may be long.
+    return isinstance(value, list | tuple) and bool(value) and isinstance(value[0], Configurable)
+
+
+def _nested_params(prefix: str, value: Any) -> dict[str, Any]:
+    params: dict[str, Any] = {}
+    for name, part in _parts(value).items():
+        params |= {f"{prefix}__{name}": part} | _nested_params(f"{prefix}__{name}", part)
+    return params
+
+
+def _changed(parts: dict[str, Any], params: dict[str, Any], owner: str) -> dict[str, Any]:
+    """The new value of each of these `parts` that `params` name, or reach into."""
+    changed = {name: value for name, value in params.items() if name in parts}
+    inner: dict[str, dict[str, Any]] = {}
+    for name in params.keys() - parts.keys():
+        # A column's name may itself have two underscores in it.
+        outer = max((own for own in parts if name.startswith(f"{own}__")), key=len, default=None)
+        if outer is None:
+            raise ValueError(f"{owner} has no parameter {name!r}; it has {', '.join(parts) or 'none'}")
+        inner.setdefault(outer, {})[name.removeprefix(f"{outer}__")] = params[name]
+    for outer, own in inner.items():
+        changed[outer] = _with_params(changed.get(outer, parts[outer]), own, outer)
+    return changed
+
+
+def _with_params(value: Any, params: dict[str, Any], name: str) -> Any:
+    """A copy of the argument `name`, with these nested parameters."""
+    if isinstance(value, Configurable):
+        return copy.copy(value).set_params(**params)
+    changed = _changed(_parts(value), params, f"{name}={reprlib.repr(value)}")
+    if isinstance(value, Mapping):
+        return {key: changed.get(",".join(names_of(key)), part) for key, part in value.items()}
+    return [changed.get(str(place), part) for place, part in enumerate(value)]

@@ -112,15 +112,16 @@ impl Job {
 
 /// A model is gzipped, like any other output, if its name ends in `.gz`.
 pub fn load_model(path: &Path) -> Result<ModelFile> {
-    /// More than a model file may hold, so that the library refuses what is cut off here.
-    const MOST_BYTES: u64 = 1 << 31;
     if !path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("gz")) {
         return Ok(ModelFile::load(path)?);
     }
-    let load = || {
-        anyhow::Ok(ModelFile::from_json(&std::io::read_to_string(
-            unpacked(Box::new(File::open(path)?))?.take(MOST_BYTES),
-        )?)?)
-    };
+    let load = || anyhow::Ok(ModelFile::from_json(&model_text(path)?)?);
     load().with_context(|| path.display().to_string())
+}
+
+/// The text of a model file, which may be gzipped.
+pub fn model_text(path: &Path) -> Result<String> {
+    /// More than a model file may hold, so that the library refuses what is cut off here.
+    const MOST_BYTES: u64 = 1 << 31;
+    Ok(std::io::read_to_string(unpacked(Box::new(File::open(path)?))?.take(MOST_BYTES))?)
 }

@@ -9,6 +9,7 @@ mod outputs;
 mod report;
 mod strays;
 mod structure;
+mod templates;
 mod times;
 mod untidy;
 

@@ -4,6 +4,7 @@ mod options;
 mod plan;
 mod regressions;
 mod summary;
+mod template;
 
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
@@ -11,12 +12,13 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, bail};
 use rapidhmm::fit::{self, Criterion, Selection, select};
 use rapidhmm::{Error, FitOptions, ModelFile};
-use rapidhmm_table::Request;
+use rapidhmm_table::{Request, Schema};
 
 use self::options::ModelOptions;
 use self::plan::Plan;
-use self::regressions::regressions;
+use self::regressions::{Regression, regressions};
 use self::summary::Outcome;
+use self::template::Template;
 use super::reading::{ReadOptions, range};
 use crate::dataset::{Dataset, with_reading};
 use crate::output::Destination;
@@ -33,12 +35,13 @@ Examples:
   rapidhmm fit flow.csv --states 2 -o model.json
   rapidhmm fit quakes.csv --states 1-4 --family poisson
   rapidhmm fit tracks.csv --states 2 --group id --columns step,angle --family step=gamma,angle=von-mises
+  rapidhmm fit next-year.csv --template model.json -o refitted.json
   rapidhmm fit genome.fasta.gz --states 2 -o model.json")]
 pub struct Fit {
     /// The data file, or - for standard input
     data: PathBuf,
 
-    /// The number of states, or a range to choose from [default: 1-6, or as many as --labels or --emission-of has]
+    /// The number of states, or a range to choose from [default: 1-6, or as many as --template, --labels or --emission-of has]
     #[arg(short = 'k', long, value_name = "N|N-M", value_parser = range::<usize>)]
     states: Option<RangeInclusive<usize>>,
 
@@ -86,20 +89,27 @@ struct SearchOptions {
 
 impl Fit {
     pub fn run(self) -> Result<()> {
-        let file =
-            self.output.as_deref().map(|path| Destination::open(Some(path), &[&self.data])).transpose()?;
-        let mut request = self.model.request(self.reading.schema(), &regressions(&self.model, None)?);
+        let inputs =
+            Vec::from_iter([&self.data].into_iter().chain(&self.model.template).map(PathBuf::as_path));
+        let file = self.output.as_deref().map(|path| Destination::open(Some(path), &inputs)).transpose()?;
+        let template = Template::open(&self.model)?;
+        let ask = |told: Schema, regressions: &[Regression]| {
+            let mut request = self.model.request(told, regressions);
+            template.extend_request(&mut request).map(|()| request)
+        };
+        let mut request = ask(self.reading.schema(), &regressions(&self.model, &template, None)?)?;
         let source = Source::open(&self.data, &mut request, false)?;
         // Only the file's own names tell a formula from a column that is named like one.
-        let regressions = regressions(&self.model, Some(&source.head.names)).context(source.name.clone())?;
-        let request =
-            Request { remembered: request.remembered, ..self.model.request(request.told, &regressions) };
+        let regressions =
+            regressions(&self.model, &template, Some(&source.head.names)).context(source.name.clone())?;
+        let request = Request { remembered: request.remembered, ..ask(request.told, &regressions)? };
         let numeric = Vec::from_iter(regressions.iter().flat_map(|own| own.formula.numeric_sources()));
-        let mut expected = self.model.expectations();
+        let (mut expected, sources) = (self.model.expectations(), template.sources()?);
         expected.numbers.extend(numeric.iter().map(String::as_str));
+        template.extend_expectations(&self.model, &sources, &mut expected);
         with_reading(&source, &request, expected, |loaded, mut reading| {
-            let plan =
-                Plan::new(&self.model, &regressions, &mut reading).with_context(|| source.name.clone())?;
+            let plan = Plan::new(&self.model, &template, &regressions, &mut reading)
+                .with_context(|| source.name.clone())?;
             let dataset = Dataset::new(&source, loaded, reading, &plan.fields)?;
             self.fit(&plan, &dataset, file)
         })
@@ -107,7 +117,17 @@ impl Fit {
 
     fn fit(&self, plan: &Plan, dataset: &Dataset, file: Option<Destination>) -> Result<()> {
         let tied = Some(self.model.emission_of.len()).filter(|&states| states > 0);
-        let told = tied.or(dataset.reading.labelled_states()?).map(|states| states..=states);
+        if let (Some(own), Some(asked)) = (plan.template.states, &self.states)
+            && *asked != (own..=own)
+        {
+            bail!("the template has {}; leave --states out", count(own, "state"));
+        }
+        let told = plan
+            .template
+            .states
+            .or(tied)
+            .or(dataset.reading.labelled_states()?)
+            .map(|states| states..=states);
         let fewest = self.model.fewest_states();
         let usual = fewest..=dataset.rows().min(USUAL_MOST_STATES).max(fewest);
         let selection = self.search.run(self.states.clone().or(told).unwrap_or(usual), plan, dataset)?;
@@ -126,6 +146,9 @@ impl Fit {
         }
         if !self.output.as_deref().is_some_and(is_standard_stream) {
             Destination::standard_output().write(summary)?;
+        }
+        if self.model.template.is_some() && best.report.starts == 1 && self.search.starts > Some(1) {
+            note("one start was tried, from the template's values; add --afresh to try others");
         }
         outcome.cautions().iter().for_each(note);
         Ok(())

@@ -1,6 +1,7 @@
 //! The flags that describe the model to fit.
 
 use std::collections::HashSet;
+use std::path::PathBuf;
 
 use clap::ValueEnum;
 use rapidhmm_table::{Request, Rest, Schema};
@@ -11,6 +12,14 @@ use crate::dataset::Expectations;
 #[derive(clap::Args)]
 #[command(next_help_heading = "The model")]
 pub struct ModelOptions {
+    /// A model file, or part of one, that gives the model's structure and the values that the fit starts from
+    #[arg(long, value_name = "FILE")]
+    pub template: Option<PathBuf>,
+
+    /// Keep the template's structure and held values, but search for the other values from new starts
+    #[arg(long, requires = "template")]
+    pub afresh: bool,
+
     /// The columns to model [default: all but the time axis]
     #[arg(short, long, value_name = "A,B", value_delimiter = ',')]
     pub columns: Vec<String>,
@@ -119,6 +128,32 @@ impl ModelOptions {
         expected
     }
 
+    /// A flag that describes the start, if one is given.
+    pub fn start_flag(&self) -> Option<&'static str> {
+        first_given([
+            ("--stationary", self.stationary),
+            ("--start-covariates", !self.start_covariates.is_empty()),
+        ])
+    }
+
+    /// A flag that describes the kind of transition, if one is given.
+    pub fn transition_flag(&self) -> Option<&'static str> {
+        first_given([("--transition-covariates", !self.transition_covariates.is_empty())])
+    }
+
+    /// A flag that describes the emissions, if one is given.
+    pub fn emission_flag(&self) -> Option<&'static str> {
+        first_given([
+            ("--family", !self.family.is_empty()),
+            ("--covariance", self.covariance.is_some()),
+            ("--components", self.components.is_some()),
+            ("--lags", self.lags.is_some()),
+            ("--covariates", !self.covariates.is_empty()),
+            ("--trials", self.trials.is_some()),
+            ("--emission-of", !self.emission_of.is_empty()),
+        ])
+    }
+
     /// The column that `--trials` names, unless it gives a number.
     pub fn trials_column(&self) -> Option<&str> {
         self.trials.as_deref().filter(|trials| trials.parse::<u64>().is_err())
@@ -169,6 +204,10 @@ impl Family {
     fn all_names() -> String {
         Self::value_variants().iter().map(|family| family.name()).collect::<Vec<_>>().join(", ")
     }
+}
+
+fn first_given<const N: usize>(flags: [(&'static str, bool); N]) -> Option<&'static str> {
+    flags.into_iter().find_map(|(flag, is_given)| is_given.then_some(flag))
 }
 
 fn family_help() -> String {

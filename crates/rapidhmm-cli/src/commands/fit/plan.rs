@@ -1,20 +1,22 @@
-//! The model that the flags describe, for the columns that the table layer has chosen.
+//! The model that the flags and the template describe, for the columns that the table layer has chosen.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
 use rapidhmm::regression::Predictor;
-use rapidhmm::{Domain, Emission, End, Model, Moves, Prior, Start, Transitions};
+use rapidhmm::{Domain, Emission, End, Model, Prior, Start, Transitions};
 use rapidhmm_table::{Field, Part, Reading, quoted};
 use serde_json::json;
 
 use super::options::{Ending, Family, ModelOptions};
 use super::regressions::{Regression, Target};
+use super::template::Template;
 use crate::terminal::list;
 
 pub struct Plan<'a> {
     pub options: &'a ModelOptions,
+    pub template: &'a Template,
     /// The name of each column of the table.
     names: Vec<String>,
     pub parts: Vec<Part>,
@@ -27,44 +29,28 @@ pub struct Plan<'a> {
 }
 
 impl<'a> Plan<'a> {
-    pub fn new(options: &'a ModelOptions, regressions: &[Regression], reading: &mut Reading) -> Result<Self> {
+    pub fn new(
+        options: &'a ModelOptions,
+        template: &'a Template,
+        regressions: &[Regression],
+        reading: &mut Reading,
+    ) -> Result<Self> {
         let predictors = reading.learn(&Vec::from_iter(regressions.iter().map(|own| own.written.clone())))?;
-        let find =
-            |names: &[String]| names.iter().map(|name| reading.find(name)).collect::<Result<Vec<_>, _>>();
-        let named = options.family.iter().filter_map(|(name, family)| Some((name.as_ref()?, family.name())));
-        let named =
-            named.map(|(name, family)| Ok((reading.find(name)?, family))).collect::<Result<Vec<_>>>()?;
-        let names: Vec<_> = reading.table().columns().iter().map(|column| column.name.clone()).collect();
-
-        let mut columns = find(&options.columns)?;
-        if columns.is_empty() {
-            columns = reading.rest().iter().copied().chain(named.iter().map(|(column, _)| *column)).collect();
-            columns.sort_unstable();
-            columns.dedup();
-        }
-        if columns.is_empty() {
-            bail!(
-                "no column is left to model; choose from {} with --columns",
-                list(names.iter().map(|name| quoted(name)))
-            );
-        }
-        if let Some((column, _)) = named.iter().find(|(column, _)| !columns.contains(column)) {
-            bail!("--family names {}, which is not among --columns", quoted(&names[*column]));
-        }
-        let chosen: Vec<_> = named.iter().map(|(column, family)| (*column, family.as_str())).collect();
-        let mut parts =
-            reading.parts(&columns, &chosen, options.usual_family().map(Family::name).as_deref())?;
-        if options.covariance.as_deref() == Some("full") {
-            join_students(&mut parts);
-        }
-        let (none, fields) = (vec![BTreeMap::new(); parts.len()], Vec::new());
+        let names = reading.table().columns().iter().map(|column| column.name.clone()).collect();
+        let columns = options.columns.iter().map(|name| reading.find(name)).collect::<Result<_, _>>()?;
+        let parts = match template.emissions[..] {
+            [] => parts_by_flags(options, columns, reading)?,
+            _ => template.parts(columns, reading)?,
+        };
+        let (none, start, fields) =
+            (vec![BTreeMap::new(); parts.len()], template.start_predictor()?, Vec::new());
         let mut plan =
-            Self { options, names, parts, regressions: none, transitions: None, start: None, fields };
+            Self { options, template, names, parts, regressions: none, transitions: None, start, fields };
         for (regression, predictor) in regressions.iter().zip(predictors) {
             plan.aim(&regression.target, predictor, reading)?;
         }
         plan.check_flags(reading)?;
-        plan.fields = reading.fields(&plan.unconstrained_model(1, &[])?)?;
+        plan.fields = reading.fields(&plan.unconstrained_model(template.states.unwrap_or(1), &[])?)?;
         Ok(plan)
     }
 
@@ -74,6 +60,9 @@ impl<'a> Plan<'a> {
         match target {
             Target::Transitions => self.transitions = Some(predictor),
             Target::Start => self.start = Some(predictor),
+            Target::Emission(part, parameter) => {
+                self.regressions[*part].insert(parameter.clone(), predictor);
+            }
             Target::Means => {
                 let gaussian = parts.clone().find(|&part| self.parts[part].family == Family::Gaussian.name());
                 for part in gaussian.map_or(parts, |part| part..part + 1) {
@@ -104,8 +93,13 @@ impl<'a> Plan<'a> {
 
     /// The emissions for which the saved model takes a new symbol as missing.
     pub fn unknown_missing(&self) -> Vec<usize> {
-        let is_wanted = self.options.unknown.as_deref() == Some("missing");
-        (0..self.parts.len()).filter(|&part| is_wanted && self.parts[part].family == "categorical").collect()
+        let is_wanted = |part: &usize| match self.options.unknown.as_deref() {
+            Some(unknown) => unknown == "missing",
+            None => self.template.schema.unknown_missing.contains(part),
+        };
+        (0..self.parts.len())
+            .filter(|part| is_wanted(part) && self.parts[*part].family == "categorical")
+            .collect()
     }
 
     /// A flag that no column heeds is a mistake, and not to be passed over.
@@ -149,6 +143,7 @@ impl<'a> Plan<'a> {
             );
         }
         let mut model = self.unconstrained_model(states, emission_of)?;
+        model = self.template.fill(model, self.options.afresh)?;
         model = match end {
             Some(Ending::Free) => model.with_end(End::free(states)?)?,
             Some(Ending::Within(last)) => model.with_end(End::within(states, last).context("--end")?)?,
@@ -176,11 +171,13 @@ impl<'a> Plan<'a> {
             let names = || list(part.columns.iter().map(|&column| quoted(&self.names[column])));
             self.emission(index, states, emission_of).with_context(|| format!("column {}", names()))
         };
-        let moves = Moves::all(states)?;
-        let transitions = match self.transitions.clone() {
-            None => Transitions::new(moves)?,
-            Some(predictor) => Transitions::regression(moves, predictor)?,
-        };
+        let moves = self.template.moves(states)?;
+        let transitions =
+            match (self.template.transitions(&moves, self.transitions.as_ref())?, &self.transitions) {
+                (Some(transitions), _) => transitions,
+                (None, None) => Transitions::new(moves)?,
+                (None, Some(predictor)) => Transitions::regression(moves, predictor.clone())?,
+            };
         let start = match self.start.clone() {
             Some(predictor) => Start::regression(states, predictor).context("--start-covariates")?,
             None if self.options.stationary => Start::Stationary,
@@ -194,11 +191,16 @@ impl<'a> Plan<'a> {
     }
 
     fn emission(&self, index: usize, states: usize, emission_of: &[usize]) -> Result<Emission> {
-        let part = &self.parts[index];
+        let (part, regression) = (&self.parts[index], &self.regressions[index]);
+        let (family, emission_of) = match self.template.emissions.get(index) {
+            Some(own) => {
+                (own.family(part.symbols.len(), regression)?, own.emission_of.as_deref().unwrap_or_default())
+            }
+            None => (self.family(part, regression)?, emission_of),
+        };
         let distributions =
             emission_of.iter().max().map_or(states, |last| last.saturating_add(1).min(states));
-        let mut emission =
-            Emission::of(self.family(part, &self.regressions[index])?, distributions, part.columns.len())?;
+        let mut emission = Emission::of(family, distributions, part.columns.len())?;
         if !part.symbols.is_empty() {
             emission = emission.with_symbols(part.symbols.clone())?;
         }
@@ -245,6 +247,34 @@ impl<'a> Plan<'a> {
     fn names(&self, columns: &[usize]) -> Vec<String> {
         columns.iter().map(|&column| self.names[column].clone()).collect()
     }
+}
+
+/// The emissions that the flags give these columns, or if there are none, those that the table offers.
+fn parts_by_flags(options: &ModelOptions, mut columns: Vec<usize>, reading: &Reading) -> Result<Vec<Part>> {
+    let named = options.family.iter().filter_map(|(name, family)| Some((name.as_ref()?, family.name())));
+    let named = named.map(|(name, family)| Ok((reading.find(name)?, family))).collect::<Result<Vec<_>>>()?;
+    let name = |column: usize| quoted(&reading.table().columns()[column].name);
+
+    if columns.is_empty() {
+        columns = reading.rest().iter().copied().chain(named.iter().map(|(column, _)| *column)).collect();
+        columns.sort_unstable();
+        columns.dedup();
+    }
+    if columns.is_empty() {
+        bail!(
+            "no column is left to model; choose from {} with --columns",
+            list((0..reading.table().columns().len()).map(name))
+        );
+    }
+    if let Some((column, _)) = named.iter().find(|(column, _)| !columns.contains(column)) {
+        bail!("--family names {}, which is not among --columns", name(*column));
+    }
+    let chosen: Vec<_> = named.iter().map(|(column, family)| (*column, family.as_str())).collect();
+    let mut parts = reading.parts(&columns, &chosen, options.usual_family().map(Family::name).as_deref())?;
+    if options.covariance.as_deref() == Some("full") {
+        join_students(&mut parts);
+    }
+    Ok(parts)
 }
 
 /// Whether a part has this family. A multivariate t is a Student t too.

@@ -4,6 +4,7 @@ use anyhow::{Context, Result, bail};
 use rapidhmm_table::{Covariates, Formula, find_column};
 
 use super::options::ModelOptions;
+use super::template::Template;
 
 /// What a regression acts on.
 #[derive(Clone, Debug, PartialEq)]
@@ -12,6 +13,8 @@ pub enum Target {
     Means,
     /// What comes before a `~`: a column, or a column and its parameter, as in `y.covariance`.
     Named(String),
+    /// A parameter of the template's emission with this index.
+    Emission(usize, String),
     Transitions,
     Start,
 }
@@ -20,21 +23,27 @@ impl Target {
     pub fn flag(&self) -> &'static str {
         match self {
             Self::Means | Self::Named(_) => "--covariates",
+            Self::Emission(..) => "--template",
             Self::Transitions => "--transition-covariates",
             Self::Start => "--start-covariates",
         }
     }
 }
 
-/// The covariates that the flags give one target.
+/// The covariates that the flags or the template give one target.
 pub struct Regression {
     pub target: Target,
     pub written: Covariates,
     pub formula: Formula,
 }
 
-/// Every regression that the flags ask for, in a file that has columns of these `names` if they are known yet.
-pub fn regressions(options: &ModelOptions, names: Option<&[String]>) -> Result<Vec<Regression>> {
+/// Every regression that the flags and the template ask for, in a file that has columns of these `names` if they
+/// are known yet.
+pub fn regressions(
+    options: &ModelOptions,
+    template: &Template,
+    names: Option<&[String]>,
+) -> Result<Vec<Regression>> {
     let column = |text: &str| names.and_then(|names| Some(&names[find_column(names, text).ok()?]));
     let aimed = options.covariates.iter().map(|text| match text.split_once('~') {
         Some((target, formula))
@@ -71,7 +80,10 @@ pub fn regressions(options: &ModelOptions, names: Option<&[String]>) -> Result<V
         let formula = Formula::new(&written, names).context(target.flag())?;
         Ok(Regression { target, written, formula })
     };
-    gathered.into_iter().map(regression).collect()
+    let templated = template.formulas.iter().cloned().map(|(target, written)| {
+        Ok(Regression { target, formula: Formula::new(&written, names).context("--template")?, written })
+    });
+    gathered.into_iter().map(regression).chain(templated).collect()
 }
 
 /// The parts of a text between those commas that are outside brackets and backticks.
