@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from . import base, families, hmm, inference, textbook, utils, vhmm
     from ._file import load
     from ._general import HMM
+    from ._mixture import Mixture
     from ._native import __version__
     from ._selection import Selection, select
     from ._settings import NotFittedError
@@ -47,6 +48,7 @@ __all__ = [
     "GaussianMixture",
     "Kronecker",
     "LogNormal",
+    "Mixture",
     "Multinomial",
     "NegativeBinomial",
     "NotFittedError",
@@ -75,6 +77,7 @@ __all__ = [
 _HOMES = {
     "HMM": "_general",
     "Kronecker": "chains",
+    "Mixture": "_mixture",
     "NotFittedError": "_settings",
     "Rates": "chains",
     "Selection": "_selection",

@@ -100,11 +100,7 @@ class Analysable(Estimator):
         """
         model, data = self._bind_family(X, lengths, keywords, "score")
         values, on_boundary = _native.standard_errors(model, data)
-        errors = StandardErrors(self._as_attributes(model, values))
-        errors.on_boundary = {
-            name: flags.astype(bool) for name, flags in self._as_attributes(model, on_boundary).items()
-        }
-        return errors
+        return StandardErrors.of(self._as_attributes(model, values), self._as_attributes(model, on_boundary))
 
     def estimates(
         self, X: Observations, lengths: Any = None, *, level: float = 0.95, **keywords: Unpack[Keywords]

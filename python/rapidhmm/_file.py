@@ -6,7 +6,7 @@ The library reads the model itself. The file's notes add the class and its setti
 from __future__ import annotations
 
 import os
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from . import _chain, _constraints, _durations, _native, _structured, families, 
 from ._emissions import Families, key
 from ._estimator import Estimator
 from ._general import HMM
+from ._mixture import Mixture
 from ._native import Model, Schema
 from ._settings import argument_names
 from ._typing import Matrix
@@ -32,9 +33,11 @@ _MOST_DENSE_STATES = 2000
 
 
 def load(path: str | os.PathLike[str]) -> Any:
-    """The model in a file that `save` or the command line wrote. One from the command line is an `HMM`."""
+    """The model in a file that `save` or the command line wrote. The command's is an `HMM` or a `Mixture`."""
     model, schema, notes = _native.load(path)
     try:
+        if (parts := _native.mixture_parts(model)) is not None:
+            return _rebuild_mixture(parts, schema, notes, notes.pop("python", {}))
         return _rebuild(model, schema, notes, notes.pop("python", {}))
     except (AttributeError, IndexError, KeyError, TypeError, ValueError) as error:
         raise ValueError(f"{os.fspath(path)} holds no model that an estimator can take: {error}") from error
@@ -78,6 +81,27 @@ def _rebuild(model: Model, schema: Schema, notes: dict[str, Any], own: dict[str,
     )
     estimator._current()
     return estimator
+
+
+def _rebuild_mixture(
+    parts: dict[str, Any], schema: Schema, notes: dict[str, Any], own: dict[str, Any]
+) -> Mixture:
+    each = zip(parts["models"], own.get("models", [{}] * len(parts["models"])), strict=True)
+    models = [cast("HMM", _rebuild(model, schema, {}, kept | {"estimator": "HMM"})) for model, kept in each]
+    given = [HMM(**model.get_params(deep=False)) for model in models]
+    settings = {
+        name: value for name, value in own.get("settings", {}).items() if name in argument_names(Mixture)
+    }
+    covariates = schema.written({"covariates": parts["covariates"]}) if parts["covariates"] else None
+    are_alike = all(repr(model) == repr(given[0]) for model in given)
+    mixture = Mixture(given[0] if are_alike else given, len(given), covariates, **settings)
+    mixture._take(
+        models,
+        parts,
+        {"_schema": schema, "log_likelihood_": own.get("log_likelihood"), "_notes": notes or None},
+    )
+    mixture._current()
+    return mixture
 
 
 def _families(emissions: list[dict[str, Any]], own: dict[str, Any], schema: Schema) -> Families:

@@ -304,7 +304,8 @@ class HMM(Continuous):
 
     # A fit
 
-    def _draft(self, X: Observations, lengths: Any, keywords: Keywords) -> Draft:
+    def _wanted(self) -> tuple[list[Wanted], bool | Literal["all"]]:
+        """The columns that a fit asks its table for, and whether it models the rest."""
         columns: list[Wanted]
         rest: bool | Literal["all"]
         if self.emissions is None:
@@ -313,7 +314,10 @@ class HMM(Continuous):
             columns, rest = self.emissions._covariates(), "all"
         else:
             columns, rest = _emissions.columns_read(_emissions.checked(self.emissions)), False
-        columns += columns_of(self._formulas())
+        return columns + columns_of(self._formulas()), rest
+
+    def _draft(self, X: Observations, lengths: Any, keywords: Keywords) -> Draft:
+        columns, rest = self._wanted()
         return self._draft_for(
             self._table(X, lengths, keywords, "fit", columns=columns, rest=rest, allow_remote=True)
         )

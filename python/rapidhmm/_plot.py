@@ -41,7 +41,7 @@ def plot(
 
     `observed` has the symbols of each column that the model observes.
     """
-    panels, ends = _panels(table, observed, columns), np.cumsum(table.lengths())
+    panels, ends = panels_of(table, observed, columns), np.cumsum(table.lengths())
     if table.order is not None:
         states, probabilities = states[table.order], probabilities[table.order]
     rows, count = probabilities.shape
@@ -90,7 +90,7 @@ def add_legend(figure: Figure, names: Sequence[str]) -> None:
         pyplot.setp(legend.get_texts(), parse_math=False)
 
 
-def _panels(
+def panels_of(
     table: Table, observed: Mapping[str, Sequence[str] | None], wanted: Sequence[str]
 ) -> list[tuple[str, AnyArray, Sequence[str] | None]]:
     """The name, the values and the symbols of each column to show."""

@@ -51,6 +51,13 @@ class StandardErrors(dict[str, Any]):
     #: Under the same keys, whether each value is on the edge of its range.
     on_boundary: dict[str, Any]
 
+    @classmethod
+    def of(cls, values: dict[str, Any], on_boundary: dict[str, Any]) -> Self:
+        """These errors, given arrays that are 1 where a value is on the edge."""
+        errors = cls(values)
+        errors.on_boundary = {name: flags.astype(bool) for name, flags in on_boundary.items()}
+        return errors
+
 
 @dataclass(frozen=True, eq=False)
 class Estimates:

@@ -1,7 +1,7 @@
 //! How the search for a model went. `fit` prints it and keeps it in the model file, where `report` finds it.
 
 use anyhow::Result;
-use rapidhmm::{FitReport, Model, ModelFile};
+use rapidhmm::{AnyModel, FitReport, ModelFile};
 use serde::{Deserialize, Serialize};
 
 use crate::terminal::count;
@@ -20,7 +20,7 @@ pub struct Search {
 }
 
 impl Search {
-    pub fn new(model: &Model, report: &FitReport) -> Result<Self> {
+    pub fn new(model: &AnyModel, report: &FitReport) -> Result<Self> {
         Ok(Self {
             starts: report.starts,
             reached: report.optima.first().map_or(1, |winner| winner.starts),
@@ -30,12 +30,12 @@ impl Search {
     }
 
     /// The search that found the file's model, if the file tells of it.
-    pub fn saved_in(file: &ModelFile) -> Option<Self> {
+    pub fn saved_in(file: &ModelFile<AnyModel>) -> Option<Self> {
         let search = Self::deserialize(file.notes.get(NOTE)?).ok()?;
         (search.model_checksum == checksum(&file.model).ok()?).then_some(search)
     }
 
-    pub fn save_in(&self, file: &mut ModelFile) -> Result<()> {
+    pub fn save_in(&self, file: &mut ModelFile<AnyModel>) -> Result<()> {
         file.notes.insert(NOTE.into(), serde_json::to_value(self)?);
         Ok(())
     }
@@ -57,7 +57,7 @@ impl Search {
     }
 }
 
-fn checksum(model: &Model) -> Result<u32> {
+fn checksum(model: &AnyModel) -> Result<u32> {
     let mut checksum = flate2::Crc::new();
     checksum.update(model.to_json()?.as_bytes());
     Ok(checksum.sum())

@@ -3,26 +3,44 @@
 use std::ops::Range;
 
 use anyhow::Result;
-use rapidhmm::{Model, Sequences};
+use rapidhmm::{AnyModel, Sequences};
 use rapidhmm_table::store::Store;
 
 use crate::dataset::Dataset;
 use crate::output::Rows;
 use crate::terminal::Progress;
 
-/// Each state's label, or else its number.
-pub struct StateNames(pub Vec<String>);
+/// Each state's label, or else its number; and in a mixture, its cluster.
+pub struct StateNames(pub Vec<String>, Option<Vec<usize>>);
 
 impl StateNames {
-    pub fn new(model: &Model, labels: &[String]) -> Self {
-        Self(
-            (0..model.states())
-                .map(|state| labels.get(state).cloned().unwrap_or_else(|| state.to_string()))
-                .collect(),
-        )
+    pub fn new(model: &AnyModel, labels: &[String]) -> Self {
+        let clusters = model
+            .mixture()
+            .map(|mixture| (0..model.states()).map(|state| mixture.cluster_of(state)).collect());
+        let own = model
+            .models()
+            .iter()
+            .enumerate()
+            .flat_map(|(cluster, own)| (0..own.states()).map(move |state| (cluster, state)));
+        let name = |(number, (cluster, state)): (usize, (usize, usize))| match (
+            labels.get(state),
+            model.mixture(),
+        ) {
+            (Some(label), Some(_)) => format!("{cluster}:{label}"),
+            (Some(label), None) => label.clone(),
+            (None, _) => number.to_string(),
+        };
+        Self(own.enumerate().map(name).collect(), clusters)
+    }
+
+    /// The headings of the cells that [`write`](Self::write) adds.
+    pub fn columns(&self) -> impl Iterator<Item = String> {
+        self.1.iter().map(|_| "cluster".into()).chain(["state".into()])
     }
 
     pub fn write(&self, rows: &mut Rows, state: usize) {
+        self.1.iter().for_each(|clusters| rows.integer(clusters[state]));
         rows.text(&self.0[state]);
     }
 
@@ -47,7 +65,7 @@ pub struct Segment {
 }
 
 impl StatePath {
-    pub fn decode(model: &Model, dataset: &Dataset) -> Result<Self> {
+    pub fn decode(model: &AnyModel, dataset: &Dataset) -> Result<Self> {
         let (_progress, rows) = (Progress::new("decoding", None), dataset.rows());
         let mut path = if model.states() < 256 {
             Self::Narrow(Store::zeroed(rows)?)
@@ -83,12 +101,17 @@ impl StatePath {
     }
 }
 
+/// The place of the first of the largest probabilities.
+pub fn likeliest(probabilities: &[f64]) -> Option<usize> {
+    probabilities.iter().enumerate().rev().max_by(|a, b| a.1.total_cmp(b.1)).map(|(place, _)| place)
+}
+
 fn run_length<T: PartialEq>(states: &[T]) -> usize {
     states.iter().take_while(|&state| *state == states[0]).count()
 }
 
 /// p(state | all the data), with one row of the table after another.
-pub fn posteriors(model: &Model, dataset: &Dataset) -> Result<(Store<f64>, f64)> {
+pub fn posteriors(model: &AnyModel, dataset: &Dataset) -> Result<(Store<f64>, f64)> {
     let _progress = Progress::new("smoothing", None);
     let mut table = Store::zeroed(dataset.rows() * model.states())?;
     let log_likelihood = dataset.call(|data| model.posteriors_into(data, &mut table))?;

@@ -10,51 +10,74 @@ use rapidhmm::analysis::{self, EstimatedValue, ParameterErrors, Uncertainty};
 
 use crate::array::{Array, copied};
 use crate::data::Data;
-use crate::error::Result;
+use crate::error::{Result, invalid};
 use crate::inference::by_row;
+use crate::mixture::either;
 use crate::model::Model;
 use crate::parts::count;
 use crate::runtime::detached;
 
 /// Follows one sequence. Calls from several threads take turns.
 #[pyclass(frozen, module = "rapidhmm._native")]
-pub struct Stream(Mutex<analysis::Stream>);
+pub struct Stream {
+    live: Mutex<Live>,
+    /// The number of columns in a row.
+    #[pyo3(get)]
+    width: usize,
+    states: usize,
+}
+
+enum Live {
+    Single(Box<analysis::Stream>),
+    Mixture(rapidhmm::MixtureStream),
+}
 
 #[pymethods]
 impl Stream {
     #[new]
     fn new(model: &Model, lag: &Bound<'_, PyAny>) -> Result<Self> {
-        Ok(Self(Mutex::new(model.inner.stream(count(lag, "lag")?)?)))
-    }
-
-    /// The number of columns in a row.
-    #[getter]
-    fn width(&self, py: Python<'_>) -> usize {
-        self.lock(py).model().start_columns().end
+        let live = match (&model.mixture, count(lag, "lag")?) {
+            (None, lag) => Live::Single(model.inner.stream(lag)?.into()),
+            (Some(mixture), 0) => Live::Mixture(mixture.stream()?),
+            _ => {
+                return Err(invalid(
+                    "the stream of a Mixture takes no lag; predict_proba uses the later rows",
+                ));
+            }
+        };
+        let (width, states) = (model.inner.start_columns().end, either!(model, own => own.states()));
+        Ok(Self { live: live.into(), width, states })
     }
 
     #[getter]
     fn log_likelihood(&self, py: Python<'_>) -> f64 {
-        self.lock(py).log_likelihood()
+        match &*self.lock(py) {
+            Live::Single(stream) => stream.log_likelihood(),
+            Live::Mixture(stream) => stream.log_likelihood(),
+        }
     }
 
     fn update<'py>(&self, py: Python<'py>, data: &Data) -> Result<Array<'py>> {
-        let (stream, rows) = (&mut *self.lock(py), data.view(py)?);
+        let (live, rows) = (&mut *self.lock(py), data.view(py)?);
+        let mut update = || match live {
+            Live::Single(stream) => stream.update(&rows),
+            Live::Mixture(stream) => stream.update(&rows),
+        };
         // Winning the GIL back can take milliseconds, which is far longer than one row does.
-        let answers =
-            if rows.rows() == 1 { stream.update(&rows) } else { detached(py, None, || stream.update(&rows)) };
-        by_state(py, stream.model().states(), &answers.map_err(|error| data.explain(py, error))?)
+        let answers = if rows.rows() == 1 { update() } else { detached(py, None, update) };
+        by_state(py, self.states, &answers.map_err(|error| data.explain(py, error))?)
     }
 
     fn flush<'py>(&self, py: Python<'py>) -> Result<Array<'py>> {
-        let mut stream = self.lock(py);
-        by_state(py, stream.model().states(), &stream.flush())
+        let waiting =
+            if let Live::Single(stream) = &mut *self.lock(py) { stream.flush() } else { Vec::new() };
+        by_state(py, self.states, &waiting)
     }
 }
 
 impl Stream {
-    fn lock(&self, py: Python<'_>) -> MutexGuard<'_, analysis::Stream> {
-        self.0.lock_py_attached(py).unwrap_or_else(PoisonError::into_inner)
+    fn lock(&self, py: Python<'_>) -> MutexGuard<'_, Live> {
+        self.live.lock_py_attached(py).unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -67,22 +90,33 @@ fn by_state<'py>(py: Python<'py>, states: usize, values: &[f64]) -> Result<Array
 #[pyo3(signature = (model, data, seed = 0))]
 pub fn residuals<'py>(py: Python<'py>, model: &Model, data: &Data, seed: u64) -> Result<Array<'py>> {
     let axes: (&[_], &[_]) = (&[], &[model.inner.observed_width()]);
-    Ok(by_row(py, (model, data), axes, |model, data, out| model.residuals_into(data, seed, out))?.1)
+    Ok(by_row(
+        py,
+        (model, data),
+        axes,
+        |data, out| either!(model, own => own.residuals_into(data, seed, out)),
+    )?
+    .1)
 }
 
-/// Arrays by the full names of the parameters whose shapes they have.
-type Arrays<'py> = Bound<'py, PyDict>;
+/// Arrays by the full names of the parameters whose shapes they have: the standard errors; and 1 where a value is on
+/// a boundary, 0 elsewhere.
+pub type Errors<'py> = (Bound<'py, PyDict>, Bound<'py, PyDict>);
 
-/// The standard errors of each parameter; and 1 where a value is on a boundary, 0 elsewhere.
+/// The standard errors of each parameter.
 #[pyfunction]
-pub fn standard_errors<'py>(
-    py: Python<'py>,
-    model: &Model,
-    data: &Data,
-) -> Result<(Arrays<'py>, Arrays<'py>)> {
-    let (values, on_boundary) = (PyDict::new(py), PyDict::new(py));
+pub fn standard_errors<'py>(py: Python<'py>, model: &Model, data: &Data) -> Result<Errors<'py>> {
     let found = model.run(py, data, |model, data| model.standard_errors(data))?;
-    let named = model.inner.named_parameters();
+    error_arrays(py, &model.inner, found)
+}
+
+pub fn error_arrays<'py>(
+    py: Python<'py>,
+    model: &rapidhmm::Model,
+    found: analysis::StandardErrors,
+) -> Result<Errors<'py>> {
+    let (values, on_boundary) = (PyDict::new(py), PyDict::new(py));
+    let named = model.named_parameters();
     let full_names: HashMap<_, _> =
         named.map(|(full, owner, one)| ((owner.emission(), one.name()), full)).collect();
     for ParameterErrors { emission, name, shape, errors, .. } in found.0 {
@@ -104,10 +138,13 @@ pub fn estimates<'py>(
     data: &Data,
     level: f64,
 ) -> Result<(Vec<Bound<'py, PyDict>>, Array<'py>)> {
-    let found = model.run(py, data, |model, data| model.estimates(data, level))?;
+    let found = model.call(py, data, |data| either!(model, own => own.estimates(data, level)))?;
     let record = |value: &EstimatedValue| {
         let record = PyDict::new(py);
         record.set_item("parameter", &value.parameter)?;
+        if let Some(cluster) = value.cluster {
+            record.set_item("cluster", cluster)?;
+        }
         record.set_item("state", value.state)?;
         record.set_item("to", value.to)?;
         record.set_item("term", &value.term)?;
@@ -131,10 +168,12 @@ pub fn summary(
     facts: Vec<(String, String)>,
 ) -> Result<(String, String)> {
     let mut summary = match data {
-        Some(data) => {
-            model.run(py, data, |model, data| Ok(model.summary_with(&model.standard_errors(data)?)))?
-        }
-        None => py.detach(|| model.inner.summary()),
+        Some(data) => model.call(
+            py,
+            data,
+            |data| either!(model, own => Ok(own.summary_with(&own.standard_errors(data)?))),
+        )?,
+        None => py.detach(|| either!(model, own => own.summary())),
     };
     summary.facts = facts;
     Ok((summary.to_string(), summary.to_html()))

@@ -9,6 +9,7 @@ use rapidhmm_table::Setting;
 use crate::array::{Array, copied};
 use crate::data::Data;
 use crate::error::Result;
+use crate::mixture::either;
 use crate::model::Model;
 use crate::table::Reading;
 
@@ -109,10 +110,12 @@ pub fn residual_checks(
     columns: Vec<usize>,
     seed: u64,
 ) -> Result<Vec<Option<Check>>> {
-    model.run(py, data, |model, data| {
-        let residuals = model.residuals_with_seed(data, seed)?;
+    model.call(py, data, |data| {
+        let width = model.inner.observed_width();
+        let mut residuals = rapidhmm::memory::zeros(data.rows() * width, format_args!("the residuals"))?;
+        either!(model, own => own.residuals_into(data, seed, &mut residuals))?;
         let check = |&column: &usize| {
-            let check = ResidualCheck::of(&residuals, model.observed_width(), column, data.sequences())?;
+            let check = ResidualCheck::of(&residuals, width, column, data.sequences())?;
             Some((check.quantiles, check.autocorrelations, check.bound))
         };
         Ok(columns.iter().map(check).collect())

@@ -15,7 +15,7 @@ pub fn save(model: &Model, schema: &Schema, notes: &Bound<'_, PyAny>, path: Path
     let file = ModelFile {
         schema: schema.0.clone(),
         notes: pythonize::depythonize(notes).map_err(PyErr::from)?,
-        ..ModelFile::new(model.inner.clone())
+        ..ModelFile::new(model.any())
     };
     Ok(notes.py().detach(|| file.save(path))?)
 }
@@ -23,10 +23,6 @@ pub fn save(model: &Model, schema: &Schema, notes: &Bound<'_, PyAny>, path: Path
 /// Reads a model, its schema and its notes.
 #[pyfunction]
 pub fn load(py: Python<'_>, path: PathBuf) -> Result<(Model, Schema, Bound<'_, PyAny>)> {
-    let ModelFile { model, schema, notes, .. } = py.detach(|| ModelFile::load(path))?;
-    Ok((
-        Model { inner: model, threads: None },
-        Schema(schema),
-        pythonize::pythonize(py, &notes).map_err(PyErr::from)?,
-    ))
+    let ModelFile { model, schema, notes, .. } = py.detach(|| ModelFile::load_any(path))?;
+    Ok((Model::of(model, None), Schema(schema), pythonize::pythonize(py, &notes).map_err(PyErr::from)?))
 }

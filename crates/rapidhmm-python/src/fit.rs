@@ -8,6 +8,7 @@ use rapidhmm::fit::Progress;
 use rapidhmm::{FitOptions, FitReport};
 
 use crate::error::{Result, external};
+use crate::mixture::either;
 use crate::model::Model;
 use crate::parts::count;
 use crate::remote::with_dataset;
@@ -93,8 +94,12 @@ impl From<FitReport> for Report {
 /// Fits the model in place.
 #[pyfunction]
 pub fn fit(py: Python<'_>, model: &mut Model, data: &Bound<'_, PyAny>, options: &Options) -> Result<Report> {
-    with_dataset(data, |data| options.run(py, model.threads, |options| model.inner.fit(data, options)))
-        .map(Report::from)
+    let Model { inner, mixture, threads } = model;
+    let mut fit = |data: &dyn rapidhmm::Dataset, options: &FitOptions| match mixture {
+        Some(mixture) => mixture.fit(data, options),
+        None => inner.fit(data, options),
+    };
+    with_dataset(data, |data| options.run(py, *threads, |options| fit(data, options))).map(Report::from)
 }
 
 /// Moves the estimates that plain steps left on the edge of their range just inside it, and returns the
@@ -132,7 +137,8 @@ pub fn criteria<'py>(
     parameters: Option<usize>,
 ) -> Result<Bound<'py, PyDict>> {
     let py = data.py();
-    let found = with_dataset(data, |data| detached(py, model.threads, || model.inner.criteria(data)))?;
+    let found =
+        with_dataset(data, |data| detached(py, model.threads, || either!(model, own => own.criteria(data))))?;
     let parameters = parameters.unwrap_or(found.parameters);
     let (uncounted, criteria) = (parameters as f64 - found.parameters as f64, PyDict::new(py));
     criteria.set_item("log_likelihood", found.log_likelihood)?;

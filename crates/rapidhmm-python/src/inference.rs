@@ -2,10 +2,12 @@
 
 use numpy::{Element, PyArray1};
 use pyo3::prelude::*;
+use rapidhmm::fit::Selectable;
 
 use crate::array::{Array, filled};
 use crate::data::Data;
 use crate::error::{Result, invalid};
+use crate::mixture::either;
 use crate::model::Model;
 use crate::parts::count;
 use crate::remote::with_dataset;
@@ -16,18 +18,17 @@ pub fn by_row<'py, T: Element + Copy + Send, R: Send>(
     py: Python<'py>,
     (model, data): (&Model, &Data),
     (before, after): (&[usize], &[usize]),
-    fill: impl FnOnce(&rapidhmm::Model, &rapidhmm::Data, &mut [T]) -> rapidhmm::Result<R> + Send,
+    fill: impl FnOnce(&rapidhmm::Data, &mut [T]) -> rapidhmm::Result<R> + Send,
 ) -> Result<(R, Array<'py, T>)> {
     let shape = [before, &[data.rows(py)], after].concat();
-    let (outcome, array) =
-        filled(py, &shape, |out| model.run(py, data, |model, data| fill(model, data, out)))?;
+    let (outcome, array) = filled(py, &shape, |out| model.call(py, data, |data| fill(data, out)))?;
     Ok((outcome, data.restore(array, before.len())?))
 }
 
 /// The log-likelihood of all sequences.
 #[pyfunction]
 pub fn score(py: Python<'_>, model: &Model, data: &Bound<'_, PyAny>) -> Result<f64> {
-    with_dataset(data, |data| detached(py, model.threads, || data.log_likelihood(&model.inner)))
+    with_dataset(data, |data| detached(py, model.threads, || either!(model, own => own.score(data))))
 }
 
 /// The log-likelihood of each sequence.
@@ -37,28 +38,27 @@ pub fn score_sequences<'py>(
     model: &Model,
     data: &Data,
 ) -> Result<Bound<'py, PyArray1<f64>>> {
-    Ok(PyArray1::from_vec(py, model.run(py, data, |model, data| model.score_sequences(data))?))
+    Ok(PyArray1::from_vec(py, model.call(py, data, |data| either!(model, own => own.score_sequences(data)))?))
 }
 
 /// The log-likelihood, and the probability of each state given the rows so far.
 #[pyfunction]
 pub fn filter<'py>(py: Python<'py>, model: &Model, data: &Data) -> Result<(f64, Array<'py>)> {
-    by_row(py, (model, data), (&[], &[model.inner.states()]), |model, data, out| model.filter_into(data, out))
+    either!(model, own => by_row(py, (model, data), (&[], &[own.states()]), |data, out| own.filter_into(data, out)))
 }
 
 /// The log-likelihood, and the probability of each state given the whole sequence.
 #[pyfunction]
 pub fn posteriors<'py>(py: Python<'py>, model: &Model, data: &Data) -> Result<(f64, Array<'py>)> {
-    by_row(py, (model, data), (&[], &[model.inner.states()]), |model, data, out| {
-        model.posteriors_into(data, out)
-    })
+    let axes: (&[_], &[_]) = (&[], &[either!(model, own => own.states())]);
+    by_row(py, (model, data), axes, |data, out| either!(model, own => own.posteriors_into(data, out)))
 }
 
 /// ln bₜ(j).
 #[pyfunction]
 pub fn log_densities<'py>(py: Python<'py>, model: &Model, data: &Data) -> Result<Array<'py>> {
     let axes: (&[_], &[_]) = (&[], &[model.inner.states()]);
-    Ok(by_row(py, (model, data), axes, |model, data, out| model.log_densities_into(data, out))?.1)
+    Ok(by_row(py, (model, data), axes, |data, out| model.inner.log_densities_into(data, out))?.1)
 }
 
 /// The log joint probability of the data and a path, and that path.
@@ -69,12 +69,13 @@ pub fn decode<'py>(
     data: &Data,
     algorithm: &str,
 ) -> Result<(f64, Array<'py, i64>)> {
-    let decoder = match algorithm {
-        "viterbi" => rapidhmm::Model::viterbi_into,
-        "map" => rapidhmm::Model::likeliest_states_into,
-        _ => return Err(invalid(format!("algorithm must be \"viterbi\" or \"map\", not {algorithm:?}"))),
-    };
-    by_row(py, (model, data), (&[], &[]), decoder)
+    if !matches!(algorithm, "viterbi" | "map") {
+        return Err(invalid(format!("algorithm must be \"viterbi\" or \"map\", not {algorithm:?}")));
+    }
+    by_row(py, (model, data), (&[], &[]), |data, out| match algorithm {
+        "viterbi" => either!(model, own => own.viterbi_into(data, out)),
+        _ => either!(model, own => own.likeliest_states_into(data, out)),
+    })
 }
 
 /// `n` paths drawn from the posterior.
@@ -87,5 +88,11 @@ pub fn sample_paths<'py>(
 ) -> Result<Array<'py, i64>> {
     let paths @ 1.. = count(n, "n")? else { return Err(invalid("n must be at least 1")) };
     let axes: (&[_], &[_]) = (&[paths], &[]);
-    Ok(by_row(n.py(), (model, data), axes, |model, data, out| model.sample_paths_into(data, seed, out))?.1)
+    Ok(by_row(
+        n.py(),
+        (model, data),
+        axes,
+        |data, out| either!(model, own => own.sample_paths_into(data, seed, out)),
+    )?
+    .1)
 }

@@ -17,6 +17,7 @@ mod fit;
 mod formula;
 mod inference;
 mod matrix;
+mod mixture;
 mod model;
 mod online;
 mod parts;
@@ -48,6 +49,7 @@ mod _native {
         fit::{Options, Report, best_of, criteria, fit, fit_with, keep_events_possible},
         formula::{Past, Survey, formula_sources},
         inference::{decode, filter, log_densities, posteriors, sample_paths, score, score_sequences},
+        mixture::{cluster_probabilities, cluster_weights_at, mixture, mixture_errors, mixture_parts},
         model::Model,
         online::{Online, partial_fit, remember},
         parts::count,
@@ -66,6 +68,9 @@ mod _native {
         time_to::TimeTo,
         variational::{dirichlet_terms, fit_variational},
     };
+
+    #[pymodule_export]
+    const MOST_CLUSTERS: usize = rapidhmm::Mixture::MOST_CLUSTERS;
 
     #[pymodule_export]
     #[expect(non_upper_case_globals, reason = "Python's name for it")]

@@ -12,15 +12,18 @@ use rapidhmm::{Column, End, Parameter, Prior, Role, Start};
 use crate::array::{Array, Floats, copied};
 use crate::constraints;
 use crate::data::Data;
-use crate::error::Result;
+use crate::error::{Result, invalid};
 use crate::formula;
+use crate::mixture::either;
 use crate::parts::{self, Unset};
 use crate::rates;
 use crate::runtime::{detached, threads};
 
 #[pyclass(module = "rapidhmm._native")]
 pub struct Model {
+    /// For a mixture, this is only its [layout](rapidhmm::Mixture::layout).
     pub inner: rapidhmm::Model,
+    pub mixture: Option<rapidhmm::Mixture>,
     pub threads: Option<usize>,
 }
 
@@ -67,7 +70,7 @@ impl Model {
             .iter()
             .map(|emission| parts::emission(states, emission_of.as_deref(), &emission, unset));
         let inner = rapidhmm::Model::new(start, transitions, emissions.collect::<Result<_>>()?)?;
-        Ok(Self { inner, threads: threads(n_jobs)? })
+        Ok(Self::single(inner, threads(n_jobs)?))
     }
 
     /// Sets a parameter of the chain from the attribute of its name. Only a `draft` may leave it as None.
@@ -133,7 +136,7 @@ impl Model {
     /// The number of states.
     #[getter]
     fn states(&self) -> usize {
-        self.inner.states()
+        either!(self, own => own.states())
     }
 
     /// Whether every parameter has been given values.
@@ -206,7 +209,7 @@ impl Model {
 
     /// The number of values that a fit is free to choose.
     fn free_parameters(&self) -> usize {
-        self.inner.free_parameters()
+        either!(self, own => own.free_parameters())
     }
 
     /// For each observed column: its place among all that the model reads, the emission that describes it, and
@@ -384,16 +387,16 @@ impl Model {
     /// The model in a model file's text.
     #[staticmethod]
     fn from_json(text: &str) -> Result<Self> {
-        Ok(Self { inner: rapidhmm::Model::from_json(text)?, threads: None })
+        Ok(Self::of(rapidhmm::ModelFile::any_from_json(text)?.model, None))
     }
 
     /// A pickle holds the model file's text, which every later release reads.
     fn __reduce__<'py>(&self, py: Python<'py>) -> Result<(Bound<'py, PyAny>, (String,))> {
-        Ok((py.get_type::<Self>().getattr("from_json")?, (self.inner.to_json()?,)))
+        Ok((py.get_type::<Self>().getattr("from_json")?, (either!(self, own => own.to_json())?,)))
     }
 
     fn __deepcopy__(&self, _memo: &Bound<'_, PyAny>) -> Self {
-        Self { inner: self.inner.clone(), threads: self.threads }
+        Self::of(self.any(), self.threads)
     }
 
     /// For each emission: `family`, `options`, `width`, `columns`, `symbols` and `emission_of`.
@@ -420,8 +423,21 @@ impl Model {
         data: &Data,
         work: impl FnOnce(&rapidhmm::Model, &rapidhmm::Data) -> rapidhmm::Result<T> + Send,
     ) -> Result<T> {
+        if self.mixture.is_some() {
+            return Err(invalid("a Mixture cannot answer this; ask the model of one cluster, in models_"));
+        }
+        self.call(py, data, |data| work(&self.inner, data))
+    }
+
+    /// As [`run`](Self::run), for work that knows whether the model is a mixture.
+    pub fn call<T: Send>(
+        &self,
+        py: Python<'_>,
+        data: &Data,
+        work: impl FnOnce(&rapidhmm::Data) -> rapidhmm::Result<T> + Send,
+    ) -> Result<T> {
         let view = data.view(py)?;
-        detached(py, self.threads, || work(&self.inner, &view)).map_err(|error| data.explain(py, error))
+        detached(py, self.threads, || work(&view)).map_err(|error| data.explain(py, error))
     }
 
     /// The parameters of the start, the transitions and the end.

@@ -1,19 +1,24 @@
 //! Forecasts and one-step predictions.
 
 use pyo3::prelude::*;
-use rapidhmm::analysis;
+use rapidhmm::analysis::Prediction;
 
 use crate::array::{Array, copied};
 use crate::data::Data;
 use crate::error::Result;
+use crate::mixture::either;
 use crate::model::Model;
 use crate::parts::count;
 use crate::runtime::detached;
 
+fn boxed(prediction: impl Prediction + 'static) -> Box<dyn Prediction> {
+    Box::new(prediction)
+}
+
 /// The distribution of the rows after the last sequence, or after each. Every table is sequences × steps × values.
 #[pyclass(frozen, module = "rapidhmm._native")]
 pub struct Forecast {
-    each: Vec<analysis::Forecast>,
+    each: Vec<Box<dyn Prediction>>,
     steps: usize,
     threads: Option<usize>,
 }
@@ -39,15 +44,18 @@ impl Forecast {
             }
             covariates.push(view);
         }
-        let each = model.run(py, data, |model, data| match &covariates[..] {
-            [common] if each => model.forecast_each(data, steps, common.as_ref()),
-            [last] => Ok(vec![model.forecast(data, steps, last.as_ref())?]),
-            own => {
-                model.check_data(data)?;
-                let forecast = |(rows, own): (_, &Option<_>)| {
-                    model.forecast(&data.excerpt(vec![rows])?, steps, own.as_ref())
+        let each = model.call(py, data, |data| match &covariates[..] {
+            [common] if each => {
+                either!(model, own => Ok(own.forecast_each(data, steps, common.as_ref())?.into_iter().map(boxed).collect()))
+            }
+            [last] => Ok(vec![either!(model, own => boxed(own.forecast(data, steps, last.as_ref())?))]),
+            futures => {
+                model.inner.check_data(data)?;
+                let forecast = |(rows, future): (_, &Option<_>)| {
+                    let data = data.excerpt(vec![rows])?;
+                    either!(model, own => own.forecast(&data, steps, future.as_ref()).map(boxed))
                 };
-                data.sequences().iter().zip(own).map(forecast).collect()
+                data.sequences().iter().zip(futures).map(forecast).collect()
             }
         })?;
         Ok(Self { each, steps, threads: model.threads })
@@ -58,7 +66,7 @@ impl Forecast {
     }
 
     fn mean<'py>(&self, py: Python<'py>) -> Result<Array<'py>> {
-        self.table(py, &[], |forecast| Ok(forecast.mean().to_vec()))
+        self.table(py, &[], |forecast| forecast.mean())
     }
 
     fn probabilities<'py>(&self, py: Python<'py>, column: usize) -> Result<Array<'py>> {
@@ -78,10 +86,11 @@ impl Forecast {
         &self,
         py: Python<'py>,
         before: &[usize],
-        of: impl Fn(&analysis::Forecast) -> rapidhmm::Result<Vec<f64>> + Sync,
+        of: impl Fn(&dyn Prediction) -> rapidhmm::Result<Vec<f64>> + Sync,
     ) -> Result<Array<'py>> {
-        let tables =
-            detached(py, self.threads, || self.each.iter().map(&of).collect::<rapidhmm::Result<Vec<_>>>())?;
+        let tables = detached(py, self.threads, || {
+            self.each.iter().map(|one| of(&**one)).collect::<rapidhmm::Result<Vec<_>>>()
+        })?;
         let width = tables[0].len() / (self.steps * before.iter().product::<usize>()).max(1);
         copied(py, &[&[tables.len()], before, &[self.steps, width]].concat(), &tables.concat())
     }
@@ -90,7 +99,7 @@ impl Forecast {
 /// Each row's prediction from the rows before it. Every table has its rows in the order of the input.
 #[pyclass(frozen, module = "rapidhmm._native")]
 pub struct OneStep {
-    inner: analysis::OneStep,
+    inner: Box<dyn Prediction>,
     data: Py<Data>,
     threads: Option<usize>,
 }
@@ -99,7 +108,8 @@ pub struct OneStep {
 impl OneStep {
     #[new]
     fn new(py: Python<'_>, model: &Model, data: Py<Data>) -> Result<Self> {
-        let inner = model.run(py, data.get(), |model, data| model.one_step(data))?;
+        let inner =
+            model.call(py, data.get(), |data| either!(model, own => own.one_step(data).map(boxed)))?;
         Ok(Self { inner, data, threads: model.threads })
     }
 

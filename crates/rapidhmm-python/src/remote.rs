@@ -6,7 +6,7 @@ use numpy::PyArray1;
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use rapidhmm::fit::Dataset;
-use rapidhmm::{Block, Error, ModelFile, Sequences, Statistics};
+use rapidhmm::{AnyModel, Block, Error, Mixture, ModelFile, Sequences, Statistics};
 
 use crate::array::Floats;
 use crate::data::{Data, read_lengths};
@@ -53,7 +53,7 @@ impl Dataset for Remote {
     }
 
     fn sample_size(&self, model: &rapidhmm::Model) -> rapidhmm::Result<f64> {
-        self.ask("sample_size", model)
+        self.ask("sample_size", AnyModel::Single(model.clone()))
     }
 
     fn excerpt(&self, runs: Vec<Range<usize>>) -> rapidhmm::Result<rapidhmm::Data<'_>> {
@@ -89,76 +89,107 @@ impl Dataset for Remote {
     }
 
     fn expect(&self, model: &rapidhmm::Model) -> rapidhmm::Result<Statistics> {
+        Ok(statistics(&mut self.sums(AnyModel::Single(model.clone()))?.into_iter(), model.emissions.len()))
+    }
+
+    fn log_likelihood(&self, model: &rapidhmm::Model) -> rapidhmm::Result<f64> {
+        self.ask("score", AnyModel::Single(model.clone()))
+    }
+
+    fn expect_mixture(&self, mixture: &Mixture) -> rapidhmm::Result<Vec<Statistics>> {
+        let mut arrays = self.sums(AnyModel::Mixture(mixture.clone()))?.into_iter();
+        let counts = [1].into_iter().chain(mixture.models().iter().map(|model| model.emissions.len()));
+        Ok(counts.map(|emissions| statistics(&mut arrays, emissions)).collect())
+    }
+
+    fn mixture_log_likelihood(&self, mixture: &Mixture) -> rapidhmm::Result<f64> {
+        self.ask("score", AnyModel::Mixture(mixture.clone()))
+    }
+}
+
+/// The statistics in the next arrays, for a model with so many emissions.
+fn statistics(arrays: &mut impl Iterator<Item = Vec<f64>>, emissions: usize) -> Statistics {
+    let [score, start, end, moves, covariates, start_covariates] =
+        std::array::from_fn(|_| arrays.next().unwrap_or_default());
+    let (log_likelihood, emissions) = (score.iter().sum(), arrays.take(emissions).collect());
+    Statistics { log_likelihood, start, end, moves, covariates, start_covariates, emissions }
+}
+
+fn arrays(statistics: Statistics) -> impl Iterator<Item = Vec<f64>> {
+    let Statistics { log_likelihood, start, end, moves, covariates, start_covariates, emissions } =
+        statistics;
+    [vec![log_likelihood], start, end, moves, covariates, start_covariates].into_iter().chain(emissions)
+}
+
+impl Remote {
+    /// The arrays of the workers' E-step.
+    fn sums(&self, model: AnyModel) -> rapidhmm::Result<Vec<Vec<f64>>> {
         let packed = packed(model)?;
         Python::attach(|py| {
             let answer =
                 self.object.bind(py).call_method1("expect", (packed,)).and_then(|sums| sums.extract());
-            let arrays = match answer.map_err(external)? {
-                Sums::Arrays(arrays) => arrays,
+            match answer.map_err(external)? {
+                Sums::Arrays(arrays) => arrays
+                    .iter()
+                    .map(|array| Ok(Floats::new(array, "statistics")?.values().to_vec()))
+                    .collect(),
                 Sums::Impossible(sequence, position) => {
-                    let row = self.sequences().rows(sequence).start + position;
-                    return Err(Error::Impossible { sequence, row });
+                    Err(Error::Impossible { sequence, row: self.sequences().rows(sequence).start + position })
                 }
-            };
-            let arrays = arrays.iter().map(|array| Ok(Floats::new(array, "statistics")?.values().to_vec()));
-            let mut arrays = arrays.collect::<rapidhmm::Result<Vec<_>>>()?.into_iter();
-            let [score, start, end, moves, covariates, start_covariates] =
-                std::array::from_fn(|_| arrays.next().unwrap_or_default());
-            Ok(Statistics {
-                log_likelihood: score.iter().sum(),
-                start,
-                end,
-                moves,
-                covariates,
-                start_covariates,
-                emissions: arrays.collect(),
-            })
+            }
         })
     }
 
-    fn log_likelihood(&self, model: &rapidhmm::Model) -> rapidhmm::Result<f64> {
-        self.ask("score", model)
-    }
-}
-
-impl Remote {
     /// The number that a method gives for a model.
-    fn ask(&self, method: &str, model: &rapidhmm::Model) -> rapidhmm::Result<f64> {
+    fn ask(&self, method: &str, model: AnyModel) -> rapidhmm::Result<f64> {
         let packed = packed(model)?;
         Python::attach(|py| self.object.call_method1(py, method, (packed,))?.extract(py)).map_err(external)
     }
 }
 
 /// The model file's text, with what else decides the statistics.
-fn packed(model: &rapidhmm::Model) -> rapidhmm::Result<String> {
+fn packed(model: AnyModel) -> rapidhmm::Result<String> {
     // A fit steps back from parameters that give no density, and has to hear of them in the library's terms.
-    model.emissions.iter().try_for_each(|emission| emission.density().map(drop))?;
-    let mut file = ModelFile::new(model.clone());
-    file.notes.insert("centre".into(), model.centre().into());
+    model
+        .models()
+        .iter()
+        .flat_map(|own| &own.emissions)
+        .try_for_each(|emission| emission.density().map(drop))?;
+    let centres = model.mixture().map_or_else(|| vec![model.layout().centre()], Mixture::centres);
+    let mut file = ModelFile::new(model);
+    file.notes.insert("centres".into(), centres.into());
     file.to_json()
 }
 
 /// The model as text for a worker.
 #[pyfunction]
 pub fn pack(model: &Model) -> Result<String> {
-    Ok(packed(&model.inner)?)
+    Ok(packed(model.any())?)
 }
 
 /// The model that was packed, to be run on one thread.
 #[pyfunction]
 pub fn unpack(text: &str) -> Result<Model> {
-    let ModelFile { model: mut inner, notes, .. } = ModelFile::from_json(text)?;
-    if let Some(centre) = notes.get("centre").and_then(|centre| centre.as_array()) {
-        let centre: Vec<_> = centre.iter().filter_map(|value| value.as_f64()).collect();
-        inner.set_centre(&centre);
+    let ModelFile { mut model, notes, .. } = ModelFile::any_from_json(text)?;
+    let lists = notes.get("centres").and_then(|centres| centres.as_array()).into_iter().flatten();
+    let centres =
+        Vec::from_iter(lists.filter_map(|list| list.as_array()?.iter().map(|x| x.as_f64()).collect()));
+    match &mut model {
+        AnyModel::Single(model) => centres.iter().for_each(|centre: &Vec<f64>| model.set_centre(centre)),
+        AnyModel::Mixture(mixture) => mixture.set_centres(&centres),
     }
-    Ok(Model { inner, threads: Some(1) })
+    Ok(Model::of(model, Some(1)))
 }
 
-/// A worker's E-step, as [`Sums`].
+/// A worker's E-step, as [`Sums`]. Those of a mixture have the arrays of one member after another.
 #[pyfunction]
 pub fn expect_packed(py: Python<'_>, text: &str, data: &Data) -> Result<Py<PyAny>> {
-    let outcome = unpack(text)?.run(py, data, |model, data| match model.expect(data) {
+    let model = unpack(text)?;
+    let expect = |data: &rapidhmm::Data| match &model.mixture {
+        Some(mixture) => mixture.expect(data),
+        None => Ok(vec![model.inner.expect(data)?]),
+    };
+    let outcome = model.call(py, data, |data| match expect(data) {
         Err(Error::Impossible { sequence, row }) => {
             Ok(Err((sequence, row - data.sequences().rows(sequence).start)))
         }
@@ -166,11 +197,9 @@ pub fn expect_packed(py: Python<'_>, text: &str, data: &Data) -> Result<Py<PyAny
     })?;
     Ok(match outcome {
         Err(place) => place.into_py_any(py)?,
-        Ok(Statistics { log_likelihood, start, end, moves, covariates, start_covariates, emissions }) => {
-            let arrays = [vec![log_likelihood], start, end, moves, covariates, start_covariates]
-                .into_iter()
-                .chain(emissions);
-            arrays.map(|sums| PyArray1::from_vec(py, sums)).collect::<Vec<_>>().into_py_any(py)?
+        Ok(each) => {
+            let arrays = each.into_iter().flat_map(arrays).map(|sums| PyArray1::from_vec(py, sums));
+            arrays.collect::<Vec<_>>().into_py_any(py)?
         }
     })
 }

@@ -5,6 +5,7 @@ use pyo3::prelude::*;
 use crate::array::{Array, filled};
 use crate::data::Data;
 use crate::error::{Exception, Result};
+use crate::mixture::either;
 use crate::model::Model;
 use crate::parts::count;
 use crate::runtime::detached;
@@ -29,11 +30,10 @@ pub fn sample<'py>(
     let (states, values) = filled(py, &[rows, model.inner.observed_width()], |values| {
         filled(py, &[rows], |out: &mut [i64]| {
             let draw = || {
-                let mut sampler = model.inner.sampler(seed)?;
-                if let Some(state) = first {
-                    sampler = sampler.starting_in(state)?;
-                }
-                sampler.draw_into(covariates.as_ref(), out, values)
+                either!(model, own => {
+                    let sampler = first.into_iter().try_fold(own.sampler(seed)?, |sampler, state| sampler.starting_in(state));
+                    sampler?.draw_into(covariates.as_ref(), out, values)
+                })
             };
             detached(py, model.threads, draw).map_err(explain)
         })

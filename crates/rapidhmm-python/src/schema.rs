@@ -66,6 +66,13 @@ impl Schema {
         }
     }
 
+    /// A copy that also has the formulas of another schema, which must agree on all levels and knots that both know.
+    fn with_design_of(&self, other: &Self) -> Result<Self> {
+        let mut schema = self.0.clone();
+        schema.design.merge(&other.0.design)?;
+        Ok(Self(schema))
+    }
+
     /// The names of the `covariates`, the `shared` terms and the `offsets` that a formula stands for.
     fn predictor<'py>(&self, py: Python<'py>, formula: Written) -> Result<Bound<'py, PyAny>> {
         let predictors = expand(&mut self.0.design.clone(), &[Covariates::from(formula)], None)

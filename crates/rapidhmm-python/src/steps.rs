@@ -29,7 +29,7 @@ pub fn weighted_chain(
     let (start, transitions) =
         (Start::unnormalized(start.values())?, Transitions::unnormalized(Moves::all(states)?, moves)?);
     let inner = rapidhmm::Model::new(start, transitions, vec![Emission::new(Precomputed, states, states)?])?;
-    Ok(Model { inner, threads: threads(n_jobs)? })
+    Ok(Model::single(inner, threads(n_jobs)?))
 }
 
 /// The log-likelihood, the posteriors, and the expected count of each move.
@@ -37,7 +37,7 @@ pub fn weighted_chain(
 pub fn expect<'py>(py: Python<'py>, model: &Model, data: &Data) -> Result<(f64, Array<'py>, Array<'py>)> {
     let axes: (&[_], &[_]) = (&[], &[model.inner.states()]);
     let (statistics, posteriors) =
-        by_row(py, (model, data), axes, |model, data, out| model.expect_into(data, out, None))?;
+        by_row(py, (model, data), axes, |data, out| model.inner.expect_into(data, out, None))?;
     Ok((statistics.log_likelihood, posteriors, copied(py, &[statistics.moves.len()], &statistics.moves)?))
 }
 

@@ -23,6 +23,7 @@
 //! | distributions, and writing your own | [`emission`] |
 //! | covariates in any part of the model | [`regression`] |
 //! | kinds of transition, and writing your own | [`transition`] |
+//! | clusters of sequences, each with a model of its own | [`Mixture`] |
 //! | holding and sharing values | [`Parameter`], [`Model::update`] |
 //! | the log-likelihood with its gradient | [`Likelihood`] |
 //! | starts, stopping, and choosing the number of states | [`fit`] |
@@ -35,6 +36,7 @@
 #![warn(missing_docs)]
 
 pub mod analysis;
+mod any_model;
 mod data;
 pub mod emission;
 mod error;
@@ -44,6 +46,7 @@ pub mod inference;
 mod joint;
 pub mod limits;
 pub mod memory;
+mod mixture;
 mod model;
 mod moves;
 mod parameter;
@@ -54,11 +57,13 @@ pub mod simd;
 pub mod textbook;
 pub mod transition;
 
+pub use any_model::AnyModel;
 pub use data::{Block, Data, Frames, Number, Sequences, Support};
 pub use emission::{Density, Emission, Family};
 pub use error::{Error, Result};
 pub use file::{ModelFile, schema};
 pub use fit::{Dataset, FitOptions, FitReport};
+pub use mixture::{Mixture, MixtureSampler, MixtureStream};
 pub use model::{
     Column, End, Likelihood, Model, ModelParts, Owner, Role, Start, StartRegression, StateIndex, Statistics,
 };

@@ -49,6 +49,9 @@ class RemoteData:
     def score(self, model: str) -> float:
         return math.fsum(ask(self.shards, Shard.score, model=model))
 
+    def cluster_probabilities(self, model: str) -> FloatArray:
+        return np.concatenate(ask(self.shards, Shard.cluster_probabilities, model=model))
+
     def sample_size(self, model: str) -> float:
         return math.fsum(ask(self.shards, Shard.sample_size, model=model))
 

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -78,6 +79,10 @@ class Shard:
     def score(self, model: str) -> float:
         return _native.score(_native.unpack(model), self.data)
 
+    def cluster_probabilities(self, model: str) -> FloatArray:
+        with self._renumbering():
+            return _native.cluster_probabilities(_native.unpack(model), self.data)
+
     def sample_size(self, model: str) -> float:
         return self.data.sample_size(_native.unpack(model))
 
@@ -99,15 +104,10 @@ class Shard:
     def predict(self, model: str, algorithm: str | None) -> dict[int, Piece]:
         """The states by this algorithm, or with None their probabilities, for the piece of each partition."""
         bound = _native.unpack(model), self.data
-        try:
+        with self._renumbering():
             results: Any = (
                 _native.posteriors(*bound) if algorithm is None else _native.decode(*bound, algorithm)
             )[1]
-        except ValueError as error:
-            renumbered = re.sub(
-                r"(?<=^sequence )\d+", lambda local: str(self.first + int(local[0])), str(error)
-            )
-            raise ValueError(renumbered) from None
         if isinstance(self.pieces[0].content, list):
             results = np.split(results, np.cumsum(self.table.lengths())[:-1])
         ends = np.cumsum([len(piece.places) for piece in self.pieces])
@@ -115,6 +115,17 @@ class Shard:
             piece.partition: piece._replace(content=results[end - len(piece.places) : end])
             for piece, end in zip(self.pieces, ends, strict=True)
         }
+
+    @contextmanager
+    def _renumbering(self) -> Iterator[None]:
+        """Gives an impossible sequence its number in the whole collection."""
+        try:
+            yield
+        except ValueError as error:
+            renumbered = re.sub(
+                r"(?<=^sequence )\d+", lambda local: str(self.first + int(local[0])), str(error)
+            )
+            raise ValueError(renumbered) from None
 
 
 def gathered(options: Options, first: int, *pieces: Piece) -> Shard:

@@ -54,7 +54,7 @@ impl Decode {
         let width = if self.probabilities { model.states() } else { 0 };
         let smoothed = self.probabilities.then(|| posteriors(model, dataset)).transpose()?;
         let smoothed = smoothed.as_ref().map_or(&[][..], |(table, _)| table);
-        let added = std::iter::once("state".into()).chain(states.probability_columns().take(width));
+        let added = states.columns().chain(states.probability_columns().take(width));
         let header = output.begin_like(&source.head)?.with_header(&source.head.names, added);
         output.write(header)?;
         dataset.annotate(output, 1 + width, |line, position| {
@@ -100,7 +100,11 @@ fn write_segments(
     states: &StateNames,
     segments: impl Iterator<Item = Segment>,
 ) -> Result<()> {
-    let header = dataset.group_names().into_iter().chain(["start", "end", "rows", "state"].map(String::from));
+    let header = dataset
+        .group_names()
+        .into_iter()
+        .chain(["start", "end", "rows"].map(String::from))
+        .chain(states.columns());
     let times = dataset.time_captions()?;
     output.write_rows(
         &dataset.source.head,

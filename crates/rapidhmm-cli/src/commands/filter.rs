@@ -1,6 +1,7 @@
 //! `rapidhmm filter`
 
 use anyhow::{Context, Result, bail};
+use rapidhmm::{AnyModel, Data};
 use rapidhmm_table::store::Store;
 use rapidhmm_table::{Follower, Purpose, RowOrder};
 
@@ -8,7 +9,7 @@ use super::inputs::{Inputs, Job};
 use crate::dataset::column_uses;
 use crate::output::{Destination, Echo, Rows};
 use crate::read::Source;
-use crate::states::StateNames;
+use crate::states::{StateNames, likeliest};
 use crate::terminal::note;
 
 /// Give each row its state probabilities from the past alone, as the rows arrive
@@ -45,7 +46,7 @@ impl Filter {
 }
 
 fn write_header(Job { states, source, .. }: &Job, output: &mut Destination) -> Result<()> {
-    let added = std::iter::once("state".into()).chain(states.probability_columns());
+    let added = states.columns().chain(states.probability_columns());
     let header = output.begin_like(&source.head)?.with_header(&source.head.names, added);
     output.write(header)
 }
@@ -53,9 +54,23 @@ fn write_header(Job { states, source, .. }: &Job, output: &mut Destination) -> R
 /// Adds the likeliest state and the probabilities of one row of `filtered`.
 fn answer(line: &mut Rows, states: &StateNames, filtered: &[f64], row: usize) {
     let probabilities = &filtered[row * states.0.len()..][..states.0.len()];
-    let likeliest = probabilities.iter().enumerate().rev().max_by(|a, b| a.1.total_cmp(b.1));
-    states.write(line, likeliest.map_or(0, |(state, _)| state));
+    states.write(line, likeliest(probabilities).unwrap_or(0));
     line.numbers(probabilities);
+}
+
+/// Takes in more rows of a sequence, by its number, and gives their state probabilities.
+type Update = Box<dyn FnMut(usize, &Data) -> rapidhmm::Result<Vec<f64>>>;
+
+fn streams(model: &AnyModel) -> Result<Update> {
+    let Some(mixture) = model.mixture() else {
+        let mut streams = model.layout().streams()?;
+        return Ok(Box::new(move |sequence, rows| streams.update(sequence, rows)));
+    };
+    let (fresh, mut streams) = (mixture.stream()?, Vec::new());
+    Ok(Box::new(move |sequence, rows| {
+        streams.resize_with(streams.len().max(sequence + 1), || fresh.clone());
+        streams[sequence].update(rows)
+    }))
 }
 
 /// Answers each batch of a pipe as soon as it has arrived, and keeps the state of each sequence that has begun.
@@ -79,7 +94,7 @@ fn follow(mut job: Job, output: &mut Destination, name: &str) -> Result<()> {
         .parser(&request.schema(), column_uses(source, request, job.expectations()))
         .context(name.to_owned())?;
     let (mut follower, mut streams, width) =
-        (Follower::new(model, request.clone()), model.streams()?, model.states());
+        (Follower::new(model.layout(), request.clone()), streams(model)?, model.states());
     let mut told = std::collections::HashSet::new();
     let mut advance = |batch: &dyn crate::read::Batch| -> Result<()> {
         let loaded = Source::load_batch(&parser, batch)?;
@@ -91,7 +106,7 @@ fn follow(mut job: Job, output: &mut Destination, name: &str) -> Result<()> {
         let warnings = read.reading().notes().into_iter().filter(|note| note.is_warning);
         warnings.filter(|warning| told.len() < 10 && told.insert(warning.text.clone())).for_each(note);
         read.for_each_sequence(|sequence, data, rows| {
-            for (row, answer) in rows.iter().zip(streams.update(sequence, data)?.chunks_exact(width)) {
+            for (row, answer) in rows.iter().zip(streams(sequence, data)?.chunks_exact(width)) {
                 filtered[row * width..][..width].copy_from_slice(answer);
             }
             Ok(())

@@ -45,7 +45,7 @@ impl Forecast {
         let mut output = Destination::open(self.inputs.output.as_deref(), &read)?;
         let job = self.inputs.open(Purpose::Score)?;
         with_future(
-            (&job.model, &job.request.remembered),
+            (job.model.layout(), &job.request.remembered),
             self.future.as_deref(),
             self.steps,
             true,
@@ -56,8 +56,8 @@ impl Forecast {
 
     fn write(&self, job: &Job, dataset: &Dataset, future: &Future, output: &mut Destination) -> Result<()> {
         let Job { model, states, source, .. } = job;
-        let (data, columns) = (dataset.data()?, Observed::all(model));
-        dataset.call(|data| model.check_data(data))?;
+        let (data, columns) = (dataset.data()?, Observed::all(model.layout()));
+        dataset.call(|data| model.layout().check_data(data))?;
 
         let names =
             dataset.group_names().into_iter().chain(["step".into()]).chain(states.probability_columns());
@@ -68,10 +68,11 @@ impl Forecast {
         for (sequence, range) in data.sequences().iter().enumerate() {
             let own = data.excerpt(vec![range])?;
             let forecast = future.with_covariates(Some(&pasts[sequence]), |covariates| {
-                model.check_covariates(covariates, future.rows)?;
+                model.layout().check_covariates(covariates, future.rows)?;
                 Ok(model.forecast(&own, future.rows, covariates)?)
             })?;
-            let quantiles = forecast.quantiles(&self.quantiles)?;
+            let (means, has_numbers) = (forecast.mean()?, columns.iter().any(|column| column.symbols() == 0));
+            let quantiles = if has_numbers { forecast.quantiles(&self.quantiles)? } else { Vec::new() };
             let chances = |(place, column): (usize, &Observed)| match column.symbols() {
                 0 => Ok(Vec::new()),
                 _ => forecast.probabilities(place),
@@ -85,8 +86,7 @@ impl Forecast {
                     let symbols = columns[place].symbols();
                     rows.numbers(&chances[step * symbols..][..symbols]);
                     if chances.is_empty() {
-                        let tables =
-                            std::iter::once(forecast.mean()).chain(quantiles.chunks(forecast.mean().len()));
+                        let tables = std::iter::once(&means[..]).chain(quantiles.chunks(means.len()));
                         tables.for_each(|table| rows.number(table[step * columns.len() + place]));
                     }
                 }

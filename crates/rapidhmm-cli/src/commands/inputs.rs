@@ -6,7 +6,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
-use rapidhmm::{Model, ModelFile, Role};
+use rapidhmm::{AnyModel, ModelFile, Role};
 use rapidhmm_table::{Purpose, Request, input_columns};
 
 use super::future::has_worded_levels;
@@ -44,7 +44,7 @@ pub struct Inputs {
 
 /// A model, and a file that is open for it.
 pub struct Job {
-    pub model: Model,
+    pub model: AnyModel,
     pub search: Option<Search>,
     pub states: StateNames,
     pub source: Source,
@@ -65,8 +65,11 @@ impl Inputs {
         let file = load_model(&self.model)?;
         let (search, ModelFile { model, schema, .. }) = (Search::saved_in(&file), file);
         let (states, told) = (StateNames::new(&model, &schema.states), self.reading.schema());
-        let mut request =
-            Request { told, allow_unseen: self.allow_unseen, ..Request::for_fitted(&model, schema, purpose) };
+        let mut request = Request {
+            told,
+            allow_unseen: self.allow_unseen,
+            ..Request::for_fitted(model.layout(), schema, purpose)
+        };
         match (self.columns.len(), request.columns.len()) {
             (0, _) => {}
             (named, needed) if named == needed => {
@@ -85,13 +88,14 @@ impl Job {
     /// What the model says that its columns hold.
     pub fn expectations(&self) -> Expectations<'_> {
         let (mut expected, schema) = (Expectations::default(), &self.request.remembered);
-        let observed = self.model.columns().into_iter().filter_map(|column| match column.role {
-            Role::Observed(index) => Some((column.name, !self.model.emissions[index].symbols().is_empty())),
+        let model = self.model.layout();
+        let observed = model.columns().into_iter().filter_map(|column| match column.role {
+            Role::Observed(index) => Some((column.name, !model.emissions[index].symbols().is_empty())),
             _ => None,
         });
         let (named, unnamed): (Vec<_>, Vec<_>) = observed.partition(|(name, _)| name.is_some());
         let (named, mut unnamed) = (HashMap::<_, _>::from_iter(named), unnamed.into_iter());
-        for (own, name) in input_columns(&self.model, schema).iter().zip(&self.request.columns) {
+        for (own, name) in input_columns(model, schema).iter().zip(&self.request.columns) {
             let has_texts = match own.as_deref() {
                 Some(own) => named.get(&Some(own)) == Some(&true) || has_worded_levels(schema, own),
                 None => unnamed.next().is_some_and(|(_, has_texts)| has_texts),
@@ -104,18 +108,18 @@ impl Job {
     /// Reads the whole file.
     pub fn with_dataset<T>(&self, work: impl FnOnce(&Dataset) -> Result<T>) -> Result<T> {
         with_reading(&self.source, &self.request, self.expectations(), |loaded, reading| {
-            let fields = reading.fields(&self.model).with_context(|| self.source.name.clone())?;
+            let fields = reading.fields(self.model.layout()).with_context(|| self.source.name.clone())?;
             work(&Dataset::new(&self.source, loaded, reading, &fields)?)
         })
     }
 }
 
 /// A model is gzipped, like any other output, if its name ends in `.gz`.
-pub fn load_model(path: &Path) -> Result<ModelFile> {
+pub fn load_model(path: &Path) -> Result<ModelFile<AnyModel>> {
     if !path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("gz")) {
-        return Ok(ModelFile::load(path)?);
+        return Ok(ModelFile::load_any(path)?);
     }
-    let load = || anyhow::Ok(ModelFile::from_json(&model_text(path)?)?);
+    let load = || anyhow::Ok(ModelFile::any_from_json(&model_text(path)?)?);
     load().with_context(|| path.display().to_string())
 }
 

@@ -4,7 +4,7 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use rapidhmm::{Data, Error, Model, ModelFile};
+use rapidhmm::{AnyModel, Data, Error, ModelFile};
 
 use super::future::{Future, with_future};
 use super::inputs::load_model;
@@ -49,7 +49,7 @@ impl Sample {
         let mut output = Destination::open(self.output.as_deref(), &read)?;
         let ModelFile { model, schema, .. } = load_model(&self.model)?;
         let states = StateNames::new(&model, &schema.states);
-        with_future((&model, &schema), self.future.as_deref(), self.length, false, |future| {
+        with_future((model.layout(), &schema), self.future.as_deref(), self.length, false, |future| {
             future.with_covariates(None, |covariates| {
                 self.write(&model, &states, future, covariates, &mut output)
             })
@@ -59,24 +59,24 @@ impl Sample {
 
     fn write(
         &self,
-        model: &Model,
+        model: &AnyModel,
         states: &StateNames,
         future: &Future,
         covariates: Option<&Data>,
         output: &mut Destination,
     ) -> Result<()> {
-        let (columns, length) = (Observed::all(model), future.rows);
+        let (columns, length) = (Observed::all(model.layout()), future.rows);
         let names = columns.iter().map(|column| column.name.clone()).chain(future.names.iter().cloned());
-        output.write(Rows::default().with_header(&[], names.chain(["state".into()])))?;
+        output.write(Rows::default().with_header(&[], names.chain(states.columns())))?;
 
         let progress = Progress::new("drawing", Some(length));
-        let (mut sampler, piece) = (model.sampler(self.seed)?, PIECE_VALUES.div_ceil(columns.len()));
+        let (mut sampler, piece) = (sampler(model, self.seed)?, PIECE_VALUES.div_ceil(columns.len()));
         for start in (0..length).step_by(piece) {
             let (range, mut rows) = (start..length.min(start + piece), Rows::default());
             let given: Vec<f64> =
                 covariates.iter().flat_map(|all| range.clone().flat_map(|row| all.row(row))).collect();
             let data = covariates.map(|all| Data::matrix(&given, all.width())).transpose()?;
-            let sample = sampler.draw(range.len(), data.as_ref()).map_err(|mut error| {
+            let sample = sampler(range.len(), data.as_ref()).map_err(|mut error| {
                 if let Error::Observation { row, .. } = &mut error {
                     *row += start;
                 }
@@ -99,4 +99,16 @@ impl Sample {
         }
         Ok(())
     }
+}
+
+/// Draws so many more rows of one sequence, given their covariates.
+type Draw<'a> = Box<dyn FnMut(usize, Option<&Data>) -> rapidhmm::Result<rapidhmm::analysis::Sample> + 'a>;
+
+fn sampler(model: &AnyModel, seed: u64) -> Result<Draw<'_>> {
+    let Some(mixture) = model.mixture() else {
+        let mut sampler = model.layout().sampler(seed)?;
+        return Ok(Box::new(move |rows, covariates| sampler.draw(rows, covariates)));
+    };
+    let mut sampler = mixture.sampler(seed)?;
+    Ok(Box::new(move |rows, covariates| sampler.draw(rows, covariates)))
 }

@@ -1,13 +1,14 @@
 //! `rapidhmm score`
 
 use anyhow::Result;
-use rapidhmm::Model;
+use rapidhmm::AnyModel;
 use rapidhmm_table::Purpose;
 use serde_json::json;
 
 use super::inputs::Inputs;
 use crate::dataset::Dataset;
 use crate::output::Destination;
+use crate::states::likeliest;
 use crate::terminal::Progress;
 
 /// Give the log-likelihood of the data under a model
@@ -17,7 +18,7 @@ Examples:
   rapidhmm score model.json flow.csv
   rapidhmm score model.json tracks.csv --group id --each")]
 pub struct Score {
-    /// Give one log-likelihood for each sequence
+    /// Give one log-likelihood for each sequence; for a mixture, with the probability of each cluster
     #[arg(long)]
     each: bool,
 
@@ -37,9 +38,13 @@ impl Score {
         output.commit()
     }
 
-    fn write(&self, model: &Model, dataset: &Dataset, output: &mut Destination) -> Result<()> {
+    fn write(&self, model: &AnyModel, dataset: &Dataset, output: &mut Destination) -> Result<()> {
         let progress = Progress::new("scoring", None);
         let scores = dataset.call(|data| model.score_sequences(data))?;
+        let mixture = model.mixture().filter(|_| self.each);
+        let clusters = mixture.map_or(0, |mixture| mixture.clusters());
+        let probabilities = mixture.map(|mixture| dataset.call(|data| mixture.cluster_probabilities(data)));
+        let probabilities = probabilities.transpose()?.unwrap_or_default();
         drop(progress);
 
         let (reading, weights) = (&dataset.reading, dataset.reading.weights().unwrap_or_default());
@@ -52,27 +57,37 @@ impl Score {
         let each = || {
             let rows = reading.sequences().iter().enumerate();
             rows.map(|(index, rows)| {
-                (reading.sequence_name(index).unwrap_or_default(), rows.len(), scores[index])
+                let own = &probabilities[index * clusters..][..clusters];
+                (reading.sequence_name(index).unwrap_or_default(), rows.len(), scores[index], own)
             })
         };
         if self.json {
             let mut answer =
                 json!({"log_likelihood": total, "rows": dataset.rows(), "sequences": scores.len()});
             if self.each {
-                let entry =
-                    |(name, rows, score)| json!({"sequence": name, "rows": rows, "log_likelihood": score});
+                let entry = |(name, rows, score, own): (_, _, _, &[f64])| {
+                    let mut entry = json!({"sequence": name, "rows": rows, "log_likelihood": score});
+                    if let Some(cluster) = likeliest(own) {
+                        (entry["cluster"], entry["cluster_probabilities"]) = (cluster.into(), own.into());
+                    }
+                    entry
+                };
                 answer["each"] = each().map(entry).collect();
             }
             output.write(format!("{answer:#}\n"))?;
         } else if self.each {
+            let added = (0..clusters).map(|cluster| format!("p_cluster_{cluster}"));
+            let added = mixture.map(|_| "cluster".into()).into_iter().chain(added);
             output.write_rows(
                 &dataset.source.head,
-                ["sequence", "rows", "log_likelihood"].map(String::from),
+                ["sequence", "rows", "log_likelihood"].map(String::from).into_iter().chain(added),
                 each(),
-                |row, (name, length, score)| {
+                |row, (name, length, score, own)| {
                     row.text(&name);
                     row.integer(length);
                     row.number(score);
+                    likeliest(own).into_iter().for_each(|cluster| row.integer(cluster));
+                    row.numbers(own);
                 },
             )?;
         } else {

@@ -3,15 +3,22 @@
 use rapidhmm::Support;
 use rapidhmm::analysis::Table;
 
-use super::page::Section;
+use super::page::{HtmlTable, Section};
 use super::subject::{Series, Subject};
 
 /// How many of a state's commonest symbols are named.
 const SYMBOLS: usize = 3;
 
 pub fn section(subject: &Subject) -> Section {
+    let text = "Each column's average and standard deviation (sd), or its commonest symbols, while each state holds. \
+                Rows count by the state's probability.";
+    Section { grids: vec![table(subject, &subject.states, 0)], ..Section::new("states", "The states", text) }
+}
+
+/// A column for each of these states, which it numbers from the `first`.
+pub fn table(subject: &Subject, states: &[usize], first: usize) -> HtmlTable {
     let each = |heading: &str, cell: &dyn Fn(usize) -> String| -> Vec<String> {
-        std::iter::once(heading.into()).chain(subject.states.iter().map(|&state| cell(state))).collect()
+        std::iter::once(heading.into()).chain(states.iter().map(|&state| cell(state))).collect()
     };
     let mut rows = vec![each("share of rows", &|state| format!("{:.1}%", 100.0 * subject.shares[state]))];
     rows.extend(
@@ -20,13 +27,8 @@ pub fn section(subject: &Subject) -> Section {
             .iter()
             .map(|series| each(&series.observed.name, &|state| describe(subject, series, state))),
     );
-    let header = each("", &|state| format!("state {state}"));
-    let text = "Each column's average and standard deviation (sd), or its commonest symbols, while each state holds. \
-                Rows count by the state's probability.";
-    Section {
-        grids: vec![Table { header, rows, ..Table::default() }.into()],
-        ..Section::new("states", "The states", text)
-    }
+    let header = each("", &|state| format!("state {}", state - first));
+    Table { header, rows, ..Table::default() }.into()
 }
 
 fn describe(subject: &Subject, series: &Series, state: usize) -> String {

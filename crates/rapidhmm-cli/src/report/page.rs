@@ -16,16 +16,16 @@ pub struct Page {
 
 #[derive(Default)]
 pub struct Section {
-    pub id: &'static str,
-    pub heading: &'static str,
+    pub id: String,
+    pub heading: String,
     pub text: String,
     pub grids: Vec<HtmlTable>,
     pub charts: Vec<Chart>,
 }
 
 impl Section {
-    pub fn new(id: &'static str, heading: &'static str, text: impl Into<String>) -> Self {
-        Self { id, heading, text: text.into(), ..Self::default() }
+    pub fn new(id: impl Into<String>, heading: impl Into<String>, text: impl Into<String>) -> Self {
+        Self { id: id.into(), heading: heading.into(), text: text.into(), ..Self::default() }
     }
 }
 

@@ -1,22 +1,37 @@
 //! The library's tables of transitions and parameters, with their standard errors.
 
+use rapidhmm::Model;
+use rapidhmm::analysis::Summary;
+
 use super::page::{HtmlTable, Section};
 use super::subject::Subject;
 
 pub fn sections(subject: &Subject) -> [Section; 2] {
     let Subject { model, data, .. } = subject;
-    let errors = subject
-        .check_errors_are_quick()
-        .and_then(|()| model.standard_errors(data).map_err(|error| error.to_string()));
-    let (summary, about_errors) = match errors {
-        Ok(errors) => (
-            model.summary_with(&errors),
-            "A figure after ± is a standard error, which holds only if the model was fitted to these data."
-                .into(),
-        ),
-        Err(reason) => (model.summary(), format!("There are no standard errors: {reason}.")),
-    };
+    let (errors, about_errors) = errors(subject, || model.standard_errors(data));
+    let [chain, emissions] =
+        tables(model, errors.map_or_else(|| model.summary(), |errors| model.summary_with(&errors)));
+    [
+        Section {
+            grids: chain,
+            ..Section::new("transitions", "Transitions", "How the state moves from one row to the next.")
+        },
+        Section { grids: emissions, ..Section::new("parameters", "Parameters", about_errors) },
+    ]
+}
 
+/// The standard errors that `find` gives, unless that fails or would take long, and a sentence about them.
+pub fn errors<T>(subject: &Subject, find: impl FnOnce() -> rapidhmm::Result<T>) -> (Option<T>, String) {
+    const MEANING: &str =
+        "A figure after ± is a standard error, which holds only if the model was fitted to these data.";
+    match subject.check_errors_are_quick().and_then(|()| find().map_err(|error| error.to_string())) {
+        Ok(errors) => (Some(errors), MEANING.into()),
+        Err(reason) => (None, format!("There are no standard errors: {reason}.")),
+    }
+}
+
+/// The tables of a model's chain, and those of its emissions.
+pub fn tables(model: &Model, summary: Summary) -> [Vec<HtmlTable>; 2] {
     let mut moves = HtmlTable::from(summary.transitions);
     let is_matrix = moves.header.len() == model.states() + 1 && summary.durations.is_none();
     let matrix = model.transitions.constant().filter(|_| is_matrix);
@@ -31,14 +46,5 @@ pub fn sections(subject: &Subject) -> [Section; 2] {
         .filter(|grid| !grid.notes.is_empty() || grid.header.len() > 1)
         .map(HtmlTable::with_state_rows)
         .collect();
-    [
-        Section {
-            grids,
-            ..Section::new("transitions", "Transitions", "How the state moves from one row to the next.")
-        },
-        Section {
-            grids: summary.emissions.into_iter().map(HtmlTable::from).collect(),
-            ..Section::new("parameters", "Parameters", about_errors)
-        },
-    ]
+    [grids, summary.emissions.into_iter().map(HtmlTable::from).collect()]
 }

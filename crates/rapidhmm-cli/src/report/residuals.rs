@@ -18,7 +18,7 @@ pub fn section(subject: &Subject) -> Result<Section> {
     }
     let width = subject.model.observed_width();
     let mut residuals = Store::zeroed(subject.data.rows() * width)?;
-    subject.dataset.call(|data| subject.model.residuals_into(data, 0, &mut residuals))?;
+    subject.dataset.call(|data| subject.whole.residuals_into(data, 0, &mut residuals))?;
 
     let mut charts = Vec::new();
     for (column, series) in numeric {

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::ops::Range;
 
 use anyhow::Result;
-use rapidhmm::{Block, Data, Model};
+use rapidhmm::{AnyModel, Block, Data, Model};
 use rapidhmm_table::store::Store;
 
 use crate::dataset::{Captions, Dataset};
@@ -18,6 +18,8 @@ pub const MOST_DRAWN: usize = 8;
 const MOST_WORK: usize = 20_000_000_000;
 
 pub struct Subject<'a> {
+    pub whole: &'a AnyModel,
+    /// The model itself, or the layout of a mixture.
     pub model: &'a Model,
     pub dataset: &'a Dataset<'a>,
     pub data: Data<'a>,
@@ -35,16 +37,17 @@ pub struct Subject<'a> {
 }
 
 impl<'a> Subject<'a> {
-    pub fn new(model: &'a Model, dataset: &'a Dataset) -> Result<Self> {
-        let (data, path) = (dataset.data()?, StatePath::decode(model, dataset)?);
-        let (smoothed, log_likelihood) = posteriors(model, dataset)?;
-        let mut shares = vec![0.0; model.states()];
-        for row in smoothed.chunks_exact(model.states()) {
+    pub fn new(whole: &'a AnyModel, dataset: &'a Dataset) -> Result<Self> {
+        let model = whole.layout();
+        let (data, path) = (dataset.data()?, StatePath::decode(whole, dataset)?);
+        let (smoothed, log_likelihood) = posteriors(whole, dataset)?;
+        let mut shares = vec![0.0; whole.states()];
+        for row in smoothed.chunks_exact(whole.states()) {
             shares.iter_mut().zip(row).for_each(|(share, probability)| *share += probability);
         }
         shares.iter_mut().for_each(|share| *share /= data.rows() as f64);
 
-        let mut states: Vec<_> = (0..model.states()).collect();
+        let mut states: Vec<_> = (0..whole.states()).collect();
         states.sort_by(|&a, &b| shares[b].total_cmp(&shares[a]));
         states.truncate(MOST_DRAWN);
         states.sort_unstable();
@@ -58,12 +61,24 @@ impl<'a> Subject<'a> {
         };
         let series = Observed::all(model).into_iter().take(MOST_DRAWN).filter_map(series).collect();
         let times = dataset.time_captions()?;
-        Ok(Self { model, dataset, data, times, log_likelihood, path, smoothed, shares, states, series })
+        Ok(Self {
+            whole,
+            model,
+            dataset,
+            data,
+            times,
+            log_likelihood,
+            path,
+            smoothed,
+            shares,
+            states,
+            series,
+        })
     }
 
     /// The probability of each state at a row, given all the data.
     pub fn smoothed(&self, row: usize) -> &[f64] {
-        &self.smoothed[row * self.model.states()..][..self.model.states()]
+        &self.smoothed[row * self.shares.len()..][..self.shares.len()]
     }
 
     /// The same for all rows.
@@ -73,10 +88,12 @@ impl<'a> Subject<'a> {
 
     /// Fails with the reason if standard errors would hold the page up.
     pub fn check_errors_are_quick(&self) -> Result<(), String> {
-        let Self { model, data, .. } = self;
-        let pass =
-            data.rows().saturating_mul(model.transitions.moves().count() + model.states() * data.width());
-        match model.free_parameters().saturating_mul(pass) {
+        let Self { whole, data, .. } = self;
+        let row = whole
+            .models()
+            .iter()
+            .map(|model| model.transitions.moves().count() + model.states() * data.width());
+        match whole.free_parameters().saturating_mul(data.rows().saturating_mul(row.sum())) {
             ..=MOST_WORK => Ok(()),
             _ => Err("for so much data and so many parameters they would take long".into()),
         }

@@ -29,7 +29,7 @@ const SURPRISE: f64 = 1e-280;
 /// # Ok::<(), rapidhmm::Error>(())
 /// ```
 pub struct OneStep {
-    rows: PredictedRows,
+    pub(super) rows: PredictedRows,
     log_density: Vec<f64>,
 }
 

@@ -28,6 +28,13 @@ pub struct Sample {
     pub values: Vec<f64>,
 }
 
+impl Sample {
+    pub(crate) fn zeros(rows: usize, width: usize) -> Result<Self> {
+        let values = memory::zeros(rows.saturating_mul(width), format_args!("a sample of {rows} rows"))?;
+        Ok(Self { states: memory::zeros(rows, format_args!("a sample of {rows} rows"))?, values })
+    }
+}
+
 /// Draws one sequence, a piece at a time. The result depends neither on the size of the pieces nor on the
 /// number of threads.
 ///
@@ -79,11 +86,9 @@ impl Sampler {
     /// [`covariate_columns`](Model::covariate_columns). Those of the [start](crate::Start::covariates) may follow, and
     /// are needed in a sequence's first row.
     pub fn draw(&mut self, rows: usize, covariates: Option<&Data>) -> Result<Sample> {
-        let size = rows.saturating_mul(self.prepared.model().observed_width());
-        let mut values = memory::zeros(size, format_args!("a sample of {rows} rows"))?;
-        let mut states = memory::zeros(rows, format_args!("a sample of {rows} rows"))?;
-        self.draw_into(covariates, &mut states, &mut values)?;
-        Ok(Sample { states, values })
+        let mut sample = Sample::zeros(rows, self.prepared.model().observed_width())?;
+        self.draw_into(covariates, &mut sample.states, &mut sample.values)?;
+        Ok(sample)
     }
 
     /// As [`draw`](Self::draw), into the caller's tables.

@@ -4,6 +4,7 @@ mod block;
 mod frames;
 mod sequences;
 mod support;
+mod views;
 
 use std::borrow::Cow;
 use std::ops::Range;

@@ -25,6 +25,30 @@ pub struct Design {
     pub knots: BTreeMap<String, Vec<f64>>,
 }
 
+impl Design {
+    /// Adds what another design knows. Fails if the two give one name different meanings.
+    pub fn merge(&mut self, other: &Self) -> crate::Result<()> {
+        fn add<T: Clone + PartialEq>(
+            ours: &mut BTreeMap<String, T>,
+            theirs: &BTreeMap<String, T>,
+        ) -> crate::Result<()> {
+            for (name, value) in theirs {
+                crate::error::require!(
+                    ours.entry(name.clone()).or_insert_with(|| value.clone()) == value,
+                    "the models have different levels or knots for {name:?}; fit them to the same table"
+                );
+            }
+            Ok(())
+        }
+        add(&mut self.columns, &other.columns)?;
+        add(&mut self.levels, &other.levels)?;
+        add(&mut self.knots, &other.knots)?;
+        let new = Vec::from_iter(other.formulas.iter().filter(|one| !self.formulas.contains(one)).cloned());
+        self.formulas.extend(new);
+        Ok(())
+    }
+}
+
 /// The covariates of one regression, as a user gives them.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(untagged)]

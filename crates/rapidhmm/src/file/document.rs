@@ -35,7 +35,7 @@ pub(super) struct Document<R> {
 
 #[derive(Deserialize, Serialize)]
 #[serde(rename_all = "kebab-case", deny_unknown_fields)]
-enum StartEntry {
+pub(super) enum StartEntry {
     Probabilities(ParameterEntry),
     Weights(ParameterEntry),
     Stationary,
@@ -114,7 +114,7 @@ impl Document<Box<RawValue>> {
 }
 
 impl StartEntry {
-    fn of(start: &Start) -> Self {
+    pub fn of(start: &Start) -> Self {
         match start {
             Start::Free(free) if free.domain() == Domain::Probability => {
                 Self::Weights(ParameterEntry::of(free))
@@ -128,7 +128,7 @@ impl StartEntry {
         }
     }
 
-    fn build(self, states: usize) -> Result<Start> {
+    pub fn build(self, states: usize) -> Result<Start> {
         let (mut start, entry) = match self {
             Self::Probabilities(entry) => (Start::given(entry.values())?, entry),
             Self::Weights(entry) => (Start::unnormalized(entry.values())?, entry),

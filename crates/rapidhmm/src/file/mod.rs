@@ -3,6 +3,7 @@
 mod array;
 mod design;
 mod document;
+mod mixture;
 mod parameter;
 pub mod schema;
 mod transitions;
@@ -38,21 +39,23 @@ const VERSION: u64 = 2;
 /// # Ok::<(), rapidhmm::Error>(())
 /// ```
 #[derive(Clone, Debug)]
-pub struct ModelFile {
-    /// The model.
-    pub model: Model,
+pub struct ModelFile<M = Model> {
+    /// The model. In a file that may hold a mixture, it is an [`AnyModel`](crate::AnyModel).
+    pub model: M,
     /// How a table becomes its data.
     pub schema: Schema,
     /// Whatever else a program needs. The library stores it and makes no use of it.
     pub notes: Map<String, Value>,
 }
 
-impl ModelFile {
+impl<M> ModelFile<M> {
     /// A file that holds the model alone.
-    pub fn new(model: Model) -> Self {
+    pub fn new(model: M) -> Self {
         Self { model, schema: Schema::default(), notes: Map::new() }
     }
+}
 
+impl ModelFile {
     /// The file's text. Every number reads back bit for bit.
     pub fn to_json(&self) -> Result<String> {
         write(&self.model, &self.schema, &self.notes)
@@ -79,18 +82,13 @@ impl ModelFile {
         family: impl FnMut(&str, Value) -> Result<Arc<dyn Family>>,
         kind: impl FnOnce(&str, Value) -> Result<Arc<dyn TransitionKind>>,
     ) -> Result<Self> {
-        check_size(text.len() as u64)?;
-        let text = text.strip_prefix('\u{feff}').unwrap_or(text);
-        let version = check_version(text)?;
-        let document: Document<_> = serde_json::from_str(text).map_err(damaged)?;
-        // Each value takes a byte or more, so a short file cannot claim a great deal of memory.
-        let mut file =
-            with_most_values(text.len().max(1 << 16), || document.build(family, kind)).map_err(damaged)?;
-        if version == 1 {
-            file.schema = Schema::take_from_notes(&mut file.notes);
-            file.model.parameters_mut().for_each(crate::Parameter::count_zeros);
-        }
-        Ok(file)
+        let mut is_mixture = false;
+        let file = with_text(text, |text, header| {
+            is_mixture = header.clusters.is_some();
+            header.read(text, family, kind)
+        });
+        require!(!is_mixture, "the file holds a mixture, not one model; read it with Mixture::load");
+        file
     }
 
     /// Writes the file whole, or else leaves what was at `path` as it was.
@@ -100,15 +98,7 @@ impl ModelFile {
 
     /// Reads the file at `path`.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
-        let path = path.as_ref();
-        let failed = |cause| Error::File { path: path.into(), cause };
-        let named = |error| Error::Input(format!("{}: {error}", path.display()));
-        let file = File::open(path).map_err(failed)?;
-        check_size(file.metadata().map_err(failed)?.len()).map_err(named)?;
-        let mut bytes = Vec::new();
-        file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes).map_err(failed)?;
-        let not_text = |_| Error::Input("this is not a rapidhmm model file, which is JSON in UTF-8".into());
-        str::from_utf8(&bytes).map_err(not_text).and_then(Self::from_json).map_err(named)
+        read_file(path.as_ref(), Self::from_json)
     }
 }
 
@@ -145,6 +135,27 @@ fn write(model: &Model, schema: &Schema, notes: &Map<String, Value>) -> Result<S
     Ok(text)
 }
 
+/// What `read` makes of the text in the file at `path`.
+fn read_file<T>(path: &Path, read: impl FnOnce(&str) -> Result<T>) -> Result<T> {
+    let failed = |cause| Error::File { path: path.into(), cause };
+    let named = |error| Error::Input(format!("{}: {error}", path.display()));
+    let file = File::open(path).map_err(failed)?;
+    check_size(file.metadata().map_err(failed)?.len()).map_err(named)?;
+    let mut bytes = Vec::new();
+    file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes).map_err(failed)?;
+    let not_text = |_| Error::Input("this is not a rapidhmm model file, which is JSON in UTF-8".into());
+    str::from_utf8(&bytes).map_err(not_text).and_then(read).map_err(named)
+}
+
+/// What `read` makes of a text that this release can take for a model file. Whatever it refuses is damage.
+fn with_text<T>(text: &str, read: impl FnOnce(&str, Header) -> Result<T>) -> Result<T> {
+    check_size(text.len() as u64)?;
+    let text = text.strip_prefix('\u{feff}').unwrap_or(text);
+    let header = Header::of(text)?;
+    // Each value takes a byte or more, so a short file cannot claim a great deal of memory.
+    with_most_values(text.len().max(1 << 16), || read(text, header)).map_err(damaged)
+}
+
 /// The family or the kind of transition `name`, from the options that were saved with it.
 pub(crate) fn from_options<T: serde::de::DeserializeOwned>(name: &str, options: Value) -> Result<T> {
     serde_json::from_value(options)
@@ -164,25 +175,50 @@ fn check_size(bytes: u64) -> Result<()> {
     Ok(())
 }
 
-/// Returns the version. Looks at nothing but the format and version, since a later version may differ in all the rest.
-fn check_version(text: &str) -> Result<u64> {
-    #[derive(Deserialize)]
-    struct Header {
-        format: Option<String>,
-        version: Option<u64>,
+/// All that is read of a file at first, since a later version may differ in the rest.
+#[derive(Deserialize)]
+struct Header {
+    format: Option<String>,
+    version: Option<u64>,
+    /// Only a mixture has any.
+    clusters: Option<serde::de::IgnoredAny>,
+}
+
+impl Header {
+    fn of(text: &str) -> Result<Self> {
+        require!(
+            text.trim_start().starts_with('{'),
+            "this is not a rapidhmm model file, which is a JSON object"
+        );
+        let header: Self = serde_json::from_str(text).map_err(damaged)?;
+        require!(
+            header.format.as_deref() == Some(FORMAT),
+            "this is not a rapidhmm model file: it lacks \"format\": \"{FORMAT}\""
+        );
+        match header.version {
+            Some(1..=VERSION) => Ok(header),
+            None | Some(0) => Err(damaged("it has no version")),
+            Some(newer) => Err(Error::Input(format!(
+                "the model file has version {newer}, but this release reads up to {VERSION}; upgrade rapidhmm"
+            ))),
+        }
     }
-    require!(text.trim_start().starts_with('{'), "this is not a rapidhmm model file, which is a JSON object");
-    let Header { format, version } = serde_json::from_str(text).map_err(damaged)?;
-    require!(
-        format.as_deref() == Some(FORMAT),
-        "this is not a rapidhmm model file: it lacks \"format\": \"{FORMAT}\""
-    );
-    match version {
-        Some(version @ 1..=VERSION) => Ok(version),
-        None | Some(0) => Err(damaged("it has no version")),
-        Some(newer) => Err(Error::Input(format!(
-            "the model file has version {newer}, but this release reads up to {VERSION}; upgrade rapidhmm"
-        ))),
+
+    /// The single model in the text that has this header.
+    fn read(
+        &self,
+        text: &str,
+        family: impl FnMut(&str, Value) -> Result<Arc<dyn Family>>,
+        kind: impl FnOnce(&str, Value) -> Result<Arc<dyn TransitionKind>>,
+    ) -> Result<ModelFile> {
+        let document: Document<_> =
+            serde_json::from_str(text).map_err(|error| Error::Input(error.to_string()))?;
+        let mut file = document.build(family, kind)?;
+        if self.version == Some(1) {
+            file.schema = Schema::take_from_notes(&mut file.notes);
+            file.model.parameters_mut().for_each(crate::Parameter::count_zeros);
+        }
+        Ok(file)
     }
 }
 

@@ -1,7 +1,7 @@
 //! The criteria that weigh a fit's likelihood against its number of parameters.
 
 use super::Dataset;
-use crate::{Model, Result};
+use crate::{Mixture, Model, Result};
 
 /// How well a model describes some data, for its size. Lower criteria are better.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -36,9 +36,26 @@ impl Model {
 
     /// The [`criteria`](Self::criteria), for data whose log-likelihood is known.
     pub fn criteria_at(&self, log_likelihood: f64, data: &dyn Dataset) -> Result<Criteria> {
-        let (parameters, sample_size) = (self.free_parameters(), data.sample_size(self)?);
+        Ok(Criteria::new(log_likelihood, self.free_parameters(), data.sample_size(self)?))
+    }
+}
+
+impl Mixture {
+    /// The log-likelihood of the data, with AIC and BIC. The n of BIC counts rows, as it does for one model.
+    pub fn criteria(&self, data: &dyn Dataset) -> Result<Criteria> {
+        self.criteria_at(data.mixture_log_likelihood(self)?, data)
+    }
+
+    /// The [`criteria`](Self::criteria), for data whose log-likelihood is known.
+    pub fn criteria_at(&self, log_likelihood: f64, data: &dyn Dataset) -> Result<Criteria> {
+        Ok(Criteria::new(log_likelihood, self.free_parameters(), data.sample_size(self.layout())?))
+    }
+}
+
+impl Criteria {
+    fn new(log_likelihood: f64, parameters: usize, sample_size: f64) -> Self {
         let charged = |each: f64| each * parameters as f64 - 2.0 * log_likelihood;
         let (aic, bic) = (charged(2.0), charged(sample_size.max(1.0).ln()));
-        Ok(Criteria { log_likelihood, parameters, sample_size, aic, bic })
+        Self { log_likelihood, parameters, sample_size, aic, bic }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::{Block, Data, Model, Result, Sequences, Statistics};
+use crate::{Block, Data, Error, Mixture, Model, Result, Sequences, Statistics};
 
 /// Sequences that a model can be fitted to: [`Data`] in memory, or data spread over other machines.
 /// A fit calls these methods from the caller's own thread only.
@@ -19,6 +19,16 @@ pub trait Dataset: Sync {
 
     /// The log-likelihood of all sequences.
     fn log_likelihood(&self, model: &Model) -> Result<f64>;
+
+    /// A mixture's [E-step](Mixture::expect) on all sequences. By default they have to be [in memory](Self::in_memory).
+    fn expect_mixture(&self, mixture: &Mixture) -> Result<Vec<Statistics>> {
+        mixture.expect(self.in_memory().ok_or_else(no_mixtures)?)
+    }
+
+    /// A mixture's log-likelihood of all sequences, with the same default.
+    fn mixture_log_likelihood(&self, mixture: &Mixture) -> Result<f64> {
+        mixture.log_likelihood(self.in_memory().ok_or_else(no_mixtures)?)
+    }
 
     /// The first `most` rows that are labelled with each state that is `wanted`. A fit asks only for states whose
     /// labels are so rare that its sample has none; without them, it may number those states wrongly.
@@ -64,6 +74,10 @@ pub trait Dataset: Sync {
     fn frames(&self) -> usize {
         self.sequences().frames()
     }
+}
+
+fn no_mixtures() -> Error {
+    Error::Input("this data set takes no mixture; give it expect_mixture and mixture_log_likelihood".into())
 }
 
 /// Whether the data have a column of labels.

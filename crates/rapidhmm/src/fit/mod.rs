@@ -3,6 +3,7 @@
 //! [`Model::fit`] is the way in. `docs/fitting.md` describes the method.
 
 mod bounds;
+mod clusters;
 mod counting;
 mod criteria;
 mod custom;
@@ -28,7 +29,7 @@ pub use custom::fit_with;
 pub use dataset::Dataset;
 pub use online::Online;
 pub use options::{FitOptions, FitReport, Optimum, Progress};
-pub use select::{Candidate, Criterion, Selection, best_of, select};
+pub use select::{Candidate, Criterion, Selectable, Selection, best_of, select};
 
 pub use variational::{Beliefs, Hyperparameters, dirichlet_terms};
 

@@ -1,8 +1,48 @@
-//! The choice of the number of states.
+//! The choice of the number of states or of clusters.
 
 use super::{Criteria, Dataset, FitOptions, FitReport};
 use crate::error::require;
-use crate::{Error, Model, Result};
+use crate::{Error, Mixture, Model, Result};
+
+/// What [`select`] can choose among: models, mixtures, or [either](crate::AnyModel).
+pub trait Selectable {
+    /// As [`Model::fit`].
+    fn fit(&mut self, data: &dyn Dataset, options: &FitOptions) -> Result<FitReport>;
+
+    /// The log-likelihood of the data.
+    fn score(&self, data: &dyn Dataset) -> Result<f64>;
+
+    /// As [`Model::criteria_at`].
+    fn criteria_at(&self, log_likelihood: f64, data: &dyn Dataset) -> Result<Criteria>;
+}
+
+impl Selectable for Model {
+    fn fit(&mut self, data: &dyn Dataset, options: &FitOptions) -> Result<FitReport> {
+        self.fit(data, options)
+    }
+
+    fn score(&self, data: &dyn Dataset) -> Result<f64> {
+        data.log_likelihood(self)
+    }
+
+    fn criteria_at(&self, log_likelihood: f64, data: &dyn Dataset) -> Result<Criteria> {
+        self.criteria_at(log_likelihood, data)
+    }
+}
+
+impl Selectable for Mixture {
+    fn fit(&mut self, data: &dyn Dataset, options: &FitOptions) -> Result<FitReport> {
+        self.fit(data, options)
+    }
+
+    fn score(&self, data: &dyn Dataset) -> Result<f64> {
+        data.mixture_log_likelihood(self)
+    }
+
+    fn criteria_at(&self, log_likelihood: f64, data: &dyn Dataset) -> Result<Criteria> {
+        self.criteria_at(log_likelihood, data)
+    }
+}
 
 /// What decides between fits with different numbers of states.
 #[derive(Clone, Copy)]
@@ -19,9 +59,9 @@ pub enum Criterion<'a> {
 /// One fit among those compared.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
-pub struct Candidate {
+pub struct Candidate<M = Model> {
     /// The fitted model.
-    pub model: Model,
+    pub model: M,
     /// How its fit went.
     pub report: FitReport,
     /// Akaike's information criterion.
@@ -35,14 +75,14 @@ pub struct Candidate {
 /// The outcome of [`select`].
 #[derive(Clone, Debug)]
 #[non_exhaustive]
-pub struct Selection {
+pub struct Selection<M = Model> {
     /// Every fit, in the order asked for.
-    pub candidates: Vec<Candidate>,
+    pub candidates: Vec<Candidate<M>>,
     /// The place of the best among them.
     pub best: usize,
 }
 
-/// Fits `build(count)` for each count of states, and picks the best by the criterion. A degenerate fit, whose
+/// Fits `build(count)` for each count of states or of clusters, and picks the best by the criterion. A degenerate fit, whose
 /// likelihood can be as high as its floors allow, is picked only if all are.
 ///
 /// ```
@@ -55,19 +95,18 @@ pub struct Selection {
 /// assert_eq!(choice.candidates[choice.best].model.states(), 2);
 /// # Ok::<(), rapidhmm::Error>(())
 /// ```
-pub fn select(
+pub fn select<M: Selectable>(
     counts: impl IntoIterator<Item = usize>,
-    mut build: impl FnMut(usize) -> Result<Model>,
+    mut build: impl FnMut(usize) -> Result<M>,
     data: &dyn Dataset,
     criterion: Criterion,
     options: &FitOptions,
-) -> Result<Selection> {
+) -> Result<Selection<M>> {
     let mut candidates = Vec::new();
     for count in counts {
         let mut model = build(count)?;
         let report = model.fit(data, options)?;
-        let held_out =
-            if let Criterion::HeldOut(data) = criterion { Some(data.log_likelihood(&model)?) } else { None };
+        let held_out = if let Criterion::HeldOut(data) = criterion { Some(model.score(data)?) } else { None };
         let Criteria { aic, bic, .. } = model.criteria_at(report.log_likelihood, data)?;
         candidates.push(Candidate { model, report, aic, bic, held_out });
     }

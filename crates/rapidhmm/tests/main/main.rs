@@ -4,6 +4,7 @@ mod analysis;
 mod engine;
 mod families;
 mod fitting;
+mod mixture;
 mod model_file;
 mod regression;
 mod structured_models;

@@ -167,6 +167,7 @@ fn the_example_in_the_manual_opens() {
 fn saved_in(version: &str) -> Vec<ModelFile> {
     let entries = fs::read_dir(format!("{}/tests/models/{version}", env!("CARGO_MANIFEST_DIR"))).unwrap();
     let mut paths: Vec<_> = entries.map(|entry| entry.unwrap().path()).collect();
+    paths.retain(|path| !path.ends_with("mixture.json"));
     paths.sort();
     assert!(!paths.is_empty());
     paths.iter().map(|path| ModelFile::load(path).unwrap()).collect()
@@ -197,4 +198,13 @@ fn a_saved_model_of_every_kind_opens_and_scores_as_it_did() {
             format!("{file:?}")
         );
     }
+}
+
+#[test]
+fn a_saved_mixture_opens_and_scores_as_it_did() {
+    let file =
+        ModelFile::load_any(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/models/v2/mixture.json")).unwrap();
+    let layout = ModelFile { notes: file.notes.clone(), ..ModelFile::new(file.model.layout().clone()) };
+    let found = file.model.mixture().unwrap().log_likelihood(&data_of(&layout)).unwrap();
+    assert!((found - file.notes["log_likelihood"].as_f64().unwrap()).abs() < 1e-10);
 }

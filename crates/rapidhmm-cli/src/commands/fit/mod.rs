@@ -10,8 +10,8 @@ use std::ops::RangeInclusive;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
-use rapidhmm::fit::{self, Criterion, Selection, select};
-use rapidhmm::{Error, FitOptions, ModelFile};
+use rapidhmm::fit::{self, Criterion, Selectable, Selection, select};
+use rapidhmm::{AnyModel, Error, FitOptions, Mixture, ModelFile};
 use rapidhmm_table::{Request, Schema};
 
 use self::options::ModelOptions;
@@ -35,6 +35,7 @@ Examples:
   rapidhmm fit flow.csv --states 2 -o model.json
   rapidhmm fit quakes.csv --states 1-4 --family poisson
   rapidhmm fit tracks.csv --states 2 --group id --columns step,angle --family step=gamma,angle=von-mises
+  rapidhmm fit visits.csv --states 3 --group customer --clusters 1-4
   rapidhmm fit next-year.csv --template model.json -o refitted.json
   rapidhmm fit genome.fasta.gz --states 2 -o model.json")]
 pub struct Fit {
@@ -82,7 +83,7 @@ struct SearchOptions {
     #[arg(long, value_name = "GAIN")]
     tolerance: Option<f64>,
 
-    /// What chooses from a range of --states
+    /// What chooses from a range of --states or --clusters
     #[arg(long, value_parser = ["bic", "aic"], default_value = "bic")]
     criterion: String,
 }
@@ -156,7 +157,12 @@ impl Fit {
 }
 
 impl SearchOptions {
-    fn run(&self, states: RangeInclusive<usize>, plan: &Plan, dataset: &Dataset) -> Result<Selection> {
+    fn run(
+        &self,
+        states: RangeInclusive<usize>,
+        plan: &Plan,
+        dataset: &Dataset,
+    ) -> Result<Selection<AnyModel>> {
         let (most, rows) = (*states.end(), dataset.rows());
         if most > rows {
             bail!(
@@ -165,9 +171,21 @@ impl SearchOptions {
                 count(rows, "row")
             );
         }
+        let (clusters, sequences) =
+            (plan.options.clusters.clone().unwrap_or(1..=1), dataset.reading.sequences().count());
+        if *clusters.end() > Mixture::MOST_CLUSTERS {
+            bail!("--clusters is at most {}", Mixture::MOST_CLUSTERS);
+        } else if *clusters.end() > sequences {
+            bail!(
+                "{}: {} cannot show {} clusters; tell the sequences apart with --group, or ask for fewer --clusters",
+                dataset.source.name,
+                count(sequences, "sequence"),
+                clusters.end()
+            );
+        }
         // This finds a value that its family cannot take, or too large a model, before any time is spent.
-        let largest = plan.model(most)?;
-        dataset.call(|data| largest.log_likelihood(data))?;
+        let largest = plan.in_clusters(plan.model(most)?, 1)?;
+        dataset.call(|data| largest.score(data))?;
 
         let progress = Progress::new("fitting", None);
         let show = |news| match news {
@@ -190,10 +208,16 @@ impl SearchOptions {
             ..FitOptions::default()
         };
         let criterion = if self.criterion == "aic" { Criterion::Aic } else { Criterion::Bic };
-        let build = |states| {
-            progress.rename(format!("fitting {}", count(states, "state")));
-            plan.model(states).map_err(|error| Error::External(error.into()))
+        let sizes = Vec::from_iter(
+            clusters.flat_map(|clusters| states.clone().map(move |states| (clusters, states))),
+        );
+        let build = |place: usize| {
+            let (clusters, states) = sizes[place];
+            let within = if clusters > 1 { format!("{clusters} clusters of ") } else { String::new() };
+            progress.rename(format!("fitting {within}{}", count(states, "state")));
+            let model = plan.model(states).and_then(|model| plan.in_clusters(model, clusters));
+            model.map_err(|error| Error::External(error.into()))
         };
-        dataset.call(|data| select(states, build, data, criterion, &options))
+        dataset.call(|data| select(0..sizes.len(), build, data, criterion, &options))
     }
 }

@@ -1,12 +1,14 @@
 //! The flags that describe the model to fit.
 
 use std::collections::HashSet;
+use std::ops::RangeInclusive;
 use std::path::PathBuf;
 
 use clap::ValueEnum;
 use rapidhmm_table::{Request, Rest, Schema};
 
 use super::regressions::Regression;
+use crate::commands::reading::range;
 use crate::dataset::Expectations;
 
 #[derive(clap::Args)]
@@ -51,6 +53,14 @@ pub struct ModelOptions {
     /// Let the first state depend on these columns of the first row, or on a formula
     #[arg(long, value_name = "A,B|FORMULA", conflicts_with = "stationary")]
     pub start_covariates: Vec<String>,
+
+    /// Draw each whole sequence from one of this many models; or a range to choose from
+    #[arg(long, value_name = "N|N-M", value_parser = range::<usize>)]
+    pub clusters: Option<RangeInclusive<usize>>,
+
+    /// Let a sequence's cluster depend on these columns of its first row, or on a formula
+    #[arg(long, value_name = "A,B|FORMULA", requires = "clusters")]
+    pub cluster_covariates: Vec<String>,
 
     /// Shrink the coefficients of --covariates: the fit pays half this much for the square of each
     #[arg(long, value_name = "STRENGTH", requires = "covariates", value_parser = not_negative)]

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
 use rapidhmm::regression::Predictor;
-use rapidhmm::{Domain, Emission, End, Model, Prior, Start, Transitions};
+use rapidhmm::{AnyModel, Domain, Emission, End, Mixture, Model, Prior, Start, Transitions};
 use rapidhmm_table::{Field, Part, Reading, quoted};
 use serde_json::json;
 
@@ -24,6 +24,7 @@ pub struct Plan<'a> {
     regressions: Vec<BTreeMap<String, Predictor>>,
     transitions: Option<Predictor>,
     start: Option<Predictor>,
+    clusters: Option<Predictor>,
     /// What to read, in the model's own order.
     pub fields: Vec<Field>,
 }
@@ -45,12 +46,13 @@ impl<'a> Plan<'a> {
         let (none, start, fields) =
             (vec![BTreeMap::new(); parts.len()], template.start_predictor()?, Vec::new());
         let mut plan =
-            Self { options, template, names, parts, regressions: none, transitions: None, start, fields };
+            Self { options, template, names, parts, regressions: none, transitions: None, start, clusters: None, fields };
         for (regression, predictor) in regressions.iter().zip(predictors) {
             plan.aim(&regression.target, predictor, reading)?;
         }
         plan.check_flags(reading)?;
-        plan.fields = reading.fields(&plan.unconstrained_model(template.states.unwrap_or(1), &[])?)?;
+        let model = plan.unconstrained_model(template.states.unwrap_or(1), &[])?;
+        plan.fields = reading.fields(plan.in_clusters(model, 1)?.layout())?;
         Ok(plan)
     }
 
@@ -63,6 +65,7 @@ impl<'a> Plan<'a> {
             Target::Emission(part, parameter) => {
                 self.regressions[*part].insert(parameter.clone(), predictor);
             }
+            Target::Clusters => self.clusters = Some(predictor),
             Target::Means => {
                 let gaussian = parts.clone().find(|&part| self.parts[part].family == Family::Gaussian.name());
                 for part in gaussian.map_or(parts, |part| part..part + 1) {
@@ -131,6 +134,16 @@ impl<'a> Plan<'a> {
             }
             None => Ok(()),
         }
+    }
+
+    /// The model itself, or under `--clusters` a mixture of so many copies.
+    pub fn in_clusters(&self, model: Model, clusters: usize) -> Result<AnyModel> {
+        if self.options.clusters.is_none() {
+            return Ok(AnyModel::Single(model));
+        }
+        let mixture = Mixture::new(vec![model; clusters])?;
+        let mixture = self.clusters.clone().into_iter().try_fold(mixture, Mixture::with_covariates);
+        Ok(AnyModel::Mixture(mixture.context("--cluster-covariates")?))
     }
 
     /// The model with this many states, before its fit.

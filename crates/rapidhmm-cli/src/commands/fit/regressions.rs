@@ -17,6 +17,7 @@ pub enum Target {
     Emission(usize, String),
     Transitions,
     Start,
+    Clusters,
 }
 
 impl Target {
@@ -26,6 +27,7 @@ impl Target {
             Self::Emission(..) => "--template",
             Self::Transitions => "--transition-covariates",
             Self::Start => "--start-covariates",
+            Self::Clusters => "--cluster-covariates",
         }
     }
 }
@@ -55,8 +57,9 @@ pub fn regressions(
     });
     let moves = options.transition_covariates.iter().map(|text| (Target::Transitions, text.as_str()));
     let start = options.start_covariates.iter().map(|text| (Target::Start, text.as_str()));
+    let clusters = options.cluster_covariates.iter().map(|text| (Target::Clusters, text.as_str()));
     let mut gathered = Vec::<(Target, Vec<&str>)>::new();
-    for (target, text) in aimed.chain(moves).chain(start) {
+    for (target, text) in aimed.chain(moves).chain(start).chain(clusters) {
         let is_list = text.split(',').all(|piece| column(piece).is_some());
         let pieces = if is_list { text.split(',').collect() } else { outer_pieces(text) };
         if pieces.iter().any(|piece| piece.trim().is_empty()) {

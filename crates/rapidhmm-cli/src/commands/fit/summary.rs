@@ -4,14 +4,17 @@ use std::collections::HashMap;
 
 use anyhow::Result;
 use indicatif::HumanCount;
+use rapidhmm::AnyModel;
 use rapidhmm::analysis::Table;
-use rapidhmm::fit::{Candidate, Selection};
 use serde_json::{Value, json};
 
 use super::plan::Plan;
 use crate::dataset::Dataset;
 use crate::search::Search;
 use crate::terminal::{count, list};
+
+type Candidate = rapidhmm::fit::Candidate<AnyModel>;
+type Selection = rapidhmm::fit::Selection<AnyModel>;
 
 /// A wide table may have a note for each of thousands of columns, which "Not used" sums up.
 const MOST_NOTES: usize = 20;
@@ -75,8 +78,8 @@ impl Outcome<'_> {
 
     pub fn json(&self) -> Result<Value> {
         let scores = |Candidate { model, report, aic, bic, .. }: &Candidate| {
-            json!({
-                "states": model.states(),
+            let mut scores = json!({
+                "states": states(model),
                 "log_likelihood": report.log_likelihood,
                 "parameters": model.free_parameters(),
                 "bic": bic,
@@ -86,7 +89,12 @@ impl Outcome<'_> {
                 "steps": report.steps,
                 "starts": report.starts,
                 "doubtful": report.is_doubtful(),
-            })
+            });
+            if let Some(mixture) = model.mixture() {
+                (scores["clusters"], scores["cluster_weights"]) =
+                    (mixture.clusters().into(), mixture.weights().into());
+            }
+            scores
         };
         let column = |ColumnSummary { name, family, missing }| json!({"name": name, "family": family, "missing": missing});
         let mut answer = scores(self.best());
@@ -107,16 +115,20 @@ impl Outcome<'_> {
 
     /// Reasons not to take the fit as it is.
     pub fn cautions(&self) -> Vec<&'static str> {
-        let (report, tried) = (&self.best().report, self.selection.candidates.len());
+        let (Candidate { model, report, .. }, all) = (self.best(), &self.selection.candidates);
+        let is_most = |size: fn(&AnyModel) -> usize| {
+            size(&all[0].model) < size(model) && size(model) == size(&all[all.len() - 1].model)
+        };
         let cautions = [
             (!report.converged, "the fit stopped before it converged; allow more with --max-steps"),
             (
                 report.degenerate,
                 "a state rests on too few distinct values; try fewer --states, or another --family",
             ),
+            (is_most(states), "the most states tried did best; try more with --states"),
             (
-                tried > 1 && self.selection.best + 1 == tried,
-                "the most states tried did best; try more with --states",
+                is_most(|model| model.models().len()),
+                "the most clusters tried did best; try more with --clusters",
             ),
         ];
         let cautions = cautions.into_iter().filter_map(|(applies, caution)| applies.then_some(caution));
@@ -134,18 +146,20 @@ impl Outcome<'_> {
                 (report.degenerate, "degenerate: a state fits too few distinct values"),
                 (!report.converged, "not converged"),
             ];
-            vec![
-                model.states().to_string(),
+            let cells = [
+                states(model).to_string(),
                 format!("{:.4}", report.log_likelihood),
                 model.free_parameters().to_string(),
                 format!("{bic:.2}"),
                 format!("{aic:.2}"),
                 list(remarks.into_iter().filter_map(|(applies, remark)| applies.then_some(remark))),
-            ]
+            ];
+            model.mixture().map(|mixture| mixture.clusters().to_string()).into_iter().chain(cells).collect()
         };
+        let clusters = self.best().model.mixture().map(|_| "clusters");
         Table {
-            title: "Number of states".into(),
-            header: ["states", "log-likelihood", "parameters", "BIC", "AIC"].map(String::from).into(),
+            title: if clusters.is_some() { "Numbers of clusters and states" } else { "Number of states" }.into(),
+            header: clusters.into_iter().chain(["states", "log-likelihood", "parameters", "BIC", "AIC"]).map(String::from).collect(),
             rows: self.selection.candidates.iter().enumerate().map(row).collect(),
             notes: (self.selection.candidates.iter().any(|candidate| candidate.report.degenerate)
                 && !self.best().report.degenerate)
@@ -173,4 +187,9 @@ impl Outcome<'_> {
             })
             .collect())
     }
+}
+
+/// The number of states in the model, or in each of its clusters.
+fn states(model: &AnyModel) -> usize {
+    model.models()[0].states()
 }

@@ -29,7 +29,7 @@ use crate::{Data, Error, Model, Result, memory, runtime, vectorized};
 /// ```
 pub struct Forecast {
     /// The lags among its regressors are known only at the first step.
-    predicted: PredictedRows,
+    pub(super) predicted: PredictedRows,
     /// The inputs at the last row of the data.
     inputs: Vec<Inputs>,
     /// For each step, a row of all the model's columns that holds the covariates.

@@ -3,6 +3,7 @@
 mod quantile;
 mod rows;
 
+pub(super) use quantile::invert;
 pub(super) use rows::PredictedRows;
 
 use crate::Density;

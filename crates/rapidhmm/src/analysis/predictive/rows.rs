@@ -3,6 +3,8 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use nalgebra::Complex;
+
 use super::Predictive;
 use super::quantile::{HALVINGS, invert};
 use crate::analysis::prepared::{ObservedColumn, Prepared};
@@ -47,7 +49,7 @@ impl PredictedRows {
         &self.regressors[emission][rows.start * count..rows.end * count]
     }
 
-    fn is_known(&self, emission: usize, row: usize) -> bool {
+    pub fn is_known(&self, emission: usize, row: usize) -> bool {
         !self.regressors(emission, row..row + 1).iter().any(|value| value.is_nan())
     }
 
@@ -119,18 +121,45 @@ impl PredictedRows {
         Ok(out)
     }
 
-    /// Levels × rows × columns. Of each emission's columns, only the first `exact_rows` are written.
-    pub fn quantiles(&self, levels: &[f64], exact_rows: impl Fn(usize) -> usize) -> Result<Vec<f64>> {
+    /// The mean of a column of angles in one row, as a point in the unit disc.
+    pub fn arrow(&self, column: usize, row: usize) -> Complex<f64> {
+        let observed = self.columns[column];
+        let (density, regressors) = (
+            &*self.prepared.densities()[observed.emission],
+            self.regressors(observed.emission, row..row + 1),
+        );
+        let arrow = |(state, share): (usize, &f64)| {
+            let length = share * density.resultant(state, observed.column);
+            Complex::from_polar(length, observed.mean(density, state, regressors))
+        };
+        self.shares(row).iter().enumerate().map(arrow).sum()
+    }
+
+    /// The states' probabilities and one column's regressors, with another of these `rows` in each lane.
+    pub fn in_lanes(&self, column: usize, rows: [usize; LANES]) -> (Vec<Row>, Vec<Row>) {
+        let transposed =
+            |lines: [&[f64]; LANES]| (0..lines[0].len()).map(|at| Row(lines.map(|line| line[at]))).collect();
+        let regressors = rows.map(|row| self.regressors(self.columns[column].emission, row..row + 1));
+        (transposed(rows.map(|row| self.shares(row))), transposed(regressors))
+    }
+
+    /// A table of levels × rows × columns, if these are levels of quantiles.
+    pub fn room_for_quantiles(&self, levels: &[f64]) -> Result<Vec<f64>> {
         for &level in levels {
             require!(0.0 < level && level < 1.0, "a quantile's level is between 0 and 1, not {level}");
         }
         let (count, size) = (levels.len(), self.len() * self.columns.len());
         require!(count <= (MAX_VALUES / size).max(LANES), "{count} levels are too many for these rows");
-        let mut out = memory::zeros(count * size, format_args!("{count} levels of quantiles"))?;
+        memory::zeros(count * size, format_args!("{count} levels of quantiles"))
+    }
+
+    /// Levels × rows × columns. Of each emission's columns, only the first `exact_rows` are written.
+    pub fn quantiles(&self, levels: &[f64], exact_rows: impl Fn(usize) -> usize) -> Result<Vec<f64>> {
+        let (mut out, size) = (self.room_for_quantiles(levels)?, self.len() * self.columns.len());
         for (place, &observed) in self.columns.iter().enumerate() {
             let rows = exact_rows(observed.emission);
             let found = self.answer(observed, rows, levels, HALVINGS, |predictive, levels| {
-                vectorized!(s => invert(predictive, levels.load(s), observed.support).row())
+                vectorized!(s => invert(|values| predictive.tails(values), levels.load(s), observed.support).row())
             })?;
             for (out, found) in out.chunks_mut(size).zip(found.chunks(rows)) {
                 let out = out[place..].iter_mut().step_by(self.columns.len());

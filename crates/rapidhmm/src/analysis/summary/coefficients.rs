@@ -8,13 +8,18 @@ use crate::{Axis, Parameter};
 
 /// Every term, for each move or state that is not a reference. The shorter of the two lists goes across.
 pub(super) fn logit(parameters: &[Parameter], errors: &StandardErrors) -> Option<Table> {
+    logit_of("state", parameters, errors)
+}
+
+/// The same, where the states go by another name.
+pub(super) fn logit_of(state: &str, parameters: &[Parameter], errors: &StandardErrors) -> Option<Table> {
     let (own, shared) = parameters.split_first()?;
     let terms = own.regression().map(|_| own.row_len())?;
     let (noun, units): (_, Vec<_>) = match &own.axes()[0] {
         Axis::Move(moves) => {
             ("move", moves.iter().map(|(from, to)| (format!("{from} -> {to}"), from != to)).collect())
         }
-        axis => ("state", (0..axis.size()).map(|state| (format!("state {state}"), true)).collect()),
+        axis => (state, (0..axis.size()).map(|number| (format!("{state} {number}"), true)).collect()),
     };
     let cell = |parameter: &Parameter, at: usize| {
         estimate(parameter.values()[at], 4, errors.get(None, parameter.name()), at) + held_mark(parameter, at)

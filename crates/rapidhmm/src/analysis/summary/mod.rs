@@ -4,6 +4,7 @@ mod chain;
 mod coefficients;
 mod durations;
 mod emission;
+mod mixture;
 mod table;
 
 use std::fmt::{self, Write};
@@ -47,6 +48,8 @@ pub struct Summary {
     pub durations: Option<Table>,
     /// The parameters of each emission, in as many tables as it takes to keep them narrow.
     pub emissions: Vec<Table>,
+    /// For a mixture, the tables of its clusters. The other tables are then empty.
+    pub clusters: Vec<Table>,
 }
 
 impl Model {
@@ -73,6 +76,7 @@ impl Model {
             transitions: chain::transitions(self, errors),
             durations: durations::laws(self, errors),
             emissions,
+            clusters: Vec::new(),
         }
     }
 }
@@ -88,12 +92,9 @@ impl Summary {
     pub fn tables(&self) -> impl Iterator<Item = &Table> {
         // If covariates drive both the start and the moves, there may be nothing to say of each state.
         let states = Some(&self.states).filter(|states| states.header.len() > 1);
-        self.emissions
-            .iter()
-            .chain(states)
-            .chain(&self.start)
-            .chain([&self.transitions])
-            .chain(&self.durations)
+        let transitions = Some(&self.transitions).filter(|_| self.clusters.is_empty());
+        let chain = states.into_iter().chain(&self.start).chain(transitions).chain(&self.durations);
+        self.clusters.iter().chain(&self.emissions).chain(chain)
     }
 
     /// A fragment of HTML, in which every name and symbol is escaped.

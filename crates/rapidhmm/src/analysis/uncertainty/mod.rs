@@ -9,7 +9,7 @@ use nalgebra::{DMatrix, DVector};
 
 use self::directions::Directions;
 pub use self::estimates::{EstimatedValue, Estimates};
-pub(super) use self::estimates::{normal_reach, shifted};
+pub(super) use self::estimates::{estimates, normal_reach, shifted};
 use self::surface::{Probe, Surface, stationary_len};
 use crate::joint::Joint;
 use crate::{Data, Model, Result, runtime};

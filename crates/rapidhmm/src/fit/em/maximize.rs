@@ -80,7 +80,7 @@ impl Model {
     }
 
     /// Whether some part's M-step can lower the likelihood, so that a fit has to check it.
-    pub(super) fn may_overshoot(&self) -> bool {
+    pub(in crate::fit) fn may_overshoot(&self) -> bool {
         self.transitions.kind().may_overshoot()
             || self.start.logit().is_some()
             || self.emissions.iter().any(|emission| emission.family().may_overshoot(emission.parameters()))

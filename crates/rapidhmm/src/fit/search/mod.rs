@@ -13,22 +13,20 @@ pub(super) mod cost;
 pub(super) mod halving;
 pub(super) mod optima;
 mod plan;
+pub(super) mod pool;
 mod state_split;
 mod variations;
 
-use std::sync::{Mutex, PoisonError};
-
 use self::cost::{frame_cost, step_cost};
-use self::halving::{Competitor, SuccessiveHalving, compare};
+use self::halving::Competitor;
 use self::optima::Reached;
 use self::plan::{PlannedStart, StartPlan};
-use crate::fit::em::Trace;
-use crate::fit::em::{EmRun, is_invalid};
+use self::pool::{Pool, Round};
+use crate::fit::em::{EmRun, Trace};
 use crate::fit::init::{Initializer, row_width};
 use crate::fit::sample::{Sample, without_copies};
-use crate::fit::{Dataset, FitOptions, FitReport, Progress};
-use crate::joint::Joint;
-use crate::{Error, Model, Result, runtime};
+use crate::fit::{Dataset, FitOptions, FitReport};
+use crate::{Model, Result};
 
 /// The first sample is as large as allows this many steps, within these limits, but has at least this many rows
 /// for each parameter.
@@ -81,20 +79,15 @@ pub(in crate::fit) struct Search<'a> {
     initializer: &'a Initializer,
     options: &'a FitOptions<'a>,
     plan: StartPlan<'a>,
-    /// The work that is left to spend.
-    budget: f64,
+    pool: Pool<Model>,
     /// More work, which is added to the budget once the likelihood proves to have many optima.
     spare_budget: f64,
     /// Whether it has.
     is_rugged: bool,
     /// How far behind the best an optimum can be on a sample and still be the best on all the data.
     margin: f64,
-    /// Distinct optima on the present stage, best first.
-    optima: Vec<Reached>,
-    /// The size of the stage that they were found on.
+    /// The size of the stage that the optima were found on.
     frames: usize,
-    /// Why the first start that failed did so.
-    failure: Option<Error>,
 }
 
 impl<'a> Search<'a> {
@@ -127,13 +120,11 @@ impl<'a> Search<'a> {
             initializer,
             options,
             plan,
-            budget,
+            pool: Pool::new(budget),
             spare_budget: (RUGGED_FACTOR - 1) as f64 * budget,
             is_rugged: false,
             margin,
-            optima: Vec::new(),
             frames,
-            failure: None,
         };
 
         let places = NUMBERS_A_RUN * data.sequences().count() / frames;
@@ -156,7 +147,7 @@ impl<'a> Search<'a> {
             // Runs cut from a chain that never goes back say nothing of the order of its states.
             if !(is_cut && initializer.topology.order.is_some()) {
                 search.explore(&Stage { data: &sample.data, is_local: true, is_cut, is_last: false })?;
-                optima::keep_plausible(&mut search.optima, &sample.data, margin)?;
+                optima::keep_plausible(&mut search.pool.optima, &sample.data, margin)?;
             }
             rows *= GROWTH;
         }
@@ -165,29 +156,20 @@ impl<'a> Search<'a> {
 
     fn conclude(mut self, stage: &Stage) -> Result<(Model, FitReport)> {
         self.explore(stage)?;
-        let lost =
-            || self.failure.unwrap_or_else(|| Error::Input("no start could be fitted to the data".into()));
-        let mut listed = optima::listed(&mut self.optima, stage.resolution());
-        let (winner, original) =
-            (self.optima.into_iter().next().ok_or_else(lost)?, &self.initializer.template.model);
-        let (model, mut report) = winner.run.finish(original, stage.data, self.options, self.plan.starts)?;
-        // The winner has taken more steps since it was listed.
-        (listed[0].log_likelihood, listed[0].degenerate) = (report.log_likelihood, report.degenerate);
-        report.optima = listed;
-        Ok((model, report))
+        self.pool.conclude(stage, &self.initializer.template.model, self.options, self.plan.starts)
     }
 
     /// Brings the optima of the stage before to this one, and looks for better ones for as long as that seems worthwhile.
     fn explore(&mut self, stage: &Stage) -> Result<()> {
-        let (model, is_first) = (&self.initializer.pooled, self.optima.is_empty());
+        let (model, is_first) = (&self.initializer.pooled, self.pool.optima.is_empty());
         let cost = step_cost(model, stage.data.frames());
-        let reserve = if stage.is_last { 0.0 } else { self.budget.max(0.0) / 3.0 };
+        let reserve = if stage.is_last { 0.0 } else { self.pool.budget.max(0.0) / 3.0 };
         let affordable = |budget: f64| ((budget - reserve) / cost / STEPS_A_START) as usize;
         if !is_first {
-            let carried = self.carry(stage, affordable(self.budget).max(1))?;
+            let carried = self.carry(stage, affordable(self.pool.budget).max(1))?;
             // A single optimum needs no comparison, so its steps can be reported to the caller as they are taken.
             if stage.is_last && carried.len() == 1 {
-                self.optima = carried;
+                self.pool.optima = carried;
                 return Ok(());
             }
             // These runs begin near their optima, so a few steps show which can win.
@@ -198,7 +180,7 @@ impl<'a> Search<'a> {
         self.frames = stage.data.frames();
         // A round has this many starts, and each takes as many steps before any is dropped.
         let round = if cost < CHEAP { 2 * ROUND } else { ROUND };
-        let size = (affordable(self.budget) / 3).clamp(2, round);
+        let size = (affordable(self.pool.budget) / 3).clamp(2, round);
         let mut idle = 0;
         for number in 0.. {
             let patience = self.patience(is_first, round, cost < CHEAP);
@@ -206,15 +188,15 @@ impl<'a> Search<'a> {
                 Some(wanted) if is_first => wanted.saturating_sub(self.plan.starts).min(round),
                 Some(_) => 0,
                 None if is_first && number == 0 => size.min(patience.max(2)),
-                None if idle < patience => size.min(affordable(self.budget)),
+                None if idle < patience => size.min(affordable(self.pool.budget)),
                 None => 0,
             };
             if count == 0 {
                 break;
             }
-            let made = self.plan.make(count, &self.optima, self.frames, is_first)?;
-            self.budget -= cost * count as f64;
-            let starts = self.drop_invalid(made)?;
+            let made = self.plan.make(count, &self.pool.optima, self.frames, is_first)?;
+            self.pool.budget -= cost * count as f64;
+            let starts = self.pool.drop_invalid(made)?;
             let begin = |start: PlannedStart| self.begin_run(stage, start.model, start.is_independent.into());
             let runs = starts.into_iter().map(begin).collect::<Result<_>>()?;
             let gain = self.compete(stage, runs, round)?;
@@ -223,12 +205,9 @@ impl<'a> Search<'a> {
             let is_much_better = gain > if stage.is_last { 1.0 } else { self.margin / 4.0 };
             if is_first && number > 0 && self.starts_disagree(is_much_better) {
                 self.is_rugged = true;
-                self.budget += std::mem::take(&mut self.spare_budget);
+                self.pool.budget += std::mem::take(&mut self.spare_budget);
             }
-            if let Some(best) = self.optima.first() {
-                let log_likelihood = best.trace().objective();
-                self.options.tell(Progress::Search { starts: self.plan.starts, log_likelihood });
-            }
+            self.pool.tell(self.options, self.plan.starts);
         }
         Ok(())
     }
@@ -262,10 +241,10 @@ impl<'a> Search<'a> {
         // poor one.
         let needed =
             if topology.blocks.len() > 1 || (is_one_way && features.kinds.is_some()) { ROUND } else { 2 };
-        let Some(best) = self.optima.first() else { return false };
+        let Some(best) = self.pool.optima.first() else { return false };
         let is_near =
             |one: &&Reached| (best.trace().objective() - one.trace().objective()).abs() < self.margin / 4.0;
-        has_improved || self.optima.iter().filter(is_near).map(|one| one.starts).sum::<usize>() < needed
+        has_improved || self.pool.optima.iter().filter(is_near).map(|one| one.starts).sum::<usize>() < needed
     }
 
     /// Whether there is nothing to search for: every row's state is known, and none is a mixture.
@@ -278,9 +257,9 @@ impl<'a> Search<'a> {
 
     /// Whether the best optimum has a close rival or a flaw, which suggests that there are more.
     fn has_close_rival(&self) -> bool {
-        let mut objectives = self.optima.iter().map(|run| run.trace().objective());
+        let mut objectives = self.pool.optima.iter().map(|run| run.trace().objective());
         objectives.next().zip(objectives.next()).is_some_and(|(best, next)| (best - next).abs() < self.margin)
-            || self.optima.first().is_some_and(|best| best.flaws() > 0)
+            || self.pool.optima.first().is_some_and(|best| best.flaws() > 0)
     }
 
     fn begin_run(&self, stage: &Stage, mut model: Model, starts: usize) -> Result<Reached> {
@@ -294,7 +273,7 @@ impl<'a> Search<'a> {
     fn carry(&mut self, stage: &Stage, most: usize) -> Result<Vec<Reached>> {
         // An event that the smaller stage never showed gets about the probability of one of its rows.
         let share = (self.initializer.pooled.free_parameters() as f64 / self.frames as f64).min(0.5);
-        let leaders = std::mem::take(&mut self.optima).into_iter();
+        let leaders = std::mem::take(&mut self.pool.optima).into_iter();
         let carried = leaders.take(most).map(|Reached { run: EmRun { mut model, .. }, starts }| {
             self.initializer.template.restart(&mut model, false)?;
             self.initializer.template.open(&mut model, share);
@@ -303,89 +282,20 @@ impl<'a> Search<'a> {
         carried.collect()
     }
 
-    /// Drops the starts whose parameters would not do, and passes on any other error.
-    fn drop_invalid<T>(&mut self, outcomes: Vec<Result<T>>) -> Result<Vec<T>> {
-        let mut kept = Vec::new();
-        for outcome in outcomes {
-            match outcome {
-                Ok(value) => kept.push(value),
-                Err(error) if is_invalid(&error) => self.failure = self.failure.take().or(Some(error)),
-                Err(error) => return Err(error),
-            }
-        }
-        Ok(kept)
-    }
-
     /// Runs the competitors by successive halving, and returns by how much the best of them beat the known optima.
-    fn compete(&mut self, stage: &Stage, competitors: Vec<Reached>, first_round: usize) -> Result<f64> {
-        let (cost, resolution) =
-            (step_cost(&self.initializer.pooled, stage.data.frames()), stage.resolution());
-        let sound = self.optima.first().filter(|best| best.flaws() == 0);
-        let halving = SuccessiveHalving {
-            first_round,
-            most_steps: ((self.budget / cost / 8.0) as usize).clamp(32, 256),
-            threshold: resolution / 4.0,
-            record: sound.map_or(f64::NEG_INFINITY, |best| best.trace().objective()),
-            margin: if stage.is_last { 0.0 } else { self.margin },
-        };
-        let ended = halving.run(competitors, |competitors, until| {
-            let evaluations =
-                |runs: &[Reached]| runs.iter().map(|one| one.run.evaluations as f64).sum::<f64>();
-            let (before, count) = (evaluations(&competitors), competitors.len() as f64);
-            let mut lasting =
-                self.drop_invalid(advance(stage, competitors, |run| halving.goes_on(run, until))?)?;
-            self.budget -= cost * (evaluations(&lasting) - before).max(count);
-            let keeps_states = |one: &Reached| !self.initializer.template.has_traded_states(&one.run.model);
-            if !self.optima.is_empty() || lasting.iter().any(keeps_states) {
-                lasting.retain(keeps_states);
-            }
-            Ok(lasting)
-        })?;
-
-        let objective = |one: &Reached| one.trace().objective();
-        let gain = match (ended.first(), self.optima.first()) {
-            (Some(new), Some(old)) if compare(new, old).is_ge() => 0.0,
-            (Some(new), Some(old)) if (new.flaws() > 0) == (old.flaws() > 0) => {
-                objective(new) - objective(old)
-            }
-            (Some(_), _) => f64::INFINITY,
-            (None, _) => 0.0,
-        };
+    fn compete(&mut self, stage: &Stage, competitors: Vec<Reached>, first_steps: usize) -> Result<f64> {
+        let cost = step_cost(&self.initializer.pooled, stage.data.frames());
+        let keeps_states = |model: &Model| !self.initializer.template.has_traded_states(model);
+        let round = Round { cost, first_steps, margin: self.margin };
+        let gain = self.pool.compete(stage, &round, competitors, keeps_states)?;
         // After a small gain the best fit is much as it was, so its variations need not be tried again.
         if gain > self.margin / 4.0 {
             self.plan.renew();
         }
-        self.optima.extend(ended);
-        optima::merge(&mut self.optima, resolution);
         // A sample may rank the optima of a rugged likelihood very differently from all the data.
-        self.optima.truncate(REMEMBERED * if self.is_rugged && !stage.is_last { RUGGED_FACTOR } else { 1 });
+        self.pool
+            .optima
+            .truncate(REMEMBERED * if self.is_rugged && !stage.is_last { RUGGED_FACTOR } else { 1 });
         Ok(gain)
     }
-}
-
-/// Steps each run for as long as it `goes_on`.
-pub(super) fn advance<M: Joint>(
-    stage: &Stage,
-    runs: Vec<Reached<M>>,
-    goes_on: impl Fn(&Reached<M>) -> bool + Sync,
-) -> Result<Vec<Result<Reached<M>>>> {
-    let runs: Vec<_> = runs.into_iter().map(Mutex::new).collect();
-    let advance_one = |place: usize| {
-        let mut run = runs[place].lock().unwrap_or_else(PoisonError::into_inner);
-        while goes_on(&run) {
-            match run.run.step(stage.data) {
-                Err(error) if is_invalid(&error) => return Ok(Err(error)),
-                outcome => outcome?,
-            }
-        }
-        Ok(Ok(()))
-    };
-    let count = runs.len();
-    let outcomes = if stage.is_local {
-        runtime::map(count, advance_one)
-    } else {
-        (0..count).map(advance_one).collect()
-    }?;
-    let runs = runs.into_iter().map(|run| run.into_inner().unwrap_or_else(PoisonError::into_inner));
-    Ok(runs.zip(outcomes).map(|(run, outcome)| outcome.map(|()| run)).collect())
 }
