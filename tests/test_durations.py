@@ -22,7 +22,11 @@ def simulated(stays, rows, seed=0):
 
 def blank(stays):
     family = stays.family
-    return rh.Categorical(family.probabilities.shape[1]) if isinstance(family, rh.Categorical) else type(family)()
+    return (
+        rh.Categorical(family.probabilities.shape[1])
+        if isinstance(family, rh.Categorical)
+        else type(family)()
+    )
 
 
 @each_family
@@ -144,10 +148,15 @@ def test_standard_errors_are_those_of_the_likelihoods_curvature():
     best = np.concatenate([model.durations_.mean, model.durations_.shape])
 
     def score(values):
-        return stays.model(durations=rh.NegativeBinomial(mean=values[:2], shape=values[2:])).score(X, [1000] * 3)
+        return stays.model(durations=rh.NegativeBinomial(mean=values[:2], shape=values[2:])).score(
+            X, [1000] * 3
+        )
 
     steps = 1e-3 * np.diag(best)
-    bends = [[score(best + a + b) - score(best + a - b) - score(best - a + b) + score(best - a - b) for a in steps] for b in steps]
+    bends = [
+        [score(best + a + b) - score(best + a - b) - score(best - a + b) + score(best - a - b) for a in steps]
+        for b in steps
+    ]
     errors = np.sqrt(np.diag(np.linalg.inv(-np.array(bends)))) * 2e-3 * best
     table = model.estimates(X, [1000] * 3).table
     assert [row["parameter"] for row in table] == 2 * ["durations.mean"] + 2 * ["durations.shape"]
@@ -184,7 +193,9 @@ def test_a_saved_or_pickled_model_gives_the_same_answers(family, tmp_path):
     stays = Stays.random(np.random.default_rng(8), 3, family, 4)
     X = simulated(stays, 400)
     mask = np.roll(np.eye(3), 1, axis=1) + np.eye(3, k=2)
-    model = rh.HMM(3, {"y": rh.Gaussian()}, durations=blank(stays), transition_mask=mask, random_state=0).fit(X)
+    model = rh.HMM(3, {"y": rh.Gaussian()}, durations=blank(stays), transition_mask=mask, random_state=0).fit(
+        X
+    )
     model.save(tmp_path / "stays.json")
     for twin in rh.load(tmp_path / "stays.json"), pickle.loads(pickle.dumps(model)):
         assert (twin.score(X), twin.n_parameters_) == (model.score(X), model.n_parameters_)

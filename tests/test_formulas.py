@@ -143,7 +143,7 @@ def test_a_lag_follows_time_and_a_row_without_it_is_missing(frame):
 @pytest.mark.parametrize(
     "formula, cause",
     [
-        ("random(id)", r"random\(\) is not supported"),
+        ("random(a + b)", r"random\(\) takes the name of one column"),
         ("__import__(x)", 'no function "__import__"'),
         ("x - 1", "no arithmetic"),
         ("x + shared(x)", "both shared and not"),

@@ -88,7 +88,13 @@ def test_covariates_keep_the_values_of_each_last_row():
 
 @pytest.mark.parametrize(
     ("goal", "cause"),
-    [([], "at least one state"), (2, "only 2 state"), (-1, "whole number"), ("end", "free"), ("x", "named 'x'")],
+    [
+        ([], "at least one state"),
+        (2, "only 2 state"),
+        (-1, "whole number"),
+        ("end", "free"),
+        ("x", "named 'x'"),
+    ],
 )
 def test_a_goal_that_does_not_exist_is_refused(goal, cause):
     with o.refused(cause):

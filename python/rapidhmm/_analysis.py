@@ -42,9 +42,10 @@ class Analysable(Estimator):
         row; there is then a step for each of those.
         """
         model, data = self._bind_family(X, lengths, keywords, "decode")
-        # Lags and the gaps of rates reach back into each sequence, which then has covariates of its own.
-        has_lags = model.is_continuous or (self._schema is not None and self._schema.has_lags)
-        pasts = data.pasts()[0 if each else -1 :] if has_lags else [_native.Past()]
+        # Lags, the gaps of rates and the levels of random terms give each sequence covariates of its own.
+        has_lags = self._schema is not None and self._schema.has_lags
+        looks_back = has_lags or model.is_continuous or model.has_random_effects
+        pasts = data.pasts()[0 if each else -1 :] if looks_back else [_native.Past()]
         times = None if elapsed is None else times_ahead(model, elapsed, steps)
         steps = steps if times is None else len(times)
         futures = [self._future(model, future, steps, past, times) for past in pasts]
@@ -70,9 +71,16 @@ class Analysable(Estimator):
         for name in () if waits_for_end else given:
             if isinstance(name, str) and name not in names:
                 raise ValueError(f"no state is named {name!r}" + (f"; they are {names}" if names else ""))
-        numbers = (names.index(one) if isinstance(one, str) else _native.count(one, "a state") for one in given)
+        numbers = (
+            names.index(one) if isinstance(one, str) else _native.count(one, "a state") for one in given
+        )
         model, data = self._bind(X, lengths, keywords)
-        return TimeTo(_native.TimeTo(model, data, None if waits_for_end else list(numbers)))
+        present = None
+        if model.is_continuous and model.covariates:
+            # The rates read each row's covariates in the row after it, so the data lack those of the last.
+            table = self._table(X, lengths, keywords, "decode", model=model, schema=self._schema)
+            present = table.encode(model.covariates, {})
+        return TimeTo(_native.TimeTo(model, data, None if waits_for_end else list(numbers), present))
 
     def one_step(self, X: Observations, lengths: Any = None, **keywords: Unpack[Keywords]) -> OneStep:
         """The distribution of every row, given the earlier rows of its sequence. It takes one pass."""
@@ -92,27 +100,41 @@ class Analysable(Estimator):
         )
 
     def standard_errors(
-        self, X: Observations, lengths: Any = None, **keywords: Unpack[Keywords]
+        self, X: Observations, lengths: Any = None, *, sandwich: bool = False, **keywords: Unpack[Keywords]
     ) -> StandardErrors:
         """Standard errors from the curvature of the log-likelihood, given the training data.
 
         The keys are the parameters' names as in `fixed`, such as "transmat", "means" or "step.mean".
+        With `sandwich`, they come from how the sequences differ, and weights are those of a survey.
         """
         model, data = self._bind_family(X, lengths, keywords, "score")
-        values, on_boundary = _native.standard_errors(model, data)
+        values, on_boundary = _native.standard_errors(model, data, sandwich)
         return StandardErrors.of(self._as_attributes(model, values), self._as_attributes(model, on_boundary))
 
     def estimates(
-        self, X: Observations, lengths: Any = None, *, level: float = 0.95, **keywords: Unpack[Keywords]
+        self,
+        X: Observations,
+        lengths: Any = None,
+        *,
+        level: float = 0.95,
+        sandwich: bool = False,
+        **keywords: Unpack[Keywords],
     ) -> Estimates:
         """Each free value with its standard error and its confidence interval, given the training data."""
         model, data = self._bind_family(X, lengths, keywords, "score")
-        table, covariance = _native.estimates(model, data, level)
-        # A parameter's first name is its usual one.
-        names = {native: name for name, native in reversed(self._parameter_names(model).items())}
-        for row in table:
+        table, covariance, predicted = _native.estimates(model, data, level, sandwich)
+        names, schema = self._usual_names(model), self._full_schema()
+        for row in (*table, *predicted):
             row["parameter"] = names.get(row["parameter"], row["parameter"])
-        return Estimates(table, covariance)
+        terms = {row["term"] for row in predicted}
+        levels = {term: schema.random_levels(schema.factor_of(term) or "") for term in terms}
+        for row in predicted:
+            row["level"] = levels[row["term"]][row["level"]]
+        return Estimates(table, covariance, predicted)
+
+    def _usual_names(self, model: Model) -> dict[str, str]:
+        """What the user calls each native parameter. A parameter's first name is its usual one."""
+        return {native: name for name, native in reversed(self._parameter_names(model).items())}
 
     def effects(
         self,
@@ -122,6 +144,7 @@ class Analysable(Estimator):
         *,
         at: Mapping[Any, Any] | None = None,
         level: float = 0.95,
+        sandwich: bool = False,
         **keywords: Unpack[Keywords],
     ) -> Effects:
         """The model along a grid of one column, with confidence bands, given the training data.
@@ -131,9 +154,16 @@ class Analysable(Estimator):
         """
         model, _ = self._bind_family(X, lengths, keywords, "score")
         table = self._table(X, lengths, keywords, "score", model=model, schema=self._schema)
-        return effects(model, table, covariate, at, level)
+        return effects(model, table, covariate, at, level, sandwich)
 
-    def summary(self, X: Observations = None, lengths: Any = None, **keywords: Unpack[Keywords]) -> Summary:
+    def summary(
+        self,
+        X: Observations = None,
+        lengths: Any = None,
+        *,
+        sandwich: bool = False,
+        **keywords: Unpack[Keywords],
+    ) -> Summary:
         """The parameters, dwell times and stationary distribution as tables.
 
         Given the training data, it also shows standard errors.
@@ -142,7 +172,9 @@ class Analysable(Estimator):
             (self._current(), None) if X is None else self._bind_family(X, lengths, keywords, "score")
         )
         score = getattr(self, "log_likelihood_", None) if data is None else _native.score(model, data)
-        return Summary(model, data, score, self.state_names_, self._remarks)
+        if data is not None and model.has_random_effects:
+            score = _native.criteria(model, data)["log_likelihood"]
+        return Summary(model, data, score, self.state_names_, self._remarks, sandwich)
 
     def plot(
         self,
@@ -171,12 +203,13 @@ class Analysable(Estimator):
         *,
         at: Mapping[Any, Any] | None = None,
         level: float = 0.95,
+        sandwich: bool = False,
         **keywords: Unpack[Keywords],
     ) -> Figure:
         """A matplotlib figure of the `effects` of one column on every part of the model that it acts on."""
         from ._plot_model import plot_effects
 
-        found = self.effects(X, covariate, lengths, at=at, level=level, **keywords)
+        found = self.effects(X, covariate, lengths, at=at, level=level, sandwich=sandwich, **keywords)
         return plot_effects(found, self._current(), self.state_names_)
 
     def plot_densities(

@@ -158,6 +158,8 @@ def model(
     built = Model(
         states, start, values["startprob_"], transitions, mask, moves, emissions, n_jobs, draft, tied
     )
+    if built.has_random_effects and not estimator._takes_random_terms:
+        raise ValueError(f"{type(estimator).__name__} cannot take random(); use rapidhmm.HMM")
     if moves and moves.get("shared"):
         built.assign("transition_shared_coefficients", values.get("transition_shared_coefficients_"), draft)
     if first:

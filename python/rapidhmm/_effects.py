@@ -60,7 +60,12 @@ class Effects:
 
 
 def effects(
-    model: Model, table: Table, covariate: str | int, at: Mapping[Any, Any] | None, level: float
+    model: Model,
+    table: Table,
+    covariate: str | int,
+    at: Mapping[Any, Any] | None,
+    level: float,
+    sandwich: bool,
 ) -> Effects:
     """The effects of one column of the table that the model was fitted to."""
     if not isinstance(covariate, str | int | np.integer):
@@ -68,7 +73,7 @@ def effects(
     if not isinstance(at, Mapping | None):
         raise TypeError(f"at must be a dict of values by column, not {at!r}")
     held = [(str(name), _setting(value)) for name, value in (at or {}).items()]
-    found = _native.effects(model, table._reading, table.data(model), str(covariate), held, level)
+    found = _native.effects(model, table._reading, table.data(model), str(covariate), held, level, sandwich)
     names, (start, transitions, columns) = observed_names(model), found["depends"]
 
     def by_column(bands: list[FloatArray | None]) -> dict[str | int, FloatArray]:

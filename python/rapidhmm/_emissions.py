@@ -123,7 +123,8 @@ def native_names(families: Families, model: Model) -> list[tuple[Columns, str, s
 
 def shaped(values: FloatArray, columns: Columns, family: Family, parameter: str) -> FloatArray:
     """A parameter as its family holds it: without the axes of columns, unless it describes a group."""
-    if isinstance(columns, tuple):
+    # The values of a random term, such as "mean_sd(id)", come laid out.
+    if isinstance(columns, tuple) or parameter.endswith(")"):
         return values
     own, ending = family._part(parameter) or (parameter, "intercept")
     # Coefficients have a last axis of terms.

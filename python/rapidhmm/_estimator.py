@@ -50,6 +50,8 @@ class Estimator(Configurable, Routable):
     _arguments_shown: ClassVar[tuple[str, ...]] = ()
     #: Whether tables are read as hmmlearn reads them: every column of numbers, and the rows as they come.
     _reads_as_given: ClassVar[bool] = False
+    #: Whether its formulas may have `random()`.
+    _takes_random_terms: ClassVar[bool] = False
 
     n_components: int
     algorithm: str = "viterbi"
@@ -409,9 +411,11 @@ class Estimator(Configurable, Routable):
         if values[moves] is None:
             raise not_fitted(AttributeError(name=moves))
         try:
-            return _chain.model(
+            model = _chain.model(
                 self, values, emissions or _chain.NO_EMISSIONS, tied, emissions is None, self._schema
             )
+            _native.take_random_effects(model, self._fitted)
+            return model
         except AttributeError as error:
             raise not_fitted(error) from None
 

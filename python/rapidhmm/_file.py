@@ -63,7 +63,7 @@ def _rebuild(model: Model, schema: Schema, notes: dict[str, Any], own: dict[str,
         is_unnamed = len(emissions) == 1 and not emissions[0]["columns"]
         settings["emissions"] = next(iter(given.values())) if is_unnamed else given
         if model.start_covariates:
-            settings["start_covariates"] = schema.written({"covariates": model.start_covariates})
+            settings["start_covariates"] = schema.written(model.start_options)
         settings["emission_of"] = emissions[0]["emission_of"]
         settings["transitions"] = _structured.as_argument(model)
         if (durations := _durations.empty(model)) is not None:

@@ -8,7 +8,19 @@ from typing import Any, ClassVar, Literal, NoReturn
 
 import numpy as np
 
-from . import _chain, _constraints, _durations, _emissions, _fitting, _native, _notes, _priors, _renumbering, _structured
+from . import (
+    _chain,
+    _constraints,
+    _durations,
+    _emissions,
+    _fitting,
+    _native,
+    _notes,
+    _priors,
+    _random_effects,
+    _renumbering,
+    _structured,
+)
 from ._emissions import Columns, Families, full_name
 from ._estimator import Estimator
 from ._fitting import Draft
@@ -66,6 +78,7 @@ class HMM(Continuous):
     """
 
     _watched: ClassVar = (*Estimator._watched, "emissions_", "endprob_", "transitions_", "durations_")
+    _takes_random_terms: ClassVar = True
     _arguments_shown: ClassVar = ("startprob_", "transmat_", "endprob_", "transitions_")
 
     emissions: Mapping[Any, Family] | Family | None
@@ -146,6 +159,12 @@ class HMM(Continuous):
     def stay_probabilities(self, longest: int) -> FloatArray:
         """The probability that a stay lasts 1, 2, ..., `longest` rows: states × `longest`."""
         return self._chain_model().stay_probabilities(_native.count(longest, "longest"))
+
+    @property
+    def random_effects_(self) -> dict[str, dict[str, _random_effects.RandomEffects]]:
+        """Each term `random(id)` by its parameter and its factor, as in `random_effects_["y.mean"]["id"]`."""
+        model = self._current()
+        return _random_effects.of(model, self._full_schema(), self._usual_names(model))
 
     # The present parameters
 
@@ -421,4 +440,8 @@ class HMM(Continuous):
         chain |= {"endprob_": values.get("endprob"), "transitions_": _structured.of(model)}
         stays = _durations.of(model, self.durations)
         self._assign(chain | {"emissions_": families, "durations_": stays, "_fitted": model})
-        self._results = [*chain.values(), *_emissions.values_of(families), *_durations.values_of(stays).values()]
+        self._results = [
+            *chain.values(),
+            *_emissions.values_of(families),
+            *_durations.values_of(stays).values(),
+        ]

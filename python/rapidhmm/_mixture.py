@@ -86,6 +86,7 @@ class Mixture(Analysable):
     effects = _of_each_cluster("effects")
     plot_effects = _of_each_cluster("plot_effects")
     plot_densities = _of_each_cluster("plot_densities")
+    time_to = _of_each_cluster("time_to")
     partial_fit = _of_each_cluster("partial_fit")
 
     def __init__(
@@ -177,13 +178,13 @@ class Mixture(Analysable):
         return _chain.at_each_row(weights, self.cluster_terms_[1:], covariates, self._full_schema())
 
     def standard_errors(
-        self, X: Observations, lengths: Any = None, **keywords: Unpack[Keywords]
+        self, X: Observations, lengths: Any = None, *, sandwich: bool = False, **keywords: Unpack[Keywords]
     ) -> StandardErrors:
         """Standard errors from the curvature of the whole mixture's log-likelihood, given the training data.
 
         The keys are "cluster_weights" or "cluster_coefficients", and "models" for a list of each cluster's.
         """
-        chain, *each = _native.mixture_errors(*self._bind_family(X, lengths, keywords, "score"))
+        chain, *each = _native.mixture_errors(*self._bind_family(X, lengths, keywords, "score"), sandwich)
         names = {"startprob": "cluster_weights", "start_coefficients": "cluster_coefficients"}
         errors = StandardErrors.of(
             *({names[name]: own[name] for name in names & own.keys()} for own in chain)

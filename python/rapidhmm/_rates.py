@@ -94,6 +94,7 @@ class Continuous(Analysable):
         covariates: Any = None,
         elapsed: Any = 1.0,
         level: float = 0.95,
+        sandwich: bool = False,
         **keywords: Unpack[Keywords],
     ) -> RateEstimates:
         """The rates, mean stays, hazard ratios and transition matrix with intervals, given the training data.
@@ -115,7 +116,7 @@ class Continuous(Analysable):
                 raise ValueError(f"covariates must have one value for each column, but has {len(rows)} rows")
             values = rows[0].tolist()
         (rates, stays, matrices), ratios = _native.rate_estimates(
-            model, table.data(model), values, times.ravel().tolist(), level
+            model, table.data(model), values, times.ravel().tolist(), level, sandwich
         )
         return RateEstimates(
             at=dict(zip(terms, values, strict=True)),

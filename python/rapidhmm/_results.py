@@ -68,6 +68,8 @@ class Estimates:
     table: list[dict[str, Any]]
     #: Rows × rows of the table, with NaN for a value that has no standard error.
     covariance: FloatArray = field(repr=False)
+    #: A row for each effect of a term `random(id)`, with the table's fields and its `level`.
+    random_effects: list[dict[str, Any]] = field(default_factory=list, repr=False)
 
 
 class Summary:
@@ -83,13 +85,20 @@ class Summary:
         log_likelihood: float | None,
         state_names: Sequence[str] | None,
         remarks: Sequence[str],
+        sandwich: bool = False,
     ) -> None:
         facts = [] if log_likelihood is None else [("Log-likelihood", f"{log_likelihood:.4f}")]
         facts.append(("Free parameters", str(model.free_parameters())))
         if state_names:
             facts.append(("States", ", ".join(f"{state} = {name}" for state, name in enumerate(state_names))))
         facts += [("Data", remark) for remark in remarks]
-        self.text, self._html = _native.summary(model, data, facts)
+        if sandwich:
+            if data is None:
+                raise ValueError(
+                    "sandwich would have no effect, because standard errors need the training data"
+                )
+            facts.append(("Standard errors", "sandwich"))
+        self.text, self._html = _native.summary(model, data, facts, sandwich)
 
     def __repr__(self) -> str:
         return printable(self.text)

@@ -39,7 +39,9 @@ class TimeTo:
         self, answer: Callable[[float], FloatArray], given: float | Sequence[float] | FloatArray
     ) -> FloatArray:
         values = np.asarray(given, float)
-        return np.reshape([answer(value) for value in values.ravel().tolist()], values.shape + self.mean.shape)
+        return np.reshape(
+            [answer(value) for value in values.ravel().tolist()], values.shape + self.mean.shape
+        )
 
     def __repr__(self) -> str:
         return f"TimeTo(mean={self.mean})"

@@ -32,7 +32,7 @@ Covariates: TypeAlias = str | int | Sequence[str | int] | None
 #: Covariates as the table layer takes them: a formula, or names.
 Written: TypeAlias = str | list[str]
 #: The names of a regression's `covariates`, and of any `shared` terms and `offsets`.
-Predictor: TypeAlias = dict[str, list[str]]
+Predictor: TypeAlias = dict[str, list[Any]]
 Emission: TypeAlias = tuple[
     str, dict[str, Any], list[str] | int, list[str] | None, dict[str, Any], dict[str, str]
 ]

@@ -6,7 +6,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use pyo3::prelude::*;
 use pyo3::sync::MutexExt;
 use pyo3::types::PyDict;
-use rapidhmm::analysis::{self, EstimatedValue, ParameterErrors, Uncertainty};
+use rapidhmm::analysis::{self, ErrorMethod, EstimatedValue, ParameterErrors, Uncertainty};
 
 use crate::array::{Array, copied};
 use crate::data::Data;
@@ -15,6 +15,7 @@ use crate::inference::by_row;
 use crate::mixture::either;
 use crate::model::Model;
 use crate::parts::count;
+use crate::random;
 use crate::runtime::detached;
 
 /// Follows one sequence. Calls from several threads take turns.
@@ -105,8 +106,14 @@ pub type Errors<'py> = (Bound<'py, PyDict>, Bound<'py, PyDict>);
 
 /// The standard errors of each parameter.
 #[pyfunction]
-pub fn standard_errors<'py>(py: Python<'py>, model: &Model, data: &Data) -> Result<Errors<'py>> {
-    let found = model.run(py, data, |model, data| model.standard_errors(data))?;
+pub fn standard_errors<'py>(
+    py: Python<'py>,
+    model: &Model,
+    data: &Data,
+    sandwich: bool,
+) -> Result<Errors<'py>> {
+    let method = ErrorMethod::sandwich_if(sandwich);
+    let found = model.run(py, data, |model, data| model.standard_errors_by(data, method))?;
     error_arrays(py, &model.inner, found)
 }
 
@@ -118,27 +125,36 @@ pub fn error_arrays<'py>(
     let (values, on_boundary) = (PyDict::new(py), PyDict::new(py));
     let named = model.named_parameters();
     let full_names: HashMap<_, _> =
-        named.map(|(full, owner, one)| ((owner.emission(), one.name()), full)).collect();
+        named.map(|(full, owner, one)| ((owner.emission(), one.name()), (full, one))).collect();
     for ParameterErrors { emission, name, shape, errors, .. } in found.0 {
+        let known = full_names.get(&(emission, name));
         let table = |cell: fn(Uncertainty) -> f64| {
-            copied(py, &shape, &errors.iter().copied().map(cell).collect::<Vec<_>>())
+            let cells = Vec::from_iter(errors.iter().copied().map(cell));
+            match known.filter(|(_, parameter)| parameter.random().is_some()) {
+                Some((_, parameter)) => random::laid_out(py, parameter, &cells),
+                None => copied(py, &shape, &cells),
+            }
         };
-        let name = full_names.get(&(emission, name)).map_or(name, String::as_str);
+        let name = known.map_or(name, |(full, _)| full);
         values.set_item(name, table(Uncertainty::value)?)?;
         on_boundary.set_item(name, table(|error| f64::from(error == Uncertainty::Boundary))?)?;
     }
     Ok((values, on_boundary))
 }
 
-/// A record for each free value, and the covariance of those values.
+type Records<'py> = Vec<Bound<'py, PyDict>>;
+
+/// A record for each free value, the covariance of those values, and a record for each random effect.
 #[pyfunction]
 pub fn estimates<'py>(
     py: Python<'py>,
     model: &Model,
     data: &Data,
     level: f64,
-) -> Result<(Vec<Bound<'py, PyDict>>, Array<'py>)> {
-    let found = model.call(py, data, |data| either!(model, own => own.estimates(data, level)))?;
+    sandwich: bool,
+) -> Result<(Records<'py>, Array<'py>, Records<'py>)> {
+    let method = ErrorMethod::sandwich_if(sandwich);
+    let found = model.call(py, data, |data| either!(model, own => own.estimates_by(data, level, method)))?;
     let record = |value: &EstimatedValue| {
         let record = PyDict::new(py);
         record.set_item("parameter", &value.parameter)?;
@@ -148,6 +164,7 @@ pub fn estimates<'py>(
         record.set_item("state", value.state)?;
         record.set_item("to", value.to)?;
         record.set_item("term", &value.term)?;
+        value.level.map_or(Ok(()), |level| record.set_item("level", level))?;
         record.set_item("place", &value.place)?;
         record.set_item("estimate", value.estimate)?;
         record.set_item("se", value.uncertainty.value())?;
@@ -156,7 +173,8 @@ pub fn estimates<'py>(
         Ok(record)
     };
     let table = found.table.iter().map(record).collect::<Result<_>>()?;
-    Ok((table, copied(py, &[found.table.len(); 2], &found.covariance)?))
+    let random_effects = found.random_effects.iter().map(record).collect::<Result<_>>()?;
+    Ok((table, copied(py, &[found.table.len(); 2], &found.covariance)?, random_effects))
 }
 
 /// The model as text and as HTML, with standard errors if there are data.
@@ -166,15 +184,18 @@ pub fn summary(
     model: &Model,
     data: Option<&Data>,
     facts: Vec<(String, String)>,
+    sandwich: bool,
 ) -> Result<(String, String)> {
-    let mut summary = match data {
-        Some(data) => model.call(
-            py,
-            data,
-            |data| either!(model, own => Ok(own.summary_with(&own.standard_errors(data)?))),
-        )?,
-        None => py.detach(|| either!(model, own => own.summary())),
-    };
+    let mut summary =
+        match data {
+            Some(data) => {
+                let method = ErrorMethod::sandwich_if(sandwich);
+                model.call(py, data, |data| {
+                either!(model, own => Ok(own.summary_with(&own.standard_errors_by(data, method)?)))
+            })?
+            }
+            None => py.detach(|| either!(model, own => own.summary())),
+        };
     summary.facts = facts;
     Ok((summary.to_string(), summary.to_html()))
 }

@@ -3,7 +3,7 @@
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use rapidhmm::Role;
-use rapidhmm::analysis::{Band, Histogram, ResidualCheck};
+use rapidhmm::analysis::{Band, ErrorMethod, Histogram, ResidualCheck};
 use rapidhmm_table::Setting;
 
 use crate::array::{Array, copied};
@@ -22,6 +22,7 @@ pub enum Value {
 
 /// The fields of `rapidhmm._effects.Effects` along one source. Each band is an array of its estimate and its two edges.
 #[pyfunction]
+#[expect(clippy::too_many_arguments, reason = "they are those of the Python method")]
 pub fn effects<'py>(
     py: Python<'py>,
     model: &Model,
@@ -30,6 +31,7 @@ pub fn effects<'py>(
     name: &str,
     at: Vec<(String, Value)>,
     level: f64,
+    sandwich: bool,
 ) -> Result<Bound<'py, PyDict>> {
     let setting = |(name, value)| match value {
         Value::Level(level) => (name, Setting::Level(level)),
@@ -38,7 +40,11 @@ pub fn effects<'py>(
     let (reading, at) = (reading.inner(), Vec::from_iter(at.into_iter().map(setting)));
     let sweep = py.detach(|| reading.sweep(&model.inner, name, &at))?;
     let grids = std::slice::from_ref(&sweep.grid);
-    let found = model.run(py, data, |model, data| model.effects(data, grids, level))?.remove(0);
+    let found = model
+        .run(py, data, |model, data| {
+            model.effects_by(data, grids, level, ErrorMethod::sandwich_if(sandwich))
+        })?
+        .remove(0);
 
     let (points, states) = (sweep.values.len(), model.inner.states());
     let array = |band: &Band| {

@@ -22,6 +22,7 @@ mod model;
 mod online;
 mod parts;
 mod prediction;
+mod random;
 mod rates;
 mod recursions;
 mod remote;
@@ -54,6 +55,7 @@ mod _native {
         online::{Online, partial_fit, remember},
         parts::count,
         prediction::{Forecast, OneStep, symbol_columns},
+        random::{random_terms, take_random_effects},
         rates::{exact_states, rate_estimates, rate_matrix},
         recursions::{
             own_filter, own_forward_backward, own_log_likelihood, own_log_likelihoods, own_viterbi,

@@ -1,6 +1,7 @@
 //! Mixtures. To Python one is a [`Model`] too, so that it reads tables, pickles and travels to workers as any other.
 
 use pyo3::prelude::*;
+use rapidhmm::analysis::ErrorMethod;
 use rapidhmm::{AnyModel, Mixture};
 
 use crate::array::{Array, Floats, copied};
@@ -112,9 +113,11 @@ pub fn mixture_errors<'py>(
     py: Python<'py>,
     model: &Model,
     data: &Data,
+    sandwich: bool,
 ) -> Result<Vec<crate::analysis::Errors<'py>>> {
     let mixture = model.as_mixture()?;
-    let found = model.call(py, data, |data| mixture.standard_errors(data))?;
+    let found =
+        model.call(py, data, |data| mixture.standard_errors_by(data, ErrorMethod::sandwich_if(sandwich)))?;
     let models = [&model.inner].into_iter().chain(mixture.models());
     let each = models.zip([found.membership].into_iter().chain(found.clusters));
     each.map(|(model, errors)| crate::analysis::error_arrays(py, model, errors)).collect()

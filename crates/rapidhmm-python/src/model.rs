@@ -163,6 +163,20 @@ impl Model {
         Some(self.inner.start.covariates()).filter(|names| !names.is_empty())
     }
 
+    /// The predictor of the first state, if it has covariates.
+    #[getter]
+    fn start_options<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        let predictor =
+            if let Start::Regression(own) = &self.inner.start { Some(own.predictor()) } else { None };
+        Ok(pythonize::pythonize(py, &predictor)?)
+    }
+
+    /// Whether any regression has a random term.
+    #[getter]
+    fn has_random_effects(&self) -> bool {
+        self.inner.has_random_effects()
+    }
+
     /// The options of the kind of transition, but for exact states. With covariates, they are a predictor.
     #[getter]
     fn transition_options<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
@@ -243,20 +257,23 @@ impl Model {
         self.inner.named_parameters().filter(|(_, _, one)| one.is_tied()).map(|(name, _, _)| name).collect()
     }
 
-    /// The values of every parameter, by name.
+    /// The values of every parameter but the random effects, by name.
     fn parameters<'py>(&self, py: Python<'py>) -> Result<Bound<'py, PyDict>> {
         let all = PyDict::new(py);
-        for (name, _, parameter) in self.inner.named_parameters() {
+        for (name, _, parameter) in
+            self.inner.named_parameters().filter(|(.., one)| one.random_term().is_none())
+        {
             all.set_item(name, copied(py, parameter.shape(), parameter.values())?)?;
         }
         Ok(all)
     }
 
-    /// The values of the chain's parameters, and then those of each emission's, by their plain names.
+    /// The values of the chain's parameters, and then those of each emission's, by their plain names. Those of
+    /// random terms are left out.
     fn values_by_part<'py>(&self, py: Python<'py>) -> Result<Vec<Bound<'py, PyDict>>> {
         let values = |parameters: &mut dyn Iterator<Item = &Parameter>| {
             let part = PyDict::new(py);
-            for parameter in parameters {
+            for parameter in parameters.filter(|parameter| parameter.random().is_none()) {
                 part.set_item(parameter.name(), copied(py, parameter.shape(), parameter.values())?)?;
             }
             Ok(part)
@@ -442,8 +459,8 @@ impl Model {
 
     /// The parameters of the start, the transitions and the end.
     fn chain(&self) -> impl Iterator<Item = &Parameter> {
-        let (start, end) = (self.inner.start.parameter(), self.inner.end.parameter());
-        start.into_iter().chain(self.inner.transitions.parameters().list()).chain(end)
+        let (start, end) = (self.inner.start.parameters(), self.inner.end.parameter());
+        start.iter().chain(self.inner.transitions.parameters().list()).chain(end)
     }
 
     fn parameter(&self, name: &str) -> Result<&Parameter> {

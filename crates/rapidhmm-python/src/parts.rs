@@ -254,7 +254,7 @@ pub fn emission(
     }
     if unset == Unset::Refused
         && let Some(parameter) =
-            emission.parameters().list().iter().find(|parameter| !parameter.given && !parameter.fixed)
+            emission.parameters().list().iter().find(|one| !(one.given || one.fixed || one.is_spread()))
     {
         unset.check(&attribute(parameter.name())?)?;
     }

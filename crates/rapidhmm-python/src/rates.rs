@@ -2,7 +2,7 @@
 
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
-use rapidhmm::analysis::Band;
+use rapidhmm::analysis::{Band, ErrorMethod};
 use rapidhmm::regression::Predictor;
 use rapidhmm::{Error, Transitions};
 
@@ -80,9 +80,11 @@ pub fn rate_estimates<'py>(
     covariates: Vec<f64>,
     elapsed: Vec<f64>,
     level: f64,
+    sandwich: bool,
 ) -> Result<Bands<'py>> {
-    let found =
-        model.run(py, data, |model, data| model.rate_estimates(data, &covariates, &elapsed, level))?;
+    let found = model.run(py, data, |model, data| {
+        model.rate_estimates(data, &covariates, &elapsed, level, ErrorMethod::sandwich_if(sandwich))
+    })?;
     let states = model.inner.states();
     let array = |band: &Band, shape: &[usize]| {
         copied(py, &[&[3], shape].concat(), &[&band.estimate[..], &band.lower, &band.upper].concat())

@@ -95,6 +95,16 @@ impl Schema {
         self.0.design.columns.contains_key(name)
     }
 
+    /// The levels of a random term's factor.
+    fn random_levels(&self, factor: &str) -> Vec<String> {
+        self.0.design.random_levels.get(factor).cloned().unwrap_or_default()
+    }
+
+    /// The factor whose levels a covariate numbers, if it is that of a random term.
+    fn factor_of(&self, covariate: &str) -> Option<&str> {
+        self.0.design.factor_of(covariate)
+    }
+
     /// Whether any formula looks at earlier rows.
     #[getter]
     fn has_lags(&self) -> bool {

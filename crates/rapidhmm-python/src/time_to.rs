@@ -18,14 +18,22 @@ pub struct TimeTo {
 
 #[pymethods]
 impl TimeTo {
-    /// Without `states`, it waits for the end.
+    /// Without `states`, it waits for the end. `covariates` take the place of those in the data.
     #[new]
-    fn new(py: Python<'_>, model: &Model, data: &Data, states: Option<Vec<usize>>) -> Result<Self> {
+    fn new(
+        py: Python<'_>,
+        model: &Model,
+        data: &Data,
+        states: Option<Vec<usize>>,
+        covariates: Option<&Data>,
+    ) -> Result<Self> {
         let goal = states.as_deref().map_or(Goal::End, Goal::States);
-        Ok(Self {
-            inner: model.run(py, data, |model, data| model.time_to(goal, data))?,
-            threads: model.threads,
-        })
+        let covariates = covariates.map(|own| own.view(py)).transpose()?;
+        let inner = model.run(py, data, |model, data| match &covariates {
+            Some(covariates) => model.time_to_under(goal, data, covariates),
+            None => model.time_to(goal, data),
+        })?;
+        Ok(Self { inner, threads: model.threads })
     }
 
     fn mean<'py>(&self, py: Python<'py>) -> Result<Array<'py>> {

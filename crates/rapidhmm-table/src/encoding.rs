@@ -86,7 +86,7 @@ impl Reading<'_> {
         let mut deriver = self.deriver(&encoding.fields, earlier.map_or(Before::Nothing, Before::Pasts));
         deriver.pasts = vec![Past::default(); self.sequences().count()];
         for derivation in
-            encoding.fields.iter().flat_map(|field| &field.derivation).filter(|own| own.has_lags())
+            encoding.fields.iter().flat_map(|field| &field.derivation).filter(|own| own.remembers())
         {
             deriver.column(derivation, None)?;
         }

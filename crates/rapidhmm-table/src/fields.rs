@@ -84,10 +84,12 @@ pub fn input_columns(model: &Model, schema: &Schema) -> Vec<Option<String>> {
     inputs
 }
 
-/// The distinct columns of a table that the covariates of a model are made from.
+/// The distinct columns of a table that the covariates of a model are made from, apart from its random terms.
 pub fn source_columns(model: &Model, schema: &Schema) -> Vec<String> {
     let covariates = model.columns().into_iter().filter(|column| !matches!(column.role, Role::Observed(_)));
-    schema.design.sources(covariates.filter_map(|column| column.name))
+    schema.design.sources(
+        covariates.filter_map(|column| column.name).filter(|name| schema.design.factor_of(name).is_none()),
+    )
 }
 
 fn derived_name<'a>(column: &rapidhmm::Column<'a>, design: &Design) -> Option<&'a str> {

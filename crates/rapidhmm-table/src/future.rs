@@ -19,13 +19,20 @@ fn is_modelled(model: &Model, name: &str) -> bool {
     model.columns().iter().any(|column| matches!(column.role, Role::Observed(_)) && column.name == Some(name))
 }
 
-/// The columns that a table of rows to come must have. Those that the model describes are not among them for their lags.
-/// Rates need the times of those rows as well.
+/// Whether a covariate holds the levels of a random term that a sequence keeps, because they tell sequences apart.
+fn is_kept(schema: &Schema, name: &str) -> bool {
+    schema
+        .design
+        .factor_of(name)
+        .is_some_and(|factor| schema.groups.iter().flatten().any(|group| group == factor))
+}
+
+/// The columns that a table of rows to come must have. Those that the model describes are not among them for their lags,
+/// and a forecast knows its sequence's own level. Rates need the times of those rows as well.
 pub fn future_columns(model: &Model, schema: &Schema, is_forecast: bool) -> Vec<String> {
-    let reads = covariates(model, is_forecast)
-        .into_iter()
-        .filter_map(|column| column.name)
-        .flat_map(|name| schema.design.reads(name));
+    let named = covariates(model, is_forecast).into_iter().filter_map(|column| column.name);
+    let needed = named.filter(|name| !(is_forecast && is_kept(schema, name)));
+    let reads = needed.flat_map(|name| schema.design.reads(name));
     let given = reads.filter(|&(source, lag)| lag == 0 || !is_modelled(model, source));
     schema.design.sources(given.map(|(source, _)| source))
 }
@@ -41,6 +48,9 @@ impl Reading<'_> {
             |source: &str| given.iter().any(|name| name == source).then(|| self.find(source)).transpose();
         let field = |column: Column| {
             let Some(name) = column.name else { return self.elapsed_field(past) };
+            if past.is_some() && is_kept(schema, name) {
+                return Field::covariate(&schema.design, name, |_| Ok(None));
+            }
             for (source, lag) in schema.design.reads(name) {
                 if find(source)?.is_none() && (past.is_none() || rows > lag) {
                     let known = past

@@ -2,6 +2,7 @@
 
 use rapidhmm::analysis::Grid;
 use rapidhmm::emission::Trials;
+use rapidhmm::regression::NEW_LEVEL;
 use rapidhmm::schema::Derived;
 use rapidhmm::{Model, Result, Role, Sequences};
 
@@ -51,7 +52,7 @@ impl Reading<'_> {
     /// continuous time, the transitions span the median gap, unless `at` has a value for "elapsed".
     pub fn sweep(&self, model: &Model, name: &str, at: &[(String, Setting)]) -> Result<Sweep> {
         let (design, sources) = (&self.schema().design, source_columns(model, self.schema()));
-        if sources.is_empty() {
+        if sources.is_empty() && !model.has_random_effects() {
             refuse!("the model has no covariates, and so no effects");
         }
         let is_elapsed = |held: &str| {
@@ -61,6 +62,11 @@ impl Reading<'_> {
         };
         for asked in at.iter().map(|(name, _)| name.as_str()).filter(|held| !is_elapsed(held)).chain([name]) {
             if !sources.iter().any(|source| source == asked) {
+                if design.random_levels.contains_key(asked) {
+                    refuse!(
+                        "effects are those of a level whose random({asked}) is zero; estimates gives each level's own"
+                    );
+                }
                 let known =
                     Vec::from_iter(sources.iter().map(|source| quoted(source).to_string())).join(", ");
                 refuse!("the model does not depend on a column {}; it depends on {known}", quoted(asked));
@@ -72,7 +78,8 @@ impl Reading<'_> {
         let covariates = model.columns().into_iter().filter(|one| !matches!(one.role, Role::Observed(_)));
         let (names, roles): (Vec<_>, Vec<_>) =
             covariates.filter_map(|one| Some((one.name?, one.role))).unzip();
-        let reads = |covariate: &str| design.reads(covariate).iter().any(|&(source, _)| source == name);
+        let is_fixed = |covariate: &str| design.factor_of(covariate).is_none();
+        let reads = |one: &str| is_fixed(one) && design.reads(one).iter().any(|&(source, _)| source == name);
         let mut roles =
             Vec::from_iter(names.iter().zip(roles).filter(|(one, _)| reads(one)).map(|pair| pair.1));
         roles.dedup();
@@ -94,7 +101,11 @@ impl Reading<'_> {
             held.push((source.clone(), level.map_or(Setting::Number(value), Setting::Level)));
             columns.push((source, vec![value; values.len()]));
         }
-        let mut covariates = self.covariates_of(&names, &columns)?;
+        let fixed = Vec::from_iter(names.iter().copied().filter(|name| is_fixed(name)));
+        let mut covariates = self.covariates_of(&fixed, &columns)?;
+        for place in (0..names.len()).filter(|&place| !is_fixed(names[place])) {
+            covariates.insert(place, vec![NEW_LEVEL; values.len()]);
+        }
         if model.transitions.is_continuous() {
             let given = at.iter().find(|(held, _)| is_elapsed(held));
             let elapsed =

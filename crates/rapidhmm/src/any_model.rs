@@ -1,6 +1,6 @@
 //! A model or a mixture, for programs that take either.
 
-use crate::analysis::{Prediction, Summary};
+use crate::analysis::{ErrorMethod, Estimates, Prediction, Summary};
 use crate::fit::{Criteria, Selectable};
 use crate::{Data, Dataset, FitOptions, FitReport, Mixture, Model, Result, StateIndex};
 
@@ -80,6 +80,11 @@ impl AnyModel {
     /// Looks `steps` rows past the end of the last sequence.
     pub fn forecast(&self, data: &Data, steps: usize, future: Option<&Data>) -> Result<Box<dyn Prediction>> {
         either!(self, model => Ok(Box::new(model.forecast(data, steps, future)?)))
+    }
+
+    /// The free values with their standard errors and intervals.
+    pub fn estimates_by(&self, data: &Data, level: f64, method: ErrorMethod) -> Result<Estimates> {
+        either!(self, model => model.estimates_by(data, level, method))
     }
 
     /// The parameters as tables.

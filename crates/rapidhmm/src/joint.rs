@@ -1,6 +1,6 @@
 //! Models that share one likelihood, and so are fitted together.
 
-use crate::{Dataset, Model, Parameter, Result, Statistics};
+use crate::{Data, Dataset, Model, Parameter, Result, Statistics};
 
 /// What EM and standard errors work on: a [`Model`] by itself, or the models that make up a mixture. The E-step is
 /// joint, while each *member* has its own M-step and its own part of the gradient.
@@ -14,6 +14,9 @@ pub(crate) trait Joint: Clone + Send + Sync {
 
     /// The log-likelihood of the whole.
     fn score(&self, data: &dyn Dataset) -> Result<f64>;
+
+    /// The log-likelihood of each sequence, whatever its weight.
+    fn score_sequences(&self, data: &Data) -> Result<Vec<f64>>;
 
     /// The rows that each member's statistics rest on, in data of so many `frames`. It is `None` for a member whose
     /// states are not those of rows.
@@ -62,6 +65,10 @@ impl Joint for Model {
 
     fn score(&self, data: &dyn Dataset) -> Result<f64> {
         data.log_likelihood(self)
+    }
+
+    fn score_sequences(&self, data: &Data) -> Result<Vec<f64>> {
+        self.score_sequences(data)
     }
 
     fn frames_each(&self, _: &[Statistics], frames: usize) -> Vec<Option<usize>> {

@@ -21,5 +21,11 @@ pub const MAX_VALUES: usize = 1 << 27;
 /// Bytes in a model file, which is room for some forty million values.
 pub const MAX_FILE_BYTES: u64 = 1 << 30;
 
+/// Levels of one random term.
+pub const MAX_LEVELS: usize = 1_000_000;
+
+/// Random effects that are linked through sequences. Each adds four E-steps to every step of a fit.
+pub const MAX_LINKED_EFFECTS: usize = 256;
+
 /// Free parameters in a model whose standard errors are wanted.
 pub const MAX_UNCERTAIN: usize = 2000;

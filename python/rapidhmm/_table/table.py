@@ -154,7 +154,12 @@ class Table:
         return self.encode([name], {}).count_symbols(0)
 
     def mean(self, name: str) -> float:
-        """The mean of the values in a column of numbers, by their sequences' weights; 0 if it has none."""
+        """The mean of the values in a column of numbers, by their sequences' weights; 0 if it has none.
+
+        The levels of a random term have no mean, and a new level stands for it.
+        """
+        if self.schema.factor_of(name) is not None:
+            return -1.0
         values, weights = self.weighted_values(name)
         # Rounding could otherwise take the mean outside the values' range, and so outside their support.
         return (

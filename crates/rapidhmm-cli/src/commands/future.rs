@@ -95,9 +95,6 @@ pub fn with_future(
 
 /// Whether a column is a factor whose levels are not all numbers.
 pub fn has_worded_levels(schema: &Schema, name: &str) -> bool {
-    schema
-        .design
-        .levels
-        .get(name)
-        .is_some_and(|levels| levels.iter().any(|level| level.parse::<f64>().is_err()))
+    let known = [&schema.design.levels, &schema.design.random_levels];
+    known.into_iter().filter_map(|all| all.get(name)).flatten().any(|level| level.parse::<f64>().is_err())
 }

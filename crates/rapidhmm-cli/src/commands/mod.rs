@@ -1,6 +1,7 @@
 //! The commands, a file each, with their flags and their help.
 
 mod decode;
+mod estimates;
 mod filter;
 mod fit;
 mod forecast;
@@ -47,6 +48,7 @@ enum Command {
     Filter(filter::Filter),
     Forecast(forecast::Forecast),
     Sample(sample::Sample),
+    Estimates(estimates::ListEstimates),
     Report(report::Report),
     /// Print the script that completes this command in a shell
     #[command(after_help = "Example:\n  source <(rapidhmm completions bash)")]
@@ -68,6 +70,7 @@ impl Cli {
             Command::Filter(command) => command.run(),
             Command::Forecast(command) => command.run(),
             Command::Sample(command) => command.run(),
+            Command::Estimates(command) => command.run(),
             Command::Report(command) => command.run(),
             Command::Completions { shell } => {
                 let mut script = Vec::new();

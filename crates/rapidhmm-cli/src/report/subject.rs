@@ -40,7 +40,10 @@ impl<'a> Subject<'a> {
     pub fn new(whole: &'a AnyModel, dataset: &'a Dataset) -> Result<Self> {
         let model = whole.layout();
         let (data, path) = (dataset.data()?, StatePath::decode(whole, dataset)?);
-        let (smoothed, log_likelihood) = posteriors(whole, dataset)?;
+        let (smoothed, mut log_likelihood) = posteriors(whole, dataset)?;
+        if model.has_random_effects() {
+            log_likelihood = dataset.call(|data| model.marginal_log_likelihood(data))?;
+        }
         let mut shares = vec![0.0; whole.states()];
         for row in smoothed.chunks_exact(whole.states()) {
             shares.iter_mut().zip(row).for_each(|(share, probability)| *share += probability);

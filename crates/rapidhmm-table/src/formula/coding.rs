@@ -7,7 +7,8 @@
 use std::collections::BTreeMap;
 
 use rapidhmm::Result;
-use rapidhmm::regression::Predictor;
+use rapidhmm::limits::MAX_LEVELS;
+use rapidhmm::regression::{Predictor, RandomTerm};
 use rapidhmm::schema::{Derived, Expansion};
 
 use super::{Effect, Formula, Survey, Term, Variable, spline};
@@ -24,7 +25,8 @@ type Block = BTreeMap<usize, bool>;
 
 /// The covariates that each formula stands for. Their definitions are added to the design.
 ///
-/// Whatever the design holds already stays as it is. Without a survey of the data, every other column is taken to
+/// Whatever the design holds already stays as it is, but for the levels of random terms, which are always those of
+/// the survey. Without a survey of the data, every other column is taken to
 /// hold numbers.
 pub fn expand(
     design: &mut Design,
@@ -33,6 +35,9 @@ pub fn expand(
 ) -> Result<Vec<Predictor>> {
     let mut read_as_they_are = Vec::new();
     let mut predictor = |written: &Covariates| {
+        design.formulas.retain(|known| {
+            survey.is_none() || known.written != *written || known.predictor.random.is_empty()
+        });
         if let Some(known) = design.formulas.iter().find(|known| known.written == *written) {
             return Ok(known.predictor.clone());
         }
@@ -78,20 +83,21 @@ impl Coder<'_> {
         for term in &self.formula.terms {
             let columns = match (term.effect, &term.variables[..]) {
                 (Effect::Offset, [variable]) => vec![(variable.to_string(), scalar(variable))],
+                (Effect::Random { is_shared }, [variable]) => {
+                    predictor
+                        .random
+                        .push(RandomTerm { shared: is_shared, ..self.random_term(variable.source())? });
+                    continue;
+                }
                 _ => self.columns(term, &mut spanned)?,
             };
             for (name, definition) in columns {
                 let names = match term.effect {
-                    Effect::Own => &mut predictor.covariates,
                     Effect::Shared => &mut predictor.shared,
                     Effect::Offset => &mut predictor.offsets,
+                    _ => &mut predictor.covariates,
                 };
-                if !matches!(definition, Derived::Column(_))
-                    && *self.design.columns.entry(name.clone()).or_insert_with(|| definition.clone())
-                        != definition
-                {
-                    refuse!("two different terms are called {}; rename the columns in them", quoted(&name));
-                }
+                self.define(&name, definition)?;
                 if !names.contains(&name) {
                     names.push(name);
                 }
@@ -101,6 +107,31 @@ impl Coder<'_> {
             }
         }
         Ok(predictor)
+    }
+
+    /// Adds a covariate to the design, unless it is a column of the table as it stands.
+    fn define(&mut self, name: &str, definition: Derived) -> Result<()> {
+        if !matches!(definition, Derived::Column(_))
+            && *self.design.columns.entry(name.into()).or_insert_with(|| definition.clone()) != definition
+        {
+            refuse!("two different terms are called {}; rename the columns in them", quoted(name));
+        }
+        Ok(())
+    }
+
+    /// A random term has one column, of codes, however many levels there are.
+    fn random_term(&mut self, source: &str) -> Result<RandomTerm> {
+        if let Some(levels) = self.survey.and_then(|survey| survey.levels.get(source)) {
+            self.design.random_levels.insert(source.into(), levels.found.clone());
+        }
+        let Some(levels) = self.design.random_levels.get(source).map(Vec::len) else {
+            refuse!("the levels of {} have not been learnt from data", quoted(source));
+        };
+        if !(2..=MAX_LEVELS).contains(&levels) {
+            refuse!("random() needs from 2 to {MAX_LEVELS} levels, but {} has {levels}", quoted(source));
+        }
+        let term = RandomTerm::new(source, levels);
+        self.define(&term.column, Derived::Code(source.into())).map(|()| term)
     }
 
     /// The columns that a term adds to the blocks that are `spanned` already.

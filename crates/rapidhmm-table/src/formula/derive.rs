@@ -4,11 +4,13 @@ use std::collections::BTreeMap;
 use std::f64::consts::TAU;
 
 use foldhash::HashMap;
+use rapidhmm::regression::NEW_LEVEL;
 use rapidhmm::schema::Derived;
 use rapidhmm::{Error, Result};
 
 use super::spline::Spline;
 use crate::store::Store;
+use crate::symbols::MissingCodes;
 use crate::time::elapsed::LastTime;
 use crate::wording::number;
 use crate::{Design, Reading, Request, RowOrder, Schema, Table, quoted, refuse};
@@ -20,6 +22,7 @@ pub struct Derivation {
     /// The table's column for each source. Rows that are yet to come have none for those that are modelled.
     pub(crate) sources: BTreeMap<String, Option<usize>>,
     levels: BTreeMap<String, Vec<String>>,
+    random_levels: BTreeMap<String, Vec<String>>,
     knots: BTreeMap<String, Vec<f64>>,
 }
 
@@ -31,11 +34,22 @@ impl Derivation {
     ) -> Result<Self> {
         let located = |(source, _): (&str, usize)| Ok((source.to_owned(), find(source)?));
         let sources: BTreeMap<_, _> = definition.reads().into_iter().map(located).collect::<Result<_>>()?;
-        let levels = sources
-            .keys()
-            .filter_map(|name| Some((name.clone(), design.levels.get(name)?.clone())))
-            .collect();
-        Ok(Self { definition: definition.clone(), sources, levels, knots: design.knots.clone() })
+        let of_sources = |all: &BTreeMap<String, Vec<String>>| {
+            sources.keys().filter_map(|name| Some((name.clone(), all.get(name)?.clone()))).collect()
+        };
+        let (levels, random_levels) = (of_sources(&design.levels), of_sources(&design.random_levels));
+        Ok(Self {
+            definition: definition.clone(),
+            sources,
+            levels,
+            random_levels,
+            knots: design.knots.clone(),
+        })
+    }
+
+    /// Whether it leaves anything in a [`Past`].
+    pub(crate) fn remembers(&self) -> bool {
+        self.has_lags() || !self.random_levels.is_empty()
     }
 
     /// The same column as it was a row earlier.
@@ -82,7 +96,7 @@ impl Derivation {
     }
 }
 
-/// What the lags and the rates of a model remember of a sequence, so that later rows can continue it.
+/// What the lags, the rates and the random terms of a model remember of a sequence, so that later rows can continue it.
 #[derive(Clone, Debug, Default)]
 pub struct Past {
     lags: Vec<(Derived, Vec<f64>)>,
@@ -145,6 +159,7 @@ impl<'a> Deriver<'a> {
         Ok(match part {
             Derived::Column(source) => self.source(whole, source, &[])?,
             Derived::Level(source, level) => self.indicator(whole, source, level)?,
+            Derived::Code(source) => self.random_codes(whole, part, source)?,
             Derived::Log(of) => {
                 let values = self.values(whole, of, lacks_lag)?;
                 self.check_positive(whole, of, &values)?;
@@ -211,6 +226,36 @@ impl<'a> Deriver<'a> {
             *value = f64::from(code == own as f64);
         }
         Ok(values)
+    }
+
+    /// The number of each row's level for a random term. Rows to come that lack the source keep their sequence's last.
+    fn random_codes(&mut self, whole: &Derivation, part: &Derived, source: &str) -> Result<Store<f64>> {
+        let (Some(levels), reading) =
+            (whole.random_levels.get(source).filter(|all| !all.is_empty()), self.reading)
+        else {
+            refuse!("the model is damaged: it lacks the levels of {}", quoted(source));
+        };
+        let Some(index) = whole.sources[source] else {
+            let past = if let Before::Pasts([past, ..]) = self.before { past.of(part) } else { None };
+            return self.filled(past.map_or(f64::NAN, |codes| codes[0]));
+        };
+        // Both a new level and a missing value are NaN at first.
+        let (mut codes, column) =
+            (reading.source(index, source, levels, true)?, &reading.table().columns[index]);
+        let (missing, mut known) =
+            (MissingCodes::new(reading.schema(), &[&column.name, source]), HashMap::default());
+        for (position, code) in codes.iter_mut().enumerate().filter(|(_, code)| code.is_nan()) {
+            let row = reading.input_row(position);
+            if column.key(row).is_some_and(|key| {
+                *known.entry(key).or_insert_with(|| !missing.has_text(&column.spelled(row)))
+            }) {
+                *code = NEW_LEVEL;
+            }
+        }
+        for (past, positions) in self.pasts.iter_mut().zip(reading.sequences().iter()) {
+            past.lags.push((part.clone(), vec![codes[positions.end - 1]]));
+        }
+        Ok(codes)
     }
 
     fn check_positive(&self, whole: &Derivation, of: &Derived, values: &[f64]) -> Result<()> {

@@ -38,6 +38,10 @@ enum Effect {
     Own,
     Shared,
     Offset,
+    /// A normal intercept for each level of the term's one variable.
+    Random {
+        is_shared: bool,
+    },
 }
 
 /// One variable, or the interaction of several.
@@ -87,7 +91,8 @@ impl Formula {
     /// The distinct columns that it reads, in the order in which a model comes to them.
     pub fn sources(&self) -> Vec<String> {
         let mut terms = Vec::from_iter(&self.terms);
-        terms.sort_by_key(|term| term.effect);
+        // Shared or not, random terms keep their order.
+        terms.sort_by_key(|term| term.effect.min(Effect::Random { is_shared: false }));
         let mut seen = foldhash::HashSet::default();
         let sources = terms.into_iter().flat_map(|term| &term.variables).map(Variable::source);
         sources.filter(|&source| seen.insert(source)).map(String::from).collect()

@@ -4,7 +4,7 @@
 //! sum         = crossing { "+" crossing }
 //! crossing    = interaction { "*" interaction }
 //! interaction = group { ":" group }
-//! group       = "(" sum ")" | "shared(" sum ")" | "offset(" variable ")" | variable
+//! group       = "(" sum ")" | "shared(" sum ")" | "offset(" variable ")" | "random(" name ")" | variable
 //! variable    = name | `any name` | function "(" variable { "," [ keyword "=" ] number } ")"
 //! ```
 
@@ -86,10 +86,18 @@ impl<'a> Parser<'a> {
         }
         if self.take_call("shared") {
             let terms = self.enclosed(Self::sum)?;
-            if terms.iter().any(|term| term.effect != Effect::Own) {
-                return Err(self.refusal("shared() cannot hold shared() or offset()"));
-            }
-            return Ok(terms.into_iter().map(|term| Term { effect: Effect::Shared, ..term }).collect());
+            let shared = |term: Term| match term.effect {
+                Effect::Own => Ok(Term { effect: Effect::Shared, ..term }),
+                Effect::Random { is_shared: false } => {
+                    Ok(Term { effect: Effect::Random { is_shared: true }, ..term })
+                }
+                _ => Err(self.refusal("shared() cannot hold shared() or offset()")),
+            };
+            return terms.into_iter().map(shared).collect();
+        }
+        if self.take_call("random") {
+            let variables = vec![self.enclosed(Self::factor)?];
+            return Ok(vec![Term { variables, effect: Effect::Random { is_shared: false } }]);
         }
         let (variable, effect) = match self.take_call("offset") {
             true => (self.enclosed(|parser| parser.scalar("offset"))?, Effect::Offset),
@@ -137,19 +145,27 @@ impl<'a> Parser<'a> {
                 let (of, [df]) = (self.scalar(function)?.into(), self.numbers(function, ["df"])?);
                 Variable::Spline { of, df: self.count("df", df.unwrap_or(5.0), MOST_BASIS_FUNCTIONS)? }
             }
-            "shared" | "offset" => return Err(self.refusal(format!("{function}() must be outermost"))),
-            "random" => {
-                return Err(self.refusal(
-                    "random() is not supported; a factor, as in shared(C(id)), gives each level a fixed effect",
-                ));
+            "shared" | "offset" | "random" => {
+                return Err(self.refusal(format!("{function}() must be outermost")));
             }
             _ => {
                 return Err(self.refusal(format!(
-                    "there is no function {}; the functions are C, log, lag, cyclic, spline, offset and shared",
+                    "there is no function {}; the functions are C, log, lag, cyclic, spline, offset, shared and random",
                     quoted(function)
                 )));
             }
         })
+    }
+
+    /// What is between the brackets of `random`.
+    fn factor(&mut self) -> Result<Variable> {
+        match self.variable() {
+            Ok(column @ Variable::Column(_)) if self.rest.trim_start().starts_with(')') => Ok(column),
+            _ => Err(self.refusal(
+                "random() takes the name of one column, and gives each of its levels an intercept; there are no \
+                 random slopes, and nested levels need a column that tells them all apart",
+            )),
+        }
     }
 
     fn scalar(&mut self, function: &str) -> Result<Variable> {
@@ -226,8 +242,10 @@ impl<'a> Parser<'a> {
     fn add(&self, terms: &mut Vec<Term>, more: impl IntoIterator<Item = Term>) -> Result<()> {
         for term in more {
             let is_twin = |old: &&Term| {
-                old.has_variables_of(&term)
-                    && (old.effect == Effect::Offset) == (term.effect == Effect::Offset)
+                let kind = |term: &Term| {
+                    (term.effect == Effect::Offset, matches!(term.effect, Effect::Random { .. }))
+                };
+                old.has_variables_of(&term) && kind(old) == kind(&term)
             };
             match terms.iter().find(is_twin) {
                 Some(old) if old.effect != term.effect => {
@@ -243,6 +261,11 @@ impl<'a> Parser<'a> {
     }
 
     fn products(&self, left: &[Term], right: &[Term]) -> Result<Vec<Term>> {
+        if left.iter().chain(right).any(|term| matches!(term.effect, Effect::Random { .. })) {
+            return Err(
+                self.refusal("random() cannot be part of an interaction, since there are no random slopes")
+            );
+        }
         if left.iter().chain(right).any(|term| term.effect != Effect::Own) {
             return Err(self.refusal(
                 "shared() and offset() cannot be part of an interaction; a shared one is written shared(a:b)",

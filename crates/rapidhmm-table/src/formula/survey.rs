@@ -6,7 +6,7 @@ use rapidhmm::Result;
 use serde::{Deserialize, Serialize};
 
 use super::coding::scalar;
-use super::{Before, Derivation, Deriver, Formula, Variable};
+use super::{Before, Derivation, Deriver, Effect, Formula, Variable};
 use crate::choice::mostly_numbers;
 use crate::symbols::{MissingCodes, first_rows, merge_lookalikes, note_twins, symbols_of, truth_value};
 use crate::{Covariates, Design, Naming, Reading, Text, Values, quoted, sort_symbols};
@@ -91,12 +91,16 @@ impl Reading<'_> {
         let mut survey = Survey { names, ..Survey::default() };
         for written in formulas {
             let formula = Formula::new(written, survey.names.as_deref())?;
-            for variable in formula.terms.iter().flat_map(|term| &term.variables) {
+            for (term, variable) in
+                formula.terms.iter().flat_map(|term| std::iter::repeat(term).zip(&term.variables))
+            {
                 let (source, column) = (variable.source(), self.find(variable.source())?);
                 let is_symbolic = table.columns[column].is_symbolic();
-                if variable.is_declared_factor() || (variable.may_be_factor() && is_symbolic) {
+                let is_declared =
+                    variable.is_declared_factor() || matches!(term.effect, Effect::Random { .. });
+                if is_declared || (variable.may_be_factor() && is_symbolic) {
                     let levels = self.levels(column);
-                    if !(variable.is_declared_factor() || (formula.is_list && levels.are_numbers())) {
+                    if !(is_declared || (formula.is_list && levels.are_numbers())) {
                         self.check_factor(column)?;
                     }
                     survey.levels.insert(source.into(), levels);

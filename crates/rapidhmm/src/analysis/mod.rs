@@ -41,7 +41,7 @@ pub use stream::Stream;
 pub use streams::Streams;
 pub use summary::{Summary, Table};
 pub use time_to::{Goal, TimeTo};
-pub use uncertainty::{EstimatedValue, Estimates, ParameterErrors, StandardErrors, Uncertainty};
+pub use uncertainty::{ErrorMethod, EstimatedValue, Estimates, ParameterErrors, StandardErrors, Uncertainty};
 
 /// All of so many `rows`, or `most` from all over them. These follow the golden ratio, and so no cycle in the data.
 fn spread_rows(rows: usize, most: usize) -> impl Iterator<Item = usize> {

@@ -1,7 +1,7 @@
 //! What a chain in continuous time implies, with confidence intervals.
 
 use super::Band;
-use super::uncertainty::{Curvature, normal_reach, shifted};
+use super::uncertainty::{Curvature, ErrorMethod, normal_reach, shifted};
 use crate::error::require;
 use crate::regression::Link;
 use crate::{Axis, Data, Model, Result, memory};
@@ -36,7 +36,7 @@ impl Model {
     /// let life = Transitions::rates(2, None, Predictor::default(), &[1])?.with_rates(&[0.0, 0.5, 0.0, 0.0])?;
     /// let model = Model::new(Start::given(&[1.0, 0.0])?, life, vec![seen])?;
     /// let rows = [0.0, 0.0, 1.0, 2.0].repeat(100);
-    /// let found = model.rate_estimates(&Data::matrix(&rows, 2)?.with_lengths(&[2; 100])?, &[], &[], 0.95)?;
+    /// let found = model.rate_estimates(&Data::matrix(&rows, 2)?.with_lengths(&[2; 100])?, &[], &[], 0.95, Default::default())?;
     /// assert!((found.mean_stays.upper[0] - 2.0 * 0.196_f64.exp()).abs() < 1e-3);
     /// # Ok::<(), rapidhmm::Error>(())
     /// ```
@@ -46,6 +46,7 @@ impl Model {
         covariates: &[f64],
         elapsed: &[f64],
         level: f64,
+        method: ErrorMethod,
     ) -> Result<RateEstimates> {
         require!(self.transitions.is_continuous(), "the chain moves once a row, so it has no rates");
         let (reach, size, terms) = (normal_reach(level)?, self.states().pow(2), self.hazard_ratios());
@@ -61,7 +62,8 @@ impl Model {
             Ok(tables)
         };
         let estimates = tables(self)?;
-        let errors = Curvature::of(self, data)?.errors_of(self, &vec![false; estimates.len()], tables)?;
+        let errors =
+            Curvature::of(self, data, method)?.errors_of(self, &vec![false; estimates.len()], tables)?;
         let mut pairs = estimates.into_iter().zip(errors);
         let mut band = |len: usize, scale: Link| {
             let mut band = Band::default();

@@ -90,6 +90,12 @@ pub trait Family: Debug + Send + Sync {
         0.0
     }
 
+    /// λ, if a fit subtracts λ/2 times the square of each coefficient along an axis of [terms](crate::Axis::Term).
+    /// Unlike a prior, it counts in standard errors.
+    fn penalty(&self) -> f64 {
+        0.0
+    }
+
     /// The gradient of Q, and so of the log-likelihood, in the values of all parameters end to end, each
     /// value taken as free. Without it, standard errors fall back on differences of the likelihood.
     fn gradient(&self, _parameters: &Parameters, _statistics: &[f64]) -> Option<Vec<f64>> {

@@ -20,6 +20,9 @@ pub struct Design {
     /// The levels of each source that is a factor. The first is the reference.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub levels: BTreeMap<String, Vec<String>>,
+    /// The levels of each source of a random term.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub random_levels: BTreeMap<String, Vec<String>>,
     /// The rising knots of each spline, by its name. The first and the last are the ends of the training data.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub knots: BTreeMap<String, Vec<f64>>,
@@ -77,6 +80,8 @@ pub enum Derived {
     Column(String),
     /// 1 where the source of this name has this level, and 0 where it has another.
     Level(String, String),
+    /// The number of the row's level among the `random_levels` of the source of this name, or -1 for a new one.
+    Code(String),
     /// The natural logarithm.
     Log(Box<Self>),
     /// The value this many rows earlier in the same sequence.
@@ -95,7 +100,7 @@ impl Derived {
     /// Each source that it reads, with how many rows earlier.
     pub fn reads(&self) -> Vec<(&str, usize)> {
         match self {
-            Self::Column(source) | Self::Level(source, _) => vec![(source, 0)],
+            Self::Column(source) | Self::Level(source, _) | Self::Code(source) => vec![(source, 0)],
             Self::Lag(of, rows) => {
                 of.reads().into_iter().map(|(source, lag)| (source, lag.saturating_add(*rows))).collect()
             }
@@ -116,6 +121,11 @@ impl Design {
         let mut seen = std::collections::HashSet::new();
         let sources = covariates.into_iter().flat_map(|name| self.reads(name)).map(|(source, _)| source);
         sources.filter(|&source| seen.insert(source)).map(String::from).collect()
+    }
+
+    /// The source whose levels the covariate of this name numbers, if it is that of a random term.
+    pub fn factor_of(&self, covariate: &str) -> Option<&str> {
+        if let Some(Derived::Code(source)) = self.columns.get(covariate) { Some(source) } else { None }
     }
 
     /// What the user wrote for this predictor.

@@ -13,7 +13,7 @@ use super::schema::Schema;
 use super::transitions::{Rule, TransitionsEntry};
 use super::{FORMAT, ModelFile, VERSION};
 use crate::error::require;
-use crate::regression::Predictor;
+use crate::regression::{Predictor, RandomTerm};
 use crate::{Domain, Emission, End, Error, Family, Model, Parameter, Result, Start, TransitionKind};
 
 #[derive(Deserialize, Serialize)]
@@ -39,7 +39,15 @@ pub(super) enum StartEntry {
     Probabilities(ParameterEntry),
     Weights(ParameterEntry),
     Stationary,
-    Logit { covariates: Vec<String>, coefficients: ParameterEntry },
+    Logit {
+        covariates: Vec<String>,
+        coefficients: ParameterEntry,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        random: Vec<RandomTerm>,
+        /// Those of the random terms.
+        #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+        parameters: BTreeMap<String, ParameterEntry>,
+    },
 }
 
 #[derive(Deserialize, Serialize)]
@@ -122,8 +130,13 @@ impl StartEntry {
             Start::Free(free) => Self::Probabilities(ParameterEntry::of(free)),
             Start::Stationary => Self::Stationary,
             Start::Regression(regression) => Self::Logit {
-                covariates: regression.covariates().to_vec(),
+                covariates: regression.predictor().covariates.clone(),
                 coefficients: ParameterEntry::of(&regression.parameters.list()[0]),
+                random: regression.predictor().random.clone(),
+                parameters: start.parameters()[1..]
+                    .iter()
+                    .map(|one| (one.name().into(), ParameterEntry::of(one)))
+                    .collect(),
             },
         }
     }
@@ -133,8 +146,14 @@ impl StartEntry {
             Self::Probabilities(entry) => (Start::given(entry.values())?, entry),
             Self::Weights(entry) => (Start::unnormalized(entry.values())?, entry),
             Self::Stationary => return Ok(Start::Stationary),
-            Self::Logit { covariates, coefficients } => {
-                (Start::regression(states, Predictor::of(covariates))?, coefficients)
+            Self::Logit { covariates, coefficients, random, mut parameters } => {
+                let mut start = Start::regression(states, Predictor { random, ..Predictor::of(covariates) })?;
+                for parameter in &mut start.parameters_mut()[1..] {
+                    let missing = || Error::Input(format!("the parameter {} is missing", parameter.name()));
+                    parameters.remove(parameter.name()).ok_or_else(missing)?.fill(parameter, 0)?;
+                }
+                require!(parameters.is_empty(), "the start has parameters that none of its random terms has");
+                (start, coefficients)
             }
         };
         start.parameter_mut().map_or(Ok(()), |parameter| entry.fill(parameter, 0)).map(|()| start)

@@ -7,7 +7,7 @@ use crate::{Mixture, Model, Result};
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Criteria {
-    /// The log-likelihood of the data.
+    /// The log-likelihood of the data, with any random effects [integrated out](Model::marginal_log_likelihood).
     pub log_likelihood: f64,
     /// The model's [free parameters](Model::free_parameters).
     pub parameters: usize,
@@ -31,7 +31,7 @@ impl Model {
     /// # Ok::<(), rapidhmm::Error>(())
     /// ```
     pub fn criteria(&self, data: &dyn Dataset) -> Result<Criteria> {
-        self.criteria_at(data.log_likelihood(self)?, data)
+        self.criteria_at(self.marginal_log_likelihood(data)?, data)
     }
 
     /// The [`criteria`](Self::criteria), for data whose log-likelihood is known.

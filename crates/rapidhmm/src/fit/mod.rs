@@ -14,6 +14,7 @@ pub(crate) mod init;
 mod online;
 mod options;
 mod order;
+mod random;
 mod room;
 mod sample;
 mod search;
@@ -68,6 +69,15 @@ impl Model {
             data.weights().is_none_or(|weights| weights.iter().any(|&weight| weight > 0.0)),
             "all weights are 0, so there is nothing to fit"
         );
+        if self.has_random_effects() {
+            self.fit_marginal(data, options)
+        } else {
+            self.fit_conditional(data, options)
+        }
+    }
+
+    /// The fit by EM, to which any random effects are held values.
+    fn fit_conditional(&mut self, data: &dyn Dataset, options: &FitOptions) -> Result<FitReport> {
         let is_given = !self.parameters().any(needs_a_guess);
         let is_plain = is_given && options.n_iter.is_some();
         self.check_room_to_fit(if is_plain { room::PLAIN_COPIES } else { room::ACCELERATED_COPIES })?;

@@ -120,6 +120,10 @@ impl Model {
         online: &mut Online,
         options: &FitOptions,
     ) -> Result<f64> {
+        require!(
+            !self.has_random_effects(),
+            "partial_fit cannot take random(), whose standard deviations need all levels at once; use fit"
+        );
         let Online { decay, least_weight, .. } = *online;
         require!(decay > 0.5 && decay <= 1.0, "decay must be above 0.5 and at most 1, not {decay}");
         require!((0.0..=1.0).contains(&least_weight), "least_weight must be from 0 to 1, not {least_weight}");

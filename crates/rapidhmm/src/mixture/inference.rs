@@ -252,6 +252,10 @@ impl Joint for Mixture {
         data.mixture_log_likelihood(self)
     }
 
+    fn score_sequences(&self, data: &Data) -> Result<Vec<f64>> {
+        self.score_sequences(data)
+    }
+
     fn frames_each(&self, statistics: &[Statistics], frames: usize) -> Vec<Option<usize>> {
         let visits = self.models().iter().zip(&statistics[1..]).map(|(model, own)| model.occupancy(own));
         let rows = Vec::from_iter(visits.map(|visits| visits.iter().sum::<f64>()));

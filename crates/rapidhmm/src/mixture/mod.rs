@@ -66,6 +66,10 @@ impl Mixture {
         let scores = Emission::new(Precomputed, count, count)?;
         let mut membership = Model::new(start, Transitions::sparse(stays, &vec![1.0; count])?, vec![scores])?;
         membership.hold("transmat")?;
+        require!(
+            !models.iter().chain([&membership]).any(Model::has_random_effects),
+            "a mixture cannot have random() terms; let the sequences differ by clusters or by random effects"
+        );
         let members = [membership].into_iter().chain(models).collect();
         Ok(Self { members, layout, shares: vec![1.0 / count as f64; count] })
     }

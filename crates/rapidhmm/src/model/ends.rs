@@ -49,18 +49,27 @@ impl Start {
 
     /// The parameter `startprob` or `start_coefficients`. A stationary start has none.
     pub fn parameter(&self) -> Option<&Parameter> {
+        self.parameters().first()
+    }
+
+    /// That [parameter](Self::parameter), followed by those of any random terms.
+    pub fn parameters(&self) -> &[Parameter] {
         match self {
-            Self::Free(startprob) => Some(startprob),
-            Self::Stationary => None,
-            Self::Regression(regression) => regression.parameters.list().first(),
+            Self::Free(startprob) => std::slice::from_ref(startprob),
+            Self::Stationary => &[],
+            Self::Regression(regression) => regression.parameters.list(),
         }
     }
 
     pub(crate) fn parameter_mut(&mut self) -> Option<&mut Parameter> {
+        self.parameters_mut().first_mut()
+    }
+
+    pub(crate) fn parameters_mut(&mut self) -> &mut [Parameter] {
         match self {
-            Self::Free(startprob) => Some(startprob),
-            Self::Stationary => None,
-            Self::Regression(regression) => regression.parameters.list_mut().first_mut(),
+            Self::Free(startprob) => std::slice::from_mut(startprob),
+            Self::Stationary => &mut [],
+            Self::Regression(regression) => regression.parameters.list_mut(),
         }
     }
 }

@@ -6,7 +6,7 @@ use super::StartRegression;
 use crate::data::{Reader, Spans};
 use crate::inference::{Evidence, FLOOR, Smoothed, Tile};
 use crate::simd::{Row, Scratch};
-use crate::{Data, Density, Frames, Model, Result, Support, vectorized};
+use crate::{Data, Density, Frames, Model, Parameter, Result, Support, vectorized};
 
 /// Each emission's density with the columns that it reads. Their likelihoods multiply, and a known label is
 /// one more factor, of zero or one. So is the probability of the first state, if it depends on covariates.
@@ -213,7 +213,7 @@ impl Evidence for Observed<'_> {
         // A table is looked up, whereas every number of any other family takes part in every frame.
         let costs = self.model.emissions.iter().map(|emission| match emission.family().support() {
             Support::Symbol(_) if emission.family().covariates().is_empty() => self.model.states(),
-            _ => emission.parameters().list().iter().map(|parameter| parameter.values().len()).sum(),
+            _ => emission.parameters().list().iter().map(Parameter::values_in_a_row).sum(),
         });
         costs.sum::<usize>() + 8 * self.data.width()
     }

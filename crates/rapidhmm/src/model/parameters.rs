@@ -152,7 +152,7 @@ impl Model {
     pub(crate) fn owned_parameters(&self) -> impl Iterator<Item = (Owner, &Parameter)> {
         let emissions = self.emissions.iter().enumerate();
         repeat(Owner::Start)
-            .zip(self.start.parameter())
+            .zip(self.start.parameters())
             .chain(repeat(Owner::Transitions).zip(self.transitions.parameters().list()))
             .chain(repeat(Owner::End).zip(self.end.parameter()))
             .chain(
@@ -168,8 +168,8 @@ impl Model {
         let transitions = parts.transitions.parameters_mut().list_mut();
         parts
             .start
-            .parameter_mut()
-            .into_iter()
+            .parameters_mut()
+            .iter_mut()
             .chain(transitions)
             .chain(parts.end.parameter_mut())
             .chain(emissions)

@@ -35,18 +35,23 @@ pub(crate) fn ascend(parameters: &mut [Parameter], mut objective: impl FnMut(&[P
         }
         let next = central_differences(&point, &mut evaluate);
         let change = std::mem::replace(&mut gradient, next) - &gradient;
-        let curvature = change.dot(&step);
-        if curvature > 0.0 {
-            let image = &inverse_curvature * &change;
-            inverse_curvature +=
-                &step * step.transpose() * ((curvature + change.dot(&image)) / curvature.powi(2));
-            inverse_curvature -= (&image * step.transpose() + &step * image.transpose()) / curvature;
-        } else {
-            inverse_curvature *= 2.0;
-        }
+        update_inverse_curvature(&mut inverse_curvature, &step, &change);
     }
     if point != start {
         coordinates.write(parameters, point.as_slice());
+    }
+}
+
+/// The BFGS update, given a step and the fall of the gradient over it. Where the surface curves upwards, later steps
+/// are made twice as long.
+pub(crate) fn update_inverse_curvature(inverse: &mut DMatrix<f64>, step: &DVector<f64>, fall: &DVector<f64>) {
+    let curvature = fall.dot(step);
+    if curvature > 0.0 {
+        let image = &*inverse * fall;
+        *inverse += step * step.transpose() * ((curvature + fall.dot(&image)) / curvature.powi(2));
+        *inverse -= (&image * step.transpose() + step * image.transpose()) / curvature;
+    } else {
+        *inverse *= 2.0;
     }
 }
 

@@ -23,6 +23,8 @@ pub enum Axis {
     Regressor(usize),
     /// An intercept, followed by the covariates.
     Term(usize),
+    /// The levels of a random term.
+    Level(usize),
     /// Anything else. Its places are known by their numbers.
     Other(usize),
 }
@@ -39,6 +41,7 @@ impl Axis {
             | Self::Component(size)
             | Self::Regressor(size)
             | Self::Term(size)
+            | Self::Level(size)
             | Self::Other(size) => size,
         }
     }

@@ -22,8 +22,16 @@ impl Parameter {
     }
 
     /// The parameter's own values that are meant by some given under `name`. Those of a softmax are taken against the
-    /// first of their row.
+    /// first of their row. A reference has no random effects, so a standard deviation that is given for it means nothing.
     pub fn values_meant(&self, name: &str, values: &[Option<f64>]) -> Result<Vec<Option<f64>>> {
+        if self.is_spread() {
+            let is_reference = |index: usize| self.is_held(index) && self.values.get(index) == Some(&0.0);
+            return Ok(values
+                .iter()
+                .enumerate()
+                .map(|(index, value)| value.filter(|_| !is_reference(index)))
+                .collect());
+        }
         let Some(link) = self.link_under(name) else { return Ok(values.to_vec()) };
         let refusal =
             |problem: &str| crate::Error::parameter(name, format!("has a regression, so {problem}"));

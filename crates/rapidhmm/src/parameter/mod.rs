@@ -19,7 +19,7 @@ use std::cell::Cell;
 use std::ops::Range;
 use std::sync::Arc;
 
-pub(crate) use ascent::{ascend, central_differences};
+pub(crate) use ascent::{ascend, central_differences, update_inverse_curvature};
 pub use axis::Axis;
 pub use constraints::Status;
 pub(crate) use coordinates::Coordinates;
@@ -161,7 +161,11 @@ impl Parameter {
 
     /// The parameter as the coefficients of these terms, in a regression that stands for another parameter.
     pub(crate) fn standing_for(self, parameter: &'static str, link: Link, terms: Vec<String>) -> Self {
-        Self { regression: Some(Arc::new(Regressed { parameter, link, terms })), ..self }
+        self.with_regression(Regressed { parameter, link, terms, random: None })
+    }
+
+    pub(crate) fn with_regression(self, regression: Regressed) -> Self {
+        Self { regression: Some(regression.into()), ..self }
     }
 
     /// What the values are coefficients of, if they belong to a regression.

@@ -1,6 +1,7 @@
 //! The linear predictor.
 
 use super::Layout;
+use super::random::Intercepts;
 use crate::simd::{Row, Simd, Vector};
 use crate::{Frames, Parameter, vectorized};
 
@@ -8,17 +9,18 @@ use crate::{Frames, Parameter, vectorized};
 const STEPS: usize = 3;
 
 /// Every unit's coefficients, ready for many rows.
-pub(crate) struct Linear {
+pub(crate) struct Linear<'a> {
     /// The place of each column in a step.
     places: Vec<usize>,
     /// For each unit, its intercept and then the coefficient of each column.
     table: Vec<f64>,
+    random: Vec<Intercepts<'a>>,
 }
 
-impl Linear {
-    pub fn new(layout: &Layout, list: &[Parameter]) -> Self {
+impl<'a> Linear<'a> {
+    pub fn new(layout: &Layout, list: &'a [Parameter]) -> Self {
         let (design, units) = (layout.design, layout.units());
-        let width = 1 + design.places.len();
+        let width = design.terms() + design.offsets().len();
         let mut table = vec![1.0; units * width];
         for (unit, coefficients) in table.chunks_exact_mut(width).enumerate() {
             for (coefficient, slot) in coefficients.iter_mut().zip(layout.slots_of(unit)) {
@@ -26,7 +28,13 @@ impl Linear {
             }
         }
         layout.without_offsets.iter().for_each(|unit| table[unit * width..][design.terms()..width].fill(0.0));
-        Self { places: design.places.clone(), table }
+        Self { places: design.places[..width - 1].to_vec(), table, random: layout.random(list) }
+    }
+
+    /// The same with its own copy of the random effects.
+    pub fn into_owned(self) -> Linear<'static> {
+        let random = self.random.into_iter().map(Intercepts::into_owned).collect();
+        Linear { places: self.places, table: self.table, random }
     }
 
     pub fn units(&self) -> usize {
@@ -35,6 +43,11 @@ impl Linear {
 
     /// One unit's predictor, given the value of the covariate in each place.
     pub fn at(&self, unit: usize, covariate: impl Fn(usize) -> f64) -> f64 {
+        self.random.iter().fold(self.fixed_at(unit, &covariate), |sum, term| sum + term.at(unit, &covariate))
+    }
+
+    /// The same without the random effects.
+    pub fn fixed_at(&self, unit: usize, covariate: impl Fn(usize) -> f64) -> f64 {
         let coefficients = &self.table[unit * (1 + self.places.len())..];
         let terms = self.places.iter().zip(&coefficients[1..]);
         terms.fold(coefficients[0], |sum, (&place, coefficient)| sum + coefficient * covariate(place))
@@ -54,6 +67,7 @@ impl Linear {
                 self.predict_steps::<_, 1>(s, inputs, first, out);
             }
         });
+        self.random.iter().for_each(|term| term.add_to(frames, first, out));
     }
 
     #[inline(always)]

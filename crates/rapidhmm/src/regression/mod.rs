@@ -7,13 +7,18 @@
 //! See [`emission::with_regression`](crate::emission::with_regression),
 //! [`Transitions::regression`](crate::Transitions::regression) and [`Start::regression`](crate::Start::regression).
 
+pub(crate) mod laplace;
 mod layout;
 mod linear;
 mod link;
 mod newton;
+pub(crate) mod random;
 mod skyline;
 pub(crate) mod softmax;
 mod sums;
+
+use std::collections::BTreeSet;
+use std::sync::{Mutex, PoisonError};
 
 use serde::{Deserialize, Serialize};
 
@@ -21,6 +26,7 @@ pub(crate) use layout::{Design, Layout, Slot};
 pub(crate) use linear::Linear;
 pub use link::Link;
 pub(crate) use newton::Newton;
+pub use random::{NEW_LEVEL, Random, RandomTerm};
 pub(crate) use sums::Sums;
 
 /// The terms of a linear predictor beside its intercept, as names of columns.
@@ -35,6 +41,10 @@ pub struct Predictor {
     /// The columns whose coefficient is one.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub offsets: Vec<String>,
+    /// The factors that have a normal intercept for each level. A fit then maximises the
+    /// [marginal likelihood](crate::Model::marginal_log_likelihood).
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub random: Vec<RandomTerm>,
 }
 
 impl Predictor {
@@ -43,9 +53,10 @@ impl Predictor {
         Self { covariates: covariates.into_iter().map(Into::into).collect(), ..Self::default() }
     }
 
-    /// The covariates, the shared columns and the offsets, in that order.
+    /// The covariates, the shared columns, the offsets and the codes of the random terms, in that order.
     pub fn columns(&self) -> impl Iterator<Item = &String> {
-        self.covariates.iter().chain(&self.shared).chain(&self.offsets)
+        let codes = self.random.iter().map(|term| &term.column);
+        self.covariates.iter().chain(&self.shared).chain(&self.offsets).chain(codes)
     }
 }
 
@@ -59,6 +70,8 @@ pub struct Regressed {
     pub link: Link,
     /// The name of each term along the last axis, or of the one term that all values belong to.
     pub terms: Vec<String>,
+    /// What the values are to a random term, if they belong to one.
+    pub random: Option<Random>,
 }
 
 /// The name of the term that is one in every row.
@@ -75,4 +88,13 @@ pub(crate) fn typical(values: impl Iterator<Item = f64>) -> f64 {
 /// exact once the low 29 bits of the mantissa are cleared.
 pub(crate) fn as_centre(typical: f64) -> f64 {
     f64::from_bits(typical.to_bits() >> 29 << 29)
+}
+
+/// A name that lives as long as the program. Each distinct one is kept once.
+pub(crate) fn interned(name: String) -> &'static str {
+    static NAMES: Mutex<BTreeSet<&'static str>> = Mutex::new(BTreeSet::new());
+    let mut names = NAMES.lock().unwrap_or_else(PoisonError::into_inner);
+    let name = names.get(name.as_str()).copied().unwrap_or_else(|| name.leak());
+    names.insert(name);
+    name
 }

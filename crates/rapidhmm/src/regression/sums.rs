@@ -1,12 +1,14 @@
 //! The statistics of a regression.
 //!
 //! With z = (1, covariates - centre), they are each unit's Σ score · z, each unit's Σ information · zzᵀ, and
-//! Σ weight · zzᵀ for each group of units that see the same rows. They end with a count and that many times the
-//! centre, so they can be read without knowing the model that made them.
+//! Σ weight · zzᵀ for each group of units that see the same rows. Then come a count and that many times the
+//! centre, so they can be read without knowing the model that made them. Last is each random term's Σ score, for
+//! every unit and level.
 
 use std::ops::Range;
 
 use super::Design;
+use super::random::add_by_level;
 use crate::simd::{Columns, Row, Scratch, add_gram};
 use crate::{Frames, vectorized};
 
@@ -18,16 +20,23 @@ pub(crate) struct Sums {
     terms: usize,
     /// The products zₐz_b with a ≤ b. The first `terms` of them are z itself.
     pairs: usize,
+    /// Those of all random terms together.
+    levels: usize,
 }
 
 impl Sums {
-    pub fn new(units: usize, groups: usize, terms: usize) -> Self {
-        Self { units, groups, terms, pairs: terms * (terms + 1) / 2 }
+    pub fn new(units: usize, groups: usize, terms: usize, levels: usize) -> Self {
+        Self { units, groups, terms, pairs: terms * (terms + 1) / 2, levels }
     }
 
     /// The number of sums.
     pub fn len(self) -> usize {
-        self.square(self.units + self.groups).start + self.terms
+        self.by_level().end
+    }
+
+    pub(super) fn by_level(self) -> Range<usize> {
+        let first = self.square(self.units + self.groups).start + self.terms;
+        first..first + self.units * self.levels
     }
 
     pub(super) fn scores(self, unit: usize) -> Range<usize> {
@@ -60,7 +69,7 @@ impl Sums {
 
     /// What was taken from each term. It is zero for the intercept.
     pub(super) fn centre(self, statistics: &[f64]) -> Vec<f64> {
-        let tail = &statistics[self.len() - self.terms..self.len()];
+        let tail = &statistics[self.by_level().start - self.terms..self.by_level().start];
         [0.0].into_iter().chain(tail[1..].iter().map(|sum| sum / tail[0].max(f64::MIN_POSITIVE))).collect()
     }
 
@@ -95,5 +104,10 @@ impl Sums {
         let tail = &mut statistics[self.square(squares).start..];
         tail[0] += 1.0;
         tail[1..].iter_mut().zip(places).for_each(|(sum, &place)| *sum += centre[place]);
+        let mut by_level = &mut statistics[self.by_level()];
+        for (place, levels) in design.random() {
+            let sums = by_level.split_off_mut(..self.units * levels).unwrap_or_default();
+            add_by_level(frames, first + place, scores, levels, sums);
+        }
     }
 }

@@ -94,7 +94,7 @@ impl TransitionKind for Logit {
     /// The intercepts that give the counts' proportions, at typical values of the offsets.
     fn guess(&self, parameters: &mut ChainParameters, counts: &[f64]) -> Result<()> {
         let (moves, terms) = (parameters.moves().clone(), self.design.own + 1);
-        let offset: f64 = parameters.centre()[self.design.terms() - 1..].iter().sum();
+        let offset: f64 = self.design.offsets().iter().map(|&place| parameters.centre()[place]).sum();
         let logits = moves
             .iter()
             .zip(counts)

@@ -5,9 +5,9 @@ mod kind;
 mod kronecker;
 mod logit;
 mod matrix;
-mod semi_markov;
 mod move_regression;
 mod rates;
+mod semi_markov;
 mod stationary;
 mod stay_or_jump;
 
@@ -20,10 +20,9 @@ pub(crate) use kind::{log_slopes, weighted_logs};
 use kronecker::Kronecker;
 use logit::Logit;
 use matrix::Matrix;
+use rates::Rates;
 pub use semi_markov::Durations;
 use semi_markov::SemiMarkov;
-use rates::Rates;
-pub(crate) use rates::exponential;
 pub use stationary::stationary_distribution;
 use stay_or_jump::StayOrJump;
 

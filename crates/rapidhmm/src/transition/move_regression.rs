@@ -1,7 +1,7 @@
 //! What the logit and the rates have in common: a linear predictor for each move.
 
 use super::{ChainParameters, TransitionKind};
-use crate::regression::{Design, INTERCEPT, Layout, Link, Predictor, Slot};
+use crate::regression::{Design, INTERCEPT, Layout, Link, Predictor, Slot, random};
 use crate::simd::Scratch;
 use crate::{Axis, Domain, Frames, Moves, Parameter, Result, Status};
 
@@ -41,6 +41,7 @@ pub(super) fn parameters(
             Parameter::new("transition_shared_coefficients", Domain::Real, &[Axis::Term(shared.len())])?;
         list.push(coefficients.standing_for(name, link, shared.clone()));
     }
+    list.extend(random::declare(predictor, "transition", &list[0])?);
     Ok(list)
 }
 

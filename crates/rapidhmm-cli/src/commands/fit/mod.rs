@@ -36,6 +36,7 @@ Examples:
   rapidhmm fit quakes.csv --states 1-4 --family poisson
   rapidhmm fit tracks.csv --states 2 --group id --columns step,angle --family step=gamma,angle=von-mises
   rapidhmm fit visits.csv --states 3 --group customer --clusters 1-4
+  rapidhmm fit clinic.csv --states 3 --group id --time years --transitions rates
   rapidhmm fit next-year.csv --template model.json -o refitted.json
   rapidhmm fit genome.fasta.gz --states 2 -o model.json")]
 pub struct Fit {

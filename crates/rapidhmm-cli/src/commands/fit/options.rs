@@ -5,6 +5,7 @@ use std::ops::RangeInclusive;
 use std::path::PathBuf;
 
 use clap::ValueEnum;
+use rapidhmm::transition::Durations;
 use rapidhmm_table::{Request, Rest, Schema};
 
 use super::regressions::Regression;
@@ -46,7 +47,19 @@ pub struct ModelOptions {
     #[arg(long, value_name = "A,B|FORMULA")]
     pub covariates: Vec<String>,
 
-    /// Let the move into each row depend on these of its columns, or on a formula
+    /// How the state changes: once a row, or at rates over the time between the rows [default: matrix]
+    #[arg(long, value_name = "KIND", value_enum)]
+    pub transitions: Option<Chain>,
+
+    /// With rates, the absorbing states whose entry is seen at its very time, as a death is
+    #[arg(long, value_name = "STATES", value_delimiter = ',', requires = "transitions")]
+    pub exact: Vec<usize>,
+
+    /// The family of the stays' lengths: poisson, negative-binomial, or categorical:N for any up to N rows
+    #[arg(long, value_name = "FAMILY", value_parser = durations, conflicts_with_all = ["transitions", "transition_covariates"])]
+    pub durations: Option<Durations>,
+
+    /// Let the move into each row depend on these of its columns, or on a formula; rates follow the row before
     #[arg(long, value_name = "A,B|FORMULA")]
     pub transition_covariates: Vec<String>,
 
@@ -103,6 +116,12 @@ pub struct ModelOptions {
     pub order_by: Option<String>,
 }
 
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Chain {
+    Matrix,
+    Rates,
+}
+
 #[derive(Clone)]
 pub enum Ending {
     Free,
@@ -148,7 +167,11 @@ impl ModelOptions {
 
     /// A flag that describes the kind of transition, if one is given.
     pub fn transition_flag(&self) -> Option<&'static str> {
-        first_given([("--transition-covariates", !self.transition_covariates.is_empty())])
+        first_given([
+            ("--transitions", self.transitions.is_some()),
+            ("--durations", self.durations.is_some()),
+            ("--transition-covariates", !self.transition_covariates.is_empty()),
+        ])
     }
 
     /// A flag that describes the emissions, if one is given.
@@ -169,12 +192,10 @@ impl ModelOptions {
         self.trials.as_deref().filter(|trials| trials.parse::<u64>().is_err())
     }
 
-    /// The fewest states among which there are all that `--end` names.
+    /// The fewest states among which there are all that `--end` and `--exact` name.
     pub fn fewest_states(&self) -> usize {
-        match &self.end {
-            Some(Ending::Within(last)) => last.iter().max().map_or(1, |state| state.saturating_add(1)),
-            _ => 1,
-        }
+        let last = if let Some(Ending::Within(last)) = &self.end { &last[..] } else { &[] };
+        last.iter().chain(&self.exact).max().map_or(1, |state| state.saturating_add(1))
     }
 
     /// The family of the columns of numbers that have none of their own.
@@ -232,6 +253,18 @@ fn choice(text: &str) -> Result<(Option<String>, Family), String> {
         text.rsplit_once('=').map_or((None, text), |(column, name)| (Some(column.trim().into()), name));
     let family = Family::from_str(&name.trim().replace('_', "-"), true);
     Ok((column, family.map_err(|_| format!("the families are {}", Family::all_names()))?))
+}
+
+fn durations(text: &str) -> Result<Durations, &'static str> {
+    const FORM: &str =
+        "give poisson, negative-binomial, or categorical with the longest stay, as in categorical:30";
+    let text = text.trim().to_lowercase().replace('_', "-");
+    match (&*text, text.strip_prefix("categorical:").map(|longest| longest.trim().parse())) {
+        ("poisson", _) => Ok(Durations::Poisson),
+        ("negative-binomial", _) => Ok(Durations::NegativeBinomial),
+        (_, Some(Ok(longest @ 1..))) => Ok(Durations::Categorical { longest }),
+        _ => Err(FORM),
+    }
 }
 
 fn ending(text: &str) -> Result<Ending, &'static str> {

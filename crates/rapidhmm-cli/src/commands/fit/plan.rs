@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use rapidhmm::regression::Predictor;
-use rapidhmm::{AnyModel, Domain, Emission, End, Mixture, Model, Prior, Start, Transitions};
+use rapidhmm::{AnyModel, Domain, Emission, End, Mixture, Model, Moves, Prior, Start, Transitions};
 use rapidhmm_table::{Field, Part, Reading, quoted};
 use serde_json::json;
 
-use super::options::{Ending, Family, ModelOptions};
+use super::options::{Chain, Ending, Family, ModelOptions};
 use super::regressions::{Regression, Target};
 use super::template::Template;
 use crate::terminal::list;
@@ -45,13 +45,22 @@ impl<'a> Plan<'a> {
         };
         let (none, start, fields) =
             (vec![BTreeMap::new(); parts.len()], template.start_predictor()?, Vec::new());
-        let mut plan =
-            Self { options, template, names, parts, regressions: none, transitions: None, start, clusters: None, fields };
+        let mut plan = Self {
+            options,
+            template,
+            names,
+            parts,
+            regressions: none,
+            transitions: None,
+            start,
+            clusters: None,
+            fields,
+        };
         for (regression, predictor) in regressions.iter().zip(predictors) {
             plan.aim(&regression.target, predictor, reading)?;
         }
         plan.check_flags(reading)?;
-        let model = plan.unconstrained_model(template.states.unwrap_or(1), &[])?;
+        let model = plan.unconstrained_model(template.states.unwrap_or(options.fewest_states()), &[])?;
         plan.fields = reading.fields(plan.in_clusters(model, 1)?.layout())?;
         Ok(plan)
     }
@@ -184,13 +193,7 @@ impl<'a> Plan<'a> {
             let names = || list(part.columns.iter().map(|&column| quoted(&self.names[column])));
             self.emission(index, states, emission_of).with_context(|| format!("column {}", names()))
         };
-        let moves = self.template.moves(states)?;
-        let transitions =
-            match (self.template.transitions(&moves, self.transitions.as_ref())?, &self.transitions) {
-                (Some(transitions), _) => transitions,
-                (None, None) => Transitions::new(moves)?,
-                (None, Some(predictor)) => Transitions::regression(moves, predictor.clone())?,
-            };
+        let transitions = self.transitions(self.template.moves(states)?)?;
         let start = match self.start.clone() {
             Some(predictor) => Start::regression(states, predictor).context("--start-covariates")?,
             None if self.options.stationary => Start::Stationary,
@@ -201,6 +204,30 @@ impl<'a> Plan<'a> {
             transitions,
             self.parts.iter().enumerate().map(emission).collect::<Result<_>>()?,
         )?)
+    }
+
+    fn transitions(&self, moves: Moves) -> Result<Transitions> {
+        let (ModelOptions { transitions, exact, durations, .. }, predictor) =
+            (self.options, self.transitions.clone());
+        if let Some(transitions) = self.template.transitions(&moves, predictor.as_ref())? {
+            return Ok(transitions);
+        }
+        if *transitions == Some(Chain::Rates) {
+            let mask = moves.is_listed().then(|| moves.to_dense(&vec![1.0; moves.count()])).transpose()?;
+            let mask = mask.map(|mask| Vec::from_iter(mask.iter().map(|&allowed| allowed > 0.0)));
+            return Ok(Transitions::rates(
+                moves.states(),
+                mask.as_deref(),
+                predictor.unwrap_or_default(),
+                exact,
+            )?);
+        }
+        ensure!(exact.is_empty(), "--exact needs --transitions rates");
+        Ok(match (predictor, durations) {
+            (Some(predictor), _) => Transitions::regression(moves, predictor)?,
+            (None, Some(durations)) => Transitions::new(moves)?.with_durations(*durations)?,
+            (None, None) => Transitions::new(moves)?,
+        })
     }
 
     fn emission(&self, index: usize, states: usize, emission_of: &[usize]) -> Result<Emission> {

@@ -3,10 +3,10 @@
 mod occupancy;
 
 use super::prepared::{ObservedColumn, Prepared};
-use super::uncertainty::{Curvature, normal_reach, shifted};
+use super::uncertainty::{Curvature, ErrorMethod, normal_reach, shifted};
 use crate::emission::Trials;
 use crate::error::require;
-use crate::regression::Link;
+use crate::regression::{Link, NEW_LEVEL};
 use crate::{Data, Model, Result, Role, Support, memory};
 
 /// The most rows that the typical value of a lagged column is taken from.
@@ -85,8 +85,19 @@ impl Model {
     /// # Ok::<(), rapidhmm::Error>(())
     /// ```
     pub fn effects(&self, data: &Data, grids: &[Grid], level: f64) -> Result<Vec<Effects>> {
+        self.effects_by(data, grids, level, ErrorMethod::default())
+    }
+
+    /// The [`effects`](Self::effects), with bands by either method.
+    pub fn effects_by(
+        &self,
+        data: &Data,
+        grids: &[Grid],
+        level: f64,
+        method: ErrorMethod,
+    ) -> Result<Vec<Effects>> {
         let (reach, columns) = (normal_reach(level)?, ObservedColumn::all(self)?);
-        let curvature = Curvature::of(self, data)?;
+        let curvature = Curvature::of(self, data, method)?;
         let typical = self.typical_row(data);
         let along = |grid: &Grid| {
             let points = Points::new(self, grid, &typical, &columns)?;
@@ -161,6 +172,15 @@ impl<'a> Points<'a> {
                 require!(support.admits(value), "the grid has {value:?} for {name}, which is not {support}");
                 row[place] = value;
             }
+        }
+        for (owner, term) in
+            model.owned_parameters().filter_map(|(owner, one)| Some((owner, one.random_term()?)))
+        {
+            require!(
+                rows.iter().all(|row| row[model.codes_of(owner, term)] == NEW_LEVEL),
+                "effects are those of a level whose random effects are zero, so the grid must have -1 for {}",
+                term.column
+            );
         }
         let regressors = (0..model.emissions.len()).map(|emission| {
             let places = Vec::from_iter(model.input_columns(emission).skip(1).flat_map(|part| part.columns));

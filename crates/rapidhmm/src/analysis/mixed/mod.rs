@@ -7,7 +7,7 @@ mod prediction;
 pub use prediction::MixedPrediction;
 
 use super::uncertainty::{estimates, standard_errors};
-use super::{Estimates, StandardErrors};
+use super::{ErrorMethod, Estimates, StandardErrors};
 use crate::{Data, Mixture, Result};
 
 /// What tables call the clusters' weights, and the parameter that their coefficients model.
@@ -26,14 +26,24 @@ pub struct MixtureErrors {
 impl Mixture {
     /// As [`Model::standard_errors`](crate::Model::standard_errors), from the likelihood of the whole mixture.
     pub fn standard_errors(&self, data: &Data) -> Result<MixtureErrors> {
-        let mut clusters = standard_errors(self, data)?;
+        self.standard_errors_by(data, ErrorMethod::default())
+    }
+
+    /// The [`standard_errors`](Self::standard_errors) by either method.
+    pub fn standard_errors_by(&self, data: &Data, method: ErrorMethod) -> Result<MixtureErrors> {
+        let mut clusters = standard_errors(self, data, method)?;
         Ok(MixtureErrors { membership: clusters.remove(0), clusters })
     }
 
     /// As [`Model::estimates`](crate::Model::estimates), with the `cluster` of each value. The clusters' weights or
     /// coefficients come first, as the parameter `cluster_weights`.
     pub fn estimates(&self, data: &Data, level: f64) -> Result<Estimates> {
-        let mut all = estimates(self, data, level)?;
+        self.estimates_by(data, level, ErrorMethod::default())
+    }
+
+    /// The [`estimates`](Self::estimates) by either method.
+    pub fn estimates_by(&self, data: &Data, level: f64, method: ErrorMethod) -> Result<Estimates> {
+        let mut all = estimates(self, data, level, method)?;
         for row in all.table.iter_mut().filter(|row| row.cluster.is_none()) {
             (row.parameter, row.cluster) = (WEIGHTS.into(), row.state.take());
         }

@@ -74,7 +74,7 @@ pub(super) fn states(model: &Model, errors: &StandardErrors) -> Table {
 
 /// The coefficients of a start that has covariates.
 pub(super) fn start(model: &Model, errors: &StandardErrors) -> Option<Table> {
-    let mut table = coefficients::logit(std::slice::from_ref(model.start.parameter()?), errors)?;
+    let mut table = coefficients::logit(model.start.parameters(), errors)?;
     table.title = "Start: coefficients of the log-odds".into();
     table.notes.insert(0, "Odds are against the state that is not listed.".into());
     Some(table)

@@ -22,7 +22,7 @@ pub(super) fn tables(model: &Model, index: usize, errors: &StandardErrors) -> Ve
     let (mut rows, mut notes) = (Vec::new(), Vec::new());
     // The coefficients of one regression stand together.
     let (list, options) = (emission.parameters().list(), emission.family().options());
-    let mut ordered: Vec<_> = list.iter().collect();
+    let mut ordered: Vec<_> = list.iter().filter(|one| one.random_term().is_none()).collect();
     ordered.sort_by_key(|one| list.iter().position(|other| names.modelled(other) == names.modelled(one)));
     let has_origin =
         list.iter().any(|one| one.name() == "origin" && one.values().iter().any(|&value| value != 0.0));
@@ -41,6 +41,7 @@ pub(super) fn tables(model: &Model, index: usize, errors: &StandardErrors) -> Ve
         let parameter = list.iter().find(|one| names.modelled(one) == name)?;
         coefficients::offsets(&linked(parameter)?, predictor)
     }));
+    notes.extend(coefficients::random_terms(list));
     if list.iter().filter_map(Parameter::regression).any(|regression| regression.link == Link::Softmax) {
         notes.push("Odds are against the first symbol.".into());
     }

@@ -22,6 +22,7 @@ impl Mixture {
             tables.extend(own.tables().map(titled));
         }
         Summary {
+            durations: None,
             title: format!("Mixture of {}", counted(self.clusters(), "hidden Markov model")),
             facts: Vec::new(),
             states: Table::default(),

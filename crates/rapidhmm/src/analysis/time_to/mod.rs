@@ -15,7 +15,7 @@ use crate::error::require;
 use crate::inference::Share;
 use crate::inference::semi_markov::SemiMarkovChain;
 use crate::limits::MAX_PASSAGE_STATES;
-use crate::{Data, Model, Result, runtime};
+use crate::{Data, Error, Model, Result, runtime};
 
 /// The most sequences that one task takes.
 const TASK_SEQUENCES: usize = 1024;
@@ -74,11 +74,31 @@ impl Model {
     /// The wait from each sequence's last row until the goal, given that sequence. Each is taken to be unfinished, and
     /// covariates keep the values of its last row.
     pub fn time_to(&self, goal: Goal, data: &Data) -> Result<TimeTo> {
+        self.check_width(data)?;
+        let columns = Vec::from_iter(self.transition_columns().take(self.transitions.covariates().len()));
+        self.time_to_under(goal, data, &data.with_columns(&columns))
+    }
+
+    /// As [`time_to`](Self::time_to), where the covariates of the transitions keep the values in the last row of each
+    /// sequence of `covariates`. In continuous time those of the `data` are the ones that held until the last row, and so
+    /// may be out of date.
+    pub fn time_to_under(&self, goal: Goal, data: &Data, covariates: &Data) -> Result<TimeTo> {
         self.check_goal(goal)?;
-        let (shares, columns) = (self.shares_after_each(data)?, self.transition_columns());
+        let (shares, width) = (self.shares_after_each(data)?, self.transitions.covariates().len());
+        require!(
+            (covariates.sequences().count(), covariates.width()) == (shares.len(), width),
+            "time_to needs {width} covariate(s) for each of {} sequence(s)",
+            shares.len()
+        );
         let (mut numbers, mut members) = (HashMap::new(), Vec::<(Vec<f64>, Vec<usize>)>::new());
-        for (sequence, rows) in data.sequences().iter().enumerate() {
-            let values = Vec::from_iter(data.row(rows.end - 1).skip(columns.start).take(columns.len()));
+        for (sequence, rows) in covariates.sequences().iter().enumerate() {
+            let values = Vec::from_iter(covariates.row(rows.end - 1));
+            if let Some(place) = values.iter().position(|value| !value.is_finite()) {
+                let name = &self.transitions.covariates()[place];
+                return Err(Error::Input(format!(
+                    "time_to needs a value of {name} in the last row of sequence {sequence}"
+                )));
+            }
             let key = Vec::from_iter(values.iter().map(|value| value.to_bits()));
             let number = *numbers.entry(key).or_insert(members.len());
             if number == members.len() {
@@ -126,11 +146,16 @@ impl Model {
             "time_to takes at most {MAX_PASSAGE_STATES} states, not {states}"
         );
         require!(
-            self.transitions.kind().name() != "from-data",
+            self.transitions.is_continuous()
+                || self.transitions.width() == self.transitions.covariates().len(),
             "time_to needs to know the transitions after the last row, but these are read from the data"
         );
         match goal {
             Goal::End => {
+                require!(
+                    !self.transitions.is_continuous(),
+                    "in continuous time the end of a sequence depends on when it is seen; name the states to wait for"
+                );
                 require!(
                     self.end.parameter().is_some(),
                     "the time to the end needs probabilities of stopping, as with end=\"free\"; or name the states \

@@ -13,6 +13,8 @@ use crate::{Model, Result, runtime};
 const NEGLIGIBLE: f64 = 1e-17;
 /// The most that the probabilities out of a state may differ from one in sum.
 const UNEVEN: f64 = 1e-6;
+/// The moves that the fastest state is expected to make in one step of continuous time. Means are exact whatever it is.
+const MOVES_IN_A_TICK: f64 = 1e-14;
 
 /// The chain on its *places*: each state from which the goal can be reached, then the goal, and last all other states.
 pub(super) struct Passage {
@@ -36,13 +38,29 @@ pub(super) struct Outlook {
     pub is_lost: f64,
 }
 
-impl Passage {
-    /// `columns` are those that the transitions read.
-    pub fn new(model: &Model, goal: Goal, columns: &[f64]) -> Result<Self> {
+/// One step of a chain.
+struct Step {
+    /// The probability of each move.
+    weights: Vec<f64>,
+    /// The probability that the sequence stops in each state.
+    stops: Vec<f64>,
+    tick: f64,
+}
+
+impl Step {
+    /// A row or, in continuous time, a tick so short that it holds at most one move.
+    fn of(model: &Model, covariates: &[f64]) -> Result<Self> {
         let (moves, states) = (model.transitions.moves(), model.states());
-        let (weights, tick) = (model.weights_at(columns)?, 1.0);
-        let stops =
-            model.end.parameter().map_or_else(|| vec![0.0; states], |endprob| endprob.values().to_vec());
+        let mut stops = vec![0.0; states];
+        if let Some(rates) = model.transitions.rate_matrix(covariates)? {
+            let fastest = rates.iter().fold(f64::MIN_POSITIVE, |most, rate| most.max(rate.abs()));
+            let tick = MOVES_IN_A_TICK / fastest;
+            let weights =
+                moves.iter().map(|(from, to)| f64::from(from == to) + tick * rates[from * states + to]);
+            return Ok(Self { weights: weights.collect(), stops, tick });
+        }
+        let weights = model.weights_at(covariates)?.to_vec();
+        model.end.parameter().inspect(|endprob| stops.copy_from_slice(endprob.values()));
         for (state, stop) in stops.iter().enumerate() {
             let sum = stop + weights[moves.out_of(state)].iter().sum::<f64>();
             require!(
@@ -50,6 +68,14 @@ impl Passage {
                 "time_to needs probabilities, but those out of state {state} sum to {sum}"
             );
         }
+        Ok(Self { weights, stops, tick: 1.0 })
+    }
+}
+
+impl Passage {
+    pub fn new(model: &Model, goal: Goal, covariates: &[f64]) -> Result<Self> {
+        let (moves, states) = (model.transitions.moves(), model.states());
+        let Step { weights, stops, tick } = Step::of(model, covariates)?;
         let flows = moves
             .iter()
             .zip(weights.iter().copied())

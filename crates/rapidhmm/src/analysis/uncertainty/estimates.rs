@@ -1,6 +1,6 @@
 //! A table of the free values, with standard errors, intervals and their covariance.
 
-use super::{Curvature, Uncertainty, standard_error};
+use super::{Curvature, ErrorMethod, Uncertainty, standard_error};
 use crate::analysis::places::PlaceNames;
 use crate::error::require;
 use crate::joint::Joint;
@@ -23,6 +23,8 @@ pub struct EstimatedValue {
     pub to: Option<usize>,
     /// Its term of a regression.
     pub term: Option<String>,
+    /// The number of its level, if it is a random effect.
+    pub level: Option<usize>,
     /// Its column, symbol or component, where the parameter has several.
     pub place: Option<String>,
     /// The value. A coefficient is on the scale of its link, and an intercept is at covariates of zero.
@@ -43,6 +45,8 @@ pub struct Estimates {
     pub table: Vec<EstimatedValue>,
     /// Rows × rows of the table. It is NaN for values that have no standard error.
     pub covariance: Vec<f64>,
+    /// The prediction of each random effect that the data speak of, with its error and its interval.
+    pub random_effects: Vec<EstimatedValue>,
 }
 
 impl Model {
@@ -59,7 +63,12 @@ impl Model {
     /// # Ok::<(), rapidhmm::Error>(())
     /// ```
     pub fn estimates(&self, data: &Data, level: f64) -> Result<Estimates> {
-        estimates(self, data, level)
+        self.estimates_by(data, level, ErrorMethod::default())
+    }
+
+    /// The [`estimates`](Self::estimates) by either method.
+    pub fn estimates_by(&self, data: &Data, level: f64, method: ErrorMethod) -> Result<Estimates> {
+        estimates(self, data, level, method)
     }
 
     /// For a mean of a Gaussian regression, the slopes whose regressors have an origin other than zero. Each comes as
@@ -77,9 +86,14 @@ impl Model {
 }
 
 /// The estimates of all members. Those after the first are clusters.
-pub(in crate::analysis) fn estimates(model: &impl Joint, data: &Data, level: f64) -> Result<Estimates> {
-    let (reach, curvature) = (normal_reach(level)?, Curvature::of(model, data)?);
-    let (mut table, mut all_loads) = (Vec::new(), Vec::new());
+pub(in crate::analysis) fn estimates(
+    model: &impl Joint,
+    data: &Data,
+    level: f64,
+    method: ErrorMethod,
+) -> Result<Estimates> {
+    let (reach, curvature) = (normal_reach(level)?, Curvature::of(model, data, method)?);
+    let (mut table, mut all_loads, mut random_effects) = (Vec::new(), Vec::new(), Vec::new());
     let mut first = curvature.directions.first_of_parameters;
     let named = model.members().iter().enumerate().flat_map(|(number, member)| {
         member.named_parameters().map(move |named| (number.checked_sub(1), member, named))
@@ -87,6 +101,29 @@ pub(in crate::analysis) fn estimates(model: &impl Joint, data: &Data, level: f64
     for (cluster, member, (name, owner, parameter)) in named {
         let (names, own) = (PlaceNames::of(member, owner), first..first + parameter.values().len());
         let name = [&name[..name.len() - parameter.name().len()], names.modelled(parameter)].concat();
+        let row = |index: usize, estimate: f64, uncertainty: Uncertainty| {
+            let places: Vec<_> =
+                parameter.places(index).filter_map(|(axis, at)| names.place(axis, at)).collect();
+            let [lower, upper] = [-reach, reach]
+                .map(|reach| shifted(estimate, scale_of(parameter, index), reach * uncertainty.value()));
+            EstimatedValue {
+                parameter: name.clone(),
+                cluster,
+                state: parameter.state_of(index).filter(|_| !parameter.is_tied()),
+                to: parameter.places(index).find_map(|(axis, at)| match axis {
+                    Axis::Target(_) => Some(at),
+                    Axis::Move(moves) => Some(moves.ends(at).1),
+                    _ => None,
+                }),
+                term: names.term_of(parameter, index),
+                level: parameter.random_term().map(|term| index % term.levels),
+                place: (!places.is_empty()).then(|| places.join(", ")),
+                estimate,
+                uncertainty,
+                lower,
+                upper,
+            }
+        };
         for &place in curvature.directions.free.iter().filter(|place| own.contains(place)) {
             let (index, mut uncertainty) = (place - first, curvature.directions.uncertainties[place]);
             let (mut estimate, mut loads) = (parameter.values()[index], curvature.loads(place));
@@ -98,31 +135,19 @@ pub(in crate::analysis) fn estimates(model: &impl Joint, data: &Data, level: f64
                     _ => Uncertainty::Undetermined,
                 };
             }
-            let places: Vec<_> =
-                parameter.places(index).filter_map(|(axis, at)| names.place(axis, at)).collect();
-            let [lower, upper] = [-reach, reach]
-                .map(|reach| shifted(estimate, scale_of(parameter, index), reach * uncertainty.value()));
-            table.push(EstimatedValue {
-                parameter: name.clone(),
-                cluster,
-                state: parameter.state_of(index).filter(|_| !parameter.is_tied()),
-                to: parameter.places(index).find_map(|(axis, at)| match axis {
-                    Axis::Target(_) => Some(at),
-                    Axis::Move(moves) => Some(moves.ends(at).1),
-                    _ => None,
-                }),
-                term: names.term_of(parameter, index),
-                place: (!places.is_empty()).then(|| places.join(", ")),
-                estimate,
-                uncertainty,
-                lower,
-                upper,
-            });
+            table.push(row(index, estimate, uncertainty));
             all_loads.push(loads);
+        }
+        if parameter.random_term().is_some() {
+            let all =
+                parameter.values().iter().zip(&curvature.directions.uncertainties[own.clone()]).enumerate();
+            let predicted = all.filter(|(_, (_, uncertainty))| **uncertainty != Uncertainty::Fixed);
+            random_effects
+                .extend(predicted.map(|(index, (&effect, &uncertainty))| row(index, effect, uncertainty)));
         }
         first = own.end;
     }
-    Ok(Estimates { table, covariance: curvature.covariance(&all_loads) })
+    Ok(Estimates { table, covariance: curvature.covariance(&all_loads), random_effects })
 }
 
 /// How many standard errors an interval at this confidence level reaches to each side.

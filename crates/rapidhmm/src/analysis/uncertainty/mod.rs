@@ -3,6 +3,8 @@
 mod delta;
 mod directions;
 mod estimates;
+mod objective;
+mod sandwich;
 mod surface;
 
 use nalgebra::{DMatrix, DVector};
@@ -10,8 +12,10 @@ use nalgebra::{DMatrix, DVector};
 use self::directions::Directions;
 pub use self::estimates::{EstimatedValue, Estimates};
 pub(super) use self::estimates::{estimates, normal_reach, shifted};
+use self::objective::Objective;
 use self::surface::{Probe, Surface, stationary_len};
 use crate::joint::Joint;
+use crate::regression::laplace::{Laplace, places};
 use crate::{Data, Model, Result, runtime};
 
 /// On a unit diagonal, a curvature below `WEAK` is measured again along its own direction, and one below `FLAT`
@@ -20,6 +24,26 @@ const WEAK: f64 = 1e-2;
 const FLAT: f64 = 1e-6;
 /// How often weak curvatures are measured again.
 const REFINEMENTS: usize = 3;
+
+/// Where standard errors come from.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ErrorMethod {
+    /// The inverse of the observed information. It trusts the model, and takes a weight as a number of copies.
+    #[default]
+    Information,
+    /// The sandwich estimate over sequences, or over the sets of them that random effects link. It holds when the
+    /// model is wrong about the dependence within those, and takes weights as those of a survey, whose scale does not
+    /// matter. It needs some dozens of sequences.
+    Sandwich,
+}
+
+impl ErrorMethod {
+    /// The sandwich if it `is_wanted`, and otherwise the information.
+    pub fn sandwich_if(is_wanted: bool) -> Self {
+        if is_wanted { Self::Sandwich } else { Self::Information }
+    }
+}
 
 /// How sure an estimate is.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -75,7 +99,9 @@ impl StandardErrors {
 
 impl Model {
     /// Standard errors from the inverse Hessian of the log-likelihood, for the data that the model was
-    /// fitted to. Priors play no part. It takes about four E-steps for each free parameter.
+    /// fitted to. Random effects are integrated out, and their own errors are those of predictions. A family's
+    /// [penalty](crate::Family::penalty) adds to the curvature, but priors play no part. Without random effects, it takes
+    /// about four E-steps for each free parameter.
     ///
     /// ```
     /// use rapidhmm::{Data, Emission, Model, emission::Categorical};
@@ -86,13 +112,22 @@ impl Model {
     /// # Ok::<(), rapidhmm::Error>(())
     /// ```
     pub fn standard_errors(&self, data: &Data) -> Result<StandardErrors> {
-        Ok(standard_errors(self, data)?.swap_remove(0))
+        self.standard_errors_by(data, ErrorMethod::default())
+    }
+
+    /// The [`standard_errors`](Self::standard_errors) by either method.
+    pub fn standard_errors_by(&self, data: &Data, method: ErrorMethod) -> Result<StandardErrors> {
+        Ok(standard_errors(self, data, method)?.swap_remove(0))
     }
 }
 
 /// The standard errors of each member.
-pub(super) fn standard_errors(model: &impl Joint, data: &Data) -> Result<Vec<StandardErrors>> {
-    let mut all = Curvature::of(model, data)?.directions.uncertainties.into_iter();
+pub(super) fn standard_errors(
+    model: &impl Joint,
+    data: &Data,
+    method: ErrorMethod,
+) -> Result<Vec<StandardErrors>> {
+    let mut all = Curvature::of(model, data, method)?.directions.uncertainties.into_iter();
     let mut stationary = Some(stationary_len(model)).filter(|&states| states > 0);
     let of_member = |member: &Model| {
         let stationary = stationary.take().map(|states| (None, "startprob", vec![states]));
@@ -117,22 +152,61 @@ pub(super) struct Curvature {
 }
 
 impl Curvature {
-    pub fn of(model: &impl Joint, data: &Data) -> Result<Self> {
-        let mut directions = Directions::of(model)?;
-        let surface = Surface::new(model, data, directions.places.clone(), directions.rooms.clone())?;
-        let probes = runtime::map(directions.len(), |index| {
-            surface.probe(directions.first_step(index, data.frames()))
-        })?;
+    pub fn of(model: &impl Joint, data: &Data, method: ErrorMethod) -> Result<Self> {
+        let directions = Directions::of(model)?;
+        Objective::with(model, data, |objective| {
+            let mut curvature = Self::measured(model, objective, directions, data.frames())?;
+            if method == ErrorMethod::Sandwich {
+                curvature.make_sandwich(model, objective)?;
+            }
+            let Self { directions, axes, curvatures } = &mut curvature;
+            let errors = axes.row_iter().map(|loads| standard_error(loads.iter().copied(), curvatures));
+            directions.record(&errors.collect::<Vec<_>>());
+            if let Some(laplace) = &objective.laplace {
+                curvature.record_predictions(laplace)?;
+            }
+            Ok(curvature)
+        })
+    }
+
+    fn measured(
+        model: &impl Joint,
+        objective: &Objective,
+        mut directions: Directions,
+        frames: usize,
+    ) -> Result<Self> {
+        let surface = Surface::new(model, objective, directions.places.clone(), directions.rooms.clone())?;
+        let probes =
+            runtime::map(directions.len(), |index| surface.probe(directions.first_step(index, frames)))?;
         let probes = directions.keep_interior(probes);
         let (axes, curvatures) = if probes.is_empty() {
             (DMatrix::zeros(0, 0), DVector::zeros(0))
         } else {
             principal_axes(&surface, probes)?
         };
-        let errors = (0..axes.nrows())
-            .map(|slot| standard_error((0..axes.ncols()).map(|axis| axes[(slot, axis)]), &curvatures));
-        directions.record(&errors.collect::<Vec<_>>());
         Ok(Self { directions, axes, curvatures })
+    }
+
+    /// Gives each random effect its error: its variance given the data, plus that of its mode as a function of the
+    /// estimates.
+    fn record_predictions(&mut self, laplace: &Laplace) -> Result<()> {
+        let (list, place) = (Vec::from_iter(laplace.model.parameters()), places(&laplace.model));
+        let predictions = Vec::from_iter(laplace.predictions());
+        let errors = self.errors_of(&laplace.model, &vec![false; predictions.len()], |model| {
+            let moved = laplace.moved_to(model.clone())?;
+            let list = Vec::from_iter(moved.model.parameters());
+            Ok(predictions.iter().map(|one| list[one.slot.parameter].values()[one.slot.index]).collect())
+        })?;
+        for (one, error) in predictions.iter().zip(errors) {
+            let spread = list[one.spread.parameter].values()[one.spread.index];
+            self.directions.uncertainties[self.directions.first_of_parameters + place(one.slot)] =
+                match error.hypot(spread * one.variance.sqrt()) {
+                    _ if spread == 0.0 => Uncertainty::Boundary,
+                    error if error > 0.0 => Uncertainty::Error(error),
+                    _ => Uncertainty::Undetermined,
+                };
+        }
+        Ok(())
     }
 
     /// How far one of the model's values moves along each axis; NaN if it has no standard error.

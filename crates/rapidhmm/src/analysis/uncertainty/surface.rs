@@ -4,8 +4,9 @@
 
 use nalgebra::{DMatrix, DVector};
 
+use super::objective::Objective;
 use crate::joint::Joint;
-use crate::{Data, Error, Result, Statistics, runtime};
+use crate::{Error, Result, runtime};
 
 /// The least drop that counts as one.
 pub(super) const FAINTEST: f64 = 1e-13;
@@ -43,16 +44,10 @@ pub(super) fn stepped<M: Joint>(model: &M, places: &[usize], step: &DVector<f64>
     Some(model)
 }
 
-/// The gradient in each of the [`values`], taken as free; none if a family does not give its own.
-fn gradient(model: &impl Joint, statistics: &[Statistics]) -> Result<Option<Vec<f64>>> {
-    let stationary = vec![0.0; stationary_len(model)];
-    Ok(model.gradients(statistics)?.map(|gradient| [stationary, gradient].concat()))
-}
-
 /// The log-likelihood as a function of some of the model's values.
 pub(super) struct Surface<'a, M> {
     model: &'a M,
-    data: &'a Data<'a>,
+    objective: &'a Objective<'a>,
     /// Which of the [`values`] vary. Steps have an entry for each.
     places: Vec<usize>,
     /// How far each is from the edge of its range.
@@ -80,16 +75,20 @@ struct Point {
 }
 
 impl<'a, M: Joint> Surface<'a, M> {
-    pub fn new(model: &'a M, data: &'a Data, places: Vec<usize>, rooms: Vec<f64>) -> Result<Self> {
-        let statistics = model.expect_each(data)?;
-        let has_gradient = gradient(model, &statistics)?.is_some();
-        Ok(Self { model, data, places, rooms, log_likelihood: statistics[0].log_likelihood, has_gradient })
+    pub fn new(model: &'a M, objective: &'a Objective, places: Vec<usize>, rooms: Vec<f64>) -> Result<Self> {
+        let (log_likelihood, gradient) = objective.at(model, true)?;
+        Ok(Self { model, objective, places, rooms, log_likelihood, has_gradient: gradient.is_some() })
     }
 
     /// A drop well above rounding, over which the surface is still a parabola. Differences of the gradient
-    /// keep more digits than second differences of the likelihood, so they can take shorter steps.
+    /// keep more digits than second differences of the likelihood, so they can take shorter steps. The gradient
+    /// of a marginal likelihood is itself made of differences.
     pub fn wanted_drop(&self) -> f64 {
-        if self.has_gradient { 1e-7 } else { (1e-8 * self.log_likelihood.abs()).clamp(1e-5, 0.1) }
+        match (self.has_gradient, &self.objective.laplace) {
+            (true, None) => 1e-7,
+            (true, Some(_)) => 1e-4,
+            (false, _) => (1e-8 * self.log_likelihood.abs()).clamp(1e-5, 0.1),
+        }
     }
 
     /// Measures along `step`, at a length that suits the surface.
@@ -154,14 +153,7 @@ impl<'a, M: Joint> Surface<'a, M> {
     fn point(&self, step: &DVector<f64>) -> Result<Option<Point>> {
         runtime::poll()?;
         let Some(model) = stepped(self.model, &self.places, step) else { return Ok(None) };
-        let measured = if self.has_gradient {
-            model
-                .expect_each(self.data)
-                .and_then(|sums| Ok((sums[0].log_likelihood, gradient(&model, &sums)?)))
-        } else {
-            model.score(self.data).map(|log_likelihood| (log_likelihood, None))
-        };
-        let (log_likelihood, gradient) = match measured {
+        let (log_likelihood, gradient) = match self.objective.at(&model, self.has_gradient) {
             Err(Error::Interrupted) => return Err(Error::Interrupted),
             Err(_) => return Ok(None),
             Ok(measured) => measured,

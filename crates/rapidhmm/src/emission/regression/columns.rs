@@ -15,7 +15,7 @@ use crate::{Frames, Rng, Support, vectorized};
 pub(super) enum Source {
     /// Its values, which no covariate changes.
     Plain(Vec<f64>),
-    Predicted(Linear),
+    Predicted(Linear<'static>),
 }
 
 /// All that a [`ColumnDensity`] is made from.

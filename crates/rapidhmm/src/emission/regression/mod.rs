@@ -39,7 +39,8 @@ pub(super) fn from_options(
 /// first parameter of a family that has none of that name. A fit subtracts half the `penalty` times the square of each
 /// coefficient but the intercepts.
 ///
-/// A parameter `p` gives way to `p_intercept`, `p_coefficients` and `p_shared`, on the scale of the link. But a plain
+/// A parameter `p` gives way to `p_intercept`, `p_coefficients` and `p_shared`, on the scale of the link, and to
+/// `p_sd(id)` and `p_random(id)` for a random term. But a plain
 /// regression of a Gaussian's mean has a closed form, and comes back as a [`Gaussian`](super::Gaussian) with covariates.
 ///
 /// ```
@@ -81,8 +82,8 @@ pub fn with_regression(
         require!(predictors[place] == Predictor::default(), "{} is given covariates twice", names[place]);
         predictors[place] = predictor.clone();
     }
-    if let [(name, Predictor { covariates, shared, offsets })] = &given[..]
-        && (name.as_ref(), penalty, shared.len() + offsets.len()) == ("mean", 0.0, 0)
+    if let [(name, Predictor { covariates, shared, offsets, random })] = &given[..]
+        && (name.as_ref(), penalty, shared.len() + offsets.len() + random.len()) == ("mean", 0.0, 0)
         && let Some(closed_form) = base.with_covariates(covariates)
     {
         return Ok(closed_form);
@@ -90,9 +91,10 @@ pub fn with_regression(
     let Some(responder) = base.responder().filter(|responder| responder.links.len() == names.len()) else {
         let (with_lags, way_out) = match (base.lags(), base.with_covariates(&[])) {
             (0, None) => ("", "takes no covariates"),
-            (0, Some(_)) => {
-                ("", "takes only plain covariates of its mean, with no shared term, offset or penalty")
-            }
+            (0, Some(_)) => (
+                "",
+                "takes only plain covariates of its mean, with no shared term, random term, offset or penalty",
+            ),
             _ => (
                 " with lags",
                 "cannot take this regression; leave out lags, and write them as lag() in the formula",
@@ -109,7 +111,8 @@ pub fn with_regression(
                 covariates.len() - 1
             })
         });
-        let declared = 1 + usize::from(design.own > 0) + usize::from(design.shared > 0);
+        let declared =
+            1 + usize::from(design.own > 0) + usize::from(design.shared > 0) + 2 * predictor.random.len();
         list.push(Part { name, predictor, design, first });
         first += declared;
     }
@@ -209,6 +212,10 @@ impl Family for Regression {
         let distinct = slopes
             .flat_map(|one| if one.is_tied() { &one.values()[..one.state_len()] } else { one.values() });
         distinct.map(|slope| -0.5 * self.parts.penalty * slope * slope).sum()
+    }
+
+    fn penalty(&self) -> f64 {
+        self.parts.penalty
     }
 
     fn gradient(&self, parameters: &Parameters, statistics: &[f64]) -> Option<Vec<f64>> {

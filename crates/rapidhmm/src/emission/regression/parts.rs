@@ -1,16 +1,14 @@
 //! A family's parameters as regressions. One that has no covariates is a regression with an intercept alone, but is
 //! kept on its own scale.
 
-use std::collections::BTreeSet;
 use std::f64::consts::TAU;
-use std::sync::{Mutex, PoisonError};
 
 use super::columns::{Predictors, Source};
 use super::response::Responder;
 use crate::emission::binomial::Trials;
 use crate::emission::family::refuse_prior;
 use crate::emission::{Density, Estimate, Family, Resolution};
-use crate::regression::{Design, INTERCEPT, Layout, Linear, Link, Newton, Predictor, Slot};
+use crate::regression::{Design, INTERCEPT, Layout, Linear, Link, Newton, Predictor, Slot, interned, random};
 use crate::{Axis, Domain, Parameter, Parameters, Result, Status};
 
 /// Where a regression begins if the base family's guess is a probability of 0 or 1, or a rate of 0.
@@ -57,7 +55,10 @@ impl Part {
             references.for_each(|index| parameter.set_status(index, Status::Held));
             Ok(parameter.standing_for(self.name, link, terms))
         };
-        kinds.into_iter().filter(|(_, _, terms)| !terms.is_empty()).map(declare).collect()
+        let kinds = kinds.into_iter().filter(|(_, _, terms)| !terms.is_empty());
+        let mut list = kinds.map(declare).collect::<Result<Vec<_>>>()?;
+        list.extend(random::declare(&self.predictor, self.name, &list[0])?);
+        Ok(list)
     }
 }
 
@@ -118,7 +119,7 @@ impl Parts {
                 true => Source::Plain(
                     layout.slots.iter().flatten().map(|slot| slot.value(parameters.list())).collect(),
                 ),
-                false => Source::Predicted(Linear::new(&layout, parameters.list())),
+                false => Source::Predicted(Linear::new(&layout, parameters.list()).into_owned()),
             };
             (source, layout.design.clone(), layout.sums())
         };
@@ -183,10 +184,10 @@ impl Parts {
         gradient
     }
 
-    /// The predictor of each unit of one part, at typical covariates.
+    /// The predictor of each unit of one part, at typical covariates and with no random effects.
     fn at_centre(&self, place: usize, parameters: &Parameters) -> Vec<f64> {
         let linear = Linear::new(&self.layout(place, parameters), parameters.list());
-        (0..linear.units()).map(|unit| linear.at(unit, |place| parameters.centre()[place])).collect()
+        (0..linear.units()).map(|unit| linear.fixed_at(unit, |place| parameters.centre()[place])).collect()
     }
 
     /// The base family's parameters at typical covariates.
@@ -243,13 +244,4 @@ impl Parts {
         }
         Ok(())
     }
-}
-
-/// A name that lives as long as the program. There are only three for each parameter of a family.
-fn interned(name: String) -> &'static str {
-    static NAMES: Mutex<BTreeSet<&'static str>> = Mutex::new(BTreeSet::new());
-    let mut names = NAMES.lock().unwrap_or_else(PoisonError::into_inner);
-    let name = names.get(name.as_str()).copied().unwrap_or_else(|| name.leak());
-    names.insert(name);
-    name
 }

@@ -11,7 +11,7 @@ pub(super) struct SymbolDensity<'a> {
     /// The base family's parameters, whose probabilities each row replaces with its own.
     projected: Parameters,
     layout: Layout<'a>,
-    linear: Linear,
+    linear: Linear<'a>,
     centre: &'a [f64],
     /// Whether a row has a count of each outcome, rather than one symbol.
     is_counted: bool,

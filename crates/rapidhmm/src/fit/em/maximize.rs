@@ -88,7 +88,12 @@ impl Model {
 }
 
 /// Moves the free values from the point `from` towards `to`, as far as is safe in one step.
-pub(super) fn step_towards(model: &mut impl Joint, coordinates: &Coordinates, from: &[f64], to: &[f64]) {
+pub(in crate::fit) fn step_towards(
+    model: &mut impl Joint,
+    coordinates: &Coordinates,
+    from: &[f64],
+    to: &[f64],
+) {
     coordinates.step(model.parameters_mut(), from, to);
     let emissions = model.members_mut().iter_mut().flat_map(|member| &mut member.parts.emissions);
     emissions.for_each(Emission::keep_to_resolution);

@@ -6,5 +6,6 @@ mod metric;
 mod run;
 mod stopping;
 
+pub(super) use maximize::step_towards;
 pub(super) use run::{EmRun, is_invalid, unless_invalid};
 pub(super) use stopping::Trace;

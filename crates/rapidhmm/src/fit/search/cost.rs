@@ -17,7 +17,7 @@ pub(in crate::fit) fn step_cost(model: &Model, frames: usize) -> f64 {
 
 pub(in crate::fit) fn frame_cost(model: &Model) -> f64 {
     let moves = model.transitions.moves().count() * (3 + 30 * model.transitions.width());
-    let size = |p: &Parameter| p.values().len() / if p.domain() == Domain::Covariance { 2 } else { 1 };
+    let size = |p: &Parameter| p.values_in_a_row() / if p.domain() == Domain::Covariance { 2 } else { 1 };
     let emissions = model.emissions.iter().map(|emission| match emission.family().support() {
         Support::Symbol(_) if emission.family().covariates().is_empty() => model.states(),
         _ => 2 * emission.parameters().list().iter().map(size).sum::<usize>(),

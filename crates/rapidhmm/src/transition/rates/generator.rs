@@ -13,7 +13,7 @@ use crate::{Error, Moves, Result, Support, Transitions};
 const DIAGONAL_TOLERANCE: f64 = 1e-3;
 
 /// exp(Qt) for a dense matrix of rates, whose diagonal is ignored. Every entry keeps its digits, whatever the time.
-pub(crate) fn exponential(rates: &[f64], elapsed: f64) -> Result<Vec<f64>> {
+fn exponential(rates: &[f64], elapsed: f64) -> Result<Vec<f64>> {
     let moves = Moves::all(rates.len().isqrt())?;
     let (intervals, mut logs) = (Intervals::new(&moves, &moves, &[], Some(rates)), Scratch::new(rates.len()));
     intervals.log_weights(Step { elapsed: &Row::splat(elapsed), rates: &[] }, false, &mut logs);

@@ -17,7 +17,6 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use self::distinct::Distinct;
-pub(crate) use self::generator::exponential;
 use self::intervals::{Intervals, Step};
 use super::{ChainParameters, Counts, TransitionKind, move_regression};
 use crate::error::require;
