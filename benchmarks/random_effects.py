@@ -63,7 +63,7 @@ def covered(estimates):
 
 
 def coverage():
-    """The percentage of 200 data sets, of 50 individuals with 60 rows each, in which a 95% interval covers the truth."""
+    """How often a 95% interval covers the truth, in 200 data sets of 50 individuals with 60 rows each."""
     found = {"random()": [], "random(), sandwich": [], "pooled": [], "pooled, sandwich": []}
     for seed in range(DATA_SETS):
         frame = simulated(seed, LEVELS)

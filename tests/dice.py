@@ -5,7 +5,8 @@ import numpy as np
 import rapidhmm as rh
 
 COVARIANCES = ["spherical", "diag", "full", "tied"]
-FAMILIES = [name for name in rh.families.__all__ if name != "Family"] + ["Gaussian"] * 3
+# Observed is a Categorical with held values.
+FAMILIES = [name for name in rh.families.__all__ if name not in ("Family", "Observed")] + ["Gaussian"] * 3
 DATA = ["plain", "constant", "all missing", "gaps", "huge", "tiny", "offset", "outlier", "duplicated"]
 DATA += ["rounded", "off"]
 

@@ -79,7 +79,7 @@ class Stays:
         return chances * np.exp(self.log_densities(y)[np.arange(len(y)), paths[:, : len(y)]].sum(1))
 
     def forward(self, y, add=special.logsumexp):
-        """Rows × states: the log-weight of the values up to each row and of its state, with no stay left out."""
+        """Rows × states: the log-weight of the values so far and of the state, with no stay left out."""
         (ending, lasting), out = self.tables(len(y)), []
         with np.errstate(divide="ignore"):
             entry, jumps = np.log(self.start), np.log(self.jumps)

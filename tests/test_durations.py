@@ -178,7 +178,7 @@ def test_durations_are_held_shared_assigned_and_renumbered_like_other_parameters
     X, fixed = simulated(stays, 1500), {"durations.mean": [None, 5.0, None]}
     model = stays.model(fixed=fixed, shared=["durations.shape"]).fit(X)
     assert model.durations_.mean[1] == 5 and np.ptp(model.durations_.shape) == 0
-    assert model.n_parameters_ == 2 + 3 + 6 + 2 + 1
+    assert model.n_parameters_ == 2 + 2 + 6 + 2 + 1  # One of the given moves is zero.
     assert_array_equal(model.durations.mean, stays.family.mean)
     score, means = model.score(X), model.durations_.mean
     assert model.permute([1, 2, 0]).score(X) == approx(score, rel=1e-12)
@@ -236,7 +236,6 @@ def test_a_stay_far_beyond_its_mean_keeps_its_probability():
         ({"end": "free", "endprob": [0.1, 0.1]}, "no probability of stopping"),
         ({"transition_covariates": ["y"]}, "cannot be combined with transition_covariates"),
         ({"transitions": rh.StayOrJump(0.1), "transmat": None}, "cannot be combined with transitions"),
-        ({"durations": rh.Gamma()}, "durations must be Poisson"),
         ({"durations": rh.Categorical()}, "needs n"),
         ({"durations": rh.Poisson(rate=2.0, covariates=["y"])}, "takes no covariates"),
         ({"durations": rh.Poisson(rate=[-1, 2])}, r"durations_\.rate"),
@@ -248,3 +247,8 @@ def test_what_durations_cannot_do_is_refused_by_name(options, cause):
     for call in model.score, model.fit:
         with o.refused(cause):
             call({"y": np.arange(20.0)})
+
+
+def test_a_family_of_real_numbers_is_no_law_of_stays():
+    with pytest.raises(TypeError, match="durations must be Poisson"):
+        rh.HMM(2, {"y": rh.Gaussian()}, durations=rh.Gamma()).fit({"y": np.arange(20.0)})

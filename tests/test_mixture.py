@@ -278,7 +278,7 @@ def test_files_and_pickles_keep_a_mixture(fitted, tmp_path):
     for again in rh.load(tmp_path / "model.json"), pickle.loads(pickle.dumps(mixture)):
         assert_array_equal(again.predict_proba(frame), mixture.predict_proba(frame))
         assert_array_equal(again.cluster_weights_, mixture.cluster_weights_)
-        assert (again.n_parameters_, again.covariates) == (mixture.n_parameters_, "age")
+        assert (again.n_parameters_, again.cluster_terms_) == (mixture.n_parameters_, ["intercept", "age"])
         again.set_params(warm_start=True).fit(frame, groups="id")
         assert again.log_likelihood_ == approx(mixture.log_likelihood_, abs=0.01)
 

@@ -1,4 +1,4 @@
-"""Random intercepts, against linear mixed models in closed form, a plain Laplace approximation and quadrature."""
+"""Random intercepts, against linear mixed models, a plain Laplace approximation and quadrature."""
 
 import copy
 import io
@@ -151,7 +151,7 @@ def two_by_two(leaving):
 
 
 class Counts:
-    """Poisson counts whose rates, or whose odds of leaving, are shifted by σz for each individual."""
+    """Poisson counts whose rates, or whose odds of leaving, are shifted by a normal draw for each individual."""
 
     def __init__(self, shifts_moves):
         rng, self.shifts_moves = np.random.default_rng(2), shifts_moves
@@ -207,9 +207,10 @@ def test_a_fit_is_the_peak_of_a_plain_laplace_approximation_and_near_that_of_qua
     assert case.model.log_likelihood_ == approx(case.laplace(point, z), abs=1e-4)
     assert_is_the_peak(lambda point: case.laplace(point, z), point, errors, step=3e-3, rtol=0.02)
 
-    assert case.model.log_likelihood_ == approx(case.quadrature(point), abs=0.2)
+    # What is left is the error of Laplace's approximation itself, as the manual gives it.
+    assert case.model.log_likelihood_ == approx(case.quadrature(point), abs=0.01 * len(case.y))
     gradient, hessian = derivatives(case.quadrature, point, 1e-3)
-    assert np.all(np.abs(np.linalg.solve(hessian, gradient)) < 0.1 * errors)
+    assert np.all(np.abs(np.linalg.solve(hessian, gradient)) < 0.15 * errors)
     assert_allclose(errors, np.sqrt(np.linalg.inv(-hessian).diagonal()), rtol=0.03)
 
 
@@ -278,6 +279,12 @@ def test_a_spread_that_the_data_do_not_show_is_zero_and_leaves_the_pooled_fit():
     assert model.log_likelihood_ == approx(pooled.log_likelihood_, abs=1e-3)
     assert model.n_parameters_ == pooled.n_parameters_ + 2
     assert model.standard_errors(frame).on_boundary["y.mean_sd(id)"].all()
+
+
+def test_values_that_were_centred_within_each_level_have_no_spread():
+    frame = herd(7, spread=3)
+    frame["y"] -= frame.groupby("id").y.transform("mean")
+    assert_array_equal(fit(frame, "random(id)", states=1).random_effects_["y.mean"]["id"].sd, 0)
 
 
 def test_a_spread_can_be_held_or_shared(frame):

@@ -100,7 +100,7 @@ def test_every_move_keeps_its_digits_however_unlikely(elapsed):
 def test_an_exact_entry_has_a_density_and_no_other_row_is_one(unit):
     signs = np.array([[0.8, 0.2, 0], [0.3, 0.7, 0], [0, 0, 1]])
     frame = pd.DataFrame({"t": unit * np.array([0, 1, 1.5, 2.5, 2.75, 4]), "y": [0, 1, 0, np.nan, 2, np.nan]})
-    densities = np.array([[0] * 3 if np.isnan(y) else o._log(signs[:, int(y)]) for y in frame["y"]])
+    densities = np.array([[0] * 3 if np.isnan(y) else o._log(signs[:, int(y)]) for y in frame["y"]], float)
     densities[3, 2] = -np.inf
     steps = [log_weights(ILLNESS / unit, gap, row == 3) for row, gap in enumerate(np.diff(frame["t"]))]
     model = rh.HMM(

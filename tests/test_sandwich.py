@@ -29,9 +29,12 @@ def test_a_weighted_regression_has_the_cluster_robust_errors_of_a_survey(survey)
     model = rh.HMM(1, {"y": rh.Gaussian(covariates="x")}).fit(survey, groups="id", weights="w")
     estimates = model.estimates(survey, sandwich=True)
     design, w = np.column_stack([np.ones(480), survey.x]), survey.w.to_numpy()[:, None]
-    residuals = survey.y.to_numpy() - design @ [row["estimate"] for row in estimates.table[:2]]
+    own = [place for place, row in enumerate(estimates.table) if row["parameter"] == "y.mean"]
+    residuals = survey.y.to_numpy() - design @ [estimates.table[place]["estimate"] for place in own]
     scores = (w * design * residuals[:, None]).reshape(40, 12, 2).sum(1)
-    assert_allclose(estimates.covariance[:2, :2], sandwich(design.T @ (w * design), scores), rtol=1e-4)
+    assert_allclose(
+        estimates.covariance[np.ix_(own, own)], sandwich(design.T @ (w * design), scores), rtol=1e-4
+    )
 
 
 def test_two_states_have_the_sandwich_of_their_sequences_scores(survey):

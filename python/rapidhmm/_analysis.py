@@ -10,6 +10,7 @@ import numpy as np
 from . import _native, _random
 from ._effects import Effects, effects
 from ._estimator import Estimator
+from ._native import Model
 from ._predictions import Forecast, OneStep
 from ._results import Estimates, StandardErrors, Summary
 from ._settings import names_of

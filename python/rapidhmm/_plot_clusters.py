@@ -67,9 +67,8 @@ def _evenly(members: AnyArray, weights: FloatArray) -> AnyArray:
     if len(members) == 0 or (len(members) <= _MOST_SEQUENCES and np.ptp(weights[members]) == 0):
         return members
     sums = weights[members].cumsum()
-    return members.take(
-        np.searchsorted(sums, (np.arange(_MOST_SEQUENCES) + 0.5) / _MOST_SEQUENCES * sums[-1])
-    )
+    places: AnyArray = np.searchsorted(sums, (np.arange(_MOST_SEQUENCES) + 0.5) / _MOST_SEQUENCES * sums[-1])
+    return members[places]
 
 
 def _draw(

@@ -3,6 +3,7 @@
 use std::io::IsTerminal;
 
 use anyhow::{Result, bail};
+use rapidhmm::analysis::ErrorMethod;
 use rapidhmm_table::Purpose;
 
 use super::inputs::Inputs;
@@ -11,6 +12,10 @@ use super::inputs::Inputs;
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  rapidhmm report model.json flow.csv -o report.html")]
 pub struct Report {
+    /// Take the standard errors from how the sequences differ, and weights as those of a survey
+    #[arg(long)]
+    sandwich: bool,
+
     #[command(flatten)]
     inputs: Inputs,
 }
@@ -25,7 +30,14 @@ impl Report {
         // A report is passed around, so it does not tell the folders of its maker.
         let title = std::path::Path::new(&job.source.name).file_name().unwrap_or_default().to_string_lossy();
         output.write(job.with_dataset(|dataset| {
-            crate::report::render(&title, &job.model, &job.states, job.search.as_ref(), dataset)
+            crate::report::render(
+                &title,
+                &job.model,
+                &job.states,
+                job.search.as_ref(),
+                dataset,
+                ErrorMethod::sandwich_if(self.sandwich),
+            )
         })?)?;
         output.commit()
     }

@@ -34,7 +34,8 @@ pub fn sections(subject: &Subject, mixture: &Mixture) -> Result<Vec<Section>> {
     let count = longest.min(MOST_ROWS);
     let steps = Vec::from_iter((0..count).map(|step| step * longest / count..(step + 1) * longest / count));
     let mut clusters = clusters(subject, mixture, &steps)?;
-    let (errors, about_errors) = parameters::errors(subject, || mixture.standard_errors(&subject.data));
+    let (errors, about_errors) =
+        parameters::errors(subject, || mixture.standard_errors_by(&subject.data, subject.errors));
 
     let mut tables =
         mixture.cluster_tables(errors.as_ref().map_or(&StandardErrors(Vec::new()), |all| &all.membership));

@@ -25,7 +25,7 @@ pub fn section(subject: &Subject) -> Option<Section> {
         let sweeps = sources.iter().map(|source| dataset.reading.sweep(model, source, &[]));
         let sweeps = sweeps.collect::<Result<Vec<_>, _>>().map_err(|error| error.to_string())?;
         let grids: Vec<_> = sweeps.iter().map(|sweep| sweep.grid.clone()).collect();
-        Ok((model.effects(data, &grids, 0.95).map_err(|error| error.to_string())?, sweeps))
+        Ok((model.effects_by(data, &grids, 0.95, subject.errors).map_err(|error| error.to_string())?, sweeps))
     };
     let (effects, sweeps) = match found() {
         Ok(found) => found,

@@ -17,6 +17,7 @@ use anyhow::Result;
 use askama::Template;
 use indicatif::HumanCount;
 use rapidhmm::AnyModel;
+use rapidhmm::analysis::ErrorMethod;
 use rapidhmm::fit::Selectable;
 
 use self::page::{Page, Section};
@@ -32,8 +33,9 @@ pub fn render(
     names: &StateNames,
     search: Option<&Search>,
     dataset: &Dataset,
+    errors: ErrorMethod,
 ) -> Result<String> {
-    let subject = Subject::new(model, dataset)?;
+    let subject = Subject::new(model, dataset, errors)?;
     let _progress = Progress::new("drawing", None);
     let (mut sections, size) = match model.mixture() {
         Some(mixture) => (clusters::sections(&subject, mixture)?, count(mixture.clusters(), "cluster")),

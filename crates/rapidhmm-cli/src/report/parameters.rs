@@ -1,14 +1,14 @@
 //! The library's tables of transitions and parameters, with their standard errors.
 
 use rapidhmm::Model;
-use rapidhmm::analysis::Summary;
+use rapidhmm::analysis::{ErrorMethod, Summary};
 
 use super::page::{HtmlTable, Section};
 use super::subject::Subject;
 
 pub fn sections(subject: &Subject) -> [Section; 2] {
     let Subject { model, data, .. } = subject;
-    let (errors, about_errors) = errors(subject, || model.standard_errors(data));
+    let (errors, about_errors) = errors(subject, || model.standard_errors_by(data, subject.errors));
     let [chain, emissions] =
         tables(model, errors.map_or_else(|| model.summary(), |errors| model.summary_with(&errors)));
     [
@@ -22,10 +22,12 @@ pub fn sections(subject: &Subject) -> [Section; 2] {
 
 /// The standard errors that `find` gives, unless that fails or would take long, and a sentence about them.
 pub fn errors<T>(subject: &Subject, find: impl FnOnce() -> rapidhmm::Result<T>) -> (Option<T>, String) {
-    const MEANING: &str =
-        "A figure after ± is a standard error, which holds only if the model was fitted to these data.";
+    let kind =
+        if subject.errors == ErrorMethod::Sandwich { "sandwich standard error" } else { "standard error" };
+    let meaning =
+        format!("A figure after ± is a {kind}, which holds only if the model was fitted to these data.");
     match subject.check_errors_are_quick().and_then(|()| find().map_err(|error| error.to_string())) {
-        Ok(errors) => (Some(errors), MEANING.into()),
+        Ok(errors) => (Some(errors), meaning),
         Err(reason) => (None, format!("There are no standard errors: {reason}.")),
     }
 }

@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::ops::Range;
 
 use anyhow::Result;
+use rapidhmm::analysis::ErrorMethod;
 use rapidhmm::{AnyModel, Block, Data, Model};
 use rapidhmm_table::store::Store;
 
@@ -26,6 +27,8 @@ pub struct Subject<'a> {
     /// The time of each row, as its file spells it.
     pub times: Option<Captions<'a>>,
     pub log_likelihood: f64,
+    /// Where standard errors and bands come from.
+    pub errors: ErrorMethod,
     pub path: StatePath,
     smoothed: Store<f64>,
     /// Each state's expected share of the rows.
@@ -37,7 +40,7 @@ pub struct Subject<'a> {
 }
 
 impl<'a> Subject<'a> {
-    pub fn new(whole: &'a AnyModel, dataset: &'a Dataset) -> Result<Self> {
+    pub fn new(whole: &'a AnyModel, dataset: &'a Dataset, errors: ErrorMethod) -> Result<Self> {
         let model = whole.layout();
         let (data, path) = (dataset.data()?, StatePath::decode(whole, dataset)?);
         let (smoothed, mut log_likelihood) = posteriors(whole, dataset)?;
@@ -71,6 +74,7 @@ impl<'a> Subject<'a> {
             data,
             times,
             log_likelihood,
+            errors,
             path,
             smoothed,
             shares,

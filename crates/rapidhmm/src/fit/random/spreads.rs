@@ -82,9 +82,10 @@ pub(super) fn warmed_up<'a>(
 }
 
 /// Gives each free standard deviation that has no value of its own the size of its effects. If those are all zero, it
-/// gets the reciprocal of the size of their scores, which is at most the standard error of one effect.
+/// gets the reciprocal of the size of their scores, which should be at most the standard error of one effect.
 fn guess(blocks: &Blocks, model: &mut Model) -> Result<()> {
-    let gradient = exact_gradient(model, &model.expect(blocks.data)?)?;
+    let (statistics, before) = (model.expect(blocks.data)?, model.clone());
+    let gradient = exact_gradient(model, &statistics)?;
     let (mut list, mut scores) = (Vec::from_iter(model.parameters_mut()), &gradient[..]);
     let size =
         |values: &[f64]| (values.iter().map(|value| value * value).sum::<f64>() / values.len() as f64).sqrt();
@@ -100,15 +101,39 @@ fn guess(blocks: &Blocks, model: &mut Model) -> Result<()> {
         {
             let is_own = original.given && original.status(unit) == Status::Free;
             if !(is_own || original.is_held(unit)) {
-                let guesses = [size(effects), weight / size(scores)];
-                spread.values_mut()[unit] =
-                    guesses.into_iter().find(|guess| guess.is_normal()).unwrap_or(1.0);
+                let cost = |size: f64| {
+                    let mut shifted = before.clone();
+                    for own in shifted.parameters_mut().skip(place).take(1) {
+                        own.values_mut()[unit * levels..][..levels].fill(size);
+                    }
+                    let score = unless_invalid(shifted.score(blocks.data))?.unwrap_or(f64::NEG_INFINITY);
+                    Ok((statistics.log_likelihood - score) / (weight * levels as f64))
+                };
+                spread.values_mut()[unit] = match size(effects) {
+                    size if size.is_normal() => size,
+                    _ => affordable(
+                        Some(weight / size(scores)).filter(|size| size.is_normal()).unwrap_or(1.0),
+                        cost,
+                    )?,
+                };
                 spread.set_status(unit, Status::Free);
             }
         }
         spread.conform_to(&original);
     }
     Ok(())
+}
+
+/// Shrinks an effect until its `cost` in one level's log-likelihood is that of a standard error or two. Levels that agree
+/// better than chance would have them, as centred values do, have scores that say nothing of the scale.
+fn affordable(mut size: f64, cost: impl Fn(f64) -> Result<f64>) -> Result<f64> {
+    while let cost = cost(size)?
+        && cost > 2.0
+        && size.is_normal()
+    {
+        size /= (2.0 * cost).sqrt().min(1e6);
+    }
+    Ok(size)
 }
 
 /// Puts at exactly zero each standard deviation that is on its way there.
