@@ -7,7 +7,7 @@ use crate::fit::FitOptions;
 use crate::fit::em::unless_invalid;
 use crate::regression::Slot;
 use crate::regression::laplace::{Blocks, Laplace, exact_gradient};
-use crate::{Model, Parameter, Result, Status};
+use crate::{Dataset, Model, Parameter, Result, Status};
 
 /// The most rounds of the warm-up, and the gain that ends it.
 const MOST_ROUNDS: usize = 10;
@@ -106,7 +106,8 @@ fn guess(blocks: &Blocks, model: &mut Model) -> Result<()> {
                     for own in shifted.parameters_mut().skip(place).take(1) {
                         own.values_mut()[unit * levels..][..levels].fill(size);
                     }
-                    let score = unless_invalid(shifted.score(blocks.data))?.unwrap_or(f64::NEG_INFINITY);
+                    let score =
+                        unless_invalid(blocks.data.log_likelihood(&shifted))?.unwrap_or(f64::NEG_INFINITY);
                     Ok((statistics.log_likelihood - score) / (weight * levels as f64))
                 };
                 spread.values_mut()[unit] = match size(effects) {
