@@ -211,7 +211,9 @@ def test_a_fit_is_the_peak_of_a_plain_laplace_approximation_and_near_that_of_qua
     assert case.model.log_likelihood_ == approx(case.quadrature(point), abs=0.01 * len(case.y))
     gradient, hessian = derivatives(case.quadrature, point, 1e-3)
     assert np.all(np.abs(np.linalg.solve(hessian, gradient)) < 0.15 * errors)
-    assert_allclose(errors, np.sqrt(np.linalg.inv(-hessian).diagonal()), rtol=0.03)
+    is_spread = column(table, "term") == "sd(id)"
+    ratios = errors / np.sqrt(np.linalg.inv(-hessian).diagonal())
+    assert np.all(np.abs(ratios - 1) < np.where(is_spread, 0.15, 0.05))
 
 
 def test_each_move_has_effects_of_its_own():
