@@ -48,6 +48,11 @@ pub(crate) trait Evidence: Sync {
     /// Writes the log-weight of each move into the frame. Called only for [`Structure::Computed`].
     fn log_weights(&self, spans: &Spans, steps: usize, out: &mut [Row]);
 
+    /// Writes the weights themselves and returns true, if that is cheaper. Each is zero or at least `floor`.
+    fn weights(&self, _spans: &Spans, _steps: usize, _floor: f64, _out: &mut [Row]) -> bool {
+        false
+    }
+
     /// Roughly how many multiply-adds a frame's likelihoods take.
     fn cost(&self) -> usize;
 }

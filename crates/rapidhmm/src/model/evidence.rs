@@ -209,6 +209,19 @@ impl Evidence for Observed<'_> {
         }
     }
 
+    fn weights(&self, spans: &Spans, steps: usize, floor: f64, out: &mut [Row]) -> bool {
+        let transitions = &self.model.transitions;
+        // Stopping and exact entries adjust the logarithms.
+        self.model.end.parameter().is_none()
+            && !transitions.is_continuous()
+            && transitions.kind().weights(
+                transitions.parameters(),
+                &self.transitions.read(spans, steps),
+                floor,
+                out,
+            )
+    }
+
     fn cost(&self) -> usize {
         // A table is looked up, whereas every number of any other family takes part in every frame.
         let costs = self.model.emissions.iter().map(|emission| match emission.family().support() {

@@ -2,42 +2,48 @@
 
 use std::ops::Range;
 
-use crate::simd::{Row, Scratch, Simd, Vector, exp_rows};
+use crate::simd::{Row, Scratch, Simd, Vector};
 use crate::vectorized;
 
 fn units(sets: &[Range<usize>]) -> usize {
     sets.last().map_or(1, |set| set.end)
 }
 
-/// Subtracts the largest predictor of each set from them all, and returns their exponentials. A missing one counts as zero.
-fn exponentiate(sets: &[Range<usize>], table: &mut [Row]) -> Scratch {
-    let mut powers = Scratch::new(table.len());
-    vectorized!(s => for (step, powers) in table.chunks_exact_mut(units(sets)).zip(powers.chunks_exact_mut(units(sets))) {
-        for set in sets {
-            let (logits, mut largest) = (&mut step[set.clone()], Vector::splat(s, f64::MIN));
-            for logit in &mut *logits {
-                let value = logit.load(s);
-                *logit = value.is_nan().select(0.0, value.max(-f64::MAX / 2.0).min(f64::MAX / 2.0)).row();
-                largest = largest.max(logit.load(s));
-            }
-            for (logit, power) in logits.iter_mut().zip(&mut powers[set.start..]) {
-                *logit = (logit.load(s) - largest).row();
-                *power = logit.load(s).exp_argument().row();
-            }
-        }
-    });
-    exp_rows(&mut powers);
-    powers
+/// Predictors whose sizes sum to less than this can be exponentiated as they are.
+const MODERATE: f64 = 600.0;
+
+/// Subtracts the largest of a set's predictors from them all. A missing one counts as zero.
+#[inline(always)]
+fn level<S: Simd>(s: S, logits: &mut [Row]) {
+    let mut largest = Vector::splat(s, f64::MIN);
+    for logit in &mut *logits {
+        let value = logit.load(s);
+        *logit = value.is_nan().select(0.0, value.max(-f64::MAX / 2.0).min(f64::MAX / 2.0)).row();
+        largest = largest.max(logit.load(s));
+    }
+    for logit in logits {
+        *logit = (logit.load(s) - largest).row();
+    }
+}
+
+/// The exponential, which is free for a reference unit's predictor of zero.
+#[inline(always)]
+fn power<S: Simd>(logit: Vector<S>) -> Vector<S> {
+    if logit.eq(0.0).all() { Vector::splat(logit.simd(), 1.0) } else { logit.exp_in_range() }
 }
 
 /// Turns the predictors of each step into log-probabilities that sum to one over each set of units.
 pub(crate) fn normalize(sets: &[Range<usize>], table: &mut [Row]) {
-    let powers = exponentiate(sets, table);
     let mut totals = Scratch::new(table.len() / units(sets) * sets.len());
     vectorized!(s => {
-        for (powers, totals) in powers.chunks_exact(units(sets)).zip(totals.chunks_exact_mut(sets.len())) {
+        for (step, totals) in table.chunks_exact_mut(units(sets)).zip(totals.chunks_exact_mut(sets.len())) {
             for (set, total) in sets.iter().zip(totals) {
-                *total = sum(s, &powers[set.clone()]).row();
+                let (logits, mut sum) = (&mut step[set.clone()], Vector::splat(s, 0.0));
+                level(s, logits);
+                for logit in logits {
+                    sum += logit.load(s).exp();
+                }
+                *total = sum.row();
             }
         }
         for total in &mut *totals {
@@ -53,18 +59,30 @@ pub(crate) fn normalize(sets: &[Range<usize>], table: &mut [Row]) {
     });
 }
 
-/// The probabilities themselves, which are cheaper.
-pub(crate) fn probabilities(sets: &[Range<usize>], mut predictors: Scratch) -> Scratch {
-    let mut powers = exponentiate(sets, &mut predictors);
-    vectorized!(s => for step in powers.chunks_exact_mut(units(sets)) {
+/// Turns them into the probabilities themselves, which is cheaper. Each is raised to at least `floor`.
+pub(crate) fn probabilities(sets: &[Range<usize>], floor: f64, table: &mut [Row]) {
+    vectorized!(s => for step in table.chunks_exact_mut(units(sets)) {
         for set in sets {
-            let share = sum(s, &step[set.clone()]).recip();
-            for power in &mut step[set.clone()] {
-                *power = (power.load(s) * share).row();
+            let (own, mut size, mut total) = (&mut step[set.clone()], Vector::splat(s, 0.0), Vector::splat(s, 0.0));
+            for logit in &*own {
+                size += logit.load(s).abs();
+            }
+            if !size.lt(MODERATE).all() {
+                level(s, own);
+                for logit in &mut *own {
+                    *logit = logit.load(s).exp_argument().row();
+                }
+            }
+            for value in &mut *own {
+                let power = power(value.load(s));
+                (*value, total) = (power.row(), total + power);
+            }
+            let share = total.recip();
+            for power in own {
+                *power = (power.load(s) * share).max(floor).row();
             }
         }
     });
-    powers
 }
 
 #[inline(always)]
@@ -82,7 +100,8 @@ fn sum<S: Simd>(s: S, rows: &[Row]) -> Vector<S> {
 /// With n choices in a set, a unit's score is count - np and its information np(1 - p). Twice these informations
 /// bound the set's whole Hessian, and equal it if there are two units, so no sum over pairs of units is needed.
 pub(crate) fn scores(sets: &[Range<usize>], counts: &[Row], predictors: Scratch) -> (Scratch, Scratch) {
-    let (units, mut scores) = (units(sets), probabilities(sets, predictors));
+    let (units, mut scores) = (units(sets), predictors);
+    probabilities(sets, 0.0, &mut scores);
     let mut weights = Scratch::new(scores.len() / units * (units + sets.len()));
     let steps = scores.chunks_exact_mut(units).zip(weights.chunks_exact_mut(units + sets.len()));
     vectorized!(s => for ((scores, weights), counts) in steps.zip(counts.chunks_exact(units)) {

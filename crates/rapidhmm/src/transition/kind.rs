@@ -184,6 +184,18 @@ pub trait TransitionKind: Debug + Send + Sync {
         self.log_probabilities(parameters, columns, out);
     }
 
+    /// Writes the exponentials of the [`log_weights`](Self::log_weights) and returns true, if that is cheaper. Each is
+    /// raised to at least `floor`, unless its move is impossible.
+    fn weights(
+        &self,
+        _parameters: &ChainParameters,
+        _columns: &Frames,
+        _floor: f64,
+        _out: &mut [Row],
+    ) -> bool {
+        false
+    }
+
     /// The kind once old state `order[k]` is state k, if its options speak of single states.
     fn renumbered(&self, _order: &[usize]) -> Option<Arc<dyn TransitionKind>> {
         None

@@ -64,6 +64,19 @@ impl TransitionKind for Logit {
         softmax::normalize(&layout.sets, out);
     }
 
+    fn weights(
+        &self,
+        parameters: &ChainParameters,
+        covariates: &Frames,
+        floor: f64,
+        out: &mut [Row],
+    ) -> bool {
+        let layout = self.layout(parameters.moves());
+        Linear::new(&layout, parameters.list()).predict(covariates, 0, out);
+        softmax::probabilities(&layout.sets, floor, out);
+        true
+    }
+
     fn statistics_len(&self, parameters: &ChainParameters) -> usize {
         self.layout(parameters.moves()).sums().len()
     }

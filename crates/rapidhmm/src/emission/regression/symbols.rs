@@ -122,7 +122,8 @@ impl Density for SymbolDensity<'_> {
     }
 
     fn probability(&self, frames: &Frames, floor: f64, out: &mut [Row]) {
-        let probabilities = softmax::probabilities(&self.layout.sets, self.predictors(frames));
+        let mut probabilities = self.predictors(frames);
+        softmax::probabilities(&self.layout.sets, floor, &mut probabilities);
         let steps =
             probabilities.chunks_exact(self.layout.units()).zip(out.chunks_exact_mut(self.layout.sets.len()));
         vectorized!(s => for ((probabilities, out), step) in steps.zip(frames.steps()) {
@@ -131,7 +132,7 @@ impl Density for SymbolDensity<'_> {
                 for probability in &probabilities[set.clone()] {
                     (found, symbol) = (step[0].load(s).eq(symbol).select(probability.load(s), found), symbol + 1.0);
                 }
-                *out = found.max(floor).row();
+                *out = found.row();
             }
         });
     }

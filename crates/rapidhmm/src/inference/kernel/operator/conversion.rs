@@ -13,7 +13,7 @@ pub struct Conversion {
     /// What is subtracted from logarithms on the way to plain numbers, so that none exceeds one.
     pub log_factor: f64,
     /// The least plain number other than zero, and its logarithm.
-    floor: f64,
+    pub floor: f64,
     log_floor: f64,
 }
 

@@ -55,8 +55,10 @@ impl<R: Semiring> Operator<R> for Varying<'_> {
     }
 
     fn load_weights(&self, evidence: &dyn Evidence, tile: &Tile, out: &mut [Row]) {
-        evidence.log_weights(&tile.spans, tile.steps, out);
-        self.conversion.slice(Row::flatten_mut(out));
+        if R::LOGARITHMIC || !evidence.weights(&tile.spans, tile.steps, self.conversion.floor, out) {
+            evidence.log_weights(&tile.spans, tile.steps, out);
+            self.conversion.slice(Row::flatten_mut(out));
+        }
     }
 
     fn prepare(&self, direction: Direction, layout: LaneLayout) -> Result<Option<Packed<'_>>> {
