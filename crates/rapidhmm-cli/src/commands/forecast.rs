@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use rapidhmm_table::Purpose;
 
-use super::future::{Future, with_future};
+use super::future::{Ahead, Future, with_future};
 use super::inputs::{Inputs, Job};
 use crate::dataset::Dataset;
 use crate::observed::Observed;
@@ -20,12 +20,16 @@ Examples:
   rapidhmm forecast model.json sales.csv --future prices.csv --quantiles 0.1,0.9")]
 pub struct Forecast {
     /// How many rows to look ahead
-    #[arg(short = 'n', long, value_name = "N", required_unless_present = "future")]
+    #[arg(short = 'n', long, value_name = "N", required_unless_present_any = ["future", "elapsed"])]
     steps: Option<NonZeroUsize>,
 
-    /// A table of the model's covariates, with a row for each step
+    /// A table of the model's covariates, and for rates the times, with a row for each step
     #[arg(long, value_name = "FILE")]
     future: Option<PathBuf>,
+
+    /// For rates, the time of each step since a sequence's last row; dates count in days
+    #[arg(long, value_name = "TIMES", value_delimiter = ',', conflicts_with_all = ["steps", "future"])]
+    elapsed: Vec<f64>,
 
     /// The levels of the quantiles
     #[arg(short, long, value_name = "LEVELS", value_delimiter = ',', default_value = "0.05,0.5,0.95")]
@@ -46,9 +50,12 @@ impl Forecast {
         let job = self.inputs.open(Purpose::Score)?;
         with_future(
             (job.model.layout(), &job.request.remembered),
-            self.future.as_deref(),
-            self.steps,
-            true,
+            Ahead {
+                file: self.future.as_deref(),
+                rows: self.steps,
+                elapsed: &self.elapsed,
+                is_forecast: true,
+            },
             |future| job.with_dataset(|dataset| self.write(&job, dataset, future, &mut output)),
         )?;
         output.commit()

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use rapidhmm::{AnyModel, Data, Error, ModelFile};
 
-use super::future::{Future, with_future};
+use super::future::{Ahead, Future, with_future};
 use super::inputs::load_model;
 use crate::observed::Observed;
 use crate::output::{Destination, Rows};
@@ -30,7 +30,7 @@ pub struct Sample {
     #[arg(short = 'n', long, value_name = "N", required_unless_present = "future")]
     length: Option<NonZeroUsize>,
 
-    /// A table of the model's covariates, with a row for each row to draw
+    /// A table of the model's covariates, and for rates the times, with a row for each row to draw
     #[arg(long, value_name = "FILE")]
     future: Option<PathBuf>,
 
@@ -49,7 +49,9 @@ impl Sample {
         let mut output = Destination::open(self.output.as_deref(), &read)?;
         let ModelFile { model, schema, .. } = load_model(&self.model)?;
         let states = StateNames::new(&model, &schema.states);
-        with_future((model.layout(), &schema), self.future.as_deref(), self.length, false, |future| {
+        let ahead =
+            Ahead { file: self.future.as_deref(), rows: self.length, elapsed: &[], is_forecast: false };
+        with_future((model.layout(), &schema), ahead, |future| {
             future.with_covariates(None, |covariates| {
                 self.write(&model, &states, future, covariates, &mut output)
             })
@@ -66,7 +68,7 @@ impl Sample {
         output: &mut Destination,
     ) -> Result<()> {
         let (columns, length) = (Observed::all(model.layout()), future.rows);
-        let names = columns.iter().map(|column| column.name.clone()).chain(future.names.iter().cloned());
+        let names = columns.iter().map(|column| column.name.clone()).chain(future.given_names());
         output.write(Rows::default().with_header(&[], names.chain(states.columns())))?;
 
         let progress = Progress::new("drawing", Some(length));

@@ -46,6 +46,9 @@ pub fn section(subject: &Subject) -> Option<Section> {
     if !held.is_empty() {
         text += &format!(" The others are held at {}.", held.join(", "));
     }
+    if let Some((_, elapsed)) = sweeps[0].held.last().filter(|_| model.transitions.is_continuous()) {
+        text += &format!(" The moves are those over the median gap between rows, {elapsed}.");
+    }
     if !hidden.is_empty() {
         text += &format!(" Not drawn: {}.", list(hidden));
     }
@@ -74,7 +77,12 @@ impl Along<'_> {
                 Some(_) => "Probability of each state through the cycle",
                 None => "Long-run probability of each state",
             };
-            charts.push(self.chart(title.into(), &effects.occupancy, by_state(&|state| state)));
+            // A state that is never left has it all in the long run.
+            if (0..count)
+                .all(|origin| model.transitions.moves().targets(origin).any(|target| target != origin))
+            {
+                charts.push(self.chart(title.into(), &effects.occupancy, by_state(&|state| state)));
+            }
             for origin in (0..count).filter(|_| count <= MOST_ORIGINS) {
                 let targets = model.transitions.moves().targets(origin).filter(|&target| target != origin);
                 let lines: Vec<_> =

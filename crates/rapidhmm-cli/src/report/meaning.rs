@@ -33,7 +33,10 @@ pub fn table(subject: &Subject, states: &[usize], first: usize) -> HtmlTable {
 
 fn describe(subject: &Subject, series: &Series, state: usize) -> String {
     let weighted = || {
-        let rows = (0..series.rows()).map(|row| (subject.smoothed(row)[state], series.get(row)));
+        let rows = subject
+            .data
+            .weighted_rows()
+            .map(|(row, weight)| (weight * subject.smoothed(row)[state], series.get(row)));
         rows.filter(|(_, value)| !value.is_nan())
     };
     let total: f64 = weighted().map(|(weight, _)| weight).sum();
@@ -44,7 +47,7 @@ fn describe(subject: &Subject, series: &Series, state: usize) -> String {
         let mut shares: Vec<_> = (0..series.observed.symbols()).map(|symbol| (symbol, 0.0)).collect();
         weighted().for_each(|(weight, symbol)| shares[symbol as usize].1 += 100.0 * weight / total);
         shares.sort_by(|a, b| b.1.total_cmp(&a.1));
-        let common = shares.iter().take(SYMBOLS).filter(|(_, share)| *share > 0.0);
+        let common = shares.iter().take(SYMBOLS).filter(|(_, share)| *share >= 0.5 || *share == shares[0].1);
         let lines =
             common.map(|&(symbol, share)| format!("{share:.0}%\u{a0}{}", series.observed.symbol(symbol)));
         return lines.collect::<Vec<_>>().join("\n");

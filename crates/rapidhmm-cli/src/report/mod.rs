@@ -9,6 +9,7 @@ mod effects;
 mod meaning;
 mod page;
 mod parameters;
+mod rates;
 mod residuals;
 mod subject;
 mod timeline;
@@ -58,7 +59,11 @@ fn sections(subject: &Subject) -> Result<Vec<Section>> {
         timeline::probabilities(subject),
         distributions::section(subject)?,
         transitions,
-        dwell::section(subject),
+        if subject.model.transitions.is_continuous() {
+            rates::section(subject)?
+        } else {
+            dwell::section(subject)
+        },
     ];
     sections.extend(durations::section(subject)?);
     sections.push(parameters);

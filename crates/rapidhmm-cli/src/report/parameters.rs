@@ -11,11 +11,12 @@ pub fn sections(subject: &Subject) -> [Section; 2] {
     let (errors, about_errors) = errors(subject, || model.standard_errors_by(data, subject.errors));
     let [chain, emissions] =
         tables(model, errors.map_or_else(|| model.summary(), |errors| model.summary_with(&errors)));
+    let about_moves = match model.transitions.is_continuous() {
+        true => "How often each move is made, for each unit of time in its origin. Dates count in days.",
+        false => "How the state moves from one row to the next.",
+    };
     [
-        Section {
-            grids: chain,
-            ..Section::new("transitions", "Transitions", "How the state moves from one row to the next.")
-        },
+        Section { grids: chain, ..Section::new("transitions", "Transitions", about_moves) },
         Section { grids: emissions, ..Section::new("parameters", "Parameters", about_errors) },
     ]
 }

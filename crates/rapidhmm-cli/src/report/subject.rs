@@ -48,10 +48,11 @@ impl<'a> Subject<'a> {
             log_likelihood = dataset.call(|data| model.marginal_log_likelihood(data))?;
         }
         let mut shares = vec![0.0; whole.states()];
-        for row in smoothed.chunks_exact(whole.states()) {
-            shares.iter_mut().zip(row).for_each(|(share, probability)| *share += probability);
+        for ((_, weight), row) in data.weighted_rows().zip(smoothed.chunks_exact(whole.states())) {
+            shares.iter_mut().zip(row).for_each(|(share, probability)| *share += weight * probability);
         }
-        shares.iter_mut().for_each(|share| *share /= data.rows() as f64);
+        let total = shares.iter().sum::<f64>().max(f64::MIN_POSITIVE);
+        shares.iter_mut().for_each(|share| *share /= total);
 
         let mut states: Vec<_> = (0..whole.states()).collect();
         states.sort_by(|&a, &b| shares[b].total_cmp(&shares[a]));

@@ -11,9 +11,10 @@ use crate::{Data, Error, Model, Result, Support, runtime};
 
 /// How many points of a smooth curve fall in one bar.
 const POINTS_PER_BAR: usize = 6;
-/// How many rows stand for all in placing the bars, and where a distribution depends on other values.
+/// How many rows stand for all in placing the bars.
 const RANGE_ROWS: usize = 20_000;
-const REGRESSOR_ROWS: usize = 500;
+/// Where a distribution depends on other values, as many rows stand for all as take this many of its tails.
+const MOST_TAILS: usize = 160_000;
 
 /// Bars of one width, and a curve for each state. In a good fit the curves sum to the bars.
 #[derive(Clone, Debug, PartialEq)]
@@ -31,7 +32,7 @@ pub struct Histogram {
 
 impl Model {
     /// The histogram of one observed column, with the curves of these `states`. `posteriors` are [those](Self::posteriors)
-    /// of the data. A state's distribution is averaged over the covariates and lags of the rows that it holds.
+    /// of the data, and each row counts by its sequence's weight. A state's distribution is averaged over the covariates and lags of the rows that it holds.
     pub fn histogram(
         &self,
         data: &Data,
@@ -59,29 +60,36 @@ impl Model {
         let (first, width, bars) =
             place_bars(observed.support, spread_rows(rows, RANGE_ROWS).filter_map(value));
         let (mut shares, mut weights, mut total) = (vec![0.0; bars], vec![0.0; states.len()], 0.0_f64);
-        for (row, value) in (0..rows).filter_map(|row| Some((row, value(row)?))) {
-            total += 1.0;
-            weights.iter_mut().zip(states).for_each(|(sum, state)| *sum += posteriors[row * count + state]);
+        for (row, weight) in data.weighted_rows() {
+            let Some(value) = value(row) else { continue };
+            total += weight;
+            weights
+                .iter_mut()
+                .zip(states)
+                .for_each(|(sum, state)| *sum += weight * posteriors[row * count + state]);
             if let Some(share) = shares.get_mut(((value - first) / width) as usize).filter(|_| value >= first)
             {
-                *share += 1.0;
+                *share += weight;
             }
         }
-        shares.iter_mut().chain(&mut weights).for_each(|sum| *sum /= total.max(1.0));
+        shares.iter_mut().chain(&mut weights).for_each(|sum| *sum /= total.max(f64::MIN_POSITIVE));
 
         let parts = if observed.support.is_discrete() { 1 } else { POINTS_PER_BAR };
         let cuts = Vec::from_iter((0..=bars * parts).map(|cut| first + cut as f64 * width / parts as f64));
-        let cases = spread_rows(rows, REGRESSOR_ROWS).filter(|_| emission.has_regressors()).map(|row| {
-            let start = data.sequences().rows(data.sequences().containing(row)).start;
-            (row, Vec::from_iter(self.inputs(observed.emission, data, start, row).skip(emission.width())))
+        let chosen = spread_rows(rows, MOST_TAILS / cuts.len().next_multiple_of(LANES).min(MOST_TAILS / 500));
+        let cases = chosen.filter(|&row| emission.has_regressors() && value(row).is_some()).map(|row| {
+            let sequence = data.sequences().containing(row);
+            let inputs = self.inputs(observed.emission, data, data.sequences().rows(sequence).start, row);
+            (row, data.weight(sequence), Vec::from_iter(inputs.skip(emission.width())))
         });
         let cases: Vec<_> =
-            cases.filter(|(_, regressors)| regressors.iter().all(|one| one.is_finite())).collect();
+            cases.filter(|(.., regressors)| regressors.iter().all(|one| one.is_finite())).collect();
         let density = emission.density()?;
         let curves = runtime::map(states.len(), |index| {
             let (state, mut below, mut sum) = (states[index], vec![0.0; cuts.len()], 0.0_f64);
-            let weighted =
-                cases.iter().map(|(row, regressors)| (posteriors[row * count + state], &regressors[..]));
+            let weighted = cases
+                .iter()
+                .map(|(row, weight, regressors)| (weight * posteriors[row * count + state], &regressors[..]));
             for (weight, regressors) in weighted.chain((!emission.has_regressors()).then_some((1.0, &[][..])))
             {
                 runtime::poll()?;

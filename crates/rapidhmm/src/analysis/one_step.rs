@@ -31,6 +31,9 @@ const SURPRISE: f64 = 1e-280;
 pub struct OneStep {
     pub(super) rows: PredictedRows,
     log_density: Vec<f64>,
+    /// The log-weight with which the chain comes to each row at all, which the prediction is conditional on. It is not
+    /// zero if the sequence could have stopped, or if the row is one of two kinds, an exact entry or a visit.
+    pub(super) log_arrival: Vec<f64>,
 }
 
 impl Model {
@@ -40,7 +43,8 @@ impl Model {
         let table = |width: usize| {
             memory::zeros(rows.saturating_mul(width), format_args!("the predictions of {rows} rows"))
         };
-        let (mut state_probabilities, mut log_density) = (table(states)?, table(1)?);
+        let (mut state_probabilities, mut log_density, mut log_arrival) =
+            (table(states)?, table(1)?, table(1)?);
         let regressors = self.emissions.iter().map(|emission| table(emission.regressor_count()));
         let mut regressors = regressors.collect::<Result<Vec<_>>>()?;
         for in_logs in [false, true] {
@@ -48,6 +52,7 @@ impl Model {
                 states,
                 state_probabilities: Output::new(&mut state_probabilities),
                 log_density: Output::new(&mut log_density),
+                log_arrival: Output::new(&mut log_arrival),
                 regressors: regressors.iter_mut().map(|table| Output::new(table)).collect(),
             };
             let outcome = self.infer(data, |problem, observed| {
@@ -68,6 +73,7 @@ impl Model {
         Ok(OneStep {
             rows: PredictedRows { prepared, columns, state_probabilities, regressors },
             log_density,
+            log_arrival,
         })
     }
 }
@@ -106,6 +112,7 @@ struct Tables<'a> {
     states: usize,
     state_probabilities: Output<'a, f64>,
     log_density: Output<'a, f64>,
+    log_arrival: Output<'a, f64>,
     regressors: Vec<Output<'a, f64>>,
 }
 
@@ -115,17 +122,20 @@ impl Tables<'_> {
         let with_start = observed.predictions_with_start(tile, predicted, in_logs);
         let predicted = with_start.as_deref().unwrap_or(predicted);
         let (mut logs, mut shares) = (Scratch::new(predicted.len()), Scratch::new(predicted.len()));
-        let mut densities = Scratch::new(tile.steps);
+        let (mut densities, mut arrivals) = (Scratch::new(tile.steps), Scratch::new(tile.steps));
         observed.log_densities(&tile.spans, tile.steps, &mut logs);
         let steps = predicted.chunks_exact(self.states).zip(logs.chunks_exact_mut(self.states));
-        let steps = steps.zip(shares.chunks_exact_mut(self.states).zip(&mut *densities));
-        vectorized!(s => for ((predicted, logs), (shares, density)) in steps {
-            *density = if in_logs { mix_logs(s, predicted, logs, shares) } else { mix(s, predicted, logs, shares) }.row();
+        let steps =
+            steps.zip(shares.chunks_exact_mut(self.states).zip(densities.iter_mut().zip(&mut *arrivals)));
+        vectorized!(s => for ((predicted, logs), (shares, (density, arrival))) in steps {
+            let found = if in_logs { mix_logs(s, predicted, logs, shares) } else { mix(s, predicted, logs, shares) };
+            (*density, *arrival) = (found.0.row(), found.1.row());
         });
         // SAFETY: no two threads have the same row at once.
         let scatter = |out: &Output<f64>, table: &[Row]| unsafe { out.scatter(tile, table) };
         scatter(&self.state_probabilities, &shares);
         scatter(&self.log_density, &densities);
+        scatter(&self.log_arrival, &arrivals);
         for (index, emission) in model.emissions.iter().enumerate().filter(|(_, one)| one.has_regressors()) {
             let (frames, count) = (observed.inputs(index, tile), emission.regressor_count());
             let mut table = Scratch::new(tile.steps * count);
@@ -137,9 +147,10 @@ impl Tables<'_> {
     }
 }
 
-/// Writes the states' shares, and returns the log-density of their mixture: NaN if it has to be redone in logs.
+/// Writes the states' shares. Returns the log-density of their mixture, which is NaN if it has to be redone in logs, and
+/// the logarithm of the predictions' sum.
 #[inline(always)]
-fn mix<S: Simd>(s: S, predicted: &[Row], logs: &[Row], shares: &mut [Row]) -> Vector<S> {
+fn mix<S: Simd>(s: S, predicted: &[Row], logs: &[Row], shares: &mut [Row]) -> (Vector<S>, Vector<S>) {
     let (mut total, mut density, peak) = (Vector::splat(s, 0.0), Vector::splat(s, 0.0), peak(s, logs));
     for weight in predicted {
         total += weight.load(s);
@@ -148,18 +159,23 @@ fn mix<S: Simd>(s: S, predicted: &[Row], logs: &[Row], shares: &mut [Row]) -> Ve
         *share = (weight.load(s) / total).row();
         density += share.load(s) * (log.load(s) - peak).exp();
     }
-    density.gt(SURPRISE).select(density.ln() + peak, f64::NAN)
+    (density.gt(SURPRISE).select(density.ln() + peak, f64::NAN), total.ln())
 }
 
 /// As [`mix`], for predictions that are logarithms.
 #[inline(always)]
-fn mix_logs<S: Simd>(s: S, predicted: &[Row], logs: &mut [Row], shares: &mut [Row]) -> Vector<S> {
+fn mix_logs<S: Simd>(
+    s: S,
+    predicted: &[Row],
+    logs: &mut [Row],
+    shares: &mut [Row],
+) -> (Vector<S>, Vector<S>) {
     let total = log_sum(s, predicted);
     for ((share, weight), log) in shares.iter_mut().zip(predicted).zip(&mut *logs) {
         *share = (weight.load(s) - total).exp().row();
         *log = (log.load(s) + (weight.load(s) - total)).row();
     }
-    log_sum(s, logs)
+    (log_sum(s, logs), total)
 }
 
 #[inline(always)]

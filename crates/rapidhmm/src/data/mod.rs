@@ -113,6 +113,13 @@ impl<'a> Data<'a> {
         self.weights.as_deref()
     }
 
+    /// Each row of the sequences, with the weight of its own.
+    pub fn weighted_rows(&self) -> impl Iterator<Item = (usize, f64)> {
+        let own =
+            |(sequence, rows): (usize, Range<usize>)| rows.zip(std::iter::repeat(self.weight(sequence)));
+        self.sequences.iter().enumerate().flat_map(own)
+    }
+
     /// The number of rows.
     pub fn rows(&self) -> usize {
         self.rows

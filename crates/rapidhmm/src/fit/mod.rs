@@ -160,17 +160,20 @@ impl Model {
     /// A fit from starts of our own.
     fn discover(&self, data: &dyn Dataset, options: &FitOptions) -> Result<(Self, FitReport)> {
         let mut initializer = Initializer::new(self, data)?;
-        initializer.suggestion = initializer.start_from_twin(self, data, options)?;
         let mut emitted = self.emissions.iter().flat_map(|emission| emission.parameters().list());
-        let (mut fitted, report) = if options.n_iter == Some(0)
-            || !(emitted.any(needs_a_guess) || initializer.has_alike_states)
-            || (initializer.suggestion.is_some() && !stays::is_searched_whole(data))
-        {
+        let searches =
+            options.n_iter != Some(0) && (emitted.any(needs_a_guess) || initializer.has_alike_states);
+        let leaders = initializer.starts_from_twin(self, data, options, searches)?;
+        initializer.suggestion = leaders.as_ref().map(|leaders| leaders.optima[0].0.clone());
+        let (mut fitted, report) = if searches {
+            self.check_room_to_fit(room::SEARCH_COPIES)?;
+            match leaders.filter(|_| !stays::is_searched_whole(data)) {
+                Some(leaders) => Search::run_from(leaders, &initializer, data, options)?,
+                None => Search::run(&initializer, data, options)?,
+            }
+        } else {
             let start = initializer.first_guess(&mut Rng::seed_from_u64(options.seed))?;
             EmRun::accelerated(start, Trace::new(options, data.frames())).finish(self, data, options, 1)?
-        } else {
-            self.check_room_to_fit(room::SEARCH_COPIES)?;
-            Search::run(&initializer, data, options)?
         };
         order::sort_components(&mut fitted, self);
         if initializer.table.labels.is_empty() {

@@ -28,8 +28,10 @@ pub(super) fn sort_states(fitted: &mut Model, original: &Model, inputs: &[Vec<f6
     let order = ascending(&keys);
     let has_start_values =
         |parameter: &Parameter| parameter.given && parameter.permuted(&order) != *parameter;
-    if !original.parameters().any(has_start_values) && what_names_states(original, &order).is_none() {
-        fitted.permute(&order)?;
+    let (is_free, mut sorted) = (!original.parameters().any(has_start_values), fitted.clone());
+    // Some kinds of chain can be renumbered only while their parameters are blank.
+    if is_free && what_names_states(original, &order).is_none() && sorted.permute(&order).is_ok() {
+        *fitted = sorted;
     }
     Ok(())
 }

@@ -99,7 +99,7 @@ impl Model {
         let (states, moves) = (self.states(), self.transitions.moves());
         require!(path.len() == data.rows(), "the path has {} states for {} rows", path.len(), data.rows());
         require!(
-            path.iter().all(|index| index.state() < states),
+            data.sequences().iter().all(|rows| path[rows].iter().all(|index| index.state() < states)),
             "the path leaves the model's {states} states"
         );
         let logs = |weights: &[f64]| weights.iter().map(|weight| weight.ln()).collect::<Vec<_>>();

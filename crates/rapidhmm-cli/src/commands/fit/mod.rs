@@ -128,6 +128,7 @@ impl Fit {
             .template
             .states
             .or(tied)
+            .or(plan.observed_states().map(<[_]>::len))
             .or(dataset.reading.labelled_states()?)
             .map(|states| states..=states);
         let fewest = self.model.fewest_states();
@@ -142,6 +143,9 @@ impl Fit {
             let mut saved = ModelFile::new(best.model.clone());
             search.save_in(&mut saved)?;
             saved.schema = dataset.reading.schema().clone();
+            if let Some(names) = plan.observed_states().filter(|_| saved.schema.states.is_empty()) {
+                saved.schema.states = names.into();
+            }
             saved.schema.unknown_missing = plan.unknown_missing();
             file.write(saved.to_json()?)?;
             file.commit()?;

@@ -51,7 +51,7 @@ pub struct ModelOptions {
     #[arg(long, value_name = "KIND", value_enum)]
     pub transitions: Option<Chain>,
 
-    /// With rates, the absorbing states whose entry is seen at its very time, as a death is
+    /// With rates, the absorbing states whose entry is seen at its very time, as a death is; states count from 0
     #[arg(long, value_name = "STATES", value_delimiter = ',', requires = "transitions")]
     pub exact: Vec<usize>,
 
@@ -146,11 +146,10 @@ impl ModelOptions {
         let mut expected = Expectations::default();
         let with_family = self.family.iter().filter_map(|(name, family)| Some((name.as_deref()?, *family)));
         for (name, family) in with_family.filter(|(_, family)| *family != Family::Bernoulli) {
-            if family == Family::Categorical { &mut expected.symbols } else { &mut expected.numbers }
-                .push(name);
+            if family.has_symbols() { &mut expected.symbols } else { &mut expected.numbers }.push(name);
         }
         expected.numbers.extend(self.trials_column());
-        if self.usual_family() == Some(Family::Categorical) {
+        if self.usual_family().is_some_and(Family::has_symbols) {
             let has_own = |name: &&str| self.family.iter().any(|(own, _)| own.as_deref() == Some(name));
             expected.symbols.extend(self.columns.iter().map(String::as_str).filter(|name| !has_own(name)));
         }
@@ -220,6 +219,7 @@ pub enum Family {
     Bernoulli,
     Binomial,
     Categorical,
+    Observed,
     Multinomial,
     Poisson,
     NegativeBinomial,
@@ -230,6 +230,10 @@ pub enum Family {
 impl Family {
     pub fn name(self) -> String {
         self.to_possible_value().map_or_else(String::new, |value| value.get_name().into())
+    }
+
+    fn has_symbols(self) -> bool {
+        matches!(self, Self::Categorical | Self::Observed)
     }
 
     fn all_names() -> String {

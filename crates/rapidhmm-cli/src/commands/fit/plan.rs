@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 use rapidhmm::regression::Predictor;
-use rapidhmm::{AnyModel, Domain, Emission, End, Mixture, Model, Moves, Prior, Start, Transitions};
+use rapidhmm::{AnyModel, Domain, Emission, End, Mixture, Model, Prior, Start, Transitions};
 use rapidhmm_table::{Field, Part, Reading, quoted};
 use serde_json::json;
 
@@ -20,6 +20,8 @@ pub struct Plan<'a> {
     /// The name of each column of the table.
     names: Vec<String>,
     pub parts: Vec<Part>,
+    /// The part whose column holds the state itself.
+    observed: Option<usize>,
     /// For each part, the regression of each parameter that has one.
     regressions: Vec<BTreeMap<String, Predictor>>,
     transitions: Option<Predictor>,
@@ -39,10 +41,11 @@ impl<'a> Plan<'a> {
         let predictors = reading.learn(&Vec::from_iter(regressions.iter().map(|own| own.written.clone())))?;
         let names = reading.table().columns().iter().map(|column| column.name.clone()).collect();
         let columns = options.columns.iter().map(|name| reading.find(name)).collect::<Result<_, _>>()?;
-        let parts = match template.emissions[..] {
+        let mut parts = match template.emissions[..] {
             [] => parts_by_flags(options, columns, reading)?,
             _ => template.parts(columns, reading)?,
         };
+        let observed = observe(&mut parts, reading)?;
         let (none, start, fields) =
             (vec![BTreeMap::new(); parts.len()], template.start_predictor()?, Vec::new());
         let mut plan = Self {
@@ -50,6 +53,7 @@ impl<'a> Plan<'a> {
             template,
             names,
             parts,
+            observed,
             regressions: none,
             transitions: None,
             start,
@@ -103,6 +107,11 @@ impl<'a> Plan<'a> {
         Ok(())
     }
 
+    /// The names of the states, if a column holds the state itself.
+    pub fn observed_states(&self) -> Option<&[String]> {
+        self.observed.map(|part| &self.parts[part].symbols[..])
+    }
+
     /// The emissions for which the saved model takes a new symbol as missing.
     pub fn unknown_missing(&self) -> Vec<usize> {
         let is_wanted = |part: &usize| match self.options.unknown.as_deref() {
@@ -119,7 +128,7 @@ impl<'a> Plan<'a> {
         let (options, gaussian, mixture) = (self.options, Family::Gaussian, Family::GaussianMixture);
         let parts_of = |family: Family| self.parts.iter().filter(move |part| is_of(part, family));
         let has = |family| parts_of(family).next().is_some();
-        for (name, family) in &options.family {
+        for (name, family) in options.family.iter().filter(|(_, family)| *family != Family::Observed) {
             let column = name.as_deref().map(|name| reading.find(name)).transpose()?;
             if !parts_of(*family).any(|part| column.is_none_or(|column| part.columns.contains(&column))) {
                 bail!(
@@ -164,6 +173,9 @@ impl<'a> Plan<'a> {
                 emission_of.len()
             );
         }
+        if let Some(names) = self.observed_states().filter(|names| names.len() != states) {
+            bail!("the observed column has {} states, and not {states}; leave --states out", names.len());
+        }
         let mut model = self.unconstrained_model(states, emission_of)?;
         model = self.template.fill(model, self.options.afresh)?;
         model = match end {
@@ -193,7 +205,7 @@ impl<'a> Plan<'a> {
             let names = || list(part.columns.iter().map(|&column| quoted(&self.names[column])));
             self.emission(index, states, emission_of).with_context(|| format!("column {}", names()))
         };
-        let transitions = self.transitions(self.template.moves(states)?)?;
+        let transitions = self.transitions(states)?;
         let start = match self.start.clone() {
             Some(predictor) => Start::regression(states, predictor).context("--start-covariates")?,
             None if self.options.stationary => Start::Stationary,
@@ -206,9 +218,10 @@ impl<'a> Plan<'a> {
         )?)
     }
 
-    fn transitions(&self, moves: Moves) -> Result<Transitions> {
+    fn transitions(&self, states: usize) -> Result<Transitions> {
         let (ModelOptions { transitions, exact, durations, .. }, predictor) =
             (self.options, self.transitions.clone());
+        let moves = self.template.moves(states, *transitions == Some(Chain::Rates) || durations.is_some())?;
         if let Some(transitions) = self.template.transitions(&moves, predictor.as_ref())? {
             return Ok(transitions);
         }
@@ -243,6 +256,12 @@ impl<'a> Plan<'a> {
         let mut emission = Emission::of(family, distributions, part.columns.len())?;
         if !part.symbols.is_empty() {
             emission = emission.with_symbols(part.symbols.clone())?;
+        }
+        // The plan also asks for a model of few states, only to learn its columns.
+        if self.observed == Some(index) && states == part.symbols.len() {
+            let identity = Vec::from_iter((0..states * states).map(|at| f64::from(at % (states + 1) == 0)));
+            emission = emission.with("probabilities", &identity)?;
+            emission.parameters_mut().get_mut("probabilities")?.fixed = true;
         }
         if !emission_of.is_empty() {
             emission = emission.tied(emission_of)?;
@@ -309,12 +328,29 @@ fn parts_by_flags(options: &ModelOptions, mut columns: Vec<usize>, reading: &Rea
     if let Some((column, _)) = named.iter().find(|(column, _)| !columns.contains(column)) {
         bail!("--family names {}, which is not among --columns", name(*column));
     }
-    let chosen: Vec<_> = named.iter().map(|(column, family)| (*column, family.as_str())).collect();
+    let (mut chosen, observed): (Vec<_>, _) =
+        (named.iter().map(|(column, family)| (*column, family.as_str())).collect(), Family::Observed.name());
+    if options.usual_family() == Some(Family::Observed) {
+        // Unlike other families, it is for a column of text too.
+        chosen.extend(columns.iter().map(|&column| (column, observed.as_str())));
+    }
     let mut parts = reading.parts(&columns, &chosen, options.usual_family().map(Family::name).as_deref())?;
     if options.covariance.as_deref() == Some("full") {
         join_students(&mut parts);
     }
     Ok(parts)
+}
+
+/// Finds the part of the family `observed`, and makes it the categorical one that it is.
+fn observe(parts: &mut [Part], reading: &Reading) -> Result<Option<usize>> {
+    let mut found = parts.iter_mut().enumerate().filter(|(_, part)| is_of(part, Family::Observed));
+    let Some((index, part)) = found.next() else { return Ok(None) };
+    (part.family, part.symbols) = (Family::Categorical.name(), reading.symbols(part.columns[0])?);
+    ensure!(
+        found.next().is_none(),
+        "only one column can hold the state; name it, as in --family COLUMN=observed"
+    );
+    Ok(Some(index))
 }
 
 /// Whether a part has this family. A multivariate t is a Student t too.

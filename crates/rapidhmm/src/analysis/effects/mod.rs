@@ -261,7 +261,7 @@ impl Scale {
             _ if estimate[at] <= 0.0 => 0.0 * change.abs(),
             Self::Positive => shifted(estimate[at], Link::Log, change),
             Self::Bounded(ceilings) => match ceilings[at / (estimate.len() / ceilings.len())] {
-                ceiling if estimate[at] >= ceiling => estimate[at] + 0.0 * change,
+                ceiling if estimate[at] >= ceiling * (1.0 - 1e-12) => estimate[at] + 0.0 * change,
                 ceiling => ceiling * shifted(estimate[at] / ceiling, Link::Logit, change / ceiling),
             },
         };

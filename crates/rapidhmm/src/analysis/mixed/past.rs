@@ -173,16 +173,12 @@ impl Mixture {
         for (cluster, model) in self.models().iter().enumerate() {
             let (view, dead_ends) = self.survivable(cluster, data)?;
             let prediction = model.one_step(&view)?;
-            let cells = after[cluster..].iter_mut().step_by(clusters);
-            cells.zip(prediction.log_density()).for_each(|(cell, log)| *cell = *log);
-            dead_ends.iter().for_each(|row| after[row * clusters + cluster] = f64::NEG_INFINITY);
-            if model.end.parameter().is_some() {
-                let filtered = model.filter(&view)?;
-                for row in data.sequences().iter().flat_map(|rows| rows.start + 1..rows.end) {
-                    before[row * clusters + cluster] =
-                        going_on(model, &filtered[(row - 1) * model.states()..]);
-                }
+            for (table, logs) in
+                [(&mut before, &prediction.log_arrival[..]), (&mut after, prediction.log_density())]
+            {
+                table[cluster..].iter_mut().step_by(clusters).zip(logs).for_each(|(cell, log)| *cell = *log);
             }
+            dead_ends.iter().for_each(|row| after[row * clusters + cluster] = f64::NEG_INFINITY);
             views.push(view);
             parts.push((cluster, Part::OneStep(prediction)));
         }

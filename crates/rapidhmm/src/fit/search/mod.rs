@@ -75,6 +75,12 @@ impl Stage<'_> {
     }
 }
 
+/// The best optima of a search, each with the starts that reached it, and the number of all its starts.
+pub(in crate::fit) struct Leaders {
+    pub optima: Vec<(Model, usize)>,
+    pub starts: usize,
+}
+
 pub(in crate::fit) struct Search<'a> {
     initializer: &'a Initializer,
     options: &'a FitOptions<'a>,
@@ -96,27 +102,64 @@ impl<'a> Search<'a> {
         data: &dyn Dataset,
         options: &'a FitOptions,
     ) -> Result<(Model, FitReport)> {
+        Self::run_and(initializer, data, options, Self::conclude)
+    }
+
+    /// The sound optima of a search, or else its best, before any is taken to full convergence.
+    pub fn leaders(
+        initializer: &'a Initializer,
+        data: &dyn Dataset,
+        options: &'a FitOptions,
+    ) -> Result<Leaders> {
+        Self::run_and(initializer, data, options, |search, _| {
+            let mut optima = search.pool.into_optima()?;
+            optima.truncate(optima.iter().take_while(|one| one.flaws() == 0).count().max(1));
+            let optima = optima.into_iter().map(|one| (one.run.model, one.starts)).collect();
+            Ok(Leaders { optima, starts: search.plan.starts })
+        })
+    }
+
+    /// A search whose earlier stages were those of a simpler model.
+    pub fn run_from(
+        leaders: Leaders,
+        initializer: &'a Initializer,
+        data: &dyn Dataset,
+        options: &'a FitOptions,
+    ) -> Result<(Model, FitReport)> {
+        let (mut search, stage) = (
+            Self::new(initializer, data, options),
+            Stage { data, is_local: false, is_cut: false, is_last: true },
+        );
+        let runs = leaders.optima.into_iter().map(|(model, starts)| search.begin_run(&stage, model, starts));
+        (search.pool.optima, search.plan.starts) = (runs.collect::<Result<_>>()?, leaders.starts);
+        search.explore(&stage)?;
+        search.conclude(&stage)
+    }
+
+    /// Explores every stage, and gives the last to `finish`.
+    fn run_and<T>(
+        initializer: &'a Initializer,
+        data: &dyn Dataset,
+        options: &'a FitOptions,
+        finish: impl FnOnce(Self, &Stage) -> Result<T>,
+    ) -> Result<T> {
         let (model, frames) = (&initializer.pooled, data.frames());
         // Panels of short discrete sequences repeat themselves, so all of them may cost no more than a sample would.
         if model.emissions.iter().all(|emission| emission.family().support().is_discrete())
             && frames <= (SHORT * data.sequences().count()).min(MOST_VALUES / row_width(model))
             && let Some(distinct) = without_copies(&Sample::of(data, frames, &[])?.data)?
         {
-            return Self::run_in_stages(initializer, &distinct, options);
+            return Self::new(initializer, &distinct, options).run_in_stages(&distinct, finish);
         }
-        Self::run_in_stages(initializer, data, options)
+        Self::new(initializer, data, options).run_in_stages(data, finish)
     }
 
-    fn run_in_stages(
-        initializer: &'a Initializer,
-        data: &dyn Dataset,
-        options: &'a FitOptions,
-    ) -> Result<(Model, FitReport)> {
+    fn new(initializer: &'a Initializer, data: &dyn Dataset, options: &'a FitOptions) -> Self {
         let (model, frames) = (&initializer.pooled, data.frames());
         let budget = BASE_BUDGET + (BUDGET_IN_STEPS * step_cost(model, frames)).min(MOST_BUDGET);
         let (plan, margin) =
             (StartPlan::new(initializer, options.seed), 4.0 + 2.0 * (model.free_parameters() as f64).sqrt());
-        let mut search = Self {
+        Self {
             initializer,
             options,
             plan,
@@ -125,8 +168,16 @@ impl<'a> Search<'a> {
             is_rugged: false,
             margin,
             frames,
-        };
+        }
+    }
 
+    fn run_in_stages<T>(
+        mut self,
+        data: &dyn Dataset,
+        finish: impl FnOnce(Self, &Stage) -> Result<T>,
+    ) -> Result<T> {
+        let Self { initializer, frames, margin, pool: Pool { budget, .. }, .. } = self;
+        let model = &initializer.pooled;
         let places = NUMBERS_A_RUN * data.sequences().count() / frames;
         let most = (MOST_VALUES / (row_width(model) + places)).max(64);
         let affordable =
@@ -134,28 +185,24 @@ impl<'a> Search<'a> {
         let mut rows = affordable.max(ROWS_A_PARAMETER * model.free_parameters()).min(most);
         if frames <= 2 * rows {
             let sample = Sample::of(data, frames, &[])?;
-            return search.conclude(&Stage {
-                data: &sample.data,
-                is_local: true,
-                is_cut: false,
-                is_last: true,
-            });
+            let stage = Stage { data: &sample.data, is_local: true, is_cut: false, is_last: true };
+            return self.explore(&stage).and_then(|()| finish(self, &stage));
         }
         while rows <= most && 2 * rows < frames {
             let sample = Sample::of(data, rows, &initializer.table.landmarks)?;
             let is_cut = sample.is_cut();
             // Runs cut from a chain that never goes back say nothing of the order of its states.
             if !(is_cut && initializer.topology.order.is_some()) {
-                search.explore(&Stage { data: &sample.data, is_local: true, is_cut, is_last: false })?;
-                optima::keep_plausible(&mut search.pool.optima, &sample.data, margin)?;
+                self.explore(&Stage { data: &sample.data, is_local: true, is_cut, is_last: false })?;
+                optima::keep_plausible(&mut self.pool.optima, &sample.data, margin)?;
             }
             rows *= GROWTH;
         }
-        search.conclude(&Stage { data, is_local: false, is_cut: false, is_last: true })
+        let stage = Stage { data, is_local: false, is_cut: false, is_last: true };
+        self.explore(&stage).and_then(|()| finish(self, &stage))
     }
 
-    fn conclude(mut self, stage: &Stage) -> Result<(Model, FitReport)> {
-        self.explore(stage)?;
+    fn conclude(self, stage: &Stage) -> Result<(Model, FitReport)> {
         self.pool.conclude(stage, &self.initializer.template.model, self.options, self.plan.starts)
     }
 

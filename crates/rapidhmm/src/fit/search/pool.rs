@@ -99,6 +99,13 @@ impl<M: Joint> Pool<M> {
         }
     }
 
+    /// The optima, of which there is at least one.
+    pub fn into_optima(self) -> Result<Vec<Reached<M>>> {
+        let lost =
+            || self.failure.unwrap_or_else(|| Error::Input("no start could be fitted to the data".into()));
+        Some(self.optima).filter(|optima| !optima.is_empty()).ok_or_else(lost)
+    }
+
     /// Takes the winner of the last stage to convergence. `original` is the model as the user gave it.
     pub fn conclude(
         mut self,
@@ -107,10 +114,8 @@ impl<M: Joint> Pool<M> {
         options: &FitOptions,
         starts: usize,
     ) -> Result<(M, FitReport)> {
-        let lost =
-            || self.failure.unwrap_or_else(|| Error::Input("no start could be fitted to the data".into()));
         let mut listed = optima::listed(&mut self.optima, stage.resolution());
-        let winner = self.optima.into_iter().next().ok_or_else(lost)?;
+        let winner = self.into_optima()?.swap_remove(0);
         let (model, mut report) = winner.run.finish(original, stage.data, options, starts)?;
         // The winner has taken more steps since it was listed.
         (listed[0].log_likelihood, listed[0].degenerate) = (report.log_likelihood, report.degenerate);

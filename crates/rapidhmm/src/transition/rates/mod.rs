@@ -375,7 +375,10 @@ fn check_states(states: usize, exact: &[usize]) -> Result<()> {
         "a chain in continuous time has 1 to {MAX_CONTINUOUS_STATES} states, not {states}"
     );
     for state in exact {
-        require!(*state < states, "exact names state {state}, but the model has only {states} state(s)");
+        require!(
+            *state < states,
+            "exact names state {state}, but the model has only {states} state(s), which count from 0"
+        );
     }
     Ok(())
 }

@@ -10,7 +10,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use rapidhmm::regression::Predictor;
-use rapidhmm::{End, Model, ModelFile, Moves, Transitions, transition};
+use rapidhmm::{End, Mixture, Model, ModelFile, Moves, Transitions, transition};
 use rapidhmm_table::{Covariates, Request, Rest, Schema};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
@@ -65,6 +65,10 @@ impl Template {
 
     fn read(path: &Path) -> Result<Self> {
         let text = model_text(path)?;
+        ensure!(
+            Mixture::from_json(&text).is_err(),
+            "it is a mixture; give the model of one cluster as the template, and their number in --clusters"
+        );
         // The library brings a complete file of an earlier version up to date.
         let text = ModelFile::from_json(&text).and_then(|file| file.to_json()).unwrap_or(text);
         let text = text.trim_start_matches('\u{feff}');
@@ -170,9 +174,14 @@ impl Template {
         Ok(names.map(Vec::<String>::deserialize).transpose()?.map(Predictor::of))
     }
 
-    /// The moves that exist.
-    pub fn moves(&self, states: usize) -> Result<Moves> {
-        let Some(rows) = &self.transitions.moves else { return Ok(Moves::all(states)?) };
+    /// The moves that exist. With rates or durations, whether the flags or the template give those, every state may stay.
+    pub fn moves(&self, states: usize, flags_let_stay: bool) -> Result<Moves> {
+        let Some(mut rows) = self.transitions.moves.clone() else { return Ok(Moves::all(states)?) };
+        if flags_let_stay || matches!(self.rule(None)?, Some(("rates" | "semi-markov", _))) {
+            for (state, row) in rows.iter_mut().enumerate().filter(|(state, row)| !row.contains(state)) {
+                row.insert(row.partition_point(|&target| target < state), state);
+            }
+        }
         ensure!(
             rows.len() == states,
             "{} lists moves for {}, not {states}",

@@ -60,9 +60,12 @@ fn merge(base: &mut Value, own: &Value) {
 
 /// Puts back the blank model's values wherever a fit is free to choose, so that it searches from starts of its own.
 pub fn forget(model: &mut Model, blank: &Model) -> Result<()> {
-    let mut blanks = blank.parameters();
+    let twins = Vec::from_iter(model.named_parameters().map(|(name, ..)| blank.parameter(&name).ok()));
+    let mut blanks = twins.into_iter();
     Ok(model.update_all(|parameter| {
-        let Some(mut blank) = blanks.next().filter(|_| !parameter.fixed).cloned() else { return Ok(()) };
+        let Some(mut blank) = blanks.next().flatten().filter(|_| !parameter.fixed).cloned() else {
+            return Ok(());
+        };
         if parameter.is_tied() {
             blank.share()?;
         }
