@@ -23,6 +23,8 @@ use crate::{Data, Emission, Error, Model, Owner, Parameter, Result};
 const SAME_OPTIMUM: f64 = 0.01;
 /// The gain at which the fit of a single state is good enough for a first guess.
 const ROUGH_GAIN: f64 = 0.1;
+/// The most times that the levels of one start look for better modes.
+const MOST_RESTARTS: usize = 12;
 
 impl Model {
     /// [`fit`](Self::fit), by marginal likelihood.
@@ -46,7 +48,7 @@ impl Model {
             reopened.take_random_from(&start);
             let best = runs.iter().filter(|run| !run.is_degenerate()).map(Ascent::objective).reduce(f64::max);
             let laplace = spreads::warmed_up(&blocks, reopened.calibrated(data)?, options);
-            match laplace.and_then(|laplace| Ascent::run(laplace, options, best)) {
+            match laplace.and_then(|laplace| climb(laplace, options, best)) {
                 Ok(run) => runs.push(Ascent { starts: agreeing, ..run }),
                 Err(error) if super::em::is_invalid(&error) => failure = Some(error),
                 Err(error) => return Err(error),
@@ -171,6 +173,25 @@ impl Model {
             }
         }
         order::sort_states(fitted, self, &inputs)
+    }
+}
+
+/// An [ascent](Ascent::run) before and after which the levels move to better modes, for as long as they find any.
+fn climb<'a>(mut laplace: Laplace<'a>, options: &FitOptions, rival: Option<f64>) -> Result<Ascent<'a>> {
+    let mut restarts = 0..if options.n_iter == Some(0) { 0 } else { MOST_RESTARTS };
+    let mut improved = |laplace: &Laplace<'a>| -> Result<_> {
+        let better = restarts.next().map(|_| unless_invalid(laplace.at_better_modes())).transpose()?;
+        better.flatten().flatten().map(|better| spreads::roughly_fitted(better, options)).transpose()
+    };
+    loop {
+        while let Some(better) = improved(&laplace)? {
+            laplace = better;
+        }
+        let run = Ascent::run(laplace, options, rival)?;
+        match improved(&run.laplace)? {
+            Some(better) => laplace = better,
+            None => return Ok(run),
+        }
     }
 }
 

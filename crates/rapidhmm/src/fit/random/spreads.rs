@@ -60,7 +60,11 @@ pub(super) fn warmed_up<'a>(
     options: &FitOptions,
 ) -> Result<Laplace<'a>> {
     guess(blocks, &mut model)?;
-    let mut laplace = Laplace::new(blocks, model)?;
+    roughly_fitted(Laplace::new(blocks, model)?, options)
+}
+
+/// The rounds of [`warmed_up`], from values that are no mere guess.
+pub(super) fn roughly_fitted<'a>(mut laplace: Laplace<'a>, options: &FitOptions) -> Result<Laplace<'a>> {
     for _ in 0..options.n_iter.map_or(MOST_ROUNDS, |steps| steps.min(MOST_ROUNDS)) {
         let mut model = laplace.model.clone();
         model.take_m_step(&mut laplace.statistics.clone())?;

@@ -21,6 +21,7 @@
 
 mod blocks;
 mod modes;
+mod restarts;
 
 use nalgebra::{DMatrix, DVector};
 
@@ -148,7 +149,7 @@ impl<'a> Laplace<'a> {
     }
 
     fn settled(mut self) -> Result<Self> {
-        self.find_modes()?;
+        self.find_modes(self.all())?;
         self.measure(&self.all())?;
         self.model = self.model_at(&self.modes);
         self.statistics = self.model.expect(self.blocks.data)?;

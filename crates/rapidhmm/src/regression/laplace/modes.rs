@@ -18,9 +18,9 @@ const SLOW: f64 = 1e-2;
 const LEAST_CURVATURE: f64 = 0.05;
 
 impl Laplace<'_> {
-    /// Newton's method, which keeps a block's curvature for as long as its steps shrink quickly.
-    pub(super) fn find_modes(&mut self) -> Result<()> {
-        let (mut open, mut sizes) = (self.all(), vec![f64::INFINITY; self.peaks.len()]);
+    /// Newton's method in the `open` blocks. It keeps a block's curvature for as long as its steps shrink quickly.
+    pub(super) fn find_modes(&mut self, mut open: Vec<usize>) -> Result<()> {
+        let mut sizes = vec![f64::INFINITY; self.peaks.len()];
         for _ in 0..MOST_STEPS {
             if open.is_empty() {
                 break;
