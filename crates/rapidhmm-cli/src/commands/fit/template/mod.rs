@@ -10,7 +10,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use rapidhmm::regression::Predictor;
-use rapidhmm::{End, Mixture, Model, ModelFile, Moves, Transitions, transition};
+use rapidhmm::{End, Model, ModelFile, Moves, Transitions, transition};
 use rapidhmm_table::{Covariates, Request, Rest, Schema};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
@@ -65,12 +65,13 @@ impl Template {
 
     fn read(path: &Path) -> Result<Self> {
         let text = model_text(path)?;
+        let complete = ModelFile::any_from_json(&text);
         ensure!(
-            Mixture::from_json(&text).is_err(),
+            !complete.as_ref().is_ok_and(|file| file.model.mixture().is_some()),
             "it is a mixture; give the model of one cluster as the template, and their number in --clusters"
         );
         // The library brings a complete file of an earlier version up to date.
-        let text = ModelFile::from_json(&text).and_then(|file| file.to_json()).unwrap_or(text);
+        let text = complete.and_then(|file| file.to_json()).unwrap_or(text);
         let text = text.trim_start_matches('\u{feff}');
         ensure!(text.trim_start().starts_with('{'), "this is not a model file, which is a JSON object");
         let mut template: Self = serde_json::from_str(text)?;
