@@ -141,6 +141,15 @@ def test_a_default_fit_is_at_least_as_likely_as_one_from_the_truth(family, lengt
     assert not model.transmat_.diagonal().any()
 
 
+def test_regular_stays_in_states_that_overlap_are_found_in_a_long_sequence():
+    emissions, chain = {"y": rh.Gaussian(mean=[0, 0.5], covariance=1.0)}, {"transmat": [[0, 1], [1, 0]]}
+    truth = rh.HMM(2, emissions, startprob=[1, 0], durations=rh.Poisson(rate=[19, 39]), **chain)
+    X = {"y": truth.sample(10_000, 0)[0][:, 0]}
+    model = rh.HMM(2, durations=rh.Poisson(), random_state=0).fit(X)
+    assert model.log_likelihood_ > truth.fit(X).log_likelihood_ - 0.01
+    assert model.search_.counts[0] > 1
+
+
 def test_standard_errors_are_those_of_the_likelihoods_curvature():
     stays = Stays.random(np.random.default_rng(5), 2, "negative-binomial", 6)
     X, held = simulated(stays, 3000), ["startprob", "y.mean", "y.covariance"]

@@ -264,6 +264,20 @@ def test_individuals_that_differ_more_than_the_states_are_not_taken_for_states()
     assert_allclose(model.emissions_["y"].covariance, 1, atol=0.15)
 
 
+@pytest.mark.parametrize("family", [rh.Gaussian, rh.Poisson])
+def test_no_level_is_left_at_a_mode_that_puts_its_rows_in_the_wrong_state(family):
+    rng = np.random.default_rng(0)
+    states, own = walk(rng, np.full((50, 2), 0.2), 30), rng.normal(size=(50, 1))
+    y = (
+        rng.normal(4 * (states + own))
+        if family is rh.Gaussian
+        else rng.poisson(200 * 2**states * np.exp(own))
+    )
+    model = fit(panel(y=y), "shared(random(id))", family=family)
+    right = model.predict(panel(y=y)).reshape(states.shape) == states
+    assert right.mean(axis=1).min() > 0.8
+
+
 @pytest.mark.parametrize("unit", [1e-6, 1e6])
 def test_the_units_and_the_origin_of_the_data_do_not_matter(frame, unit):
     plain, scaled = fit(frame), fit(frame.assign(y=frame.y * unit, x=frame.x + 2000))

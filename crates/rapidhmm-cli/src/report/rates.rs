@@ -45,7 +45,7 @@ pub fn section(subject: &Subject) -> Result<Section> {
     let mut text =
         String::from("The probability of each state, some time after the chain was in a given one.");
     if !covariates.is_empty() {
-        text += " The covariates are at their means.";
+        text += " The covariates are at their means. One more unit of a term multiplies a rate by its hazard ratio.";
     }
     if found.is_some() {
         text += " Bands and brackets are 95% confidence intervals.";
@@ -90,7 +90,7 @@ fn hazard_ratios(Subject { model, states, .. }: &Subject, terms: &[(String, Band
         [format!("{from} to {to}")].into_iter().chain(terms.iter().map(cell)).collect()
     };
     Table {
-        title: "Hazard ratios: the factor by which one more unit multiplies a rate".into(),
+        title: "Hazard ratios".into(),
         header: ["move".into()].into_iter().chain(terms.iter().map(|(term, _)| term.clone())).collect(),
         rows: model.transitions.direct_moves().iter().filter(is_drawn).map(row).collect(),
         ..Table::default()

@@ -129,10 +129,10 @@ fn a_file_past_the_limit_is_refused_unread() {
 fn a_mutated_file_is_refused_or_opens_as_a_valid_model() {
     let tokens =
         ["0", "1", "3", "-1", "1e308", "1e-320", "99999", "18446744073709551615", "null", "[]", "{}", ""];
-    let files = saved_models();
+    let files = [saved_models(), saved_in("v2")].concat();
     let texts: Vec<_> = files.iter().map(|file| (file.model.to_json().unwrap(), data_of(file))).collect();
     let (rng, mut opened) = (&mut Rng::seed_from_u64(0), 0);
-    for (text, data) in texts.iter().cycle().take(10_000) {
+    for (text, data) in texts.iter().cycle().take(20_000) {
         let mut words: Vec<&str> = text.split_inclusive([' ', ',', '[', ']', '\n']).collect();
         words.retain(|word| !word.trim().is_empty());
         let (at, other) = (rng.random_range(0..words.len()), rng.random_range(0..words.len()));
@@ -151,7 +151,7 @@ fn a_mutated_file_is_refused_or_opens_as_a_valid_model() {
             opened += 1;
         }
     }
-    assert!((100..5000).contains(&opened), "{opened}");
+    assert!((200..10_000).contains(&opened), "{opened}");
 }
 
 #[test]
