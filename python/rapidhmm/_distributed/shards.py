@@ -137,4 +137,12 @@ def merge(*parts: Sums) -> Sums:
     arrays = [part for part in parts if not isinstance(part, tuple)]
     if len(arrays) < len(parts):
         return next(part for part in parts if isinstance(part, tuple))
-    return [sum(terms[1:], terms[0]) for terms in zip(*arrays, strict=True)]
+    return [_total(terms) for terms in zip(*arrays, strict=True)]
+
+
+def _total(terms: Sequence[FloatArray]) -> FloatArray:
+    """The sum of arrays that may leave out their last zeros, as counts of stays end at the longest one."""
+    total = np.zeros(max(map(len, terms)))
+    for term in terms:
+        total[: len(term)] += term
+    return total
