@@ -370,5 +370,15 @@ def test_what_belongs_to_one_model_points_to_the_clusters():
         known().effects(panel(), "age")
     with o.refused("models_"):
         known().transmat_ = np.eye(5)
+
+
+@pytest.mark.parametrize(
+    "name", ["endprob_", "rates_", "transitions_", "durations_", "transition_coefficients_", "emissions_"]
+)
+def test_no_parameter_of_a_chain_is_set_on_the_mixture_in_vain(name):
+    with pytest.raises(AttributeError, match=rf"models_\[0\].{name}"):
+        getattr(known(), name)
+    with o.refused(name):
+        setattr(known(), name, [0.5, 0.5])
     with pytest.raises(ValueError, match="call fit first"):
         unfitted().predict(panel())

@@ -2,6 +2,7 @@
 
 import decimal
 import itertools
+import json
 import pickle
 
 import dask
@@ -15,6 +16,7 @@ from scipy import linalg, special, stats
 
 import oracle as o
 import rapidhmm as rh
+from grid import Cell
 
 ILLNESS = np.array([[-0.5, 0.4, 0.1], [0.2, -0.7, 0.5], [0, 0, 0]])
 MIXING = np.array([[-0.7, 0.6, 0.1], [0.3, -0.8, 0.5], [0.2, 0.4, -0.6]])
@@ -363,3 +365,66 @@ def test_calls_that_lack_a_time_are_refused(series):
         rh.HMM(2, transmat=np.eye(2)).transmat_at(elapsed=1)
     with o.refused("1 to 128 states"):
         rh.HMM(1000, transitions=rh.Rates()).fit(frame)
+
+
+def test_text_symbols_of_an_observed_state_name_the_states(visits, tmp_path):
+    names = ["well", "ill", "dead"]
+    frame = visits.assign(state=np.take(names, visits["state"]))
+    model = illness({"state": rh.Observed(symbols=names)}).fit(frame, groups="id", time="t")
+    assert model.state_names_ == names and "1 = ill" in model.summary().text
+    assert_array_equal(model.time_to("dead", frame).mean, model.time_to(2, frame).mean)
+    model.save(tmp_path / "model.json")
+    assert json.loads((tmp_path / "model.json").read_text("utf-8"))["schema"]["states"] == names
+    assert model.permute([1, 0, 2]).state_names_ == ["ill", "well", "dead"]
+    assert model.fit(frame, groups="id", time="t").state_names_ == ["ill", "well", "dead"]
+    assert_array_equal(np.take(model.state_names_, model.predict(frame)), frame["state"])
+    model.state_names_ = ["b", "a", "c"]
+    assert model.state_names_ == ["b", "a", "c"]
+
+
+def test_numeric_symbols_name_no_state_and_point_to_its_number():
+    family = rh.Observed(symbols=[1, 2, 3])
+    model = rh.HMM(3, {"y": family}, startprob=[1, 0, 0], transitions=rh.Rates(ILLNESS))
+    with o.refused("that symbol is state 2"):
+        model.time_to("3", {"y": [1], "time": [0]})
+    assert model.state_names_ is None
+    with o.refused(r"Observed\(symbols=\[1, 2, 3\]\)"):
+        rh.HMM(3, {"y": rh.Observed()}).fit({"y": [1, 2, 3, 1]})
+
+
+def test_rates_with_a_random_term_are_those_of_a_new_level():
+    cell = Cell("rates-random", "gaussian", "none", "single")
+    model = cell.model().fit(cell.frame(), **cell.keywords())
+    assert_allclose(model.rates_, model.rates_at({"id": "a stranger"}))
+    assert_allclose(model.rates_[0, 1], np.exp(model.transition_coefficients_[0, 1, 0]))
+
+
+@pytest.fixture(scope="module")
+def cycling():
+    cell = Cell("rates-covariates", "gaussian", "none", "single")
+    return cell.model().fit(cell.frame(), **cell.keywords()), cell.frame()
+
+
+def test_a_single_future_value_holds_at_every_step(cycling):
+    model, X = cycling
+    with o.refused(r'future=\{"x": ...\}.*single value'):
+        model.forecast(X, elapsed=[1, 5])
+    held, listed = (model.forecast(X, elapsed=[1, 5], future={"x": x}) for x in (2.0, [2.0, 2.0]))
+    assert_array_equal(held.mean, listed.mean)
+
+
+def test_results_print_as_short_tables(cycling):
+    model, X = cycling
+    found = model.rate_estimates(X)
+    lines = [line.split() for line in repr(found).splitlines()]
+    assert [
+        "hazard_ratios['x']",
+        "1",
+        "2",
+        *(f"{one[1, 2]:.4g}" for one in found.hazard_ratios["x"]),
+    ] in lines
+    assert len(lines) == 2 + 9
+    found = model.estimates(X)
+    lines = repr(found).splitlines()
+    assert len(lines) == 2 + len(found.table) and f"{found.table[-1]['upper']:.4g}" in lines[-1]
+    assert repr(model.one_step(X)).count("\n") == 1 and f"{len(X)} rows" in repr(model.one_step(X))

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from pytest import approx
-from scipy import stats
+from scipy import linalg, stats
 
 import oracle as o
 import rapidhmm as rh
@@ -99,3 +99,37 @@ def test_covariates_keep_the_values_of_each_last_row():
 def test_a_goal_that_does_not_exist_is_refused(goal, cause):
     with o.refused(cause):
         observed(o.sticky(2, 0.9)).time_to(goal, {"y": [0]})
+
+
+@pytest.mark.parametrize("formula", ["load", "load + shared(site)"])
+@pytest.mark.parametrize("goal", [[2], [1, 2], [0]])
+def test_rates_keep_the_covariates_of_each_last_row_and_arrive_as_their_exponential_says(formula, goal):
+    rng, mask = np.random.default_rng(0), np.array([[0, 1, 1], [1, 0, 1], [0, 0, 0]], bool)
+    family = rh.Gaussian(mean=[0, 1, 2], covariance=1.0)
+    chain = {"transitions": rh.Rates(), "transition_mask": mask, "transition_covariates": formula}
+    model = rh.HMM(3, {"y": family}, startprob=[0.6, 0.4, 0], **chain)
+    coefficients, shared = rng.normal(-0.5, 0.7, (3, 3, 2)) * mask[..., None], 0.6 * ("site" in formula)
+    model.transition_coefficients_ = coefficients
+    if shared:
+        model.transition_shared_coefficients_ = [shared]
+    X = pd.DataFrame(rng.normal(size=(9, 3)), columns=["y", "load", "site"])
+    X = X.assign(id=[5, 3, 5, 4, 3, 5, 7, 3, 4], t=[0, 1, 2.5, 0, 1.2, 4, 9, 3, 0.1])
+    last, keywords = [5, 7, 8, 6], {"groups": "id", "time": "t"}
+    wait, shares = model.time_to(goal, X, **keywords), model.filter(X, **keywords)[last]
+    for place, (load, site) in enumerate(X.loc[last, ["load", "site"]].to_numpy()):
+        rates = np.exp(coefficients @ [1, load] + shared * site) * mask
+        rates -= np.diag(rates.sum(1))
+        rates[goal] = 0
+
+        def arrived(time, rates=rates, now=shares[place]):
+            return (now @ linalg.expm(rates * time))[goal].sum()
+
+        assert_allclose(wait.probability([0, 0.3, 4])[:, place], [*map(arrived, [0, 0.3, 4])], atol=1e-11)
+        assert wait.probability()[place] == approx(arrived(1e4))
+        if 2 in goal:
+            rest = [state for state in range(3) if state not in goal]
+            stays = np.linalg.inv(-rates[np.ix_(rest, rest)]).sum(1)
+            assert wait.mean[place] == approx(shares[place, rest] @ stays, rel=1e-10)
+            assert arrived(wait.quantile(0.99)[place]) == approx(max(0.99, arrived(0)))
+        else:
+            assert wait.mean[place] == np.inf

@@ -38,7 +38,9 @@ class Analysable(Estimator):
     ) -> Forecast:
         """The distribution of the `steps` rows after the last sequence, or with `each` after every sequence.
 
-        `future` holds the covariates of those rows, if the model has any. It is the same for all sequences.
+        `future` holds the covariates of those rows, if the model has any. It is the same for all sequences,
+        and a single value in a dict stands for every step.
+
         With `Rates` it holds their times too, unless `elapsed` lists them as times since each sequence's last
         row; there is then a step for each of those.
         """
@@ -71,7 +73,12 @@ class Analysable(Estimator):
             raise ValueError('a state is named "end"; wait for it with ["end"], or rename it')
         for name in () if waits_for_end else given:
             if isinstance(name, str) and name not in names:
-                raise ValueError(f"no state is named {name!r}" + (f"; they are {names}" if names else ""))
+                advice = f"they are {names}" if names else "give its number, from 0, or assign state_names_"
+                if name in (symbols := self._observed_symbols()):
+                    advice = (
+                        f"the one with that symbol is state {symbols.index(name)}, as states count from 0"
+                    )
+                raise ValueError(f"no state is named {name!r}; {advice}")
         numbers = (
             names.index(one) if isinstance(one, str) else _native.count(one, "a state") for one in given
         )
@@ -241,7 +248,8 @@ class Analysable(Estimator):
     ) -> Figure:
         """A matplotlib figure of the quantiles and the autocorrelations of each column's `residuals`.
 
-        It shows these `columns`, or else the first six that the model observes.
+        It shows these `columns`, or else the first six that hold numbers. The residuals of a categorical or
+        binary column depend on the order of its symbols, so they are drawn only if it is named.
         """
         from ._plot_model import plot_residuals
 

@@ -223,6 +223,12 @@ def matrix_at(model: Model, covariates: Sequence[float]) -> FloatArray:
     return matrix
 
 
+def at_zero(names: Sequence[str] | None, options: Mapping[str, Any]) -> list[float]:
+    """The values of these covariates at which a regression is its intercept. Level -1 is a new one."""
+    levels = {term["column"] for term in options.get("random", ())}
+    return [-1.0 if name in levels else 0.0 for name in names or ()]
+
+
 def at_each_row(
     function: Callable[[Any], Any], names: Sequence[str] | None, values: Any, schema: Schema
 ) -> FloatArray:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import os
+import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import partial
@@ -107,8 +108,8 @@ class Estimator(Configurable, Routable):
 
     @property
     def state_names_(self) -> list[str] | None:
-        """The name of each state, if the training labels were strings or you have assigned names."""
-        return (self._schema or Schema()).state_names
+        """The name of each state: as assigned, or else the text of the training labels or of `Observed`."""
+        return (self._schema or Schema()).state_names or self._usual_state_names()
 
     @state_names_.setter
     def state_names_(self, names: Sequence[str] | None) -> None:
@@ -421,6 +422,15 @@ class Estimator(Configurable, Routable):
 
     def _chain_values(self) -> dict[str, Any]:
         return _chain.values_of(self)
+
+    def _observed_symbols(self) -> list[str]:
+        """The symbol of each state, if a column holds the state itself as one."""
+        return []
+
+    def _usual_state_names(self) -> list[str] | None:
+        """The observed symbols, unless one could be mistaken for the number of a state."""
+        symbols = self._observed_symbols()
+        return None if any(re.fullmatch(r"[-+]?[\d.]+", one) for one in symbols) else symbols or None
 
     def _starts_warm(self) -> bool:
         """Whether a fit starts the emissions from their present values."""

@@ -5,7 +5,9 @@ The library reads the model itself. The file's notes add the class and its setti
 
 from __future__ import annotations
 
+import copy
 import os
+from collections.abc import Mapping
 from typing import Any, cast
 
 import numpy as np
@@ -80,7 +82,34 @@ def _rebuild(model: Model, schema: Schema, notes: dict[str, Any], own: dict[str,
         {"_schema": schema, "log_likelihood_": own.get("log_likelihood"), "_notes": notes or None}
     )
     estimator._current()
+    if isinstance(estimator, HMM):
+        _give_held_values(estimator)
     return estimator
+
+
+def _give_held_values(model: HMM) -> None:
+    """Puts into the arguments the parameters that `fixed` names, so that a clone has them to hold too."""
+    held, fitted = set(_constraints.whole(model.fixed)), model.emissions_
+    native = model._current()
+    if "startprob" in held:
+        model.startprob = (
+            native.start_at(_chain.at_zero(native.start_covariates, native.start_options))
+            if native.start_covariates
+            else model.startprob_.copy()
+        )
+    if "endprob" in held:
+        model.endprob = model.endprob_.copy()
+    # Slopes are no argument, so a matrix can stand only for coefficients that have none.
+    if "transmat" in held and not (native.covariates and model.transition_coefficients_[..., 1:].any()):
+        model.transmat = model.transmat_.copy() if hasattr(model, "transmat_") else None
+    for name, values in _durations.values_of(vars(model).get("durations_")).items():
+        if _durations.PREFIX + name in held:
+            setattr(model.durations, name, copy.copy(values))
+    for columns, family in fitted.items():
+        given = model.emissions[columns] if isinstance(model.emissions, Mapping) else model.emissions
+        for name, values in family._values().items():
+            if given is not None and model._is_among(held, columns, family, name, len(fitted)):
+                given._set(name, copy.copy(values))
 
 
 def _rebuild_mixture(
@@ -135,9 +164,10 @@ def _constraints_of(model: Model) -> dict[str, Any]:
     for name, values in model.parameters().items():
         is_held = ~np.isnan(model.held_values(name))
         # A fit holds a regression's origin of its own accord, and a zero stays one without being held.
-        if is_held.all() and values.any() and not name.endswith(".origin"):
+        is_spread = name.endswith(")")  # No attribute gives a fit the standard deviation of a random term.
+        if is_held.all() and values.any() and not (name.endswith(".origin") or is_spread):
             whole.append(name)
-        elif is_held.any() and not is_held.all():
+        elif is_held.any() and (is_spread or not is_held.all()):
             single[name] = _constraints.held_by(model, name)
     fixed = dict.fromkeys(whole, True) | single if single else whole
     return {"fixed": fixed or None, "shared": model.shared_parameters() or None}

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, ClassVar, Literal, NoReturn
 
 import numpy as np
@@ -32,7 +32,7 @@ from ._structured import Structured
 from ._table import Table, Wanted, columns_of
 from ._typing import Covariates, Emissions, Fixed, FloatArray, Keywords, Matrix, Observations, Seed
 from .chains import Rates
-from .families import Family
+from .families import Family, Observed
 
 
 def _kept_by_the_families(name: str) -> property:
@@ -208,7 +208,15 @@ class HMM(Continuous):
     def _full_schema(self) -> Schema:
         families = vars(self).get("emissions_", {})
         schema = super()._full_schema().replace(unknown_missing=_emissions.unknown_missing(families))
+        if not schema.state_names and (names := self._usual_state_names()):
+            schema = schema.replace(state_names=names)
         return schema.with_formulas(_emissions.formulas(families), [])
+
+    def _observed_symbols(self) -> list[str]:
+        families = vars(self).get("emissions_") or self.emissions
+        each = families.values() if isinstance(families, Mapping) else [families]
+        found = [family._symbol_of_each_state() for family in each if isinstance(family, Observed)]
+        return found[0] if found and self.emission_of is None else []
 
     def _is_structured(self) -> bool:
         return self.transitions is not None
@@ -261,6 +269,13 @@ class HMM(Continuous):
 
     def _user_names(self, columns: Columns, parameter: str, families: int) -> list[str]:
         return [full_name(columns, parameter), *([parameter] if families == 1 else [])]
+
+    def _is_among(
+        self, names: Collection[str], columns: Columns, family: Family, parameter: str, families: int
+    ) -> bool:
+        """Whether one of these names is something that the user may call a family's parameter."""
+        aliases = family._aliases(parameter)
+        return any(own in names for alias in aliases for own in self._user_names(columns, alias, families))
 
     def _as_attributes(self, model: Model, arrays: dict[str, FloatArray]) -> dict[str, Any]:
         families, found = self.emissions_, _chain.laid_out(model, _chain.part_of(model, arrays), self)
@@ -390,14 +405,8 @@ class HMM(Continuous):
         if type(present) is type(family):
             arguments, values, kept = family._values(), present._values(), {}
             for name, argument in arguments.items():
-                names = (
-                    own
-                    for alias in family._aliases(name)
-                    for own in self._user_names(columns, alias, len(given))
-                )
-                start = self._start_value(
-                    values.get(name), argument, bool(fixed) and not {*names}.isdisjoint(fixed)
-                )
+                is_fixed = bool(fixed) and self._is_among(fixed, columns, family, name, len(given))
+                start = self._start_value(values.get(name), argument, is_fixed)
                 if start is not argument:
                     kept[name] = start
             # A parameter and its intercept say the same, so one that is kept takes the place of both.
@@ -409,6 +418,8 @@ class HMM(Continuous):
             if keeps_values and present._symbols() and (self.emissions is None or not family._symbols()):
                 family.set_params(symbols=present._symbols())
         family._suit(table, names_of(columns))
+        if isinstance(family, Observed):
+            family._check_numbers(table, names_of(columns)[0], self._entries())
         return family
 
     def _start_durations(self, given: Family) -> Family:

@@ -61,7 +61,7 @@ def plot(
         layout="constrained",
     )
     for panel, (name, values, symbols) in zip(axes, panels, strict=False):
-        _draw(panel, times, values, firsts, symbols)
+        _draw(panel, times, values, firsts, symbols or _binary_symbols(values))
         _shade(panel, edges, 0.45 * np.array(shades) + 0.55)
         panel.set_ylabel(name, parse_math=False)
     shares = np.add.reduceat(probabilities, firsts) / sizes[:, None]
@@ -107,17 +107,26 @@ def panels_of(
     ]
 
 
+def _binary_symbols(values: AnyArray) -> list[str] | None:
+    """The two symbols of a column that holds nothing but 0 and 1."""
+    return ["0", "1"] if ((values == 0) | (values == 1) | np.isnan(values)).all() else None
+
+
 def _draw(
     panel: Axes, times: AnyArray, values: AnyArray, firsts: AnyArray, symbols: Sequence[str] | None
 ) -> None:
-    if len(firsts) < len(values):
+    if len(firsts) < len(values) and symbols and len(symbols) <= MOST_MARKS:
+        # A band from the least symbol to the greatest would fill the panel, so each gets a dot in its bins.
+        seen = [np.logical_or.reduceat(values == code, firsts) for code in range(len(symbols))]
+        codes, bins = np.nonzero(seen)
+        panel.plot(times[firsts[bins]], codes, ".", markersize=4, color=INK)
+    elif len(firsts) < len(values):
         least, most = (extreme.reduceat(values, firsts).astype(float) for extreme in (np.fmin, np.fmax))
         panel.fill_between(times[firsts], least, most, alpha=0.7, color=INK, linewidth=0.3)
     else:
         # A dot shows a value whose neighbours are missing, and symbols have no order for a line to follow.
-        panel.plot(
-            times, values, "." if symbols else ".-", markersize=4 if symbols else 2, color=INK, linewidth=0.8
-        )
+        style, size = (".", 4) if symbols else (".-", 2)
+        panel.plot(times, values, style, markersize=size, color=INK, linewidth=0.8)
     if symbols and len(symbols) <= MOST_MARKS:
         panel.set_yticks(range(len(symbols)), symbols, parse_math=False)
         panel.set_ylim(-0.5, len(symbols) - 0.5)

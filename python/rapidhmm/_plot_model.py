@@ -110,8 +110,13 @@ def plot_densities(
 
 def plot_residuals(model: Model, data: Data, columns: Sequence[str], seed: int) -> Figure:
     """For each column, its residuals' quantiles against the normal's, and their autocorrelations."""
-    names = observed_names(model)
-    places = _places(model, columns) or list(range(len(names)))[:MOST_PANELS]
+    names, symbolic = observed_names(model), _native.symbol_columns(model)
+    numeric = [place for place in range(len(names)) if place not in symbolic]
+    if not (places := _places(model, columns) or numeric[:MOST_PANELS]):
+        raise ValueError(
+            "every column holds symbols, whose residuals depend on their order; "
+            f"if that order means something, give columns={names[0]!r}"
+        )
     checks = _native.residual_checks(model, data, places, seed)
     figure, all_axes = _figure(2 * len(places), 2)
     for place, check, left, right in zip(places, checks, all_axes[::2], all_axes[1::2], strict=True):

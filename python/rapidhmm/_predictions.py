@@ -57,7 +57,9 @@ class Prediction:
         return table.squeeze(-3) if self._squeeze else table
 
     def __repr__(self) -> str:
-        return f"{type(self).__name__}(state_probabilities=\n{self.state_probabilities},\nmean=\n{self.mean})"
+        with np.printoptions(precision=4, suppress=True, threshold=60):
+            shown = f"state_probabilities=\n{self.state_probabilities},\nmean=\n{self.mean}"
+        return f"{type(self).__name__}({shown})"
 
 
 class Forecast(Prediction):
@@ -79,3 +81,10 @@ class OneStep(Prediction):
     def log_density(self) -> FloatArray:
         """The log-density of each row under its prediction. With an open end, they sum to the `score`."""
         return self._native.log_density()[:, 0]
+
+    def __repr__(self) -> str:
+        (rows, states), mean = self.state_probabilities.shape, self.log_density.mean()
+        return (
+            f"OneStep: {rows} rows and {states} states, with a mean log-density of {mean:.4g}\n"
+            "See .state_probabilities, .mean, .quantile(q), .probabilities and .log_density"
+        )

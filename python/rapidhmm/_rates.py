@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, Unpack
 
@@ -14,6 +14,7 @@ from ._effects import Band
 from ._native import Model
 from ._settings import not_fitted, written
 from ._table import covariates_at
+from ._terminal import printable, tabulated
 from ._times import lengths_of_time
 from ._typing import AnyArray, FloatArray, Keywords, Matrix, Observations
 from .chains import Rates
@@ -26,13 +27,26 @@ class RateEstimates:
     #: The value of each term of the covariates at which the rates are taken.
     at: dict[str, float]
     #: The matrix Q: states × states.
-    rates: Band = field(repr=False)
+    rates: Band
     #: The mean length of a stay in each state, which is infinite for an absorbing one.
-    mean_stays: Band = field(repr=False)
+    mean_stays: Band
     #: The transition matrix after the elapsed time, or a stack of them for several times.
-    transitions: Band = field(repr=False)
+    transitions: Band
     #: For each term, the factor by which one more unit multiplies each rate; NaN where there is no move.
-    hazard_ratios: dict[str, Band] = field(repr=False)
+    hazard_ratios: dict[str, Band]
+
+    def __repr__(self) -> str:
+        moves = np.argwhere(self.rates.estimate > 0).tolist()
+        bands = {"rates": self.rates} | {
+            f"hazard_ratios[{k!r}]": own for k, own in self.hazard_ratios.items()
+        }
+        rows = [
+            [name, *move, *(one[*move] for one in band)] for name, band in bands.items() for move in moves
+        ]
+        rows += [["mean_stays", state, None, *own] for state, own in enumerate(np.transpose(self.mean_stays))]
+        at = ", ".join(f"{term} = {value:.4g}" for term, value in self.at.items())
+        table = tabulated(["", "state", "to", *Band._fields], rows, most=60)
+        return f"RateEstimates{at and ' at '}{printable(at)}; see also .transitions\n{table}"
 
 
 class Continuous(Analysable):
@@ -176,7 +190,7 @@ def renumbered(chain: Rates, rates: Matrix, order: list[int]) -> Rates:
 
 def at_zero(model: Model) -> FloatArray:
     """The matrix Q where all terms are zero."""
-    return _native.rate_matrix(model, [0.0] * len(model.covariates or ()), None)
+    return _native.rate_matrix(model, _chain.at_zero(model.covariates, model.transition_options), None)
 
 
 def _exact(chain: Rates) -> list[int]:

@@ -10,7 +10,7 @@ import numpy as np
 
 from . import _native
 from ._native import Data, Model
-from ._terminal import printable
+from ._terminal import printable, tabulated
 from ._typing import AnyArray, FloatArray, IntArray
 
 
@@ -67,9 +67,15 @@ class Estimates:
     #: `upper`. pandas and Polars make a frame of it.
     table: list[dict[str, Any]]
     #: Rows × rows of the table, with NaN for a value that has no standard error.
-    covariance: FloatArray = field(repr=False)
+    covariance: FloatArray
     #: A row for each effect of a term `random(id)`, with the table's fields and its `level`.
-    random_effects: list[dict[str, Any]] = field(default_factory=list, repr=False)
+    random_effects: list[dict[str, Any]] = field(default_factory=list)
+
+    def __repr__(self) -> str:
+        header = list(self.table[0]) if self.table else []
+        rows = tabulated(header, ([row[name] for name in header] for row in self.table))
+        effects = f", and {len(self.random_effects)} .random_effects" if self.random_effects else ""
+        return f"Estimates: {len(self.table)} values in .table, their .covariance{effects}\n{rows}".rstrip()
 
 
 class Summary:

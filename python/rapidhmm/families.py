@@ -409,7 +409,10 @@ class Categorical(Family):
 @dataclass(repr=False, eq=False)
 class Observed(Categorical):
     """One column that holds the state itself: its number from 0, or else one of `symbols`, which lists the
-    column's values in the order of the states. It is a `Categorical` whose identity matrix is held."""
+    column's values in the order of the states. It is a `Categorical` whose identity matrix is held.
+
+    Symbols name the states, unless one of them is a number, which could be mistaken for a state's own.
+    """
 
     n_symbols: int | None = field(default=None, init=False)
 
@@ -429,6 +432,20 @@ class Observed(Categorical):
                 f"column {columns[0]!r} holds text, so Observed needs its values in the order of the states, "
                 f"as in Observed(symbols={found[:12]})"
             )
+
+    def _check_numbers(self, table: Table, column: str, states: int) -> None:
+        if self.symbols is None and (count := table.count_symbols(column)) > states:
+            raise ValueError(
+                f"column {column!r} holds {count - 1}, but the {states} states count from 0; list its values "
+                f"in the order of the states, as in Observed(symbols={[*range(count - states, count)][:12]})"
+            )
+
+    def _symbol_of_each_state(self) -> list[str]:
+        """Nothing if the column holds the states' own numbers."""
+        symbols = list(self._symbols() or ())
+        if self.probabilities is None or np.shape(self.probabilities) != (len(symbols), len(symbols)):
+            return symbols
+        return [symbols[code] for code in np.argmax(self.probabilities, axis=1)]
 
     def _settings(self) -> dict[str, Any]:
         return {"observed": True}

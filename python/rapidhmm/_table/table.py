@@ -32,7 +32,13 @@ def read_covariates(
     if names is None or not (names or rows):
         return None
     if future is None and names:
-        raise ValueError(f'the model depends on column "{names[0]}": give its future values, in future=')
+        example = ", ".join(f'"{name}": ...' for name in names)
+        raise ValueError(
+            f'the model depends on column "{names[0]}": give its future values, in future={{{example}}}, '
+            "with a list for a column that changes, or a single value for one that does not"
+        )
+    if isinstance(future, Mapping):
+        future = {name: [own] * rows if np.isscalar(own) else own for name, own in future.items()}
     # The same rows continue every sequence, so the columns that told sequences apart mean nothing here.
     options = Options(columns=names, schema=schema.replace(groups=[], weights=None), purpose="decode")
     if past is not None and elapsed is not None:
