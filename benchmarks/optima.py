@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import tables
+from scipy.linalg import expm
 
 import rapidhmm as rh
 from rapidhmm.families import Family
@@ -15,23 +16,36 @@ SEEDS = range(5)
 
 @dataclass(frozen=True)
 class Problem:
-    """Data, the model to fit, and the states that generated each row."""
+    """Data, the model to fit, and the states that generated each row. The observed columns come first."""
 
     x: np.ndarray
     lengths: list[int]
     states: np.ndarray
     family: Family
     options: dict = field(default_factory=dict)
+    other_columns: int = 0
+    #: The column of times, if the model needs one.
+    time: int | None = None
 
     def model(self, **options) -> rh.HMM:
-        observed = self.x.shape[1] - len(self.options.get("transition_covariates", ()))
-        emissions = {tuple(range(observed)): self.family}
+        emissions = {tuple(range(self.x.shape[1] - self.other_columns)): self.family}
         return rh.HMM(int(self.states.max()) + 1, emissions, n_jobs=1, **self.options, **options)
+
+    def fitted(self, model, **keywords) -> rh.HMM:
+        return model.fit(self.x, self.lengths, time=self.time, **keywords)
+
+    def fit(self, seed, **options) -> rh.HMM:
+        return self.fitted(self.model(random_state=seed, **options))
 
     def fit_from_truth(self) -> rh.HMM:
         """EM from the model that is fitted to the generating states."""
-        model = self.model(random_state=0).fit(self.x, self.lengths, labels=self.states)
-        return model.set_params(warm_start=True).fit(self.x, self.lengths)
+        model = self.fitted(self.model(random_state=0), labels=self.states)
+        return self.fitted(model.set_params(warm_start=True))
+
+    def fit_plainly(self, seed) -> rh.HMM:
+        """Baum-Welch from one first guess, until a step gains less than 0.01."""
+        model = self.fit(seed, n_init=1, n_iter=0)
+        return self.fitted(model.set_params(warm_start=True, n_iter=500, tol=0.01))
 
 
 def walk(transmat, firsts, length, rng) -> np.ndarray:
@@ -147,9 +161,66 @@ def time_of_day(rng) -> Problem:
     path = np.transpose(rows)
     means = np.geomspace(0.6, 90, 4)[path] * rng.lognormal(0, 0.5, (10, 1))
     x = np.column_stack([rng.poisson(rng.gamma(5, means / 5)).ravel(), np.tile(clock, (10, 1))])
+    options = {"transition_covariates": [1, 2]}
+    return Problem(x, [len(clock)] * 10, path.ravel(), rh.NegativeBinomial(), options, other_columns=2)
+
+
+def strategies(rng) -> Problem:
+    """Binary choices in five states, which weigh three cues differently."""
+    path, cues = walk(sticky(5, 0.96, rng), rng.integers(5, size=40), 300, rng), rng.normal(size=(12_000, 3))
+    weights = rng.normal(0, 2, (5, 4))[path]
+    choice = rng.logistic(weights[:, 0] + (weights[:, 1:] * cues).sum(1)) > 0
+    family = rh.Bernoulli(covariates=[1, 2, 3])
+    return Problem(np.column_stack([choice, cues]), [300] * 40, path, family, other_columns=3)
+
+
+def slopes(rng) -> Problem:
+    """Seven Gaussian regressions whose lines cross."""
+    path, dose = walk(sticky(7, 0.85, rng), [0], 5000, rng), rng.normal(size=(5000, 2))
+    y = rng.normal(rng.normal(0, 1, 7)[path] + (rng.normal(0, 2.5, (7, 2))[path] * dose).sum(1))
+    return Problem(np.column_stack([y, dose]), [5000], path, rh.Gaussian(covariates=[1, 2]), other_columns=2)
+
+
+def seen_at_visits(rates, firsts, visits, rng) -> tuple[np.ndarray, np.ndarray]:
+    """The states and the times of one sequence for each first state, in continuous time."""
+    gaps, path = rng.gamma(2, 0.5, (visits, len(firsts))), [np.asarray(firsts)]
+    for matrices in expm((rates - np.diag(rates.sum(1))) * gaps[1:, :, None, None]):
+        path.append(symbols(matrices[range(len(firsts)), path[-1]], range(len(firsts)), rng).ravel())
+    return np.transpose(path).ravel(), gaps.cumsum(0).T.ravel()
+
+
+def stages(rng) -> Problem:
+    """Two markers of a disease with seven stages, seen at uneven times."""
+    rates = np.diag(rng.uniform(0.15, 0.6, 6), 1)
+    path, times = seen_at_visits(rates, rng.integers(4, size=400), 12, rng)
+    x = np.column_stack([rng.normal(rng.normal(0.5, 1.5, (7, 2)).cumsum(0)[path]), times])
+    options = {"transitions": rh.Rates(), "transition_mask": stepwise(7)}
+    return Problem(x, [12] * 400, path, rh.Gaussian("diag"), options, other_columns=1, time=2)
+
+
+def relapses(rng) -> Problem:
+    """Five states in continuous time, with every move allowed, which show in ten symbols."""
+    path, times = seen_at_visits(sticky(5, 0, rng) * 0.25, rng.integers(5, size=300), 25, rng)
+    x = np.column_stack([symbols(rng.dirichlet(np.full(10, 0.3), 5), path, rng), times])
     return Problem(
-        x, [len(clock)] * 10, path.ravel(), rh.NegativeBinomial(), {"transition_covariates": [1, 2]}
+        x, [25] * 300, path, rh.Categorical(), {"transitions": rh.Rates()}, other_columns=1, time=1
     )
+
+
+def phases(rng) -> Problem:
+    """Five overlapping states with regular stays, in one long sequence."""
+    visited = walk(sticky(5, 0, rng), [0], 600, rng)
+    path = visited.repeat(1 + rng.poisson(rng.uniform(8, 40, 5)[visited]))
+    x = rng.normal(rng.normal(0, 1, (5, 2))[path])
+    return Problem(x, [len(path)], path, rh.Gaussian("diag"), {"durations": rh.Poisson()})
+
+
+def bouts(rng) -> Problem:
+    """Counts in four states with negative binomial stays, two of which have nearly the same rate."""
+    visited = walk(sticky(4, 0, rng), [0], 700, rng)
+    path = visited.repeat(1 + rng.negative_binomial(6, 6 / (6 + np.array([3, 25, 8, 12])[visited])))[:6000]
+    x = rng.poisson(np.array([1, 1.6, 5, 9])[path, None])
+    return Problem(x, [300] * 20, path, rh.Poisson(), {"durations": rh.NegativeBinomial()})
 
 
 PROBLEMS = (
@@ -163,6 +234,12 @@ PROBLEMS = (
     life_courses,
     clusters,
     time_of_day,
+    strategies,
+    slopes,
+    stages,
+    relapses,
+    phases,
+    bouts,
 )
 
 
@@ -172,20 +249,21 @@ def timed(call):
     return call(), time.process_time() - start
 
 
-def hits():
+def hits(problems=PROBLEMS):
     """Default fits that end within 1 + 10⁻⁵ |log-likelihood| of the best that any fit here has reached.
 
-    The others are EM from the truth, and a search of 150 starts.
+    The others are EM from the truth, a search of 300 starts, and 50 runs of plain Baum-Welch. A default fit's cost is its
+    time as a share of that of those 50 runs.
     """
-    row = tables.table("problem", "hits", "worst shortfall", "best over EM from the truth", "seconds a fit")
-    for number, build in enumerate(PROBLEMS):
+    row = tables.table("problem", "hits", "worst shortfall", "best over EM from the truth", "seconds", "cost")
+    for number, build in enumerate(problems):
         problem = build(np.random.default_rng(number))
-        fits, seconds = timed(
-            lambda p=problem: [p.model(random_state=seed).fit(p.x, p.lengths) for seed in SEEDS]
+        fits, seconds = timed(lambda p=problem: [p.fit(seed) for seed in SEEDS])
+        plain, yardstick = timed(lambda p=problem: [p.fit_plainly(seed) for seed in range(50)])
+        truth, longer = problem.fit_from_truth(), problem.fit(len(SEEDS), n_init=300)
+        best = max(
+            fit.log_likelihood_ for fit in [*fits, *plain, truth, longer] if not fit.search_.is_degenerate
         )
-        truth = problem.fit_from_truth()
-        longer = problem.model(random_state=len(SEEDS), n_init=150).fit(problem.x, problem.lengths)
-        best = max(fit.log_likelihood_ for fit in [*fits, truth, longer] if not fit.search_.is_degenerate)
         shortfalls = np.array([best - fit.log_likelihood_ for fit in fits])
         row(
             build.__name__.replace("_", " "),
@@ -193,6 +271,7 @@ def hits():
             f"{shortfalls.max():.1f}",
             f"{best - truth.log_likelihood_:+.1f}",
             tables.rounded(seconds / len(fits)),
+            tables.rounded(seconds / len(fits) / yardstick),
         )
 
 
@@ -201,7 +280,7 @@ def long_chain():
     row = tables.table("rows", "seconds", "over EM from the truth")
     for rows in 3000, 30_000, 300_000:
         problem = change_points(np.random.default_rng(0), rows)
-        fit, seconds = timed(lambda p=problem: p.model(random_state=0).fit(p.x))
+        fit, seconds = timed(lambda p=problem: p.fit(0))
         gain = fit.log_likelihood_ - problem.fit_from_truth().log_likelihood_
         row(f"{rows:,}", tables.rounded(seconds), f"{gain:+.1f}")
 

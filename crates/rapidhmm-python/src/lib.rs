@@ -72,7 +72,7 @@ mod _native {
     };
 
     #[pymodule_export]
-    const MOST_CLUSTERS: usize = rapidhmm::Mixture::MOST_CLUSTERS;
+    const MOST_CLUSTERS: usize = rapidhmm::limits::MAX_CLUSTERS;
 
     #[pymodule_export]
     #[expect(non_upper_case_globals, reason = "Python's name for it")]

@@ -38,6 +38,7 @@
 pub mod analysis;
 mod any_model;
 mod data;
+mod draw;
 pub mod emission;
 mod error;
 mod file;

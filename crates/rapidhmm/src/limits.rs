@@ -29,3 +29,15 @@ pub const MAX_LINKED_EFFECTS: usize = 256;
 
 /// Free parameters in a model whose standard errors are wanted.
 pub const MAX_UNCERTAIN: usize = 2000;
+
+/// Clusters in a mixture.
+pub const MAX_CLUSTERS: usize = 1000;
+
+/// A rate in continuous time. Its product with any time is still a finite number.
+pub const MAX_RATE: f64 = 1e150;
+
+/// The mean of a law of stays, in rows.
+pub const MAX_MEAN_STAY: f64 = 1e15;
+
+/// The rows for which a stay is followed in order to look ahead.
+pub const MAX_STAY: usize = 1 << 25;

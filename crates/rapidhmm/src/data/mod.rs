@@ -102,7 +102,7 @@ impl<'a> Data<'a> {
         for (sequence, weight) in weights.iter().enumerate() {
             require!(
                 (0.0..=MOST_WEIGHT).contains(weight),
-                "weights must be from 0 to {MOST_WEIGHT:e}, but that of sequence {sequence} is {weight}"
+                "weights must be from 0 to {MOST_WEIGHT:e}, but that of sequence {sequence} is {weight:?}"
             );
         }
         Ok(Self { weights: Some(weights), ..self })

@@ -3,12 +3,12 @@
 //! A semi-Markov chain has a *twin*: the ordinary chain with the same moves, whose stays are geometric. A step on the
 //! twin costs a small part of one on the chain itself, and its search may cut samples from within long sequences, which
 //! would cut the stays short. So the twin finds the states, and EM then finds the shapes of their stays.
-//!
-//! Poisson stays are so regular that EM keeps about as many of them as it starts with. They therefore start from negative
-//! binomial ones, which grow regular by degrees.
 
+use super::em::{EmRun, Trace};
 use super::init::{Initializer, guess_transitions};
-use super::search::{Leaders, Search};
+use super::search::optima::Reached;
+use super::search::pool::{Pool, Round};
+use super::search::{Leaders, Search, Stage};
 use super::{Dataset, FitOptions};
 use crate::transition::Durations;
 use crate::{Model, Owner, Result, Transitions};
@@ -20,8 +20,17 @@ const WHOLE_LENGTH: usize = 128;
 const USUAL_STAY: f64 = 10.0;
 /// The log-likelihood for each stay by which the law of the stays may change the ranks of the twin's optima.
 const GAIN_A_STAY: f64 = 0.5;
-/// The gain at which negative binomial stays are good enough for a start.
+/// The gain at which the stays of a [lenient](Durations::lenient) family are good enough for a start.
 const ROUGH_GAIN: f64 = 0.1;
+/// How they compete. The budget is not counted.
+const RACE: Round = Round { cost: 1.0, first_steps: 4, margin: 10.0 };
+
+/// An optimum of a simpler model, with the expected count of each move, and the starts that reached it.
+struct Simpler {
+    model: Model,
+    flows: Vec<f64>,
+    starts: usize,
+}
 
 impl Initializer {
     /// The starts that the twin's best fits suggest, if the model has durations. There is only one unless it `searches`.
@@ -63,29 +72,20 @@ impl Initializer {
             if statistics.log_likelihood
                 >= *least.get_or_insert(statistics.log_likelihood - GAIN_A_STAY * stays)
             {
-                kept.push((self.start_from(original, twin, statistics.moves, data)?, count));
+                kept.push(Simpler { model: twin, flows: statistics.moves, starts: count });
             }
         }
-        Ok(Some(Leaders { optima: kept, starts }))
+        let lenient = original.transitions.durations().and_then(Durations::lenient);
+        if let Some(family) = lenient.filter(|_| !list[1..].iter().any(|parameter| parameter.given)) {
+            kept = raced_with_stays(kept, family, data)?;
+        }
+        let optima = kept.iter().map(|one| Ok((self.start_from(original, one)?, one.starts)));
+        Ok(Some(Leaders { optima: optima.collect::<Result<_>>()?, starts }))
     }
 
-    /// The start that has the twin's states, and stays as long as its expected `flows` imply.
-    fn start_from(
-        &self,
-        original: &Model,
-        mut twin: Model,
-        mut flows: Vec<f64>,
-        data: &dyn Dataset,
-    ) -> Result<Model> {
-        let (moves, list) = (original.transitions.moves(), original.transitions.parameters().list());
-        if original.transitions.durations() == Some(Durations::Poisson) && !list[1].given {
-            let mut lenient = Transitions::new(moves.clone())?.with_durations(Durations::NegativeBinomial)?;
-            lenient.guess(&flows)?;
-            twin = twin.rebuilt(|parts| parts.transitions = lenient)?;
-            twin.parameters_mut().for_each(|parameter| parameter.given = true);
-            twin = twin.refine(data, &FitOptions { tol: Some(ROUGH_GAIN), ..FitOptions::default() })?.0;
-            flows = data.expect(&twin)?.moves;
-        }
+    /// The start that has the states of a simpler model, and stays as long as its flows imply.
+    fn start_from(&self, original: &Model, Simpler { model: twin, flows, .. }: &Simpler) -> Result<Model> {
+        let moves = original.transitions.moves();
         let (mut start, is_chain) = (self.pooled.clone(), |owner: Owner| owner == Owner::Transitions);
         let mut fitted = twin.owned_parameters().filter(|(owner, _)| !is_chain(*owner));
         for (parameter, (owner, _)) in start.parameters_mut().zip(original.owned_parameters()) {
@@ -101,6 +101,28 @@ impl Initializer {
             Ok(())
         })
     }
+}
+
+/// The best optima that the twin's lead to, once their stays are of this family. Those that fall behind are dropped.
+fn raced_with_stays(twins: Vec<Simpler>, family: Durations, data: &dyn Dataset) -> Result<Vec<Simpler>> {
+    let rough = FitOptions { tol: Some(ROUGH_GAIN), ..FitOptions::default() };
+    let begin = |Simpler { model, flows, starts }| {
+        let mut transitions = Transitions::new(model.transitions.moves().clone())?.with_durations(family)?;
+        transitions.guess(&flows)?;
+        let mut model = model.rebuilt(|parts| parts.transitions = transitions)?;
+        model.parameters_mut().for_each(|parameter| parameter.given = true);
+        Ok(Reached {
+            run: EmRun::accelerated(model.calibrated(data)?, Trace::new(&rough, data.frames())),
+            starts,
+        })
+    };
+    let (mut pool, runs) = (Pool::new(f64::INFINITY), twins.into_iter().map(begin).collect::<Result<_>>()?);
+    let stage = Stage { data, is_local: false, is_cut: false, is_last: false };
+    pool.compete(&stage, &RACE, runs, |_| true)?;
+    let simpler = |Reached { run: EmRun { model, .. }, starts }| {
+        Ok(Simpler { flows: data.expect(&model)?.moves, model, starts })
+    };
+    pool.into_optima()?.into_iter().map(simpler).collect()
 }
 
 /// Whether a search would see whole sequences only, and so could tell good stays from poor ones.

@@ -3,6 +3,7 @@
 use rand::{RngExt, SeedableRng};
 
 use super::Mixture;
+use crate::draw::pick;
 use crate::error::require;
 use crate::joint::Joint;
 use crate::{Block, Data, Dataset, Error, Model, Result, Rng, Sequences, StateIndex, Statistics, memory};
@@ -68,7 +69,8 @@ impl Mixture {
         let (probabilities, mut rng) = (self.cluster_probabilities(data)?, Rng::seed_from_u64(seed));
         require!(paths.len().is_multiple_of(data.rows()), "the paths need {} states each", data.rows());
         for path in paths.chunks_mut(data.rows()) {
-            let clusters = probabilities.chunks(self.clusters()).map(|own| draw(own, &mut rng));
+            let clusters =
+                probabilities.chunks(self.clusters()).map(|own| pick(own.iter().copied(), rng.random()));
             let (clusters, seed) = (Vec::from_iter(clusters), rng.random());
             let sample =
                 |model: &Model, data: &Data, path: &mut [T]| model.sample_paths_into(data, seed, path);
@@ -217,16 +219,6 @@ impl Mixture {
             error
         })
     }
-}
-
-/// A place, drawn by these probabilities.
-pub(super) fn draw(probabilities: &[f64], rng: &mut Rng) -> usize {
-    let mut left: f64 = rng.random();
-    let reaches = |probability: &f64| {
-        left -= probability;
-        left < 0.0
-    };
-    probabilities.iter().position(reaches).unwrap_or_else(|| likeliest(probabilities))
 }
 
 /// ln Σ exp.

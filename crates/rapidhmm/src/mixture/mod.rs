@@ -45,9 +45,6 @@ pub struct Mixture {
 }
 
 impl Mixture {
-    /// The most clusters that a mixture may have.
-    pub const MOST_CLUSTERS: usize = 1000;
-
     /// A cluster for each of these models, with weights that are not yet given.
     pub fn new(models: Vec<Model>) -> Result<Self> {
         let start = Start::free(models.len().max(1))?;
@@ -57,7 +54,7 @@ impl Mixture {
     /// The mixture whose membership has this start.
     pub(crate) fn of(models: Vec<Model>, start: Start) -> Result<Self> {
         let count = models.len();
-        let most = Self::MOST_CLUSTERS;
+        let most = crate::limits::MAX_CLUSTERS;
         require!((1..=most).contains(&count), "a mixture has 1 to {most} clusters, not {count}");
         let found = start.parameter().map_or(0, |parameter| parameter.shape()[0]);
         require!(count == found, "there are {count} models, but weights for {found} clusters");

@@ -1,10 +1,10 @@
 //! Sequences drawn from a mixture.
 
-use rand::SeedableRng;
+use rand::{RngExt, SeedableRng};
 
 use super::Mixture;
-use super::inference::draw;
 use crate::analysis::{Sample, Sampler};
+use crate::draw::pick;
 use crate::error::require;
 use crate::{Data, Result, Rng, StateIndex};
 
@@ -63,7 +63,7 @@ impl MixtureSampler<'_> {
                 let given = mixture.covariates_of(0, covariates, true)?;
                 let weights = mixture.weights_at(&Vec::from_iter(given.iter().flat_map(|own| own.row(0))))?;
                 // The sampler begins with the same seed, and the cluster must not settle its first draws.
-                let cluster = draw(&weights, &mut Rng::seed_from_u64(!seed));
+                let cluster = pick(weights.iter().copied(), Rng::seed_from_u64(!seed).random());
                 chosen.insert((cluster, mixture.models()[cluster].sampler(seed)?))
             }
         };

@@ -38,6 +38,11 @@ impl Domain {
 }
 
 impl Parameter {
+    /// Declares that values of its domain are refused if they lie outside these limits.
+    pub(crate) fn within(self, least: f64, most: f64) -> Self {
+        Self { limits: (least, most), ..self }
+    }
+
     /// Fails unless `values` could be this parameter's.
     pub fn check(&self, values: &[f64]) -> Result<()> {
         self.check_len(values.len())?;
@@ -48,12 +53,18 @@ impl Parameter {
             Domain::Probability => (0.0, 1.0, "between 0 and 1"),
             Domain::Simplex => (0.0, 1.0 + SUM_TOLERANCE, "between 0 and 1"),
         };
-        let inside = |value: f64| (least <= value) & (value <= most);
+        let (lowest, highest) = (least.max(self.limits.0), most.min(self.limits.1));
+        let inside = |value: f64| (lowest <= value) & (value <= highest);
         // The first pass has no early exit, so it is vectorised.
         if !crate::vectorized!(_ => values.iter().fold(true, |all, &value| all & inside(value)))
             && let Some(value) = values.iter().find(|&&value| !inside(value))
         {
-            return Err(self.error(format!("must be {expected}, but holds {value}")));
+            let expected = match value {
+                _ if !(least..=most).contains(value) => expected.into(),
+                _ if *value < lowest => format!("at least {lowest:e}"),
+                _ => format!("at most {highest:e}"),
+            };
+            return Err(self.error(format!("must be {expected}, but holds {value:?}")));
         }
         if self.is_tied && values.chunks(self.state_len()).any(|own| own != &values[..own.len()]) {
             return Err(self.error("is shared, so it must be the same in all states"));

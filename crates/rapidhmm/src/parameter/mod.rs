@@ -60,6 +60,8 @@ pub struct Parameter {
     name: &'static str,
     caption: &'static str,
     domain: Domain,
+    /// The values that the arithmetic can take, if those are fewer than the domain has.
+    limits: (f64, f64),
     axes: Vec<Axis>,
     shape: Vec<usize>,
     values: Vec<f64>,
@@ -109,6 +111,7 @@ impl Parameter {
             name,
             caption: name,
             domain,
+            limits: (f64::MIN, f64::MAX),
             axes: axes.to_vec(),
             shape,
             values: Vec::new(),

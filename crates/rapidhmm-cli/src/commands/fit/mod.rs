@@ -11,7 +11,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
 use rapidhmm::fit::{self, Criterion, Selectable, Selection, select};
-use rapidhmm::{AnyModel, Error, FitOptions, Mixture, ModelFile};
+use rapidhmm::{AnyModel, Error, FitOptions, ModelFile};
 use rapidhmm_table::{Request, Schema};
 
 use self::options::ModelOptions;
@@ -178,8 +178,8 @@ impl SearchOptions {
         }
         let (clusters, sequences) =
             (plan.options.clusters.clone().unwrap_or(1..=1), dataset.reading.sequences().count());
-        if *clusters.end() > Mixture::MOST_CLUSTERS {
-            bail!("--clusters is at most {}", Mixture::MOST_CLUSTERS);
+        if *clusters.end() > rapidhmm::limits::MAX_CLUSTERS {
+            bail!("--clusters is at most {}", rapidhmm::limits::MAX_CLUSTERS);
         } else if *clusters.end() > sequences {
             bail!(
                 "{}: {} cannot show {} clusters; tell the sequences apart with --group, or ask for fewer --clusters",

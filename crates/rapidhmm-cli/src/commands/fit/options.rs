@@ -91,7 +91,8 @@ pub struct ModelOptions {
     #[arg(long, conflicts_with = "transition_covariates")]
     pub stationary: bool,
 
-    /// Count each start, move and symbol this much more often than it is seen, which smooths rare events
+    /// Count each start, move and symbol this much more often than it is seen, which smooths rare events. Rates, and
+    /// probabilities that have covariates, take none
     #[arg(long, value_name = "COUNT", value_parser = positive)]
     pub pseudocount: Option<f64>,
 

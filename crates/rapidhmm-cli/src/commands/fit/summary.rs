@@ -120,7 +120,10 @@ impl Outcome<'_> {
             size(&all[0].model) < size(model) && size(model) == size(&all[all.len() - 1].model)
         };
         let cautions = [
-            (!report.converged, "the fit stopped before it converged; allow more with --max-steps"),
+            (
+                !report.converged,
+                "the fit stopped before it converged; if it ran out of steps, allow more with --max-steps",
+            ),
             (
                 report.degenerate,
                 "a state rests on too few distinct values; try fewer --states, or another --family",

@@ -73,6 +73,7 @@ impl Mixture {
     /// [`covariate_columns`](Model::covariate_columns) of the [`layout`](Self::layout).
     pub fn forecast(&self, data: &Data, steps: usize, future: Option<&Data>) -> Result<MixedPrediction> {
         self.layout().check_covariates(future, steps)?;
+        self.check_room_to_forecast(1, steps)?;
         let last = data.excerpt(vec![data.sequences().last()])?;
         let mut logs = Vec::from_iter(self.priors(&last)?.iter().map(|prior| prior.ln()));
         let (mut parts, mut stays) = (Vec::new(), Vec::new());
@@ -122,10 +123,7 @@ impl Mixture {
         steps: usize,
         future: Option<&Data>,
     ) -> Result<Vec<MixedPrediction>> {
-        let (count, width) =
-            (data.sequences().count(), 2 * self.states() + 3 * self.clusters() * data.width());
-        let values = steps.saturating_mul(count).saturating_mul(width);
-        memory::check_room::<f64>(values, format_args!("{count} forecasts of {steps} steps"))?;
+        self.check_room_to_forecast(data.sequences().count(), steps)?;
         let forecast = |(sequence, rows)| {
             self.forecast(&data.excerpt(vec![rows])?, steps, future).map_err(|error| match error {
                 Error::Impossible { row, .. } => Error::Impossible { sequence, row },
@@ -133,6 +131,12 @@ impl Mixture {
             })
         };
         data.sequences().iter().enumerate().map(forecast).collect()
+    }
+
+    fn check_room_to_forecast(&self, count: usize, steps: usize) -> Result<()> {
+        let width = 2 * self.states() + 3 * self.clusters() * self.layout().columns().len();
+        let values = steps.saturating_mul(count).saturating_mul(width);
+        memory::check_room::<f64>(values, format_args!("{count} forecast(s) of {steps} steps"))
     }
 
     /// As [`Model::residuals_into`], under the mixture's prediction of each row. A row that rules a cluster out, by

@@ -1,5 +1,6 @@
 //! The fit of a mixture.
 
+mod sample;
 mod search;
 mod starts;
 
@@ -80,7 +81,7 @@ struct Problem<'a> {
 impl<'a> Problem<'a> {
     fn new(original: &'a Mixture, data: &'a dyn Dataset, options: &FitOptions) -> Result<Self> {
         options.check()?;
-        let counted = search::counted(data).count();
+        let counted = sample::counted(data).count();
         let clusters = original.clusters();
         require!(counted > 0, "all weights are 0, so there is nothing to fit");
         require!(
@@ -137,8 +138,8 @@ impl<'a> Problem<'a> {
     }
 
     fn first_sample<'b>(&self, data: &'b dyn Dataset, options: &FitOptions) -> Result<Data<'b>> {
-        let samples = search::samples(self.original, data, &mut Rng::seed_from_u64(options.seed))?;
-        samples.into_iter().next().map_or_else(|| search::whole(data), Ok)
+        let samples = sample::samples(self.original, data, &mut Rng::seed_from_u64(options.seed))?;
+        samples.into_iter().next().map_or_else(|| sample::whole(data), Ok)
     }
 
     /// Whether the values that were given make a start in which no two clusters are the same.

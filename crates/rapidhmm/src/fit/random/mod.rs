@@ -39,8 +39,11 @@ impl Model {
         }
         let searches = self.parameters().any(|one| one.random().is_none() && needs_a_guess(one));
         let (mut runs, mut starts, mut failure) = (Vec::<Ascent>::new(), 0, None);
-        for mut start in self.first_effects(blocks.data, options)? {
-            let search = searches.then(|| start.search_at_held_effects(data, options, starts)).transpose()?;
+        let firsts = self.first_effects(blocks.data, options)?;
+        for (left, mut start) in (1..=firsts.len()).rev().zip(firsts) {
+            let n_init = options.n_init.map(|wanted| wanted.saturating_sub(starts).div_ceil(left).max(1));
+            let share = FitOptions { n_init, ..*options };
+            let search = searches.then(|| start.search_at_held_effects(data, &share, starts)).transpose()?;
             starts += search.as_ref().map_or(1, |search| search.starts);
             let agreeing = search.and_then(|search| Some(search.optima.first()?.starts)).unwrap_or(1);
             let mut reopened = start.with_random_held(true);

@@ -4,6 +4,7 @@ use rand::{RngExt, SeedableRng};
 
 use crate::emission::{Law, NegativeBinomialLaw, PoissonLaw, Value};
 use crate::error::require;
+use crate::limits::MAX_STAY;
 use crate::simd::{LANES, Row, Simd, Vector, ln_in_place};
 use crate::vectorized;
 use crate::{Result, Rng};
@@ -12,9 +13,6 @@ pub const NEVER: f64 = f64::NEG_INFINITY;
 
 /// A term that is this many nats below another is lost in rounding beside it.
 pub const NEGLIGIBLE: f64 = 42.0;
-
-/// The most ages that are tabulated in order to look ahead.
-const MOST_AGES: usize = 1 << 25;
 
 /// For each age, the probabilities that a stay which has reached it ends there, and that it goes on.
 pub struct Hazards {
@@ -110,9 +108,9 @@ impl DurationLaw {
             &Self::Count { mean, shape } => {
                 with_count_law!(mean, shape, law => vectorized!(s => law.sample_in_lanes(s, rng).row()))
             }
-            Self::Listed(probabilities) => {
-                Row(std::array::from_fn(|_| super::pick(probabilities.iter().copied(), rng.random()) as f64))
-            }
+            Self::Listed(probabilities) => Row(std::array::from_fn(|_| {
+                crate::draw::pick(probabilities.iter().copied(), rng.random()) as f64
+            })),
         }
     }
 
@@ -122,8 +120,8 @@ impl DurationLaw {
         let (most, mut ages) = (oldest.saturating_add(rows).saturating_add(1), oldest + LANES);
         loop {
             require!(
-                ages <= MOST_AGES,
-                "stays are followed for at most {MOST_AGES} rows, and these may last longer"
+                ages <= MAX_STAY,
+                "stays are followed for at most {MAX_STAY} rows, and these may last longer"
             );
             let table = self.table(ages + 1);
             let least = table.log_probability(oldest, true) - NEGLIGIBLE;

@@ -11,8 +11,8 @@ use rand::RngExt;
 
 use super::durations::NEVER;
 use super::forward::{Forward, Terms};
-use super::pick;
 use crate::Rng;
+use crate::draw::pick;
 use crate::simd::LANES;
 
 /// Writes a path through all the rows of a forward pass. `log_shares` are the log-probabilities of the last states.

@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use super::intervals::{Intervals, Step};
-use super::{MOST_RATE, Rates, check_states, stationary};
+use super::{Rates, check_states, stationary};
 use crate::error::require;
+use crate::limits::MAX_RATE;
 use crate::regression::Predictor;
 use crate::simd::{Row, Scratch};
 use crate::{Error, Moves, Result, Support, Transitions};
@@ -71,8 +72,8 @@ impl Transitions {
             let others = row.iter().copied().enumerate().filter(|&(target, _)| target != origin);
             for (target, rate) in others.clone() {
                 let problem = match direct.number(origin, target) {
-                    _ if !(0.0..=MOST_RATE).contains(&rate) => {
-                        "but a rate is a finite number of zero or more"
+                    _ if !(0.0..=MAX_RATE).contains(&rate) => {
+                        &format!("but a rate is from 0 to {MAX_RATE:e}")
                     }
                     None if rate > 0.0 && self.exact_states().contains(&origin) => {
                         "but an exact state is absorbing"
@@ -83,7 +84,7 @@ impl Transitions {
                     }
                     _ => continue,
                 };
-                return refuse(format!("holds {rate} at ({origin}, {target}), {problem}"));
+                return refuse(format!("holds {rate:?} at ({origin}, {target}), {problem}"));
             }
             let (leaving, own) = (others.map(|(_, rate)| rate).sum::<f64>(), row[origin]);
             if !(own == 0.0 || (own + leaving).abs() <= DIAGONAL_TOLERANCE * leaving) {

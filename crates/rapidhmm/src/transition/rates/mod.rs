@@ -20,13 +20,12 @@ use self::distinct::Distinct;
 use self::intervals::{Intervals, Step};
 use super::{ChainParameters, Counts, TransitionKind, move_regression};
 use crate::error::require;
-use crate::limits::MAX_CONTINUOUS_STATES;
+use crate::limits::{MAX_CONTINUOUS_STATES, MAX_RATE};
 use crate::regression::{Design, Layout, Linear, Link, Predictor};
 use crate::simd::{Row, Scratch, Vector};
 use crate::{Axis, Domain, Frames, Moves, Parameter, Result, Status, Support, vectorized};
 
-/// Rates and their logarithms are kept within these sizes, so that no product with a time overflows.
-const MOST_RATE: f64 = 1e150;
+/// The logarithms of rates are kept within this size, so that no product with a time overflows.
 const MOST_LOG_RATE: f64 = 300.0;
 /// An M-step leaves every rate high enough for this many jumps in all the time observed, so that none becomes zero.
 const FEWEST_JUMPS: f64 = 1e-20;
@@ -204,7 +203,8 @@ impl TransitionKind for Rates {
         if self.is_regression() {
             return move_regression::parameters(&self.predictor, direct, "rates", Link::Log);
         }
-        let mut rates = Parameter::new("rates", Domain::NonNegative, &[Axis::Move(direct.clone())])?;
+        let mut rates = Parameter::new("rates", Domain::NonNegative, &[Axis::Move(direct.clone())])?
+            .within(0.0, MAX_RATE);
         for stay in stays(direct) {
             rates.values_mut()[stay] = 0.0;
             rates.set_status(stay, Status::Held);
@@ -272,7 +272,7 @@ impl TransitionKind for Rates {
             Vec::from_iter((0..evidence.len()).filter(is_free).filter(|&number| evidence[number].1 > 0.0));
         let mut counted = rates.values().to_vec();
         for &number in &free {
-            counted[number] = (evidence[number].0 / evidence[number].1).max(least).min(MOST_RATE);
+            counted[number] = (evidence[number].0 / evidence[number].1).max(least).min(MAX_RATE);
         }
         if let Some(starts) = counts.stationary_starts {
             let problem =
@@ -325,7 +325,7 @@ impl TransitionKind for Rates {
                 direct.targets(origin).filter(|&to| to != origin).map(|to| count(origin, to)).sum();
             // Rates that are too fast for the gaps lie on a plateau of the likelihood, which EM is slow to leave.
             let leaving = -(count(origin, origin) / all).max(0.3).ln() / elapsed;
-            (leaving * count(origin, target) / onward).clamp(f64::MIN_POSITIVE, MOST_RATE)
+            (leaving * count(origin, target) / onward).clamp(f64::MIN_POSITIVE, MAX_RATE)
         };
         let (rates, terms) = (Vec::from_iter(direct.iter().map(rate)), self.design.own + 1);
         let offset: f64 = parameters.centre()[self.design.terms() - 1..self.columns.len()].iter().sum();
@@ -353,7 +353,7 @@ impl TransitionKind for Rates {
                 let frames = Frames::from_table(covariates, covariates.len());
                 self.rates_in_lanes(parameters, &frames).iter().map(|rate| rate[0]).collect()
             }
-            false => parameters.list()[0].values().iter().map(|rate| rate.min(MOST_RATE)).collect(),
+            false => parameters.list()[0].values().iter().map(|rate| rate.min(MAX_RATE)).collect(),
         };
         stays(parameters.direct_moves()).into_iter().for_each(|stay| rates[stay] = 0.0);
         Some(rates)

@@ -11,10 +11,11 @@ use serde::{Deserialize, Serialize};
 use super::{ChainParameters, Counts, TransitionKind, Transitions, log_slopes};
 use crate::error::require;
 use crate::inference::semi_markov::{DurationLaw, SemiMarkovChain, StayCounts};
+use crate::limits::MAX_MEAN_STAY;
 use crate::{Axis, Domain, Error, Moves, Parameter, Result, Status};
 
-/// The largest mean that a stay may have.
-const LONGEST_MEAN: f64 = 1e15;
+/// Below this shape, the tail of a negative binomial law falls too slowly to be summed.
+const LEAST_SHAPE: f64 = 1e-100;
 
 /// The family that the length of a stay, less one, follows in a [semi-Markov chain](Transitions::with_durations).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
@@ -44,6 +45,12 @@ impl fmt::Display for Durations {
 }
 
 impl Durations {
+    /// The family whose fit should start this one's. Poisson stays are so regular that EM keeps about as many of them as
+    /// it starts with, whereas negative binomial ones grow regular by degrees.
+    pub(crate) fn lenient(self) -> Option<Self> {
+        (self == Self::Poisson).then_some(Self::NegativeBinomial)
+    }
+
     /// The law of one state's stays, given the family's parameters.
     fn law(self, parameters: &[Parameter], state: usize) -> DurationLaw {
         let value = |place: usize| parameters[place].values()[state];
@@ -121,10 +128,12 @@ impl TransitionKind for SemiMarkov {
         let by_state = |name, domain| Parameter::new(name, domain, std::slice::from_ref(&states));
         let mut list = vec![transmat];
         match self.0 {
-            Durations::Poisson => list.push(by_state("durations.rate", Domain::NonNegative)?),
+            Durations::Poisson => {
+                list.push(by_state("durations.rate", Domain::NonNegative)?.within(0.0, MAX_MEAN_STAY))
+            }
             Durations::NegativeBinomial => list.extend([
-                by_state("durations.mean", Domain::NonNegative)?,
-                by_state("durations.shape", Domain::Positive)?,
+                by_state("durations.mean", Domain::NonNegative)?.within(0.0, MAX_MEAN_STAY),
+                by_state("durations.shape", Domain::Positive)?.within(LEAST_SHAPE, f64::MAX),
             ]),
             Durations::Categorical { longest } => {
                 let axes = [states.clone(), Axis::Symbol(longest)];
@@ -224,7 +233,9 @@ impl Transitions {
         require!(state < moves.states(), "the chain has {} states, so no state {state}", moves.states());
         let probabilities = self.constant().ok_or_else(|| Error::Input(changing.into()))?;
         let staying = moves.number(state, state).map_or(0.0, |number| probabilities[number]);
-        let mut out = crate::memory::zeros(longest, format_args!("stays of up to {longest} rows"))?;
+        // The law's table has two more numbers for each length.
+        crate::memory::check_room::<[f64; 3]>(longest, format_args!("stays of up to {longest} rows"))?;
+        let mut out = vec![0.0; longest];
         let semi_markov = self.durations().filter(|_| !is_absorbing(&self.parameters, state));
         let table = semi_markov.map(|family| family.law(&self.parameters.list()[1..], state).table(longest));
         for (age, out) in out.iter_mut().enumerate() {
@@ -240,13 +251,14 @@ impl Transitions {
     pub(crate) fn semi_markov(&self) -> Result<Option<Arc<SemiMarkovChain>>> {
         let Some(durations) = self.durations() else { return Ok(None) };
         let (moves, list) = (self.moves(), self.parameters.list());
+        // An accelerated step may overshoot the limits of a count's parameters.
+        list.iter()
+            .filter(|one| one.domain() != Domain::Simplex)
+            .try_for_each(|one| one.check(one.values()))?;
         let law = |state: usize| {
             let row = moves.targets(state).zip(&list[0].values()[moves.out_of(state)]);
             if !is_absorbing(&self.parameters, state) {
-                let law = durations.law(&list[1..], state);
-                let problem =
-                    || Error::parameter(list[1].name(), format!("must be at most {LONGEST_MEAN:e}"));
-                return if law.mean_age() <= LONGEST_MEAN { Ok(law) } else { Err(problem()) };
+                return Ok(durations.law(&list[1..], state));
             }
             if row.clone().any(|(target, &probability)| target != state && probability > 0.0) {
                 return Err(Error::parameter(
