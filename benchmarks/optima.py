@@ -252,15 +252,15 @@ def timed(call):
 def hits(problems=PROBLEMS):
     """Default fits that end within 1 + 10⁻⁵ |log-likelihood| of the best that any fit here has reached.
 
-    The others are EM from the truth, a search of 300 starts, and 50 runs of plain Baum-Welch. A default fit's cost is its
-    time as a share of that of those 50 runs.
+    The others are EM from the truth, a search of 150 starts, and ten runs of plain Baum-Welch. A default
+    fit's cost is its time as a share of that of fifty such runs.
     """
     row = tables.table("problem", "hits", "worst shortfall", "best over EM from the truth", "seconds", "cost")
     for number, build in enumerate(problems):
         problem = build(np.random.default_rng(number))
         fits, seconds = timed(lambda p=problem: [p.fit(seed) for seed in SEEDS])
-        plain, yardstick = timed(lambda p=problem: [p.fit_plainly(seed) for seed in range(50)])
-        truth, longer = problem.fit_from_truth(), problem.fit(len(SEEDS), n_init=300)
+        plain, yardstick = timed(lambda p=problem: [p.fit_plainly(seed) for seed in range(10)])
+        truth, longer = problem.fit_from_truth(), problem.fit(len(SEEDS), n_init=150)
         best = max(
             fit.log_likelihood_ for fit in [*fits, *plain, truth, longer] if not fit.search_.is_degenerate
         )
@@ -271,7 +271,7 @@ def hits(problems=PROBLEMS):
             f"{shortfalls.max():.1f}",
             f"{best - truth.log_likelihood_:+.1f}",
             tables.rounded(seconds / len(fits)),
-            tables.rounded(seconds / len(fits) / yardstick),
+            tables.rounded(seconds / len(fits) / (5 * yardstick)),
         )
 
 

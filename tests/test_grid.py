@@ -357,3 +357,10 @@ def test_a_binary_column_is_drawn_as_dots_and_has_residuals_only_if_named(rows):
     with o.refused("columns='hit'"):
         rh.HMM(1, {"hit": rh.Bernoulli()}).fit(X).plot_residuals(X)
     pyplot.close("all")
+
+
+def test_a_fit_that_stops_early_counts_no_zeros_that_the_data_lack():
+    cell = Cell("rates-exact", "gamma", "regression", "single")
+    early, done = (cell.model().set_params(n_iter=steps) for steps in (4, None))
+    counts = [model.fit(cell.frame(), **cell.keywords()).n_parameters_ for model in (early, done)]
+    assert counts == [15, 15]

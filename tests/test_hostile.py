@@ -315,3 +315,25 @@ def test_a_fit_that_needs_more_memory_than_there_is_raises_memory_error():
         [sys.executable, "-c", program], env=environment, capture_output=True, text=True, check=True
     )
     assert "out of memory" in done.stdout and "5000001" in done.stdout
+
+
+@pytest.mark.parametrize(
+    ("chain", "cause"),
+    [
+        ({"transitions": rh.Rates([[0, 1e300], [1, 0]])}, "1e300 .* from 0 to 1e150"),
+        ({"transitions": rh.Rates(), "fixed": {"rates": [[0, 1e300], [None, 0]]}}, "1e150"),
+        ({"durations": rh.Poisson(rate=[9, 1e300])}, "at most 1e15, but holds 1e300"),
+        ({"durations": rh.NegativeBinomial(mean=[9, 9], shape=[1e-300, 1])}, "at least 1e-100"),
+    ],
+)
+def test_a_rate_or_a_stay_past_its_limit_is_refused(chain, cause):
+    with pytest.raises(ValueError, match=cause):
+        rh.HMM(2, **chain).fit({"y": np.arange(20.0) % 3, "time": np.arange(20)}, time="time")
+
+
+def test_select_refuses_too_many_clusters_before_it_fits_any(monkeypatch):
+    tried, fit = [], rh.Mixture.fit
+    monkeypatch.setattr(rh.Mixture, "fit", lambda own, *args: tried.append(own.n_clusters) or fit(own, *args))
+    with pytest.raises(ValueError, match="7 clusters"):
+        rh.select(rh.Mixture(rh.HMM(1)), np.arange(60.0)[:, None] % 7, [10] * 6, n_clusters=range(1, 8))
+    assert tried == [7]

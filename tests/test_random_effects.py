@@ -151,7 +151,7 @@ def two_by_two(leaving):
 
 
 class Counts:
-    """Poisson counts whose rates, or whose odds of leaving, are shifted by a normal draw for each individual."""
+    """Poisson counts whose rates, or odds of leaving, are shifted by a normal draw for each individual."""
 
     def __init__(self, shifts_moves):
         rng, self.shifts_moves = np.random.default_rng(2), shifts_moves
@@ -457,3 +457,9 @@ def test_what_cannot_take_random_terms_says_so(model, frame):
     uneven = frame.assign(trip=np.arange(600) // 15, w=1 + np.arange(600) // 15)
     with pytest.raises(ValueError, match="a weight is that of a whole level"):
         rh.HMM(2, {"y": rh.Gaussian(covariates="random(id)")}).fit(uneven, groups="trip", weights="w")
+
+
+def test_n_init_counts_the_starts_of_both_searches(frame, tmp_path):
+    frame.to_csv(tmp_path / "herd.csv", index=False)
+    flags = ["-g", "id", "-c", "y", "--states", 2, "--covariates", "random(id)", "--starts", 3, "--json"]
+    assert json.loads(run("fit", tmp_path / "herd.csv", *flags))["starts"] == 3

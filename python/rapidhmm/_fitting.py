@@ -67,7 +67,9 @@ class Fitter:
         monitor = self._monitor
         monitor._conclude(report.history, report.converged)
         if self.n_iter is None and not report.converged:
-            _log.warn(f"The fit had not converged after {monitor.iter} steps; n_iter allows more.")
+            _log.warn(
+                f"The fit had not converged after {monitor.iter} steps; if they ran out, n_iter allows more."
+            )
         if self.n_iter is None and report.degenerate:
             _log.warn(f"Of the {states} states, one is unused or rests on too few points.")
         search = Search(report.optima or [(report.log_likelihood, 1)], report.degenerate, report.doubtful)

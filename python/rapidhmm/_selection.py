@@ -54,13 +54,15 @@ def select(
         raise ValueError(f'criterion must be "bic", "aic" or "held-out", not {criterion!r}')
     if criterion == "held-out" and held_out is None:
         raise ValueError('the criterion "held-out" needs the data held_out')
-    models, table = [], []
-    for sizes, candidate in _candidates(model, n_components, n_clusters):
-        fit = candidate.fit(X, lengths, **keywords)
+    candidates, table = list(_candidates(model, n_components, n_clusters)), []
+    # The largest goes first, so that one which is past a limit is refused before any time is spent.
+    for _, candidate in sorted(candidates, key=lambda pair: [*pair[0].values()], reverse=True):
+        candidate.fit(X, lengths, **keywords)
+    models = [fit for _, fit in candidates]
+    for sizes, fit in candidates:
         row = {**sizes, **fit._criteria(X, lengths, keywords)}
         if held_out is not None:
             row["held_out"] = fit.score(held_out, held_out_lengths, groups=held_out_groups)
-        models.append(fit)
         table.append(row | {"converged": fit.monitor_.converged, "degenerate": fit.search_.is_degenerate})
     losses = [-row["held_out"] if criterion == "held-out" else row[criterion] for row in table]
     best = _native.best_of(

@@ -44,7 +44,7 @@ impl Parameter {
     }
 
     /// Records which estimates are on the edge of their range, or nearer to it than [`open`](Self::open) would
-    /// leave them. With `finds_unseen`, a value that is exactly on the edge in all states is uninformed.
+    /// leave them. With `finds_unseen`, a value that is so in all states is uninformed.
     pub(crate) fn mark_bounds(&mut self, original: &Self, share: f64, finds_unseen: bool) {
         let Some((least, most)) = self.inner_range(share) else { return };
         if self.statuses.is_empty() && !self.reaches(least, most) {
@@ -52,8 +52,10 @@ impl Parameter {
         }
         let (state_len, is_simplex) = (self.state_len(), self.domain == Domain::Simplex);
         let is_unseen = |place: usize| {
-            let (first, mut all) = (self.values[place], self.values[place..].iter().step_by(state_len));
-            finds_unseen && self.domain.is_bound(first) && all.all(|&value| value == first)
+            let (first, all) = (self.values[place], || self.values[place..].iter().step_by(state_len));
+            // A shortened Newton step stops just short of the edge.
+            let is_low = all().all(|&value| value < least);
+            finds_unseen && (is_low || (self.domain.is_bound(first) && all().all(|&value| value == first)))
         };
         let unseen: Vec<_> = (0..state_len).map(is_unseen).collect();
         for (index, &is_unseen) in (0..self.values.len()).zip(unseen.iter().cycle()) {
