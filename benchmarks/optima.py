@@ -43,8 +43,11 @@ class Problem:
         return self.fitted(model.set_params(warm_start=True))
 
     def fit_plainly(self, seed) -> rh.HMM:
-        """Baum-Welch from one first guess, until a step gains less than 0.01."""
-        model = self.fit(seed, n_init=1, n_iter=0)
+        """Baum-Welch until a step gains less than 0.01, from a few random rows for each state."""
+        states, labels = int(self.states.max()) + 1, np.full(len(self.x), -1)
+        firsts = 20 * np.sort(np.random.default_rng(seed).choice(len(self.x) // 20, states, replace=False))
+        labels[firsts[:, None] + np.arange(5)] = np.arange(states)[:, None]
+        model = self.fitted(self.model(random_state=seed, n_init=1, n_iter=0), labels=labels)
         return self.fitted(model.set_params(warm_start=True, n_iter=500, tol=0.01))
 
 

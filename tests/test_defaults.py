@@ -1,5 +1,6 @@
 """What a fit with default settings must get right, through the estimators."""
 
+import itertools
 import pickle
 
 import numpy as np
@@ -8,6 +9,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from pytest import approx
 from scipy import stats
+from scipy.special import xlogy
 
 import oracle as o
 import rapidhmm as rh
@@ -310,3 +312,22 @@ def test_states_that_emit_and_last_alike_are_aligned_by_where_sequences_begin():
         return rh.HMM(3, family, emission_of=[0, 1, 0], startprob=[1, 0, 0], transmat=moves)
 
     assert_array_equal(made().permute([2, 1, 0]).align(made()).startprob_, [1, 0, 0])
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_long_lasting_symbols_get_the_best_of_all_groupings(seed):
+    rng = np.random.default_rng(seed)
+    visited = rng.choice(7, 6000, p=rng.dirichlet(np.full(7, 3.0)))
+    x = visited.repeat(rng.geometric(rng.uniform(0.02, 0.1, 7)[visited]))[:60_000]
+    pairs = np.zeros((7, 7))
+    np.add.at(pairs, (x[:-1], x[1:]), 1)
+
+    def counted(groups):
+        member = np.eye(3)[[*groups]]
+        moves, rows = member.T @ pairs @ member, np.bincount(x)
+        emitted = xlogy(rows, rows / (member @ (rows @ member))).sum()
+        return emitted + xlogy(moves, moves).sum() - xlogy(moves.sum(1), moves.sum(1)).sum()
+
+    bound = max(map(counted, itertools.product(range(3), repeat=7)))
+    model = rh.HMM(3, rh.Categorical(), n_init=1, random_state=0).fit(x[:, None], [len(x)])
+    assert model.log_likelihood_ > bound - 1e-3

@@ -44,3 +44,20 @@ def rows_in_each_state(model, answers):
         for *_, count, state in (line.replace(";", ",").split(",") for line in answers["segments"][1:]):
             rows[names.index(state)] += int(count)
     return rows
+
+
+SAVED_IN_RUST = FOLDER.parents[2] / "crates/rapidhmm/tests/models/v2"
+
+
+@pytest.mark.parametrize("path", sorted(SAVED_IN_RUST.iterdir()), ids=lambda path: path.stem)
+def test_a_file_of_each_kind_opens_and_keeps_its_values(path, tmp_path):
+    model = rh.load(path)
+    model.save(tmp_path / "again.json")
+    assert str(rh.load(tmp_path / "again.json").summary()) == str(model.summary())
+
+
+def test_shared_terms_and_offsets_need_no_formula_in_the_file():
+    notes = json.loads((SAVED_IN_RUST / "regression.json").read_text())["notes"]
+    rows = np.array([row.split() for row in notes["data"].split(";")], float)
+    frame = pd.DataFrame(rows[:, :6], columns=[*"yabckn"])
+    assert rh.load(SAVED_IN_RUST / "regression.json").score(frame) == approx(notes["log_likelihood"])

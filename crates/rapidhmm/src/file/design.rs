@@ -128,9 +128,18 @@ impl Design {
         if let Some(Derived::Code(source)) = self.columns.get(covariate) { Some(source) } else { None }
     }
 
-    /// What the user wrote for this predictor.
+    /// What the user wrote for this predictor, or else what would give it, as for one that was built in Rust.
     pub fn written(&self, predictor: &Predictor) -> Covariates {
-        let formula = self.formulas.iter().rfind(|formula| formula.predictor == *predictor);
-        formula.map_or_else(|| Covariates::List(predictor.covariates.clone()), |own| own.written.clone())
+        if let Some(formula) = self.formulas.iter().rfind(|formula| formula.predictor == *predictor) {
+            return formula.written.clone();
+        }
+        let Predictor { covariates, shared, offsets, .. } = predictor;
+        if shared.is_empty() && offsets.is_empty() {
+            return Covariates::List(covariates.clone());
+        }
+        let terms = (covariates.iter().map(|name| format!("`{name}`")))
+            .chain(shared.iter().map(|name| format!("shared(`{name}`)")))
+            .chain(offsets.iter().map(|name| format!("offset(`{name}`)")));
+        Covariates::Formula(Vec::from_iter(terms).join(" + "))
     }
 }

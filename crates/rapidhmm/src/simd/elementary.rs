@@ -5,7 +5,7 @@ use std::f64::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E};
 use fearless_simd::prelude::*;
 use fearless_simd::{f64x8, u64x8};
 
-use super::{LANES, Row, Simd, Vector};
+use super::{LANES, Row, Simd, Vector, bulky};
 
 /// The argument for which [`Vector::exp_in_range`] is exactly zero.
 pub(crate) const LN_ZERO: f64 = -709.0;
@@ -64,21 +64,31 @@ impl<S: Simd> Vector<S> {
     /// eˣ for x from -708 to 709, zero for -709, and nonsense for any other.
     #[inline(always)]
     pub fn exp_in_range(self) -> Self {
-        Self(exp_of_half(self.0), exp_of_half(self.1))
+        bulky(
+            self.simd(),
+            #[inline(always)]
+            || Self(exp_of_half(self.0), exp_of_half(self.1)),
+        )
     }
 
     /// The natural logarithm: -∞ at zero, and NaN below it.
     #[inline(always)]
     pub fn ln(self) -> Self {
-        let subnormal = self.lt(f64::MIN_POSITIVE);
-        let (mantissa, exponent) = (self * subnormal.select(TWO_52, 1.0)).split_exponent();
-        let exponent = exponent - subnormal.select(f64::from(MANTISSA_BITS), 0.0);
-        let z = (mantissa - 1.0) / (mantissa + 1.0);
-        let square = z * z;
-        let small = (square.polynomial(&LN_TERMS) * square).mul_add(z, z + z);
-        let ordinary = exponent.mul_add(LN_2_HIGH, exponent.mul_add(LN_2_LOW, small));
-        let at_most_zero = self.eq(0.0).select(f64::NEG_INFINITY, f64::NAN);
-        self.gt(0.0).select(self.le(f64::MAX).select(ordinary, self), at_most_zero)
+        bulky(
+            self.simd(),
+            #[inline(always)]
+            || {
+                let subnormal = self.lt(f64::MIN_POSITIVE);
+                let (mantissa, exponent) = (self * subnormal.select(TWO_52, 1.0)).split_exponent();
+                let exponent = exponent - subnormal.select(f64::from(MANTISSA_BITS), 0.0);
+                let z = (mantissa - 1.0) / (mantissa + 1.0);
+                let square = z * z;
+                let small = (square.polynomial(&LN_TERMS) * square).mul_add(z, z + z);
+                let ordinary = exponent.mul_add(LN_2_HIGH, exponent.mul_add(LN_2_LOW, small));
+                let at_most_zero = self.eq(0.0).select(f64::NEG_INFINITY, f64::NAN);
+                self.gt(0.0).select(self.le(f64::MAX).select(ordinary, self), at_most_zero)
+            },
+        )
     }
 
     /// ln(1 + x), accurate also for small x.

@@ -82,6 +82,13 @@ pub(crate) const fn vectors_in_registers<S: Simd>() -> usize {
     }
 }
 
+/// Does some bulky `work`. Narrow vectors make its code so long that a kernel with many inlined copies of it takes minutes
+/// to compile, so for them it is a function of its own.
+#[inline(always)]
+fn bulky<S: Simd, T>(s: S, work: impl FnOnce() -> T) -> T {
+    if const { vectors_in_registers::<S>() <= 2 } { s.vectorize(work) } else { work() }
+}
+
 /// Every instruction set that this machine runs, widest first.
 #[doc(hidden)]
 pub fn levels() -> Vec<Level> {

@@ -6,7 +6,7 @@
 use std::f64::consts::TAU;
 use std::sync::LazyLock;
 
-use super::{LANES, Row, Simd, Vector};
+use super::{LANES, Row, Simd, Vector, bulky};
 
 /// The Bernoulli numbers B₂ to B₁₄, on which Stirling's series and its derivatives rest.
 const BERNOULLI: [f64; 7] =
@@ -63,45 +63,64 @@ impl<S: Simd> Vector<S> {
     /// ln x! - x ln x + x of whole numbers that are not negative, given ln x (or 0 where x is 0).
     #[inline(always)]
     pub fn ln_factorial_rest(self, ln: Self) -> Self {
-        let (small, series) = (self.lt(SERIES_FROM as f64), (ln + TAU.ln()) * 0.5 + self.stirling_series());
-        if !small.any() {
-            return series;
-        }
-        small.select(self.min(SERIES_FROM as f64).ln_factorial() - self * ln + self, series)
+        bulky(
+            self.simd(),
+            #[inline(always)]
+            || {
+                let (small, series) =
+                    (self.lt(SERIES_FROM as f64), (ln + TAU.ln()) * 0.5 + self.stirling_series());
+                if !small.any() {
+                    return series;
+                }
+                small.select(self.min(SERIES_FROM as f64).ln_factorial() - self * ln + self, series)
+            },
+        )
     }
 
     /// ln Γ(x) - x ln x + x of positive numbers, given ln x.
     #[inline(always)]
     pub fn ln_gamma_rest(self, ln: Self) -> Self {
-        let small = self.lt(SERIES_FROM as f64);
-        let raised = small.select(self + SERIES_FROM as f64, self);
-        let series = raised.stirling_series() + 0.5 * TAU.ln();
-        if !small.any() {
-            return series - ln * 0.5;
-        }
-        let rest = (raised - 0.5) * raised.ln() - self.rising_product().0.ln() - self * ln;
-        series + small.select(rest - SERIES_FROM as f64, ln * -0.5)
+        bulky(
+            self.simd(),
+            #[inline(always)]
+            || {
+                let small = self.lt(SERIES_FROM as f64);
+                let raised = small.select(self + SERIES_FROM as f64, self);
+                let series = raised.stirling_series() + 0.5 * TAU.ln();
+                if !small.any() {
+                    return series - ln * 0.5;
+                }
+                let rest = (raised - 0.5) * raised.ln() - self.rising_product().0.ln() - self * ln;
+                series + small.select(rest - SERIES_FROM as f64, ln * -0.5)
+            },
+        )
     }
 
     /// The first two derivatives of that: ψ(x) - ln x and ψ′(x) - 1 / x.
     #[inline(always)]
     pub fn digamma_rests(self) -> (Self, Self) {
-        let small = self.lt(SERIES_FROM as f64);
-        let inverse = small.select(self + SERIES_FROM as f64, self).recip();
-        let square = inverse * inverse;
-        let first = -square.polynomial(&const { stirling_terms(1) }).mul_add(square, inverse * 0.5);
-        let second = square.polynomial(&const { stirling_terms(2) }).mul_add(inverse, 0.5) * square;
-        if !small.any() {
-            return (first, second);
-        }
-        // Σ 1 / (x + i) and Σ 1 / (x + i)² follow from the derivatives of Π (x + i).
-        let (product, slope, curvature) = self.rising_product();
-        let (share, reciprocal) = (product.recip(), self.recip());
-        let sum = slope * share;
-        let squares = sum * sum - curvature * share;
-        (
-            first + small.select(-(self * inverse).ln() - sum, 0.0),
-            second + small.select(inverse - reciprocal + squares, 0.0),
+        bulky(
+            self.simd(),
+            #[inline(always)]
+            || {
+                let small = self.lt(SERIES_FROM as f64);
+                let inverse = small.select(self + SERIES_FROM as f64, self).recip();
+                let square = inverse * inverse;
+                let first = -square.polynomial(&const { stirling_terms(1) }).mul_add(square, inverse * 0.5);
+                let second = square.polynomial(&const { stirling_terms(2) }).mul_add(inverse, 0.5) * square;
+                if !small.any() {
+                    return (first, second);
+                }
+                // Σ 1 / (x + i) and Σ 1 / (x + i)² follow from the derivatives of Π (x + i).
+                let (product, slope, curvature) = self.rising_product();
+                let (share, reciprocal) = (product.recip(), self.recip());
+                let sum = slope * share;
+                let squares = sum * sum - curvature * share;
+                (
+                    first + small.select(-(self * inverse).ln() - sum, 0.0),
+                    second + small.select(inverse - reciprocal + squares, 0.0),
+                )
+            },
         )
     }
 

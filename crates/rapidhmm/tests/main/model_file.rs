@@ -142,7 +142,7 @@ fn a_mutated_file_is_refused_or_opens_as_a_valid_model() {
         if let Ok(model) = Model::from_json(&words.concat()) {
             model.to_json().unwrap();
             assert!(!model.log_likelihood(data).is_ok_and(f64::is_nan), "{model:?}");
-            assert!(model.summary().to_string().contains("States"));
+            assert!(model.summary().to_string().contains("state 0"));
             _ = (
                 model.sample(3, 0),
                 model.residuals(data),
@@ -190,13 +190,13 @@ pub fn data_of(file: &ModelFile) -> Data<'static> {
 #[test]
 fn a_saved_model_of_every_kind_opens_and_scores_as_it_did() {
     for file in saved_models().into_iter().chain(saved_in("v2")) {
-        let (found, expected) =
-            (file.model.log_likelihood(&data_of(&file)), file.notes["log_likelihood"].as_f64());
-        assert!((found.unwrap() - expected.unwrap()).abs() < 1e-10, "{file:?}");
         assert_eq!(
             format!("{:?}", ModelFile::from_json(&file.to_json().unwrap()).unwrap()),
             format!("{file:?}")
         );
+        let (found, expected) =
+            (file.model.log_likelihood(&data_of(&file)), file.notes["log_likelihood"].as_f64());
+        assert!((found.unwrap() - expected.unwrap()).abs() < 1e-10, "{file:?}");
     }
 }
 

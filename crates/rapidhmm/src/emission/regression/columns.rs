@@ -69,13 +69,19 @@ impl<R: Response> ColumnDensity<R> {
     /// The parameter in this place of a cell, if it has no covariates. Otherwise it is a stand-in.
     #[inline(always)]
     fn plain<S: Simd, const PLACE: usize>(&self, s: S, cell: usize) -> Linked<S> {
-        let (Some(&link), Some((Source::Plain(values), ..))) =
-            (R::LINKS.get(PLACE), self.of.parts.get(PLACE))
+        let (true, Some((Source::Plain(values), ..))) = (PLACE < R::LINKS.len(), self.of.parts.get(PLACE))
         else {
             return Linked::new(Link::Identity, Vector::splat(s, 0.0));
         };
-        let linked = Vector::splat(s, link.of(values[cell]).clamp(f64::MIN, f64::MAX));
-        R::expand(PLACE, Linked { value: Vector::splat(s, values[cell]), ..Linked::new(link, linked) })
+        // This runs once for many steps, and inlining it would double the kernels.
+        s.vectorize(
+            #[inline(always)]
+            || {
+                let (link, value) = (R::LINKS[PLACE], values[cell]);
+                let linked = Vector::splat(s, link.of(value).clamp(f64::MIN, f64::MAX));
+                R::expand(PLACE, Linked { value: Vector::splat(s, value), ..Linked::new(link, linked) })
+            },
+        )
     }
 
     /// The parameter in this place at one entry of its table of predictors, if it has one.

@@ -33,13 +33,16 @@ impl RowKinds {
     /// A kind for each distinct row of these columns of symbols.
     pub fn of_columns(columns: &[Vec<usize>]) -> Self {
         let (mut kinds, mut numbers, mut symbols) = (BTreeMap::new(), BTreeMap::new(), Vec::new());
+        let mut key = Vec::new();
         let kind_of = |row: usize| {
-            let key: Vec<_> = columns.iter().map(|column| column[row]).collect();
-            *kinds.entry(key).or_insert_with_key(|key| {
+            key.clear();
+            key.extend(columns.iter().map(|column| column[row]));
+            kinds.get(&key).copied().unwrap_or_else(|| {
                 let number = |pair| {
                     let next = numbers.len();
                     *numbers.entry(pair).or_insert(next)
                 };
+                kinds.insert(key.clone(), symbols.len());
                 symbols.push(key.iter().copied().enumerate().map(number).collect());
                 symbols.len() - 1
             })
@@ -92,6 +95,7 @@ struct KindMoves {
 }
 
 impl<'a> Exchange<'a> {
+    /// Only the rows of the `runs` are counted.
     pub fn new(
         kinds: &'a RowKinds,
         runs: &[Range<usize>],
@@ -102,10 +106,12 @@ impl<'a> Exchange<'a> {
         let count = kinds.symbols.len();
         let (mut rows, mut next, mut previous) =
             (vec![0; count], vec![BTreeMap::new(); count], vec![BTreeMap::new(); count]);
-        kinds.of_row.iter().for_each(|&kind| rows[kind] += 1);
+        runs.iter().flat_map(|run| &kinds.of_row[run.clone()]).for_each(|&kind| rows[kind] += 1);
         for pair in runs.iter().flat_map(|run| kinds.of_row[run.clone()].windows(2)) {
             *next[pair[0]].entry(pair[1]).or_default() += 1;
-            *previous[pair[1]].entry(pair[0]).or_default() += 1;
+        }
+        for (kind, followers) in next.iter().enumerate() {
+            followers.iter().for_each(|(&other, &count)| _ = previous[other].insert(kind, count));
         }
         let n_ln_n = (0..=kinds.of_row.len()).map(|n| n as f64 * (n.max(1) as f64).ln()).collect();
         Self { kinds, states, allowed, penalty, rows, next, previous, n_ln_n }

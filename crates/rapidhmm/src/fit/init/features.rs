@@ -1,12 +1,16 @@
 //! The rows of a table as points without units, in the ways that states tend to differ.
 
+use std::ops::Range;
+
 use rand::{RngExt, SeedableRng};
 
 use super::exchange::RowKinds;
 use super::has_symbols;
-use super::rows::SampledRows;
+use super::rows::{SampledRows, inputs};
 use crate::emission::ROWS_FOR_ONE_VALUE;
+use crate::fit::Dataset;
 use crate::fit::init::point_set::PointSet;
+use crate::fit::sample::Sample;
 use crate::{Emission, Model, Result, Rng, Support};
 
 /// Symbols take at most this many dimensions: past it, each is a random corner of a cube.
@@ -17,6 +21,8 @@ const MOST_PRODUCTS: usize = 16;
 const MOST_REPEATED_VALUES: usize = 4;
 /// The most columns of symbols whose distinct rows are listed.
 const MOST_KIND_COLUMNS: usize = 8;
+/// The most symbols that are read in order to tell groupings of them apart.
+const MOST_COUNTED_SYMBOLS: usize = 1 << 18;
 
 pub(in crate::fit) struct Features {
     /// The values, in units of their noise.
@@ -29,13 +35,16 @@ pub(in crate::fit) struct Features {
     pub repeated_values: Vec<Vec<usize>>,
     /// The distinct rows, if all columns hold symbols.
     pub kinds: Option<RowKinds>,
+    /// The kinds of the table's rows followed by those of a much larger sample, and the runs of that sample. Many groupings
+    /// of long-lasting symbols are nearly as good as each other, and the table is too small to rank them.
+    pub wider_kinds: Option<(RowKinds, Vec<Range<usize>>)>,
     /// Whether a single row says little, as with symbols.
     pub is_symbolic: bool,
 }
 
 impl Features {
     /// `pooled` is the model with every state fitted to all rows.
-    pub fn new(pooled: &Model, table: &SampledRows) -> Result<Self> {
+    pub fn new(pooled: &Model, table: &SampledRows, data: &dyn Dataset) -> Result<Self> {
         let (mut levels, mut ranked, mut spreads, mut is_symbolic) =
             (Vec::new(), Vec::new(), Vec::new(), true);
         for (emission, inputs) in pooled.emissions.iter().zip(&table.inputs) {
@@ -71,20 +80,26 @@ impl Features {
             }
         }
         let points = |columns: Vec<_>| PointSet::from_columns(&columns, table.rows());
+        let columns = symbol_columns(pooled, &table.inputs);
+        let kinds = columns.as_deref().map(RowKinds::of_columns);
+        let has_choices = kinds.as_ref().is_some_and(|kinds| kinds.symbols.len() > pooled.states());
+        let wider = columns.filter(|_| has_choices && !table.is_whole && table.labels.is_empty());
         Ok(Self {
+            wider_kinds: wider.map(|columns| wider_kinds(columns, pooled, data)).transpose()?,
             levels: points(levels),
             ranks: points(ranked),
             spreads: points(spreads),
             repeated_values: repeated_values(pooled, table),
-            kinds: kinds(pooled, table),
+            kinds,
             is_symbolic,
         })
     }
 }
 
-fn kinds(pooled: &Model, table: &SampledRows) -> Option<RowKinds> {
+/// The columns of the emissions' `inputs`, if they are few and all hold symbols.
+fn symbol_columns(pooled: &Model, inputs: &[Vec<f64>]) -> Option<Vec<Vec<usize>>> {
     let mut columns = Vec::new();
-    for (emission, inputs) in pooled.emissions.iter().zip(&table.inputs) {
+    for (emission, inputs) in pooled.emissions.iter().zip(inputs) {
         if !has_symbols(emission.family().support()) || emission.has_regressors() {
             return None;
         }
@@ -95,7 +110,23 @@ fn kinds(pooled: &Model, table: &SampledRows) -> Option<RowKinds> {
         columns.extend((0..emission.width()).map(column));
     }
     // In many columns, hardly two rows are the same.
-    (columns.len() <= MOST_KIND_COLUMNS).then(|| RowKinds::of_columns(&columns))
+    (columns.len() <= MOST_KIND_COLUMNS).then_some(columns)
+}
+
+fn wider_kinds(
+    mut columns: Vec<Vec<usize>>,
+    pooled: &Model,
+    data: &dyn Dataset,
+) -> Result<(RowKinds, Vec<Range<usize>>)> {
+    let (sample, mut end) =
+        (Sample::of(data, MOST_COUNTED_SYMBOLS / columns.len(), &[])?.data, columns[0].len());
+    let more = symbol_columns(pooled, &inputs(pooled, &sample)).unwrap_or_default();
+    columns.iter_mut().zip(more).for_each(|(column, more)| column.extend(more));
+    let lay_end_to_end = |run: Range<usize>| {
+        end += run.len();
+        end - run.len()..end
+    };
+    Ok((RowKinds::of_columns(&columns), sample.sequences().iter().map(lay_end_to_end).collect()))
 }
 
 /// The rows of the values that stand apart from the others in their column, or that last for many rows on end.

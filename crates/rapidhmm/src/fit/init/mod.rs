@@ -131,7 +131,7 @@ impl Initializer {
             template.open(pooled, 1.0 / (table.rows() + 1) as f64);
             Ok(())
         })?;
-        let features = Features::new(&pooled, &table)?;
+        let features = Features::new(&pooled, &table, data)?;
         let mut initializer =
             Self { template, table, topology, features, pooled, has_alike_states: false, suggestion: None };
         if initializer.has_given_emissions() {

@@ -239,7 +239,10 @@ impl Initializer {
     /// A `thorough` start is the best of many attempts, and the others vary more.
     pub fn by_exchange(&self, blocks: &[usize], is_thorough: bool, rng: &mut Rng) -> Result<Model> {
         let (states, topology) = (self.pooled.states(), &self.topology);
-        let mut kinds = self.features.kinds.clone().unwrap_or_else(|| {
+        let wider = self.features.wider_kinds.as_ref().filter(|_| is_thorough && topology.blocks.len() == 1);
+        let runs = wider.map_or_else(|| self.table.runs().iter().collect(), |(_, runs)| runs.clone());
+        let known = wider.map(|(kinds, _)| kinds).or(self.features.kinds.as_ref());
+        let mut kinds = known.cloned().unwrap_or_else(|| {
             // A few more kinds than components, since k-means may put two in one cluster.
             let count = rng.random_range(states * self.components()..=2 * states * self.components());
             RowKinds::of_columns(&[self.features.levels.cluster(count, rng)])
@@ -251,20 +254,14 @@ impl Initializer {
         kinds.of_row.iter().zip(blocks).for_each(|(&kind, &block)| block_of[kind] = block);
         // What a forbidden move will cost depends on how long the symbols last, so starts differ in what they assume.
         let penalty = if is_thorough { 5.0 } else { rng.random_range(-1.5..2.5_f64).exp() };
-        let exchange = Exchange::new(
-            &kinds,
-            &Vec::from_iter(self.table.runs().iter()),
-            states,
-            &topology.allowed,
-            penalty,
-        );
+        let exchange = Exchange::new(&kinds, &runs, states, &topology.allowed, penalty);
         let affordable = (EXCHANGE_BUDGET / (block_of.len() * states * states)).max(1);
         // The more kinds there are, the more local optima the exchange has.
         let enough = 1 << block_of.len().clamp(6, 10);
         let attempts =
             if is_thorough { (8 * affordable).min(enough) } else { affordable.min(rng.random_range(1..=8)) };
         let labels = exchange.best_of(attempts, |kind| &topology.blocks[block_of[kind]], rng);
-        let partition = Partition::hard(&labels, states, &self.table);
+        let partition = Partition::hard(&labels[..self.table.rows()], states, &self.table);
         // The exchange has matched the groups to a mask already, but not to labels or to given probabilities.
         match topology.allowed.is_empty() || !self.table.labels.is_empty() {
             true => self.build(partition, rng),
