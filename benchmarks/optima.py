@@ -1,6 +1,5 @@
 """How often a default fit reaches the best optimum of simulated problems that have many."""
 
-import time
 from bisect import bisect
 from dataclasses import dataclass, field
 
@@ -246,12 +245,6 @@ PROBLEMS = (
 )
 
 
-def timed(call):
-    """The result, and the CPU seconds that it took."""
-    start = time.process_time()
-    return call(), time.process_time() - start
-
-
 def hits(problems=PROBLEMS):
     """Default fits that end within 1 + 10⁻⁵ |log-likelihood| of the best that any fit here has reached.
 
@@ -261,8 +254,8 @@ def hits(problems=PROBLEMS):
     row = tables.table("problem", "hits", "worst shortfall", "best over EM from the truth", "seconds", "cost")
     for number, build in enumerate(problems):
         problem = build(np.random.default_rng(number))
-        fits, seconds = timed(lambda p=problem: [p.fit(seed) for seed in SEEDS])
-        plain, yardstick = timed(lambda p=problem: [p.fit_plainly(seed) for seed in range(10)])
+        fits, seconds = tables.timed(lambda p=problem: [p.fit(seed) for seed in SEEDS])
+        plain, yardstick = tables.timed(lambda p=problem: [p.fit_plainly(seed) for seed in range(10)])
         truth, longer = problem.fit_from_truth(), problem.fit(len(SEEDS), n_init=150)
         best = max(
             fit.log_likelihood_ for fit in [*fits, *plain, truth, longer] if not fit.search_.is_degenerate
@@ -283,7 +276,7 @@ def long_chain():
     row = tables.table("rows", "seconds", "over EM from the truth")
     for rows in 3000, 30_000, 300_000:
         problem = change_points(np.random.default_rng(0), rows)
-        fit, seconds = timed(lambda p=problem: p.fit(0))
+        fit, seconds = tables.timed(lambda p=problem: p.fit(0))
         gain = fit.log_likelihood_ - problem.fit_from_truth().log_likelihood_
         row(f"{rows:,}", tables.rounded(seconds), f"{gain:+.1f}")
 

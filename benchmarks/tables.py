@@ -2,6 +2,7 @@
 
 import argparse
 import logging
+import time
 
 import numpy as np
 
@@ -15,6 +16,12 @@ def table(*names):
 def rounded(number):
     """Two significant digits, with no exponent."""
     return np.format_float_positional(number, 2, fractional=False, trim="-")
+
+
+def timed(call):
+    """The result, and the CPU seconds that it took."""
+    start = time.process_time()
+    return call(), time.process_time() - start
 
 
 def run(description, *parts):

@@ -19,6 +19,10 @@ use rand::seq::SliceRandom;
 use crate::Rng;
 
 const MOST_PASSES: usize = 12;
+/// Among few kinds, a single move unbalances the states, so that only a swap of two can gain. Up to this many kinds, one
+/// run in every so many tries swaps too.
+const MOST_FOR_SWAPS: usize = 24;
+const SWAPS_EVERY: usize = 10;
 
 /// The rows of a sample, sorted into kinds that are kept together.
 #[derive(Clone)]
@@ -124,13 +128,19 @@ impl<'a> Exchange<'a> {
         choices: impl Fn(usize) -> &'c [usize],
         rng: &mut Rng,
     ) -> Vec<usize> {
-        let results = (0..runs).map(|_| self.run(&choices, rng));
+        let results = (1..=runs)
+            .map(|run| self.run(&choices, run % SWAPS_EVERY == 0 && self.rows.len() <= MOST_FOR_SWAPS, rng));
         let (state_of, _) = results.max_by(|a, b| a.1.total_cmp(&b.1)).unwrap_or_default();
         self.kinds.of_row.iter().map(|&kind| state_of[kind]).collect()
     }
 
     /// The state of each kind after exchanges from a random assignment, and the log-likelihood there.
-    fn run<'c>(&self, choices: impl Fn(usize) -> &'c [usize], rng: &mut Rng) -> (Vec<usize>, f64) {
+    fn run<'c>(
+        &self,
+        choices: impl Fn(usize) -> &'c [usize],
+        swaps: bool,
+        rng: &mut Rng,
+    ) -> (Vec<usize>, f64) {
         let (states, mut order) = (self.states, Vec::from_iter(0..self.rows.len()));
         let symbols = self.kinds.symbols.iter().flatten().max().map_or(0, |last| last + 1);
         let mut counts = StateCounts {
@@ -142,10 +152,8 @@ impl<'a> Exchange<'a> {
         };
         let mut log_likelihood = 0.0;
         for &kind in &order {
-            let (state, moves) =
-                (choices(kind)[rng.random_range(0..choices(kind).len())], self.moves_of(kind, &counts));
-            log_likelihood += self.gain(kind, state, &moves, &counts);
-            self.count(kind, state, &moves, &mut counts, true);
+            log_likelihood +=
+                self.join(kind, choices(kind)[rng.random_range(0..choices(kind).len())], &mut counts);
         }
         for _ in 0..MOST_PASSES {
             let before = log_likelihood;
@@ -163,11 +171,48 @@ impl<'a> Exchange<'a> {
                 log_likelihood += gain - stay;
                 self.count(kind, state, &moves, &mut counts, true);
             }
+            for (place, &first) in order.iter().enumerate().filter(|_| swaps) {
+                for &second in order[..place].iter().filter(|&&second| choices(first) == choices(second)) {
+                    log_likelihood += self.swap_if_better([first, second], &mut counts);
+                }
+            }
             if log_likelihood - before < 1.0 {
                 break;
             }
         }
         (counts.state_of.into_iter().flatten().collect(), log_likelihood)
+    }
+
+    /// Lets two kinds trade states if that raises the log-likelihood, and returns what it gains.
+    fn swap_if_better(&self, pair: [usize; 2], counts: &mut StateCounts) -> f64 {
+        let mut swap = || {
+            let [Some(first), Some(second)] = pair.map(|kind| counts.state_of[kind]) else { return 0.0 };
+            if first == second {
+                return 0.0;
+            }
+            let lost = self.leave(pair[0], first, counts) + self.leave(pair[1], second, counts);
+            self.join(pair[0], second, counts) + self.join(pair[1], first, counts) - lost
+        };
+        let gain = swap();
+        if gain < 0.0 {
+            swap();
+        }
+        gain.max(0.0)
+    }
+
+    /// Puts a kind in a state, and returns what the log-likelihood gains.
+    fn join(&self, kind: usize, state: usize, counts: &mut StateCounts) -> f64 {
+        let moves = self.moves_of(kind, counts);
+        let gain = self.gain(kind, state, &moves, counts);
+        self.count(kind, state, &moves, counts, true);
+        gain
+    }
+
+    /// Takes a kind out of its state, and returns what it had gained there.
+    fn leave(&self, kind: usize, state: usize, counts: &mut StateCounts) -> f64 {
+        let moves = self.moves_of(kind, counts);
+        self.count(kind, state, &moves, counts, false);
+        self.gain(kind, state, &moves, counts)
     }
 
     fn moves_of(&self, kind: usize, counts: &StateCounts) -> KindMoves {
