@@ -245,14 +245,14 @@ PROBLEMS = (
 )
 
 
-def hits(problems=PROBLEMS):
+def hits():
     """Default fits that end within 1 + 10⁻⁵ |log-likelihood| of the best that any fit here has reached.
 
     The others are EM from the truth, a search of 150 starts, and ten runs of plain Baum-Welch. A default
     fit's cost is its time as a share of that of fifty such runs.
     """
     row = tables.table("problem", "hits", "worst shortfall", "best over EM from the truth", "seconds", "cost")
-    for number, build in enumerate(problems):
+    for number, build in enumerate(PROBLEMS):
         problem = build(np.random.default_rng(number))
         fits, seconds = tables.timed(lambda p=problem: [p.fit(seed) for seed in SEEDS])
         plain, yardstick = tables.timed(lambda p=problem: [p.fit_plainly(seed) for seed in range(10)])

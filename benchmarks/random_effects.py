@@ -1,6 +1,6 @@
 """Random intercepts: how often the intervals cover the truth, and how the time grows with the levels."""
 
-import time
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -85,14 +85,11 @@ def levels():
     """CPU seconds for a default fit and for its estimates, with three effects and 60 rows for each level."""
     row = tables.table("levels", "pooled fit", "fit", "estimates", "fit, ms for each level")
     for count in 100, 1_000, 10_000:
-        frame, times = simulated(0, count), [time.process_time()]
-        fitted(frame, False)
-        times.append(time.process_time())
-        model = fitted(frame)
-        times.append(time.process_time())
-        model.estimates(frame)
-        seconds = np.diff([*times, time.process_time()])
-        row(f"{count:,}", *map(tables.rounded, [*seconds, 1000 * seconds[1] / count]))
+        frame = simulated(0, count)
+        _, pooled = tables.timed(partial(fitted, frame, False))
+        model, fitting = tables.timed(partial(fitted, frame))
+        _, estimating = tables.timed(partial(model.estimates, frame))
+        row(f"{count:,}", *map(tables.rounded, [pooled, fitting, estimating, 1000 * fitting / count]))
 
 
 if __name__ == "__main__":

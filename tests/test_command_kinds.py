@@ -3,7 +3,6 @@
 import io
 import json
 import re
-import subprocess
 
 import numpy as np
 import pandas as pd
@@ -12,7 +11,7 @@ from numpy.testing import assert_allclose
 from pytest import approx
 
 import rapidhmm as rh
-from test_command import run
+from test_command import refusal, run
 
 ONWARD = [[0, 1, 1], [0, 0, 1], [0, 0, 0]]
 RATES = ["--group", "id", "--time", "years", "--transitions", "rates"]
@@ -41,12 +40,6 @@ def fitted(*flags):
 
 def table(*arguments):
     return pd.read_csv(io.StringIO(run(*arguments)))
-
-
-def refusal(*arguments):
-    with pytest.raises(subprocess.CalledProcessError) as failure:
-        run(*arguments)
-    return failure.value.stderr
 
 
 def test_observed_states_and_moves_that_leave_out_staying_give_pythons_fit(visits):

@@ -81,16 +81,15 @@ def _rebuild(model: Model, schema: Schema, notes: dict[str, Any], own: dict[str,
     estimator._assign(
         {"_schema": schema, "log_likelihood_": own.get("log_likelihood"), "_notes": notes or None}
     )
-    estimator._current()
+    native = estimator._current()
     if isinstance(estimator, HMM):
-        _give_held_values(estimator)
+        _give_held_values(estimator, native)
     return estimator
 
 
-def _give_held_values(model: HMM) -> None:
+def _give_held_values(model: HMM, native: Model) -> None:
     """Puts into the arguments the parameters that `fixed` names, so that a clone has them to hold too."""
     held, fitted = set(_constraints.whole(model.fixed)), model.emissions_
-    native = model._current()
     if "startprob" in held:
         model.startprob = (
             native.start_at(_chain.at_zero(native.start_covariates, native.start_options))
